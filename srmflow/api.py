@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from srmflow.campaign import load, model
-from srmflow.inspection.audit import Audit, Finding, audit
-from srmflow.inspection.outputs import FinishedOutput, finished_outputs
+from srmflow.maintenance.audit.audit import Audit, Finding, audit
 from srmflow.planning import plan, planner
 from srmflow.planning.access import opened
+from srmflow.results.outputs import FinishedOutput, finished_outputs
 from srmflow.runners.condor import dag
 
 __all__ = ["Audit", "Campaign", "Finding", "FinishedOutput", "Plan", "load_campaign"]

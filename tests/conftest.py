@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from cli import Project
+from support.project import Project
 from testgrid import Grid, Pool
 from testgrid.tools import require_sandbox
 

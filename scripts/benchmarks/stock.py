@@ -8,7 +8,7 @@ from srmflow.campaign.load import load_campaign
 from srmflow.manifest import names
 from srmflow.manifest.record import File, Record
 from srmflow.planning.access import bind_seeds, opened
-from srmflow.tasks.basis import Fingerprints
+from srmflow.tasks.fingerprints import Fingerprints
 
 
 def is_missing(event: int) -> bool:

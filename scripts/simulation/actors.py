@@ -7,9 +7,9 @@ from pathlib import Path
 from simulation.cases import SHAPES
 from simulation.site import TASK
 from simulation.world import World
-from srmflow.inspection.audit import audit
-from srmflow.inspection.clean import find_leftovers, remove
-from srmflow.inspection.redo import redo
+from srmflow.maintenance.audit.audit import audit
+from srmflow.maintenance.clean import find_leftovers, remove
+from srmflow.maintenance.redo import redo
 from srmflow.manifest.done import Expectation
 from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience

@@ -11,7 +11,7 @@ from simulation.disk import url_of
 from simulation.scheduler import Process
 from simulation.site import MANIFEST
 from simulation.world import Snapshot, World
-from srmflow.inspection.clean import SAFE_AGE
+from srmflow.maintenance.clean import SAFE_AGE
 from srmflow.manifest import names
 
 _EPOCH = 1_700_000_000.0

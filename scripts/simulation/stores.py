@@ -9,8 +9,8 @@ from typing import TypeVar, cast
 from simulation.chance import Question
 from simulation.disk import ROOT
 from simulation.scheduler import Scheduler
-from srmflow.storage.backends import Backends
 from srmflow.storage.clock import Clock
+from srmflow.storage.registry import Backends
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store
 

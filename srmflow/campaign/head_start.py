@@ -6,7 +6,7 @@ from pathlib import Path
 
 from srmflow.errors import UsageError
 from srmflow.storage import urls
-from srmflow.storage.backends import start_early
+from srmflow.storage.registry import start_early
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.durations import seconds
 

@@ -1,1 +1,1 @@
-"""Thin commands. Each imports what it needs when it is called, so that `--help` stays quick."""
+"""The command line."""

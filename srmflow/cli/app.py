@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from srmflow.cli import terminal
+from srmflow.cli.render import terminal
 from srmflow.errors import SrmflowError
 from srmflow.version import __version__
 
@@ -80,7 +80,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_srmflow)
     for name in names:
-        command = getattr(import_module(f"srmflow.cli.{name}"), name)
+        command = getattr(import_module(f"srmflow.cli.commands.{name}"), name)
         if name == "wrap":
             app.command(context_settings=_RAW)(command)
         else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from srmflow.cli import terminal
+from srmflow.cli.render import terminal
 
 if TYPE_CHECKING:
     from srmflow.campaign.model import Campaign

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from srmflow.cli import terminal
+from srmflow.cli.render import terminal
 
 if TYPE_CHECKING:
     from srmflow.campaign.model import Campaign
-    from srmflow.inspection.outputs import Finished
+    from srmflow.results.outputs import Finished
 
 Names = Annotated[
     list[str] | None,
@@ -23,8 +23,8 @@ def opened_results(
     campaign: "Campaign", tasks: list[str] | None, names: list[str] | None
 ) -> Iterator["Finished"]:
     """Warns of unfinished tasks, so that nobody takes a part of the sample for the whole."""
-    from srmflow.inspection.outputs import finished
     from srmflow.planning.access import opened
+    from srmflow.results.outputs import finished
 
     with opened(campaign) as (store, workflow):
         found = finished(store, workflow, tasks or None, names or ())

@@ -9,8 +9,8 @@ from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import BadRecord, NewerFormat
 from srmflow.storage.store import Store
 from srmflow.tasks.ledger import Ledger
+from srmflow.tasks.listings import list_histories, sight
 from srmflow.tasks.series import Series
-from srmflow.tasks.sighting import list_histories, sight
 from srmflow.tasks.spec import EVENTS, Group, Output, Spec
 from srmflow.tasks.workflow import Workflow
 

@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
-from srmflow.runners import attempts, breaker, recall
-from srmflow.runners.cold import cold_inputs, exposed_groups
+from srmflow.runners import breaker, journal
 from srmflow.runners.folder import WORKER, new_plan_folder
+from srmflow.runners.tape import recall
+from srmflow.runners.tape.offline import cold_inputs, exposed_groups
 from srmflow.storage.store import connect
 from srmflow.worker.causes import CAUSES
 from srmflow.worker.job import JOB_FILE
@@ -56,7 +57,7 @@ class _Run:
         self.order = TopologicalSorter({index: node.parents for index, node in enumerate(self.plan.nodes)})
         self.order.prepare()
         self.waiting: deque[tuple[int, int]] = deque()
-        self.tape = recall.Standing(set(), set())
+        self.tape = recall.RecallState(set(), set())
         self.gated: list[int] = []
 
     def until_ended(self, jobs: int, progress: Progress) -> None:
@@ -81,14 +82,14 @@ class _Run:
                     gated, self.gated = self.gated, []
                     self._queue(gated)
 
-    def _recalls(self, stack: ExitStack) -> Iterator[recall.Standing]:
+    def _recalls(self, stack: ExitStack) -> Iterator[recall.RecallState]:
         """Each step of the iterator waits for the next poll of the tape."""
         plan, spec = self.plan, self.plan.campaign.spec
         if not (groups := exposed_groups(plan)):
             return iter(())
         store = stack.enter_context(connect(spec.storage, spec.transfer))
         cold = cold_inputs(store, plan.workflow, {task for node in plan.nodes for task in node.tasks}, groups)
-        self.tape = recall.Standing(set(cold), set())
+        self.tape = recall.RecallState(set(cold), set())
         limits = {group: policy.max_idle for group, policy in plan.campaign.policies.items()}
         return recall.recall(store, self.folder, cold, limits)
 
@@ -133,13 +134,13 @@ class _Run:
     def _collect(self, job: _Job) -> list[Result]:
         """Journal what a job reported, or that it died before it could."""
         status, task = job.process.wait(), self.plan.nodes[job.node].tasks[0]
-        results = attempts.completed(
+        results = journal.completed(
             read_results(Path(job.scratch.name, RESULT_FILE)),
             status,
             lambda: Result(task, job.attempt, host=machine(), started=job.started),
         )
         job.scratch.cleanup()
-        attempts.append(self.folder, results)
+        journal.append(self.folder, results)
         self.results += results
         return results
 

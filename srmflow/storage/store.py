@@ -12,10 +12,10 @@ from typing import Callable, TypeVar
 
 from srmflow.storage import urls
 from srmflow.storage.backend import FOLDER, Backend, Entry, Listing
-from srmflow.storage.backends import Backends, backends_for
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.parallel import in_background, parallel_map
+from srmflow.storage.registry import Backends, backends_for
 from srmflow.storage.retry import Patience, persist
 from srmflow.storage.settings import Transfer
 

@@ -10,11 +10,11 @@ from srmflow.manifest.done import Expectation, State, Verdict, from_listings, ju
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import UNKNOWN, NewerFormat
 from srmflow.storage.store import Store
-from srmflow.tasks.basis import Fingerprints
+from srmflow.tasks.fingerprints import Fingerprints
 from srmflow.tasks.ledger import lacks_entry
+from srmflow.tasks.listings import Sightings, sight
 from srmflow.tasks.readiness import Readiness, Standing
 from srmflow.tasks.series import Series, Task
-from srmflow.tasks.sighting import Sightings, sight
 from srmflow.tasks.workflow import Workflow
 
 

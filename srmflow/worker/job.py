@@ -18,7 +18,7 @@ from srmflow.manifest.done import Expectation
 from srmflow.storage import urls
 from srmflow.storage.store import Store
 from srmflow.tasks import ledger
-from srmflow.tasks.basis import Fingerprints
+from srmflow.tasks.fingerprints import Fingerprints
 from srmflow.tasks.readiness import evidence
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Input, Spec

@@ -1,7 +1,7 @@
 """A bad campaign names its key and the fix, and nothing is written."""
 
 import pytest
-from campaign.harness import load, minimal
+from support.campaigns import load, minimal
 
 from srmflow.errors import UsageError
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from campaign.harness import load, minimal, plan, record, stored, work
+from support.campaigns import load, minimal, plan, record, stored, work
 
 from srmflow.manifest.history import exclude, list_history
 from srmflow.planning.access import opened

@@ -1,7 +1,7 @@
 """Good campaign files, and the spellings that they may use."""
 
 import pytest
-from campaign.harness import load, minimal, plan, stored, work
+from support.campaigns import load, minimal, plan, stored, work
 
 from srmflow.errors import UsageError
 from srmflow.planning.planner import plan_all

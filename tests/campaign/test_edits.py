@@ -1,7 +1,7 @@
 """Second thoughts about a campaign that has plans or results."""
 
 import pytest
-from campaign.harness import load, minimal, plan, stored, stored_files, work
+from support.campaigns import load, minimal, plan, stored, stored_files, work
 
 from srmflow.manifest.history import list_history, retire
 from srmflow.planning.access import opened

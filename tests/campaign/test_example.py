@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from campaign.harness import plan
+from support.campaigns import plan
 
 EXAMPLE = Path(__file__).parents[2] / "examples/heavy-ion"
 BLOCKS = re.findall(r"```\w+\n(.*?)```", (EXAMPLE / "README.md").read_text(), re.DOTALL)

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from campaign.harness import minimal, plan, record, stored, stored_files, work
+from support.campaigns import minimal, plan, record, stored, stored_files, work
 
 from srmflow.storage import store
 from srmflow.worker.causes import Failure

@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from campaign.harness import bound, load, minimal, plan, record, stored, work
+from support.campaigns import bound, load, minimal, plan, record, stored, work
 
 from srmflow.errors import UsageError
 

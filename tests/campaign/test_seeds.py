@@ -6,9 +6,9 @@ import threading
 from dataclasses import replace
 
 import pytest
-from campaign.harness import bound, load, minimal, plan, record, stored, work
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.campaigns import bound, load, minimal, plan, record, stored, work
 
 from srmflow.manifest.record import BadRecord
 from srmflow.storage.settings import Transfer

@@ -1,7 +1,7 @@
 """What a step sees, when it may run, and when it must run again."""
 
 import pytest
-from campaign.harness import load, minimal, plan, record, stored, work
+from support.campaigns import load, minimal, plan, record, stored, work
 
 from srmflow.manifest.history import exclude, list_history, retire
 from srmflow.planning.access import opened

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from campaign.harness import load, minimal, stored
+from support.campaigns import load, minimal, stored
 
 from srmflow.campaign import lists, parse, schema, shipping
 from srmflow.campaign.groups import duration

@@ -1,7 +1,7 @@
 """plan, run and missing on a folder."""
 
 import pytest
-from campaign.harness import bound, minimal, stored_files, work
+from support.campaigns import bound, minimal, stored_files, work
 
 from srmflow.errors import UsageError
 from srmflow.planning.selection import select

@@ -1,7 +1,7 @@
 """Unknown is never missing: a storage that cannot answer stops the plan."""
 
 import pytest
-from campaign.harness import minimal, work
+from support.campaigns import minimal, work
 
 PROTOCOLS = ["root", "davs", "gsiftp", "srm"]
 

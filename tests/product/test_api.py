@@ -2,7 +2,7 @@ import subprocess
 import zlib
 
 import pytest
-from campaign.harness import minimal, work
+from support.campaigns import minimal, work
 
 import srmflow
 

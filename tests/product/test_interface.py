@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 import typer
-from campaign.harness import minimal
+from support.campaigns import minimal
 
 import srmflow
 from srmflow.campaign import schema

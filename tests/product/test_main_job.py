@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from srmflow.runners.attempts import read_journal
+from srmflow.runners.journal import read_journal
 
 CAMPAIGN = """
 name = "main"

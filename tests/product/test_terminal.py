@@ -10,7 +10,7 @@ import sys
 import time
 
 import pytest
-from campaign.harness import minimal
+from support.campaigns import minimal
 
 import srmflow
 from srmflow.cli.app import COMMANDS

@@ -7,7 +7,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from storage.expect import fails
+from support.expect import fails
 from testgrid import PROTOCOLS
 
 from srmflow.storage.backend import FOLDER

@@ -7,7 +7,7 @@ import pytest
 
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import Fault
-from srmflow.storage.gfal.classify import Diagnosis, blame_credentials, classify, presentable
+from srmflow.storage.gfal.classify import Meaning, blame_credentials, classify, presentable
 
 FTP = "globus_ftp_client: the server responded with an error"
 COPY = "Error on XrdCl::CopyProcess::Run(): [ERROR]"
@@ -90,7 +90,7 @@ GOOD_TOKEN = Credential("token", None, 300, content="secret")
     ],
 )
 def test_when_the_credential_is_to_blame(scheme, found, seen, fault):
-    assert blame_credentials(Diagnosis(seen, ""), f"{scheme}://se.example.org/a", found, 200).fault is fault
+    assert blame_credentials(Meaning(seen, ""), f"{scheme}://se.example.org/a", found, 200).fault is fault
 
 
 def test_details_hold_no_secret():

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from storage.expect import REMOTE, eventually, fails
+from support.expect import REMOTE, eventually, fails
 
 from srmflow.storage.faults import Fault
 

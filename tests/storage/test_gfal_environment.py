@@ -10,7 +10,7 @@ import zipapp
 from pathlib import Path
 
 import pytest
-from storage.expect import fails
+from support.expect import fails
 from testgrid.tools import tool
 
 import srmflow

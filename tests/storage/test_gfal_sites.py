@@ -12,7 +12,7 @@ from unittest.mock import Mock
 from urllib.parse import unquote
 
 import pytest
-from storage.expect import REMOTE, fails
+from support.expect import REMOTE, fails
 
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError

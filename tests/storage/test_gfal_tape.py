@@ -1,5 +1,5 @@
 import pytest
-from storage.expect import fails
+from support.expect import fails
 from testgrid import PROTOCOLS
 
 from srmflow.storage.backend import Recall

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cli import Project
+from support.project import Project
 
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import decode

@@ -1,1 +1,1 @@
-from worker.harness import bundle, site  # noqa: F401
+from support.workers import bundle, site  # noqa: F401

@@ -4,7 +4,7 @@ import signal
 import subprocess
 
 import pytest
-from worker.harness import PAUSE, WRITE, outputs_of
+from support.workers import PAUSE, WRITE, outputs_of
 
 # `timeout` moves to a process group of its own.
 _HELPERS = (

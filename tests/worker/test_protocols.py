@@ -6,10 +6,10 @@ import zipfile
 import zlib
 
 import pytest
-from storage.expect import REMOTE
+from support.expect import REMOTE
+from support.workers import RECORD, WRITE, outputs_of
 from testgrid import PROTOCOLS
 from testgrid.tools import tool
-from worker.harness import RECORD, WRITE, outputs_of
 
 
 @pytest.mark.parametrize("protocol", ["folder", *PROTOCOLS])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from srmflow.campaign.importing.fitting import Fitter, literal
-from srmflow.campaign.importing.jobs import NUMBER, Description, Job
+from srmflow.campaign.importing.jobs import NUMBER, Description, SourceJob
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.tasks.paths import is_pattern
@@ -61,7 +61,7 @@ class Builder:
             raise UsageError(f"the jobs differ in their number of {part}", "Convert each kind by itself.")
         return range(lengths.pop())
 
-    def _fit(self, text: Callable[[Job], str], label: str) -> str:
+    def _fit(self, text: Callable[[SourceJob], str], label: str) -> str:
         try:
             guess = text(self._found.pattern)
         except IndexError:  # one variable stands for several words
@@ -85,7 +85,7 @@ class Builder:
         return self._fit(lambda job: job.arguments[index], f"argument{index + 1}")
 
     def _input(self, index: int) -> None:
-        def address(job: Job) -> str:
+        def address(job: SourceJob) -> str:
             path = job.inputs[index]
             return path if urls.is_absolute(path) else os.path.normpath(self._source / path)
 
@@ -143,7 +143,7 @@ class Builder:
         if is_outside:
             self._found.notes.append(f"{places[0]} lies outside `storage`, so that output gets a new place")
 
-        def place(job: Job) -> str:
+        def place(job: SourceJob) -> str:
             path = job.destinations[index]
             path = posixpath.basename(path) if is_outside else posixpath.normpath(path)
             return posixpath.dirname(path) if is_pattern(job.outputs[index]) else path

@@ -10,7 +10,7 @@ from pathlib import Path
 import classad2
 
 from srmflow.campaign.importing.glue import translate
-from srmflow.campaign.importing.jobs import NUMBER, Description, Job, check_count, variable
+from srmflow.campaign.importing.jobs import NUMBER, Description, SourceJob, check_count, variable
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 
@@ -106,7 +106,7 @@ def _parameters(ad: classad2.ClassAd) -> range | list[str]:
     return values
 
 
-def _job(ad: classad2.ClassAd, folder: Path) -> Job:
+def _job(ad: classad2.ClassAd, folder: Path) -> SourceJob:
     base = _text(ad, "InputSandboxBaseURI")
     inputs = []
     for entry in filter(None, _texts(ad, "InputSandbox")):
@@ -122,20 +122,22 @@ def _job(ad: classad2.ClassAd, folder: Path) -> Job:
     arguments = _text(ad, "Arguments")
     if re.search(r"[$`|&<>;*]", arguments):  # gLite's job wrapper hands the line to a shell
         line = f"{shlex.quote(program)} {arguments}"
-        return Job("/bin/sh", ["-c", line], inputs, outputs, places, _text(ad, "StdInput"), stdout, stderr)
+        return SourceJob(
+            "/bin/sh", ["-c", line], inputs, outputs, places, _text(ad, "StdInput"), stdout, stderr
+        )
     try:
-        return Job(
+        return SourceJob(
             program, shlex.split(arguments), inputs, outputs, places, _text(ad, "StdInput"), stdout, stderr
         )
     except ValueError:
         raise UsageError(f"a quote is not closed in the Arguments {arguments}", "Close it.") from None
 
 
-def _with(job: Job, parameter: str) -> Job:
+def _with(job: SourceJob, parameter: str) -> SourceJob:
     def fill(part: str | Sequence[str]) -> object:
         return part.replace(_PARAMETER, parameter) if isinstance(part, str) else list(map(fill, part))
 
-    return Job._make(map(fill, job))
+    return SourceJob._make(map(fill, job))
 
 
 def _carry(ad: classad2.ClassAd, found: Description) -> None:

@@ -28,7 +28,7 @@ def check_count(jobs: int) -> None:
         )
 
 
-class Job(NamedTuple):
+class SourceJob(NamedTuple):
     executable: str
     arguments: Sequence[str]
     inputs: Sequence[str]
@@ -44,9 +44,9 @@ class Job(NamedTuple):
 
 @dataclass
 class Description:
-    pattern: Job
+    pattern: SourceJob
     """A job whose variables were not filled in. It is only a guess at the templates."""
-    jobs: Sequence[Job]
+    jobs: Sequence[SourceJob]
     numbers: range
     columns: Mapping[str, Sequence[str]]
     """Each variable's value in each job."""

@@ -10,7 +10,7 @@ import classad2
 import htcondor2
 
 from srmflow.campaign.importing import macros
-from srmflow.campaign.importing.jobs import NUMBER, OPEN, Description, Job, variable
+from srmflow.campaign.importing.jobs import NUMBER, OPEN, Description, SourceJob, variable
 from srmflow.campaign.importing.macros import assign, expand
 from srmflow.campaign.submit_keys import check_submit_command
 from srmflow.campaign.templates import RESERVED
@@ -90,7 +90,7 @@ def _without_functions(value: str) -> str:
     return macros.FUNCTION.sub("$(", re.sub(r"\$INT\((\w+)[^()]*\)", r"$(\1)", value))
 
 
-def _job(submit: htcondor2.Submit, number: str, row: Mapping[str, str]) -> Job:
+def _job(submit: htcondor2.Submit, number: str, row: Mapping[str, str]) -> SourceJob:
     assign(submit, {"Process": number, "ProcId": number, "Cluster": "0", "ClusterId": "0", **row})
     value = partial(expand, submit)
     home = value("initialdir") or value("initial_dir")
@@ -115,7 +115,7 @@ def _job(submit: htcondor2.Submit, number: str, row: Mapping[str, str]) -> Job:
     outputs |= {name: streams[key] for key, name in logs.items()}
     places = [to if urls.is_absolute(to) else posixpath.join(home, to) for to in outputs.values()]
     stdin = posixpath.basename(streams.get("input", ""))
-    return Job(
+    return SourceJob(
         program,
         arguments,
         inputs,

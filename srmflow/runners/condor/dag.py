@@ -13,11 +13,11 @@ from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
 from srmflow.runners.bundle import wrapper
-from srmflow.runners.cold import exposed_groups
 from srmflow.runners.condor import layout
 from srmflow.runners.condor.description import Setting, describe, scheduled_requests, varies
 from srmflow.runners.condor.environment import pack
 from srmflow.runners.folder import new_plan_folder
+from srmflow.runners.tape.offline import exposed_groups
 
 _CONFIG = "dagman.config"
 _SITE_SUBMIT = "site-submit"

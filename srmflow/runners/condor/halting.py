@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from srmflow.runners import attempts, breaker
+from srmflow.runners import breaker, journal
 from srmflow.runners.condor import layout
 from srmflow.runners.condor.jobs import queued_jobs
 from srmflow.runners.condor.removal import IDLE
@@ -21,7 +21,7 @@ def consider(folder: Path, rules: layout.Rules, group: str, pool: Callable[[], C
     """Call this after journalling a failure of `group`."""
     if breaker.stopped(folder):
         return
-    results = attempts.read_journal(folder, max(RECENT_BYTES, rules.breaker * _BYTES_A_FAILURE))
+    results = journal.read_journal(folder, max(RECENT_BYTES, rules.breaker * _BYTES_A_FAILURE))
     if not breaker.streak(results, rules.breaker):
         return
     jobs = queued_jobs(rules.jobs)

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.errors import SchedulerError
-from srmflow.runners import attempts, breaker
+from srmflow.runners import breaker, journal
 from srmflow.runners.condor import halting, layout
 from srmflow.runners.condor.jobs import QueuedJob, host_of, queued_jobs
-from srmflow.runners.condor.lessons import Lessons
+from srmflow.runners.condor.next_attempt import Lessons
 from srmflow.runners.condor.removal import RUNNING, Ad, Removal, why_removed
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.drafts import replace_text
@@ -59,7 +59,7 @@ class Ended:
         again = bool(hopeful) and self.attempt < self.limits.retries and not breaker.stopped(self.folder)
         if again:
             self._teach(hopeful)
-        attempts.append(self.folder, results)
+        journal.append(self.folder, results)
         with suppress(SchedulerError):
             halting.consider(self.folder, self.rules, self.group, self._pool)
         return layout.RETRY if again else layout.GIVE_UP
@@ -73,7 +73,7 @@ class Ended:
                 for task in self.tasks
             ]
         reported = read_results(self.folder / f"{self.log}.json")
-        return attempts.completed(reported, self.status, self._unreported)
+        return journal.completed(reported, self.status, self._unreported)
 
     def _unreported(self) -> Result:
         return Result(self.tasks[0], self.attempt, stderr=_tail(f"{self.log}.err"), **self._whereabouts())
@@ -115,7 +115,7 @@ class Ended:
 
     def _proven(self, besides: set[str]) -> set[str]:
         """Other machines that have taken jobs of this group."""
-        recent = attempts.read_journal(self.folder, halting.RECENT_BYTES)
+        recent = journal.read_journal(self.folder, halting.RECENT_BYTES)
         hosts = {result.host for result in recent if group_of(result.task) == self.group}
         return hosts - besides - {""} or {job.host for job in self._siblings} - besides - {""}
 

@@ -20,12 +20,12 @@ from tenacity import (
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, UsageError
-from srmflow.runners import recall
 from srmflow.runners.condor import layout
 from srmflow.runners.condor.jobs import QueuedJob, queued_jobs
 from srmflow.runners.condor.removal import COMPLETED, HELD, REMOVED, USER_HOLDS
 from srmflow.runners.condor.tools import condor, query
 from srmflow.runners.folder import plan_folders
+from srmflow.runners.tape import recall
 
 __all__ = ["QueuedJob", "cancel", "live_cluster", "queue", "refuse_if_live", "submit", "wait"]
 

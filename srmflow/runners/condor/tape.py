@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from srmflow.runners import recall
 from srmflow.runners.bundle import wrapper
-from srmflow.runners.cold import cold_inputs
 from srmflow.runners.condor import layout
 from srmflow.runners.drafts import replace_text
+from srmflow.runners.tape import recall
+from srmflow.runners.tape.offline import cold_inputs
 from srmflow.storage.store import connect
 from srmflow.tasks.series import group_of
 from srmflow.worker.job import JOB_FILE, Job
@@ -49,7 +49,7 @@ def main(folder: Path, action: str) -> None:
             if cold := cold_inputs(store, workflow, tasks, planned["groups"]):
                 (folder / _COLD).write_text(json.dumps(cold))
                 recall.note_waiting(folder, cold)
-                _set_gates(folder, nodes, recall.Standing(set(cold), set()))
+                _set_gates(folder, nodes, recall.RecallState(set(cold), set()))
             return
         limits = {group: limits.max_idle for group, limits in layout.Rules.load(folder).limits.items()}
         for now in recall.recall(store, folder, json.loads((folder / _COLD).read_bytes()), limits):
@@ -58,7 +58,7 @@ def main(folder: Path, action: str) -> None:
                 break
 
 
-def _set_gates(folder: Path, nodes: Mapping[str, Sequence[str]], now: recall.Standing) -> None:
+def _set_gates(folder: Path, nodes: Mapping[str, Sequence[str]], now: recall.RecallState) -> None:
     gates = {name: now.gate(tasks) for name, tasks in nodes.items()}
     replace_text(
         folder / _GATES, "".join(f"{gate} {name}\n" for name, gate in gates.items() if gate != "open")

@@ -13,7 +13,7 @@ from srmflow.storage.faults import Fault
 from srmflow.storage.redact import redact
 
 
-class Diagnosis(NamedTuple):
+class Meaning(NamedTuple):
     fault: Fault
     detail: str
 
@@ -62,20 +62,20 @@ def scheme_of(url: str) -> str:
     return url.partition(":")[0]
 
 
-def classify(operation: str, url: str, code: int, message: str) -> Diagnosis:
+def classify(operation: str, url: str, code: int, message: str) -> Meaning:
     """`operation` is the child's name for it. What is not recognised is TRANSIENT, so never "missing"."""
     plugin = _PLUGINS.get(scheme_of(url), "http")
     text = _without_paths(message, url).lower()
     if code == errno.EPROTONOSUPPORT:
-        return Diagnosis(Fault.CLIENT, f"its {plugin} plugin is missing or cannot be loaded")
+        return Meaning(Fault.CLIENT, f"its {plugin} plugin is missing or cannot be loaded")
     if re.search(_UNTRUSTED, text) and "server responded" not in text:
-        return Diagnosis(Fault.CREDENTIAL, f"the server's CA is not trusted here; {_CA_HINT} ({message})")
+        return Meaning(Fault.CREDENTIAL, f"the server's CA is not trusted here; {_CA_HINT} ({message})")
     if re.search(_BAD_CREDENTIAL, text):
-        return Diagnosis(Fault.CREDENTIAL, message)
+        return Meaning(Fault.CREDENTIAL, message)
     if code == errno.EBADE or re.search(r"\(invalid exchange\)|auth failed", text):
         either = "the server refused the credential, or its CA is not trusted here"
-        return Diagnosis(Fault.CREDENTIAL, f"{either}; {_CA_HINT}")
-    return Diagnosis(_for_operation(_fault(plugin, code, text), operation, text), message)
+        return Meaning(Fault.CREDENTIAL, f"{either}; {_CA_HINT}")
+    return Meaning(_for_operation(_fault(plugin, code, text), operation, text), message)
 
 
 def _fault(plugin: str, code: int, text: str) -> Fault:
@@ -109,19 +109,19 @@ def _without_paths(message: str, url: str) -> str:
     return re.sub(r"(?<=[\s:])/\S*", "", message)
 
 
-def blame_credentials(seen: Diagnosis, url: str, found: Sequence[Credential], now: float) -> Diagnosis:
+def blame_credentials(seen: Meaning, url: str, found: Sequence[Credential], now: float) -> Meaning:
     """With a dead credential no answer can be trusted, whatever it looks like."""
     kinds = _ACCEPTED.get(scheme_of(url), ("proxy", "token"))
     if not kinds or seen.fault in (Fault.CLIENT, Fault.LOCAL_DISK):
         return seen
     problems = [credential.problem(now) for credential in found if credential.kind in kinds]
     if problems and all(problems):
-        return Diagnosis(Fault.CREDENTIAL, "; ".join(problems))
+        return Meaning(Fault.CREDENTIAL, "; ".join(problems))
     anonymous = seen.fault is Fault.PERMISSION and scheme_of(url) in ("davs", "https")
     if not problems and (anonymous or seen.fault is Fault.CREDENTIAL):
-        return Diagnosis(Fault.CREDENTIAL, f"found no {' or '.join(kinds)} ({seen.detail})")
+        return Meaning(Fault.CREDENTIAL, f"found no {' or '.join(kinds)} ({seen.detail})")
     if any(problems) and seen.fault in (Fault.CREDENTIAL, Fault.PERMISSION):
-        return Diagnosis(seen.fault, f"{''.join(problems)} ({seen.detail})")
+        return Meaning(seen.fault, f"{''.join(problems)} ({seen.detail})")
     return seen
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from srmflow.storage.credentials import discover
 from srmflow.storage.faults import StorageError
-from srmflow.storage.gfal.classify import Diagnosis, blame_credentials, classify, presentable
+from srmflow.storage.gfal.classify import Meaning, blame_credentials, classify, presentable
 from srmflow.storage.gfal.process import Reply
-from srmflow.storage.gfal.session import Ended
+from srmflow.storage.gfal.session import ChildEnded
 from srmflow.storage.gfal.supervisor import Supervisor
 from srmflow.storage.settings import Transfer
 
@@ -35,8 +35,8 @@ class Client:
         try:
             with self._supervisor.session() as session:
                 reply = session.call(operation, arguments or [url], seconds or self.settings.timeout, on_part)
-        except Ended as ended:
-            raise failure(operation, url, Diagnosis(ended.fault, ended.detail)) from None
+        except ChildEnded as ended:
+            raise failure(operation, url, Meaning(ended.fault, ended.detail)) from None
         if reply.kind == "error":
             raise failure(operation, url, classify(operation, url, *reply.value))
         return reply.value
@@ -45,7 +45,7 @@ class Client:
         self._supervisor.close()
 
 
-def failure(operation: str, url: str, seen: Diagnosis) -> StorageError:
+def failure(operation: str, url: str, seen: Meaning) -> StorageError:
     found = discover()
     fault, detail = blame_credentials(seen, url, found, time.time())
     return StorageError(fault, _VERBS.get(operation, operation), url, presentable(detail, found))

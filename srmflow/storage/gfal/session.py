@@ -16,7 +16,7 @@ from srmflow.storage.gfal.process import Process, Reply
 _MAX_EXTENSIONS = 10
 
 
-class Ended(Exception):
+class ChildEnded(Exception):
     """The child is gone, or never came up."""
 
     def __init__(self, fault: Fault, detail: str) -> None:
@@ -66,7 +66,7 @@ class Session:
         finally:
             del self._inboxes[number]
         assert self._end is not None
-        raise Ended(*self._end)
+        raise ChildEnded(*self._end)
 
     def end(self, detail: str, fault: Fault = Fault.TRANSIENT) -> None:
         """Kill the child. Its calls, now and later, fail for the first reason that was given."""
@@ -95,7 +95,7 @@ class Session:
             self.end("gfal2 was stopped, because another call was interrupted")
             raise
         self.end("gfal2 was stopped, because another call got no answer")
-        raise Ended(Fault.TRANSIENT, f"no answer within {seconds:.3g} s")
+        raise ChildEnded(Fault.TRANSIENT, f"no answer within {seconds:.3g} s")
 
     def _start_next(self) -> None:
         with self._lock:

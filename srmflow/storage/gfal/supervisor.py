@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from srmflow.storage.credentials import Credential, discover
 from srmflow.storage.faults import Fault
 from srmflow.storage.gfal.launch import launches
-from srmflow.storage.gfal.session import Ended, Session
+from srmflow.storage.gfal.session import ChildEnded, Session
 from srmflow.storage.settings import Transfer
 
 _MIN_START_SECONDS = 30  # a cold CVMFS cache is slow, however short the timeout for storage calls
@@ -35,7 +35,7 @@ class Supervisor:
         """
         with self._lock:
             if self._closed:
-                raise Ended(Fault.TRANSIENT, _CLOSED)
+                raise ChildEnded(Fault.TRANSIENT, _CLOSED)
             offered = _worth_offering(discover())
             if self._current.ended or offered != self._offered:
                 self._offered = offered

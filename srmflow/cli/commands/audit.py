@@ -1,0 +1,96 @@
+"""`srmflow audit`"""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from srmflow.cli import options
+from srmflow.cli.render import terminal
+from srmflow.cli.site import Storage, opened_site
+
+if TYPE_CHECKING:
+    from srmflow.maintenance.audit.audit import Audit
+
+_NOT_CHECKED = {
+    "list": "Not checked: the content of files and records. `--level checksum` compares checksums.",
+    "checksum": "Not checked: the bytes behind the server's checksums, which it may have cached. "
+    "`--level read` reads them.",
+    "read": "Not checked: whether the payload's answer is right, and other replicas of each file.",
+}
+_REPAIR = "`srmflow audit --repair` retires the records of damaged results, so that they are run again."
+_REMEDIES = {
+    "unrecorded": "Unrecorded files count for nothing. `srmflow adopt` records them; a run sets them aside.",
+    "orphan": "Orphans are left alone. Put their tasks back, or retire them with `srmflow redo --storage`.",
+    "duplicate": "Give each task its own paths and seed, then `srmflow redo` the duplicates.",
+}
+
+
+def audit(
+    level: Annotated[
+        Literal["list", "checksum", "read"],
+        typer.Option(help="Compare sizes, the server's checksums, or the bytes themselves."),
+    ] = "checksum",
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Retire bad records, so that the next plan redoes their tasks.")
+    ] = False,
+    storage: Storage = None,
+    file: options.CampaignFile = options.DEFAULT_FILE,
+    connections: options.Connections = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Hold the manifest against the storage. Exits with 1 if it finds anything.
+
+    \b
+    srmflow audit
+    srmflow audit --level read --repair
+    srmflow audit --storage root://se.example.org//store/me/run1 --json
+    """
+    from srmflow.maintenance.audit.audit import audit as run_audit
+
+    with opened_site(file, storage, connections) as (store, workflow), terminal.progress("Audit") as progress:
+        result = run_audit(store, workflow, level, repair=repair, progress=progress)
+    if as_json:
+        findings = [finding._asdict() for finding in result.findings]
+        fields = {"level": result.level, "checked": result.checked, "findings": findings}
+        rest = {"retired": result.retired, "pending": result.pending, "unverified": result.unverified}
+        terminal.emit_json(fields | rest)
+    else:
+        _show(result)
+    for note in _notes(result, repair):
+        terminal.tell(note)
+    raise typer.Exit(1 if result.findings else 0)
+
+
+def _show(result: "Audit") -> None:
+    for task, kind, url, detail in result.findings:
+        terminal.say(f"{task or '-'}: {kind}: {url}" + (f" ({detail})" if detail else ""))
+    kinds = Counter(finding.kind for finding in result.findings)
+    found = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items()) or "no findings"
+    terminal.say(f"Audited {terminal.count(result.checked, 'task')} at level {result.level}: {found}.")
+
+
+def _notes(result: "Audit", repair: bool) -> list[str]:
+    kinds = {finding.kind for finding in result.findings}
+    notes = [_NOT_CHECKED[result.level]]
+    if result.unread:
+        what = "content" if result.level == "list" else "seeds"
+        notes.append(
+            f"Nor the {what} of {terminal.count(result.unread, 'record')}: `--level read` reads all."
+        )
+    if result.unverified:
+        why = "they are only on tape" if result.level == "read" else "the server offers no checksum"
+        notes.append(f"Only the size of {terminal.count(result.unverified, 'file')} was checked: {why}.")
+    if result.pending:
+        notes.append(f"Not judged, since their commit is not complete: {terminal.some(result.pending)}.")
+    if result.debris:
+        notes.append(
+            f"{terminal.count(result.debris, 'leftover file')} beside the outputs: see `srmflow clean`."
+        )
+    if result.retired:
+        notes.append(
+            f"Retired the bad records of {terminal.some(result.retired)}. The next plan takes it from there."
+        )
+    elif not repair and kinds - _REMEDIES.keys():
+        notes.append(_REPAIR)
+    return notes + [remedy for kind, remedy in _REMEDIES.items() if kind in kinds]

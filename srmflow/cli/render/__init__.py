@@ -1,0 +1,1 @@
+"""Turns answers into text, JSON and the report's page."""

@@ -1,0 +1,47 @@
+"""The events as `map.js` draws them: one digit each."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from srmflow.monitoring.task_states import STATES, Situation
+from srmflow.tasks.series import Series
+
+SHADES = (*STATES, "stale")
+_MAX_MAPS = 48
+
+
+class EventMap(NamedTuple):
+    name: str
+    digits: str
+    """Indices into `SHADES`."""
+    runs: list[tuple[str, int, int]]
+    """Prefix, first number and length of each run of consecutive ids."""
+    counts: dict[str, int]
+
+
+def event_maps(now: Situation) -> list[EventMap]:
+    """One for each window, or one for all if there are very many."""
+    windows = [series for series in now.workflow.series if not series.group.after]
+    stale = set(now.survey.stale if now.survey else ())
+    if len(windows) > _MAX_MAPS:
+        return [_map(f"{len(windows):,} windows, one after the other", windows, now, stale)]
+    return [_map(series.prefix, [series], now, stale) for series in windows]
+
+
+def _map(name: str, windows: Sequence[Series], now: Situation, stale: set[str]) -> EventMap:
+    shades = ["stale" if task in stale else now.states[task] for series in windows for task in series.ids()]
+    tally = Counter(shades)
+    return EventMap(
+        name,
+        "".join(str(SHADES.index(shade)) for shade in shades),
+        [run for series in windows for run in _runs(series)],
+        {shade: tally[shade] for shade in SHADES if tally[shade]},
+    )
+
+
+def _runs(series: Series) -> Iterator[tuple[str, int, int]]:
+    for _, run in itertools.groupby(enumerate(series.numbers), key=lambda pair: pair[1] - pair[0]):
+        numbers = [number for _, number in run]
+        yield series.prefix, numbers[0], len(numbers)

@@ -1,0 +1,113 @@
+"""Fills the template. Its size grows by a byte an event, and no more."""
+
+import base64
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from srmflow.campaign.model import Policy
+from srmflow.cli.render import explanation, overview, terminal
+from srmflow.cli.render.page import charts, maps
+from srmflow.monitoring import progress
+from srmflow.monitoring.advice import advise
+from srmflow.monitoring.failures import BLAME, Failures
+from srmflow.monitoring.report import Report
+from srmflow.monitoring.task_states import STATES
+from srmflow.monitoring.usage import StepUsage
+from srmflow.version import __version__
+
+_PACKAGE = "srmflow.cli.render.page"
+_HOSTS = 12
+
+
+class HostTable(NamedTuple):
+    """Failed attempts."""
+
+    causes: list[str]
+    rows: list[tuple[str, list[int]]]
+    most: int
+    hidden: int
+
+
+def render(report: Report, file: Path, clock: float) -> str:
+    found, now = report.diagnosis, report.diagnosis.situation
+    rows = progress.rows(now)
+    whole = progress.total(rows)
+    script, style = (files(_PACKAGE).joinpath(name).read_text("utf-8") for name in ("map.js", "style.css"))
+    context = {
+        "spec": now.workflow.spec,
+        "made": f"{time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(clock))} by srmflow {__version__}",
+        "headline": overview.headline(whole),
+        "whole": whole,
+        "table": overview.table(now, rows),
+        "warnings": now.warnings,
+        "notes": [*overview.notes(now, whole, clock)],
+        "maps": maps.event_maps(now),
+        "timeline": _timeline(report),
+        "found": found,
+        "failures": explanation.standing(found.failures),
+        "hosts": _by_host(found.failures),
+        "steps": [_resources(step, report.campaign.policies[step.step]) for step in report.steps],
+        "file": file,
+        "style": Markup(style),
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    return terminal.plain(_environment().get_template("page.html.j2").render(context))
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(_PACKAGE, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": "{:,}".format, "counted": terminal.count, "some": terminal.some}
+    environment.globals |= {
+        "explanation": explanation,
+        "BLAME": BLAME,
+        "STATES": STATES,
+        "SHADES": maps.SHADES,
+    }
+    return environment
+
+
+def _timeline(report: Report) -> charts.Timeline | None:
+    done = [(usage.ended, usage.weight) for step in report.steps for usage in step.usages]
+    failed = [(ended, 1.0) for group in report.diagnosis.failures for ended in group.times if ended]
+    return charts.timeline({"done": done, "failed": failed})
+
+
+def _by_host(failures: Sequence[Failures]) -> HostTable:
+    cells: Counter[tuple[str, str]] = Counter()
+    hosts: Counter[str] = Counter()
+    for group in failures:
+        cells.update({(host, group.example.cause): n for host, n in group.hosts.items()})
+        hosts.update(group.hosts)
+    causes = list(dict.fromkeys(cause for (_, cause), _ in cells.most_common()))
+    rows = [(host, [cells[host, cause] for cause in causes]) for host, _ in hosts.most_common(_HOSTS)]
+    return HostTable(causes, rows, max(cells.values(), default=1), len(hosts) - len(rows))
+
+
+def _resources(step: StepUsage, policy: Policy) -> dict[str, object]:
+    usages = step.usages
+    asked = {key.lower(): str(value) for key, value in policy.condor.items()}
+    return {
+        "usage": step,
+        "histograms": {
+            "Run time": charts.histogram([(one.seconds, one.weight) for one in usages], charts.SECONDS),
+            "Peak memory": charts.histogram([(one.memory, one.weight) for one in usages], charts.MEMORY),
+            "Transfer rate": charts.histogram([(one.rate, 1) for one in usages if one.rate], charts.RATE),
+        },
+        "advice": advise(usages) if usages else None,
+        "asked": asked | {"max_runtime": overview.duration(policy.max_runtime)},
+    }

@@ -1,0 +1,85 @@
+"""What `plan`, `submit` and `run` say about a plan, before and after it ran."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import typer
+
+from srmflow.cli.render import terminal
+from srmflow.cli.render.terminal import count, some
+from srmflow.planning.plan import Plan
+from srmflow.planning.planner import plan_missing
+from srmflow.runners import breaker, journal
+
+
+def fields(plan: Plan, **more: object) -> dict[str, object]:
+    state = plan.survey
+    return {
+        "total": len(plan.workflow),
+        "done": len(state.done) if state else 0,
+        "missing": plan.missing,
+        "excluded": sorted(state.excluded) if state else [],
+        "stale": state.stale if state else [],
+        **more,
+    }
+
+
+def headline(plan: Plan) -> str:
+    state, tasks = plan.survey, count(len(plan.workflow), "task")
+    if state is None:
+        return f"Planned all {tasks} without asking which are done. Workers skip those."
+    text = f"{len(state.done):,} of {tasks} done"
+    text += f", {len(state.excluded):,} excluded" if state.excluded else ""
+    return f"{text}, {len(plan.missing):,} missing: {some(plan.missing)}" if plan.missing else f"{text}."
+
+
+def warn_of_old_work(plan: Plan) -> None:
+    if (state := plan.survey) is None:
+        return
+    if state.stale:
+        terminal.warn(
+            f"stale, as the code or inputs have changed since: {some(state.stale, 3)}. "
+            "They stay done until you run `srmflow redo --stale`."
+        )
+    if state.unrecorded:
+        terminal.warn(
+            f"files without a record stand at the paths of {count(len(state.unrecorded), 'task')}: "
+            f"{some(list(state.unrecorded), 3)}. Running sets them aside; `srmflow adopt` keeps good events."
+        )
+
+
+def conclude(
+    ran: Plan, folder: Path | None, only: Collection[str] | None, as_json: bool, **more: object
+) -> None:
+    """Ask the storage what came of a plan, since only it knows. Exits 1 if a task is unfinished."""
+    plan = plan_missing(ran.campaign) if folder else ran
+    left = [task for task in plan.missing if only is None or task in only]
+    if as_json:
+        terminal.emit_json(fields(plan, **more))
+    else:
+        terminal.say(headline(plan))
+    if left and folder:
+        for line in _reasons(plan, left, folder):
+            terminal.tell(line)
+        raise typer.Exit(1)
+
+
+def _reasons(plan: Plan, left: Sequence[str], folder: Path) -> list[str]:
+    from srmflow.cli.render.explanation import outline
+    from srmflow.monitoring.failures import group_failures
+    from srmflow.monitoring.machines import suspects
+
+    attempts, wanted = journal.read_journal(folder), set(left)
+    results = [result for result in attempts if result.task in wanted]
+    lines = outline(group_failures(results, (), suspects([attempts])))
+    lines += filter(None, [*_blocked(plan, left), breaker.stopped(folder)])
+    return [*lines, "`srmflow why` has the details."]
+
+
+def _blocked(plan: Plan, left: Sequence[str], limit: int = 3) -> list[str]:
+    lines: list[str] = []
+    steps = [task for task in map(plan.workflow.task, left) if task.group.after]
+    for task in sorted(steps, key=lambda task: task.series.level > 0):
+        if len(lines) < limit and plan.survey and (short := plan.survey.readiness(task).short):
+            lines.append(f"{task.id} cannot run: {short} (min_complete = {task.group.min_complete}).")
+    return lines

@@ -1,0 +1,1 @@
+"""Checks and changes what a storage holds, on the user's word."""

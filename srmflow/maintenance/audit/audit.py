@@ -1,0 +1,142 @@
+"""Holds the manifest against the storage."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from srmflow.errors import UsageError
+from srmflow.maintenance.audit import claims
+from srmflow.maintenance.audit.by_name import sealed_holdings
+from srmflow.maintenance.audit.claims import Finding
+from srmflow.maintenance.audit.examination import Examination, Level, examine
+from srmflow.maintenance.recorded import Holding, changed_since, read_holdings
+from srmflow.manifest import names
+from srmflow.manifest.history import RETIRED, TORN, list_all, mark
+from srmflow.planning.access import Progress, silent
+from srmflow.planning.tracking import tracked
+from srmflow.storage.store import SECOND_LOOKS, Store
+from srmflow.tasks.listings import sight
+from srmflow.tasks.series import natural
+from srmflow.tasks.workflow import Workflow
+
+__all__ = ["Audit", "Finding", "Level", "audit"]
+
+
+@dataclass(frozen=True)
+class Audit:
+    level: str
+    checked: int
+    """Tasks that have a record which is not retired."""
+    findings: tuple[Finding, ...]
+    retired: tuple[str, ...] = ()
+    """The tasks of which a repair retired a record."""
+    unverified: int = 0
+    """Files of which only the size was compared, since the server has no checksum or they are on tape."""
+    pending: tuple[str, ...] = ()
+    """Tasks that are being committed, or whose renames the next run finishes. They were not judged."""
+    debris: int = 0
+    """Uploads and set-aside files that lie beside recorded outputs, and that no live record names."""
+    unread: int = 0
+    """Records whose names vouched for them, so that their seeds were not compared."""
+
+
+def audit(
+    store: Store, workflow: Workflow | None, level: str, *, repair: bool = False, progress: Progress = silent
+) -> Audit:
+    """With no workflow there are no orphans, and final paths are guessed from the recorded ones."""
+    if level not in list(Level):
+        raise UsageError(f"there is no audit level {level!r}", f"Choose one of {', '.join(Level)}.")
+    histories = list_all(store)
+    sealed = sealed_holdings(store, workflow, histories, Level(level), progress)
+    unsealed = [history for history in histories if history.task not in sealed]
+    read = read_holdings(store, unsealed, lambda done, total: progress(done, 2 * total))
+    holdings = [*sealed.values(), *read]
+    sizes = _list_outputs(store, holdings)
+    owners = _owners(store, workflow, holdings, sizes)
+    exams = _examine(store, read, sizes, Level(level), progress)
+    # A worker that commits meanwhile is no finding, and its record must not be retired.
+    suspicious = any(exam.problems for exam in exams) or any(claims.unrecorded(store, holdings, owners))
+    changed = changed_since(store, holdings) if suspicious else []
+    busy = {holding.history.task for holding in changed}
+    judged = {h.history.task: exam for h, exam in zip(read, exams, strict=True) if h.history.task not in busy}
+    findings = [
+        *(Finding(task, *problem) for task, exam in judged.items() for problem in exam.problems),
+        *claims.unrecorded(store, [*holdings, *changed], owners),
+        *(claims.orphans(store, holdings, _ids(workflow)) if workflow else ()),
+        *claims.duplicates(store, holdings),
+    ]
+    return Audit(
+        str(level),
+        sum(bool(history.unretired or history.newer) for history, _, _ in holdings),
+        tuple(sorted(findings, key=lambda finding: natural(finding.task or ""))),
+        _retire(store, judged) if repair else (),
+        sum(exam.unverified for exam in exams),
+        tuple(sorted(busy | {task for task, exam in judged.items() if exam.pending}, key=natural)),
+        _count_debris(holdings, sizes),
+        len(sealed),
+    )
+
+
+def _ids(workflow: Workflow) -> set[str]:
+    return {task for series in workflow.series for task in series.ids()}
+
+
+def _list_outputs(store: Store, holdings: Sequence[Holding]) -> dict[str, int]:
+    folders = sorted({posixpath.dirname(path) for path in claims.recorded_paths(holdings)})
+    return {
+        posixpath.join(folder, name): size
+        for folder, sizes in zip(folders, store.map(store.sizes, folders), strict=True)
+        for name, size in sizes.items()
+    }
+
+
+def _owners(
+    store: Store, workflow: Workflow | None, holdings: Sequence[Holding], sizes: Mapping[str, int]
+) -> dict[str, str | None]:
+    if workflow is None:
+        return dict.fromkeys(claims.lookalikes(sizes, claims.recorded_paths(holdings)))
+    return {
+        path: history.task
+        for sightings in sight(store, workflow, workflow.series)
+        for history, _, seen in sightings
+        if not history.excluded
+        for path in seen
+    }
+
+
+def _examine(
+    store: Store,
+    holdings: Sequence[Holding],
+    sizes: Mapping[str, int],
+    level: Level,
+    progress: Progress,
+) -> list[Examination]:
+    def one(holding: Holding) -> Examination:
+        return examine(store, holding, sizes, level)
+
+    exams = tracked(store, one, holdings, lambda done, total: progress(total + done, 2 * total))
+    lost = [index for index, exam in enumerate(exams) if any(p.kind == "lost" for p in exam.problems)]
+    if lost:  # a file may show late, and retiring its record would cost the computation
+        store.clock.sleep(sum(SECOND_LOOKS))
+        for index, exam in zip(lost, store.map(lambda index: one(holdings[index]), lost), strict=True):
+            # Another file that is absent only now was renamed meanwhile, by a commit in progress.
+            moving = any(p.kind == "lost" and p not in exams[index].problems for p in exam.problems)
+            exams[index] = Examination(pending=True) if moving else exam
+    return exams
+
+
+def _retire(store: Store, judged: Mapping[str, Examination]) -> tuple[str, ...]:
+    def retire(task: str) -> None:
+        kinds = ", ".join(Counter(problem.kind for problem in judged[task].problems))
+        for name, torn in judged[task].condemned:
+            mark(store, task, TORN if torn else RETIRED, name.token, f"audit: {kinds}")
+
+    tasks = tuple(task for task, exam in judged.items() if exam.condemned)
+    store.map(retire, tasks)
+    return tasks
+
+
+def _count_debris(holdings: Sequence[Holding], sizes: Mapping[str, int]) -> int:
+    needed = {file.upload for holding in holdings for record in holding.live for file in record.files}
+    return sum(names.debris(path) is not None for path in sizes.keys() - needed)

@@ -1,0 +1,59 @@
+"""Vouches for a task by the name of its record, since reading one costs SRM five calls and a transfer."""
+
+from collections.abc import Sequence
+
+from srmflow.maintenance.audit.examination import Level
+from srmflow.maintenance.recorded import Holding
+from srmflow.manifest import names
+from srmflow.manifest.done import Expectation, State, from_listings
+from srmflow.manifest.history import History
+from srmflow.manifest.record import File, Record
+from srmflow.planning.access import Progress
+from srmflow.planning.tracking import tracked
+from srmflow.storage import transfer, urls
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.store import Store
+from srmflow.tasks.listings import Sighting, sight
+from srmflow.tasks.workflow import Workflow
+
+
+def sealed_holdings(
+    store: Store, workflow: Workflow | None, histories: Sequence[History], level: Level, progress: Progress
+) -> dict[str, Holding]:
+    """The tasks that are sound at `level`, with as much of their records as the storage shows.
+
+    The others must be read: a seal that does not match cannot tell what is wrong.
+    """
+    if workflow is None or level is Level.READ or urls.is_local(store.root):
+        return {}
+    simple = {history for history in histories if len(history.records) == 1}
+    sightings = [
+        one for some in sight(store, workflow, workflow.series) for one in some if one.history in simple
+    ]
+    found = tracked(store, lambda one: _vouch(store, one, level), sightings, progress)
+    return {holding.history.task: holding for holding in found if holding}
+
+
+def _vouch(store: Store, sighting: Sighting, level: Level) -> Holding | None:
+    history, targets, seen = sighting
+    verdict = from_listings(history, Expectation(targets), seen)
+    if verdict is None or verdict.state is not State.DONE or (name := verdict.name) is None:
+        return None
+    sums = dict.fromkeys(seen, "")
+    if level is Level.CHECKSUM:
+        if not (own := _checksum(store, history.path(name))):
+            return None
+        sums = {path: _checksum(store, path) for path in seen}
+        if names.seal(own, sums.items()) != name.seal:
+            return None
+    files = tuple(File("", path, size, sums[path]) for path, size in seen.items())
+    return Holding(history, {name: Record(history.task, files)}, {})
+
+
+def _checksum(store: Store, path: str) -> str:
+    try:
+        return transfer.server_checksum(store, path) or ""
+    except StorageError as error:
+        if error.fault not in (Fault.ABSENT, Fault.OFFLINE):
+            raise
+        return ""

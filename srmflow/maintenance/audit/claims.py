@@ -1,0 +1,67 @@
+"""Findings that only the whole manifest shows: duplicates, orphans and unrecorded files."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from srmflow.maintenance.recorded import Holding
+from srmflow.manifest import names
+from srmflow.storage.store import Store
+from srmflow.tasks.series import group_of
+
+
+class Finding(NamedTuple):
+    task: str | None
+    """None for an unrecorded file, when there is no campaign to say whose it is."""
+    kind: str
+    """lost, size, checksum, bad-record, unrecorded, orphan or duplicate"""
+    url: str
+    detail: str = ""
+
+
+def duplicates(store: Store, holdings: Iterable[Holding]) -> Iterator[Finding]:
+    """Two tasks that claim one path, or one seed. A step for each event shares that event's seed."""
+    owners: dict[object, str] = {}
+    for holding in holdings:
+        task, history = holding.history.task, holding.history
+        claims: dict[object, tuple[str, str]] = {}
+        for name in filter(holding.records.__contains__, history.live):
+            record = holding.records[name]
+            claims |= {file.path: (file.path, "this path") for file in record.files}
+            if record.seed is not None:
+                claims[group_of(task), record.seed] = (history.path(name), f"the seed {record.seed}")
+        for claim, (path, what) in claims.items():
+            if (owner := owners.setdefault(claim, task)) != task:
+                yield Finding(task, "duplicate", store.url(path), f"{owner} also claims {what}")
+
+
+def orphans(store: Store, holdings: Iterable[Holding], tasks: Collection[str]) -> Iterator[Finding]:
+    for history, _, _ in holdings:
+        if history.live and history.task not in tasks:
+            url = store.url(history.path(history.live[0]))
+            yield Finding(history.task, "orphan", url, "the campaign has no such task")
+
+
+def unrecorded(
+    store: Store, holdings: Sequence[Holding], owners: Mapping[str, str | None]
+) -> Iterator[Finding]:
+    """`owners` has the files that stand at final paths. A retired record still accounts for its files."""
+    recorded = recorded_paths(holdings)
+    unreadable = {holding.history.task for holding in holdings if holding.bad or holding.history.newer}
+    for path, task in owners.items():
+        if path not in recorded and task not in unreadable:
+            yield Finding(task, "unrecorded", store.url(path), "no record names this file")
+
+
+def recorded_paths(holdings: Iterable[Holding]) -> set[str]:
+    return {file.path for holding in holdings for record in holding.records.values() for file in record.files}
+
+
+def lookalikes(paths: Iterable[str], recorded: Iterable[str]) -> list[str]:
+    """With no campaign, a final path is one that differs from a recorded one only in its numbers."""
+    shapes = set(map(_shape, recorded))
+    return [path for path in paths if _shape(path) in shapes and names.MARK not in path]
+
+
+def _shape(path: str) -> str:
+    return re.sub(r"\d+", "0", path)

@@ -1,0 +1,98 @@
+"""One task's records, held against its files."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from srmflow.maintenance.recorded import Holding
+from srmflow.manifest.done import Expectation, Problem, State, compare, judge, location
+from srmflow.manifest.history import History
+from srmflow.manifest.names import RecordName
+from srmflow.manifest.record import File, NewerFormat, Record
+from srmflow.storage import transfer
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.store import Store
+
+
+class Level(StrEnum):
+    LIST = "list"
+    CHECKSUM = "checksum"
+    READ = "read"
+
+
+class Examination(NamedTuple):
+    problems: tuple[Problem, ...] = ()
+    condemned: tuple[tuple[RecordName, bool], ...] = ()
+    """The records that a repair retires, and whether each is torn."""
+    unverified: int = 0
+    """Files of which only the size could be compared."""
+    pending: bool = False
+    """Committed, with renames still to come."""
+
+
+def examine(store: Store, holding: Holding, sizes: Mapping[str, int], level: Level) -> Examination:
+    """`sizes` is what listings showed. Whatever they do not confirm is asked for by name."""
+    history = holding.history
+    bad = {name: error for name, error in holding.bad.items() if name in history.unretired}
+    problems = [
+        _bad_record(store, history, name, _why(store, history, name, bad[name].message)) for name in bad
+    ]
+    problems += [
+        _bad_record(store, history, name, "was written by a newer srmflow") for name in history.newer
+    ]
+    if history.newer or any(isinstance(error, NewerFormat) for error in holding.bad.values()):
+        return Examination(tuple(problems))
+    found = _examine_files(store, holding, sizes, level) if holding.live else Examination()
+    condemned = [
+        (name, name.token in history.torn) for name in (history.unretired if found.problems else bad)
+    ]
+    return found._replace(problems=(*problems, *found.problems), condemned=tuple(condemned))
+
+
+def _why(store: Store, history: History, name: RecordName, message: str) -> str:
+    return message.removeprefix(f"{store.url(history.path(name))} ")
+
+
+def _bad_record(store: Store, history: History, name: object, why: str) -> Problem:
+    return Problem("bad-record", store.url(history.path(name)), f"the record {why}")
+
+
+def _examine_files(store: Store, holding: Holding, sizes: Mapping[str, int], level: Level) -> Examination:
+    history, name = holding.history, holding.history.unrivalled
+    if name not in holding.records or history.in_place or not _listed(holding.records[name], sizes):
+        verdict = judge(store, history, Expectation())
+        if verdict.state is not State.DONE:
+            problems = tuple(problem for problem in verdict.problems if problem.kind != "bad-record")
+            return Examination(problems, pending=verdict.state is State.UNPLACED)
+        name = verdict.name
+    if level is Level.LIST or name not in holding.records:
+        return Examination()
+    in_place = name.token in history.in_place
+    answers = [_verify(store, file, level, in_place) for file in holding.records[name].files]
+    found = tuple(answer for answer in answers if isinstance(answer, Problem))
+    return Examination(found, unverified=answers.count(False))
+
+
+def _listed(record: Record, sizes: Mapping[str, int]) -> bool:
+    return all(sizes.get(file.path) == file.size for file in record.files)
+
+
+def _verify(store: Store, file: File, level: Level, in_place: bool) -> Problem | bool:
+    """What is wrong with a file's content, or else whether it could be compared."""
+    path = location(store, file, in_place=in_place)
+    try:
+        if level is Level.READ:
+            found = transfer.read_checksum(store, path, file.size)
+            if found != file.adler32:  # it may have been spoiled on the way
+                found = transfer.read_checksum(store, path, file.size)
+        elif (found := transfer.server_checksum(store, path) or "") == "":
+            return False
+    except StorageError as error:
+        if error.fault is Fault.OFFLINE:
+            return False
+        if error.fault is not Fault.ABSENT:
+            raise
+        return compare(store, file, path, None, by_checksum=False) or False
+    if found != file.adler32:
+        return Problem("checksum", store.url(path), f"Adler-32 {found}, recorded {file.adler32}")
+    return True

@@ -1,0 +1,51 @@
+"""Tasks with their records read, for the commands that must know every file that the manifest names."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from srmflow.manifest.history import History, list_all, read_record, refuse_newer
+from srmflow.manifest.names import RecordName
+from srmflow.manifest.record import BadRecord, NewerFormat, Record
+from srmflow.planning.access import Progress, silent
+from srmflow.planning.tracking import tracked
+from srmflow.storage.store import Store
+from srmflow.tasks.series import natural
+
+
+class Holding(NamedTuple):
+    history: History
+    records: dict[RecordName, Record]
+    """Without their `about`, which would fill the memory in a large campaign."""
+    bad: dict[RecordName, BadRecord]
+
+    @property
+    def live(self) -> list[Record]:
+        return [self.records[name] for name in self.history.live if name in self.records]
+
+    def refuse_newer(self, store: Store) -> None:
+        refuse_newer(store, self.history)
+        for error in self.bad.values():
+            if isinstance(error, NewerFormat):
+                raise error
+
+
+def read_holdings(store: Store, histories: Iterable[History], progress: Progress = silent) -> list[Holding]:
+    """In the natural order of their tasks."""
+    ordered = sorted(histories, key=lambda history: natural(history.task))
+    return tracked(store, lambda history: _read(store, history), ordered, progress)
+
+
+def changed_since(store: Store, holdings: Iterable[Holding]) -> list[Holding]:
+    """The tasks that have new entries, as they are now."""
+    return read_holdings(store, set(list_all(store)) - {holding.history for holding in holdings})
+
+
+def _read(store: Store, history: History) -> Holding:
+    holding = Holding(history, {}, {})
+    for name in history.records:
+        try:
+            holding.records[name] = replace(read_record(store, history, name), about={})
+        except BadRecord as error:
+            holding.bad[name] = error
+    return holding

@@ -1,0 +1,82 @@
+"""Retires results on the user's word, so that the next plan runs their tasks again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from srmflow.errors import UsageError
+from srmflow.maintenance.recorded import Holding, read_holdings
+from srmflow.manifest.history import list_all, retire
+from srmflow.planning.access import Progress, silent
+from srmflow.planning.selection import select
+from srmflow.planning.tracking import tracked
+from srmflow.storage.store import Store
+from srmflow.tasks.ledger import Ledger
+from srmflow.tasks.listings import list_histories
+from srmflow.tasks.series import UNNUMBERED, Series, group_of
+from srmflow.tasks.spec import Group, Spec
+from srmflow.tasks.survey import survey
+from srmflow.tasks.workflow import Workflow
+
+
+@dataclass(frozen=True)
+class Redo:
+    tasks: tuple[str, ...]
+    """Those of the chosen tasks that had a record to retire."""
+    size: int
+    """The bytes of their results."""
+
+
+def redo(
+    store: Store,
+    workflow: Workflow | None,
+    patterns: Sequence[str],
+    *,
+    stale: bool = False,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> Redo:
+    """No pattern means every task. With no workflow, the tasks are those that the manifest knows."""
+    if workflow is None:
+        if stale:
+            raise UsageError("--stale needs the campaign file, to know today's code", "Drop --storage.")
+        if not (workflow := _recorded_tasks(store)).series:
+            return Redo((), 0)
+    chosen = [task.alone() for task in select(workflow, patterns)] if patterns else workflow.series
+    standing = [one for some in list_histories(store, chosen) for one in some if one.unretired or one.newer]
+    if stale:  # asked second, so that a result which is made meanwhile is not taken for its forerunner
+        old = set(survey(store, workflow).stale)
+        standing = [history for history in standing if history.task in old]
+    holdings = read_holdings(store, standing, lambda done, total: progress(done, 2 * total))
+    for holding in holdings:
+        holding.refuse_newer(store)
+    if not dry_run:
+        tracked(
+            store,
+            lambda holding: retire(store, holding.history, "redo --stale" if stale else "redo"),
+            holdings,
+            lambda done, total: progress(total + done, 2 * total),
+        )
+    return Redo(tuple(holding.history.task for holding in holdings), sum(map(_size, holdings)))
+
+
+def _recorded_tasks(store: Store) -> Workflow:
+    """A workflow of bare ids, to select from."""
+    numbers: dict[tuple[str, bool], list[int]] = {}
+    for history in list_all(store):
+        prefix, _, leaf = history.task.rpartition("/")
+        if prefix and leaf.isdecimal() and leaf == str(int(leaf)):
+            numbers.setdefault((prefix, True), []).append(int(leaf))
+        else:
+            numbers[history.task, False] = [UNNUMBERED]
+    workflow = Workflow(Spec("", store.root, ()), Ledger())
+    workflow.series += [
+        Series(Group(group_of(prefix), (), ()), prefix, {}, sorted(found))
+        for (prefix, _), found in sorted(numbers.items())
+    ]
+    return workflow
+
+
+def _size(holding: Holding) -> int:
+    name = holding.history.unrivalled
+    records = [holding.records[name]] if name in holding.records else holding.live[:1]
+    return sum(file.size for record in records for file in record.files)

@@ -1,0 +1,1 @@
+"""What `status`, `why`, `logs` and `report` know about a campaign."""

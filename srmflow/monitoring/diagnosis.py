@@ -1,0 +1,79 @@
+"""Gathers what `srmflow why` says. It answers even if the storage or the scheduler does not."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from srmflow.campaign.model import Campaign
+from srmflow.errors import SchedulerError
+from srmflow.manifest.history import exclusion_reason, list_history
+from srmflow.monitoring.failures import Failures, group_failures
+from srmflow.monitoring.machines import Suspect, suspects
+from srmflow.monitoring.reasons import Reason, reasons
+from srmflow.monitoring.task_states import SETTLED, Situation, observe, situate
+from srmflow.planning.selection import select
+from srmflow.storage.store import connect
+from srmflow.tasks.series import Task
+from srmflow.tasks.spec import Spec
+
+_CALL_SECONDS = 20.0
+"""People ask why when the storage hangs, so it gets less time than elsewhere."""
+_QUESTIONS = 10
+"""So many kinds of idle job are held against the pool, and so many reasons for an exclusion are read."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    situation: Situation
+    failures: list[Failures]
+    machines: list[Suspect]
+    reasons: list[Reason]
+
+
+def diagnose(campaign: Campaign, patterns: Sequence[str] = ()) -> Diagnosis:
+    transfer = campaign.spec.transfer
+    spec = replace(campaign.spec, transfer=replace(transfer, timeout=min(transfer.timeout, _CALL_SECONDS)))
+    return explain(situate(replace(campaign, spec=spec), observe(campaign)), patterns)
+
+
+def explain(now: Situation, patterns: Sequence[str] = ()) -> Diagnosis:
+    """The tasks that are named, or else all that failed or are unfinished."""
+    tasks = select(now.workflow, patterns) if patterns else list(now.workflow)
+    failures, machines = _failures_of(now, [task.id for task in tasks])
+    asked = [task for task in tasks if patterns or now.states[task.id] not in SETTLED]
+    excluded = [task.id for task in asked if now.states[task.id] == "excluded"]
+    found_out = _why_idle(now, asked) | _why_excluded(now.workflow.spec, excluded[:_QUESTIONS])
+    return Diagnosis(now, failures, machines, reasons(now, asked, found_out))
+
+
+def _failures_of(now: Situation, tasks: Collection[str]) -> tuple[list[Failures], list[Suspect]]:
+    """The failures of some tasks, and the bad machines that had a part in them."""
+    wanted = {task for task in tasks if now.states[task] != "excluded"}
+    machines = [bad for bad in suspects(now.activity.journals.values()) if bad.tasks & wanted]
+    results = [result for result in now.activity.results if result.task in wanted]
+    return group_failures(results, now.survey.done if now.survey else (), machines), machines
+
+
+def _why_idle(now: Situation, tasks: Sequence[Task]) -> dict[str, str]:
+    """The jobs of one step and attempt ask for the same, so one of them answers for all."""
+    alike: dict[tuple[str, int], list[str]] = defaultdict(list)
+    for task in tasks:
+        if now.states[task.id] == "idle":
+            alike[task.group.name, now.activity.job_of[task.id].attempt].append(task.id)
+    found: dict[str, str] = {}
+    with suppress(SchedulerError):  # then they are only said to be idle
+        for ids in list(alike.values())[:_QUESTIONS]:
+            from srmflow.runners.condor.matching import explain_idle  # loads the ClassAd library
+
+            if lines := explain_idle(now.activity.job_of[ids[0]].id):
+                found |= dict.fromkeys(ids, "\n".join(lines))
+    return found
+
+
+def _why_excluded(spec: Spec, tasks: Sequence[str]) -> dict[str, str]:
+    if not tasks:
+        return {}
+    with connect(spec.storage, spec.transfer) as store:
+        given = store.map(lambda task: exclusion_reason(store, list_history(store, task)), tasks)
+    return {task: f"left out on record: {why}" for task, why in zip(tasks, given, strict=True) if why}

@@ -1,0 +1,81 @@
+"""Why tasks are in their state, where no failure explains it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from srmflow.manifest.done import State
+from srmflow.monitoring.task_states import UNKNOWN, Situation
+from srmflow.runners.condor.scheduler import QueuedJob
+from srmflow.tasks.series import Task
+from srmflow.tasks.survey import Survey
+
+_FIXED = {
+    "waiting": "an input is being recalled from tape. The job starts once it is on disk",
+    "excluded": "left out on record, or all of its parents are",
+    "idle": "its job waits for its turn at a machine",
+    "running": "HTCondor is running its job",
+    UNKNOWN: "no journal here knows it, and the storage did not answer",
+}
+_STUCK = ("held", "idle", "waiting")
+_OF_VERDICT = {
+    State.UNPLACED: "its result is stored, but not yet renamed. The next job only finishes that",
+    State.OUTDATED: "its code, its inputs or its declared outputs have changed since it ran",
+    State.DAMAGED: "its files no longer match its record. `srmflow audit` has the details",
+}
+
+
+class Reason(NamedTuple):
+    state: str
+    reason: str
+    tasks: list[str]
+
+
+def reasons(now: Situation, tasks: Iterable[Task], found_out: Mapping[str, str]) -> list[Reason]:
+    """Tasks that share a reason share an entry, and failed tasks get none. `found_out` is by task."""
+    stale = set(now.survey.stale if now.survey else ())
+    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for task in tasks:
+        state = now.states[task.id]
+        if task.id in found_out:
+            alike[state, found_out[task.id]].append(task.id)
+        elif state == "done":
+            alike[state, _why_done(now, task.id in stale)].append(task.id)
+        elif state == "held":
+            alike[state, _why_held(now.activity.job_of[task.id])].append(task.id)
+        elif state == "missing" and now.survey:
+            alike[state, _why_missing(now, now.survey, task)].append(task.id)
+        elif state != "failed":
+            alike[state, _FIXED[state]].append(task.id)
+    found = [Reason(state, reason, ids) for (state, reason), ids in alike.items()]
+    return sorted(found, key=lambda reason: reason.state not in _STUCK)
+
+
+def _why_done(now: Situation, stale: bool) -> str:
+    if stale:
+        return "made by older code or from older inputs. `srmflow redo --stale` has it computed again"
+    return "the storage holds its record and its outputs" if now.survey else "so says its journal"
+
+
+def _why_held(job: QueuedJob) -> str:
+    if job.held_by_user:
+        return f"{job.hold_reason}. srmflow respects this hold: the DAG waits for `condor_release`"
+    return f"{job.hold_reason}. srmflow will end the job, and count it as a failed attempt"
+
+
+def _why_missing(now: Situation, survey: Survey, task: Task) -> str:
+    if task.group.after and (short := survey.readiness(task).short):
+        return f"it waits for its parents: {short} (min_complete = {task.group.min_complete})"
+    if now.activity.cluster is not None and not now.activity.stopped:
+        return f"the DAG (cluster {now.activity.cluster}) has no job in the queue for it yet"
+    if known := _OF_VERDICT.get(survey.unfinished[task.id].state):
+        return known
+    if task.id in survey.unrecorded:
+        keep = "" if task.group.after else ", and `srmflow adopt` keeps them"
+        return f"files without a record stand at its paths. A run sets them aside{keep}"
+    last = now.activity.latest.get(task.id)
+    if last and last.status == "done":
+        return "it succeeded once, but its record has been retired or removed. `srmflow submit` runs it again"
+    if now.activity.stopped:
+        return "the breaker stopped the plan before it ran"
+    return "no attempt at it has ended here. Start it with `srmflow submit` or `srmflow run`"

@@ -1,0 +1,155 @@
+"""What the scheduler, the journals and the storage say about a campaign, and each task's state by them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from srmflow.campaign.model import Campaign
+from srmflow.errors import SchedulerError
+from srmflow.manifest.record import BadRecord
+from srmflow.planning.access import opened
+from srmflow.runners import breaker, journal
+from srmflow.runners.condor import layout, scheduler
+from srmflow.runners.condor.scheduler import QueuedJob
+from srmflow.runners.folder import plan_folders
+from srmflow.runners.tape import recall
+from srmflow.storage.faults import StorageError
+from srmflow.tasks.ledger import Ledger, foresee
+from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.workflow import Workflow
+from srmflow.worker.job import JOB_FILE, Job
+from srmflow.worker.result import Result
+
+STATES = ("done", "running", "idle", "held", "waiting", "failed", "missing", "excluded")
+UNKNOWN = "unknown"
+"""The state that takes the place of `missing` while the storage does not answer."""
+SETTLED = ("done", "excluded")
+_DAGMAN_LOCK = f"{layout.DAG}.lock"
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What the submit side knows."""
+
+    journals: Mapping[Path, Sequence[Result]] = field(default_factory=dict)
+    """By plan folder, oldest first."""
+    jobs: Sequence[QueuedJob] = ()
+    cluster: int | None = None
+    scheduler_error: str = ""
+    current: Sequence[Result] = ()
+    """The journal of the plan that runs, or that ran last."""
+    stopped: str = ""
+    """Why the breaker stopped that plan."""
+    waiting: frozenset[str] = frozenset()
+    """Tasks whose inputs are being recalled from tape."""
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return [result for journal in self.journals.values() for result in journal]
+
+    @cached_property
+    def latest(self) -> dict[str, Result]:
+        return {result.task: result for result in self.results}
+
+    @cached_property
+    def job_of(self) -> dict[str, QueuedJob]:
+        return {task: job for job in self.jobs for task in job.tasks}
+
+    @cached_property
+    def _tried(self) -> set[str]:
+        return {result.task for result in self.current}
+
+    def will_try(self, task: str) -> bool:
+        """A live DAG has yet to come to it, so that its failures under earlier plans are history."""
+        return self.cluster is not None and not self.stopped and task not in self._tried
+
+
+def observe(campaign: Campaign) -> Activity:
+    """Call this before asking the storage, so that a job that ends in between is seen to be done."""
+    jobs, cluster, silence = [], None, ""
+    try:
+        cluster, jobs = scheduler.live_cluster(campaign), scheduler.queue(campaign)
+    except SchedulerError as error:
+        silence = error.message
+    folders = plan_folders(campaign)
+    journals = {folder: results for folder in folders if (results := journal.read_journal(folder))}
+    may_live = cluster is not None or bool(silence)
+    live = [folder for folder in folders if may_live and (folder / _DAGMAN_LOCK).exists()]
+    local = [folder for folder in folders if not (folder / layout.DAG).exists()]
+    waiting = frozenset[str]().union(*map(recall.waiting, live + local))
+    plan = max(live or journals, default=None)
+    current, stopped = (journals.get(plan, []), breaker.stopped(plan)) if plan else ([], "")
+    return Activity(journals, jobs, cluster, silence, current, stopped, waiting)
+
+
+@dataclass(frozen=True)
+class Situation:
+    workflow: Workflow
+    activity: Activity
+    survey: Survey | None
+    storage_error: str = ""
+    since_survey: frozenset[str] = frozenset()
+    """Tasks that workers have reported done, and that the storage has not been asked about since."""
+
+    def state(self, task: str) -> str:
+        if self.survey and task in self.survey.excluded:
+            return "excluded"
+        if task in self.since_survey or (self.survey and task in self.survey.done):
+            return "done"
+        if job := self.activity.job_of.get(task):
+            return job.state
+        if task in self.activity.waiting:
+            return "waiting"
+        last = self.activity.latest.get(task)
+        if last and is_failure(last) and not self.activity.will_try(task):
+            return "failed"
+        if self.survey:
+            return "missing"
+        return "done" if last and last.status == "done" else UNKNOWN
+
+    @cached_property
+    def states(self) -> dict[str, str]:
+        """Of every task, in task order."""
+        return {task: self.state(task) for series in self.workflow.series for task in series.ids()}
+
+    @cached_property
+    def finished(self) -> bool:
+        return all(state in SETTLED for state in self.states.values())
+
+    @property
+    def stopped(self) -> str:
+        """The breaker's sentence, for as long as something is unfinished."""
+        return "" if self.finished else self.activity.stopped
+
+    @property
+    def warnings(self) -> list[str]:
+        """Sentences on what could not be found out."""
+        gaps = []
+        if self.storage_error:
+            gaps.append(
+                f"The storage did not answer, so only the journals say what is done: {self.storage_error}"
+            )
+        if self.activity.scheduler_error and not self.finished:
+            gaps.append(
+                "The scheduler did not answer, so jobs that are running, idle or held count as missing "
+                f"or failed: {self.activity.scheduler_error}"
+            )
+        return gaps
+
+
+def situate(campaign: Campaign, activity: Activity) -> Situation:
+    """Ask the storage. If it cannot answer, the last plan says which tasks there are."""
+    try:
+        with opened(campaign) as (store, workflow):
+            return Situation(workflow, activity, survey(store, workflow))
+    except (StorageError, BadRecord) as error:
+        planned = [folder / JOB_FILE for folder in activity.journals if (folder / JOB_FILE).exists()]
+        ledger = Job(planned[-1]).workflow.ledger if planned else Ledger()
+        workflow = Workflow(campaign.spec, foresee(ledger, campaign.spec))
+        return Situation(workflow, activity, None, f"{error.message.rstrip('.')}. {error.remedy}")
+
+
+def is_failure(result: Result) -> bool:
+    """A step that lacked parents has not failed by itself."""
+    return result.status == "failed" and result.cause != "parents"

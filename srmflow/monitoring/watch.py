@@ -1,0 +1,31 @@
+"""Follows a DAG, and spares the storage: between two surveys, the journal says what has finished."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from srmflow.campaign.model import Campaign
+from srmflow.monitoring.task_states import Activity, Situation, observe, situate
+
+SURVEY_SECONDS = 600
+
+
+def follow(campaign: Campaign, interval: float) -> Iterator[Situation]:
+    """Ends with a fresh survey once the DAG has left the queue, and at once if none is known."""
+    surveyed, asked = situate(campaign, observe(campaign)), time.monotonic()
+    yield surveyed
+    live = surveyed.activity.cluster is not None
+    while live:
+        time.sleep(interval)
+        activity = observe(campaign)
+        live = activity.cluster is not None or bool(activity.scheduler_error)  # it may be restarting
+        if not live or time.monotonic() - asked > SURVEY_SECONDS:
+            surveyed, asked = situate(campaign, activity), time.monotonic()
+        yield carried_on(surveyed, activity)
+
+
+def carried_on(surveyed: Situation, activity: Activity) -> Situation:
+    known = surveyed.activity.journals
+    news = (one for plan, journal in activity.journals.items() for one in journal[len(known.get(plan, ())) :])
+    finished = frozenset(result.task for result in news if result.status in ("done", "skipped"))
+    return replace(surveyed, activity=activity, since_survey=finished)

@@ -1,0 +1,1 @@
+"""`srmflow check`: finds in seconds what would otherwise fail every job."""

@@ -1,0 +1,66 @@
+"""The preflight: finds in seconds what would otherwise fail every job."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from srmflow.campaign.model import Campaign
+from srmflow.errors import SrmflowError, UsageError
+from srmflow.planning.access import opened
+from srmflow.planning.planner import refuse_old_results
+from srmflow.preflight import submit_side
+from srmflow.preflight.inputs import inputs
+from srmflow.preflight.lifetime import lifetimes, need
+from srmflow.preflight.outcome import Outcome, storage_failure
+from srmflow.preflight.probe import probe
+from srmflow.runners.condor.environment import uses_grid
+from srmflow.storage import credentials
+from srmflow.storage.faults import StorageError
+from srmflow.storage.store import Store
+from srmflow.tasks.survey import Survey, survey
+
+
+def check(campaign: Campaign, *, scheduler: bool = True) -> list[Outcome]:
+    """The preflight, with a storage that cannot even be opened as one more outcome."""
+    try:
+        with opened(campaign) as (store, workflow):
+            state = survey(store, workflow)
+            return [*preflight(campaign, store, state, scheduler=scheduler), *_old_files(state)]
+    except StorageError as error:
+        loaded = Outcome("campaign", "ok", campaign.spec.name)
+        return [loaded, storage_failure("read", error), *_here(campaign, scheduler)]
+
+
+def preflight(campaign: Campaign, store: Store, state: Survey, *, scheduler: bool = True) -> list[Outcome]:
+    """Writes one small file and removes it."""
+    size = f"{campaign.spec.name}: {len(state.unfinished):,} of {len(state.workflow):,} tasks to run"
+    outcomes = [Outcome("campaign", "ok", size)]
+    if uses_grid(campaign.spec):
+        outcomes += lifetimes(credentials.discover(), need(campaign, store, state), store.clock.now())
+    return [*outcomes, *probe(store), *inputs(store, state), *_here(campaign, scheduler)]
+
+
+def refusal(outcomes: Sequence[Outcome]) -> SrmflowError | None:
+    """The failures as one error. A missing input is a fault of the campaign, and the rest are the site's."""
+    failures = [outcome for outcome in outcomes if outcome.status == "failure"]
+    if not failures:
+        return None
+    kind = UsageError if all(failure.check == "inputs" for failure in failures) else SrmflowError
+    remedies = dict.fromkeys(failure.remedy for failure in failures)
+    return kind("\n".join(failure.message for failure in failures), "\n".join(remedies))
+
+
+def _old_files(state: Survey) -> Iterator[Outcome]:
+    try:
+        refuse_old_results(state)
+    except UsageError as error:
+        yield Outcome("outputs", "warning", error.message, error.remedy)
+
+
+def _here(campaign: Campaign, scheduler: bool) -> Iterator[Outcome]:
+    yield from submit_side.scripts(campaign)
+    if scheduler:
+        mounts = ""
+        with suppress(OSError):
+            mounts = submit_side.MOUNTS.read_text(errors="replace")
+        yield from submit_side.folders(campaign, mounts)
+        yield submit_side.scheduler(campaign)

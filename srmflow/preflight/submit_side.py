@@ -1,0 +1,100 @@
+"""What is known to go wrong with this machine's files, folders and scheduler."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from srmflow.campaign.model import Campaign
+from srmflow.campaign.shipping import files_of
+from srmflow.errors import SchedulerError
+from srmflow.preflight.outcome import Outcome
+from srmflow.runners.condor.dag import site_command
+from srmflow.runners.condor.scheduler import live_cluster
+
+MOUNTS = Path("/proc/self/mounts")
+_MOVE = "Set `state_dir` under [submit] to a local disk."
+_HAZARDS = {
+    "afs": "is on AFS, where HTCondor loses access when your token ends, and many sites refuse jobs",
+    "lustre": "is on Lustre, which many small logs overload, and which may lack the locks that they need",
+}
+_NAMED = 5
+
+
+def scripts(campaign: Campaign) -> list[Outcome]:
+    """The loader has already refused a command whose own program cannot be executed."""
+    found: dict[Path, Outcome] = {}
+    for group in campaign.spec.groups:
+        commands = (group.command, group.validate, group.merge)
+        interpreted = {os.path.normpath(word) for command in commands for word in command[1:]}
+        for name, path in files_of(campaign.policies[group.name].ship):
+            if outcome := _script(path, name in interpreted):
+                found[path] = outcome
+    outcomes = list(found.values())
+    if len(outcomes) > _NAMED:
+        more = f"{len(outcomes) - _NAMED:,} more shipped scripts have such faults"
+        outcomes[_NAMED:] = [Outcome("scripts", "warning", more)]
+    return outcomes
+
+
+def _script(path: Path, interpreted: bool) -> Outcome | None:
+    with path.open("rb") as file:
+        line = file.readline(4096)
+    is_shell, has_shebang = path.suffix in (".sh", ".bash", ".csh"), line.startswith(b"#!")
+    is_program = has_shebang and not interpreted
+    convert = f"Run `dos2unix {shlex.quote(str(path))}`."
+    if line.startswith(b"\xef\xbb\xbf#!") and (is_shell or not interpreted):
+        return Outcome("scripts", "warning", f"{path} has a byte order mark before its #!", convert)
+    if line.endswith(b"\r\n") and (is_shell or is_program):
+        return Outcome("scripts", "warning", f"{path} has Windows (CRLF) line ends", convert)
+    if is_program and not os.access(path, os.X_OK):
+        remedy = f"If a job starts it, run `chmod +x {shlex.quote(str(path))}`."
+        return Outcome("scripts", "warning", f"{path} has no executable bit", remedy)
+    return None
+
+
+def folders(campaign: Campaign, mounts: str) -> Iterator[Outcome]:
+    """Shipped files are copied to the state folder, so only it and `transfer_input_files` matter."""
+    state = campaign.state_dir.resolve()
+    if hazard := _hazard(state, mounts):
+        yield Outcome("folder", "warning", f"the submit folder {state} {hazard}", _MOVE)
+    if state.is_relative_to("/tmp"):
+        message = f"the DAG would lie in {state}: /tmp gets cleaned, and the scheduler may see another /tmp"
+        yield Outcome("folder", "warning", message, _MOVE)
+    for path in sorted(_job_files(campaign))[:_NAMED]:
+        if hazard := _hazard(path.resolve(), mounts):
+            yield Outcome("folder", "warning", f"the job file {path} {hazard}", "Name it under `ship`.")
+
+
+def _job_files(campaign: Campaign) -> set[Path]:
+    values = [
+        value
+        for policy in campaign.policies.values()
+        for key, value in policy.condor.items()
+        if key.lower() == "transfer_input_files"
+    ]
+    entries = (entry.strip(' "') for value in values for entry in str(value).split(","))
+    return {Path(entry) for entry in entries if entry.startswith("/")}
+
+
+def _hazard(path: Path, mounts: str) -> str:
+    rows = (line.split() for line in mounts.splitlines())
+    kinds = {Path(row[1].replace(r"\040", " ")): row[2] for row in rows}
+    kind = next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
+    return _HAZARDS.get("afs" if path.is_relative_to("/afs") else kind, "")
+
+
+def scheduler(campaign: Campaign) -> Outcome:
+    try:
+        cluster = live_cluster(campaign)
+    except SchedulerError as error:
+        return Outcome("scheduler", "failure", error.message, error.remedy)
+    if not shutil.which("condor_submit_dag"):
+        return Outcome("scheduler", "failure", "condor_submit_dag is not on PATH", "Work on an access point.")
+    if campaign.submit_command and not shutil.which(program := site_command(campaign)[0]):
+        return Outcome(
+            "scheduler", "failure", f"{program} is no program here", "Correct `command` under [submit]."
+        )
+    live = "" if cluster is None else f", and has this campaign as cluster {cluster}"
+    return Outcome("scheduler", "ok", f"HTCondor answers{live}")

@@ -1,0 +1,1 @@
+"""Hands out the outputs of finished tasks."""

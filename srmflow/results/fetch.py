@@ -1,0 +1,85 @@
+"""Downloads finished outputs. A local file is whole and verified, or not there; none is overwritten."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from srmflow.errors import UsageError
+from srmflow.manifest import names
+from srmflow.planning.access import Progress, silent
+from srmflow.planning.tracking import tracked
+from srmflow.results.outputs import FinishedOutput
+from srmflow.storage import transfer, urls
+from srmflow.storage.faults import OF_ONE_FILE, StorageError
+from srmflow.storage.store import Store
+
+
+class Fetch(NamedTuple):
+    output: FinishedOutput
+    local: Path
+    status: Literal["wanted", "fetched", "present", "conflict", "failed"]
+    detail: str = ""
+
+
+def compare(
+    store: Store, outputs: Sequence[FinishedOutput], folder: Path, progress: Progress = silent
+) -> list[Fetch]:
+    """What each output's place in `folder` holds now. Writes nothing."""
+    if urls.is_local(store.root) and folder.resolve().is_relative_to(Path(store.root).resolve()):
+        raise UsageError(f"{folder} is the storage itself, or lies in it", "Name another folder with --to.")
+    if os.path.lexists(folder) and not os.path.isdir(folder):
+        raise UsageError(f"{folder} is not a folder", "Name another with --to.")
+    return tracked(store, lambda output: _compare(output, folder / output.path), outputs, progress)
+
+
+def _compare(output: FinishedOutput, local: Path) -> Fetch:
+    if not os.path.lexists(local):
+        return Fetch(output, local, "wanted")
+    try:
+        has_size = local.is_file() and local.stat().st_size == output.size
+        if has_size and transfer.Content.of(local).adler32 == output.checksum:
+            return Fetch(output, local, "present")
+    except OSError as error:
+        return Fetch(output, local, "conflict", f"it cannot be read: {error.strerror}")
+    return Fetch(output, local, "conflict", "it differs from the stored file")
+
+
+def download(
+    store: Store, plan: Sequence[Fetch], folder: Path, *, set_aside: bool = False, progress: Progress = silent
+) -> list[Fetch]:
+    """`plan`, with what came of each. Only a fault that would meet every file ends it early."""
+    todo = [one for one in plan if one.status == "wanted" or (set_aside and one.status == "conflict")]
+    _require_room(folder.absolute(), sum(one.output.size for one in todo))
+    ended = {one.local: one for one in tracked(store, partial(_download, store), todo, progress)}
+    return [ended.get(one.local, one) for one in plan]
+
+
+def _require_room(folder: Path, size: int) -> None:
+    free = shutil.disk_usage(next(filter(os.path.isdir, (folder, *folder.parents)))).free
+    if size > free:
+        raise UsageError(
+            f"the files need {size:,} bytes, and {folder} has room for {free:,}",
+            "Name fewer tasks, pick outputs with --name, or give another folder with --to.",
+        )
+
+
+def _download(store: Store, one: Fetch) -> Fetch:
+    output, local, detail = one.output, one.local, ""
+    arrived = Path(names.beside(str(local), "fetch", "0"))
+    try:
+        local.parent.mkdir(parents=True, exist_ok=True)
+        transfer.download(store, output.url, arrived, output.size, output.checksum)
+        if os.path.lexists(local):  # also one that appeared during the download
+            aside = local.rename(names.beside(str(local), "aside", store.clock.token()))
+            detail = f"the file that was there is now {aside}"
+        arrived.rename(local)
+    except OSError as error:
+        return one._replace(status="failed", detail=f"cannot write {error.filename}: {error.strerror}")
+    except StorageError as error:
+        if error.fault not in OF_ONE_FILE:
+            raise
+        return one._replace(status="failed", detail=f"{error.message}. {error.remedy}")
+    return one._replace(status="fetched", detail=detail)

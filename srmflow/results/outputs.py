@@ -1,0 +1,135 @@
+"""The outputs of finished tasks, and where they really lie."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from srmflow.manifest.done import location
+from srmflow.manifest.history import History, read_record
+from srmflow.manifest.record import BadRecord, File, Record
+from srmflow.planning.access import Progress, silent
+from srmflow.planning.selection import select
+from srmflow.storage.store import Store
+from srmflow.tasks.series import Task
+from srmflow.tasks.spec import Output
+from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.workflow import Workflow
+from srmflow.worker.outputs import local_name
+
+_AT_ONCE = 500
+"""Records in memory."""
+
+
+@dataclass(frozen=True)
+class FinishedOutput:
+    """One file of a task that is done."""
+
+    task: str
+    name: str
+    """In the job's folder."""
+    path: str
+    """Below the storage, as the campaign declares it."""
+    url: str
+    """Where to read it. On storage that allows no rename, this is not at `path`."""
+    size: int
+    checksum: str
+    """Adler-32, as eight hex digits."""
+    seed: int | None
+    """None for an adopted event, and for a step that has none."""
+    values: Mapping[str, str]
+    """The task's matrix values, and its row of `events.table`."""
+
+
+class FinishedTask(NamedTuple):
+    task: Task
+    record: Record
+    outputs: list[FinishedOutput]
+
+
+@dataclass(frozen=True)
+class Finished:
+    """Some tasks of a campaign, as one survey found them."""
+
+    store: Store
+    state: Survey
+    done: Sequence[Task]
+    unfinished: Sequence[str]
+    names: Sequence[str]
+    """Globs, of which an output's name or path must match one. Without any, all outputs count."""
+
+    def results(self, progress: Progress = silent) -> Iterator[FinishedTask]:
+        """In task order. Reads a record for each."""
+        for start in range(0, len(self.done), _AT_ONCE):
+            progress(start, len(self.done))
+            yield from self.store.map(self._result, self.done[start : start + _AT_ONCE])
+
+    def outputs(self, progress: Progress = silent) -> Iterator[FinishedOutput]:
+        return (output for result in self.results(progress) for output in result.outputs)
+
+    def locations(self) -> list[str]:
+        """Where the outputs lie below the storage. Reads a record only if the campaign cannot tell."""
+        return [path for some in self.store.map(self._locations, self.done) for path in some]
+
+    def _locations(self, task: Task) -> list[str]:
+        declared = self._declared(task)
+        if task.id in self.state.in_place or any(output.is_tree or output.optional for output in declared):
+            return [self._location(task, file) for file in self._files(task, self._record(task))]
+        return [output.to for output in declared if self._wanted(output.name, output.to)]
+
+    def _result(self, task: Task) -> FinishedTask:
+        record, fields = self._record(task), self.state.workflow.fields(task)
+        values = {key: str(value) for key, value in fields.items() if key not in ("event", "seed")}
+        outputs = []
+        for file in self._files(task, record):
+            url = self.store.url(self._location(task, file))
+            outputs.append(
+                FinishedOutput(
+                    task.id, file.name, file.path, url, file.size, file.adler32, record.seed, values
+                )
+            )
+        return FinishedTask(task, record, outputs)
+
+    def _record(self, task: Task) -> Record:
+        try:
+            return read_record(self.store, History(task.id), self.state.done[task.id])
+        except BadRecord as error:
+            raise BadRecord(error.message, error.remedy or "Run `srmflow audit --repair`.") from error
+
+    def _declared(self, task: Task) -> list[Output]:
+        fields = self.state.workflow.fields(task)
+        return [output.filled(fields) for output in task.series.outputs]
+
+    def _files(self, task: Task, record: Record) -> Iterable[File]:
+        """Those that the campaign declares today, in its order and by its names."""
+        return {
+            file.path: file._replace(name=name)
+            for output in self._declared(task)
+            for file in record.files
+            if (name := local_name(output, file.path)) and self._wanted(name, file.path)
+        }.values()
+
+    def _location(self, task: Task, file: File) -> str:
+        return location(self.store, file, in_place=task.id in self.state.in_place)
+
+    def _wanted(self, *spellings: str) -> bool:
+        return not self.names or any(fnmatchcase(text, glob) for text in spellings for glob in self.names)
+
+
+def finished(
+    store: Store, workflow: Workflow, tasks: Iterable[str] | None = None, names: Sequence[str] = ()
+) -> Finished:
+    """`tasks` are ids, steps, globs or ranges. The batches of a step are srmflow's own, and left out."""
+    chosen = [
+        task for task in (workflow if tasks is None else select(workflow, tasks)) if not task.series.level
+    ]
+    state = survey(store, workflow)
+    done = [task for task in chosen if task.id in state.done]
+    return Finished(store, state, done, [task.id for task in chosen if task.id in state.unfinished], names)
+
+
+def finished_outputs(
+    store: Store, workflow: Workflow, tasks: Iterable[str] | None = None
+) -> Iterator[FinishedOutput]:
+    """In task order. `tasks` are ids, steps, globs or ranges. The store must stay open meanwhile."""
+    return finished(store, workflow, tasks).outputs()

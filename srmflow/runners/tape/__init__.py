@@ -1,0 +1,1 @@
+"""Inputs that lie only on tape."""

@@ -1,1 +1,0 @@
-from worker.harness import bundle, site  # noqa: F401

@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import pytest
+from support.finished import DAY, dying_before_renames, no_rename
+
+from srmflow.maintenance.clean import find_leftovers
+from srmflow.maintenance.redo import redo
+from srmflow.storage.folder import FolderBackend
+
+
+def chosen(done, *arguments, **options):
+    with done.opened() as site:
+        return {done.store / one.path for one in find_leftovers(*site, *arguments, **options).chosen}
+
+
+def test_it_only_shows_unless_told_yes(done):
+    dead, aside = done.leave("out/1.a", "upload", 2 * DAY), done.leave("out/1.a", "aside", 2 * DAY)
+    done.leave("out/1.b", "upload", 60)
+    done.write("store/out/.hidden", "the user's")
+    done.write("store/out/.1.a.srmflow-upload-mine", "the user's too")
+    before = done.files()
+    shown = done("clean")
+    assert shown.stdout == f"{dead} (4 bytes)\nWould delete 1 file (4 bytes).\n"
+    assert all(flag in shown.stderr for flag in ("--older-than", "--set-aside", "--yes"))
+    assert done.files() == before
+    assert done.json("clean", "--yes") == {
+        "deleted": True,
+        "files": [{"url": str(dead), "kind": "upload", "size": 4}],
+        "bytes": 4,
+        "kept": {"young": 1, "in_use": 0, "set_aside": 1},
+    }
+    assert before.keys() - done.files().keys() == {dead}
+    done("clean", "--yes", "--set-aside", "--storage", "store")
+    assert before.keys() - done.files().keys() == {dead, aside}
+
+
+def test_older_than(done):
+    hour, week = done.leave("out/1.a", "upload", 3600), done.leave("out/1.a", "upload", 7 * DAY)
+    assert (chosen(done, 8 * DAY), chosen(done), chosen(done, 0)) == (set(), {week}, {hour, week})
+    week.touch()  # still being written
+    assert chosen(done) == set()
+
+
+@pytest.mark.parametrize(("age", "message"), [("soon", "not a length of time"), ("7", "Write 7d or 7h")])
+def test_a_bad_age(age, message, done):
+    assert message in done("clean", "--yes", "--older-than", age, status=2).stderr
+
+
+def test_todays_upload_of_an_unfinished_task_needs_force(done):
+    done.forget(2)
+    upload = done.leave("out/2.a", "upload", 60)
+    assert "a running job may need" in done("clean", "--yes", "--older-than", "0").stderr
+    assert upload.exists()
+    done("clean", "--yes", "--older-than", "0", "--force")
+    assert not upload.exists()
+
+
+def test_committed_uploads_stay_whatever_the_flags(done):
+    done.forget(2)
+    with dying_before_renames(), pytest.raises(KeyboardInterrupt):
+        done.commit(2)
+    assert len(list(done.store.glob("out/.2.*"))) == 2
+    assert chosen(done, 0, force=True, set_aside=True) == set()
+
+
+def test_an_upload_that_is_committed_while_clean_looks(done, monkeypatch):
+    done.forget(2)
+    real = FolderBackend.listdir
+
+    def commit_first(backend, url):
+        if Path(url).name == "out":
+            monkeypatch.undo()
+            with no_rename():
+                done.commit(2)
+        return real(backend, url)
+
+    monkeypatch.setattr(FolderBackend, "listdir", commit_first)
+    assert chosen(done, 0, force=True) == set()
+    assert done.unfinished() == ["sum"]
+
+
+def test_results_under_upload_names_are_results(done):
+    done.forget(2)
+    with no_rename():
+        done.commit(2)
+    results = set(done.store.glob("out/.2.*"))
+    assert chosen(done, 0, force=True, set_aside=True) == set()
+    with done.opened() as site:
+        redo(*site, ["2"])
+    assert chosen(done, 0, force=True) == set()
+    assert chosen(done, 0, set_aside=True) == results
+    done.record(2).write_text("")
+    assert chosen(done, 0, force=True) == set()
+
+
+def test_it_looks_in_the_campaigns_folders_and_in_no_others(done):
+    done.edit("srmflow.toml", 'b = "out/{event}.b"', '"b/" = "trees/{event}/"')
+    ours = done.leave("trees/3/deep/file", "upload", 2 * DAY)
+    done.leave("other-campaign/out/1.a", "upload", 2 * DAY)
+    assert chosen(done) == {ours}

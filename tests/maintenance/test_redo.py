@@ -1,0 +1,66 @@
+import pytest
+
+from srmflow.maintenance.redo import redo
+
+EVENTS = [f"events/{number}" for number in range(6)]
+
+
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize(
+    ("patterns", "tasks"),
+    [
+        (["events/2"], ["events/2"]),
+        (["1-2", "5", "2"], ["events/1", "events/2", "events/5"]),
+        (["events/[04]"], ["events/0", "events/4"]),
+        (["events"], EVENTS),
+        (["sum"], ["sum"]),
+    ],
+)
+def test_tasks_globs_and_ranges(patterns, tasks, bare, done):
+    with done.opened() as (store, workflow):
+        assert list(redo(store, None if bare else workflow, patterns).tasks) == tasks
+        assert redo(store, workflow, patterns).tasks == ()
+    assert set(done.unfinished()) == {*tasks, "sum"}
+
+
+def test_it_shows_results_and_bytes_and_destroys_nothing(done):
+    before = done.files()
+    assert (
+        done("redo", "1-2", "--dry-run").stdout == "Would retire 2 results (12 bytes): events/1, events/2.\n"
+    )
+    assert done.files() == before
+    assert done("redo", "1-2").stdout == "Retired 2 results (12 bytes): events/1, events/2.\n"
+    assert before.items() < done.files().items()
+    assert done("redo", "1").stdout == "There is no result to retire.\n"
+    assert done.commit(1)
+    assert sorted(path.read_text() for path in done.store.glob("out/.1.*aside*")) == ["a1\n", "b1\n"]
+
+
+def test_all_on_a_bare_storage(done):
+    found = done.json("redo", "--all", "--storage", "store")
+    assert found == {"retired": [*EVENTS, "sum"], "bytes": 72, "dry_run": False}
+    assert done.unfinished() == [*EVENTS, "sum"]
+
+
+def test_stale_retires_only_what_older_code_made(done):
+    assert done("redo", "--stale").stdout == "There is no stale result to retire.\n"
+    done.edit("srmflow.toml", "echo a", "echo better")
+    done.edit("srmflow.toml", "count = 6", "count = 7")
+    done("run", "events/6")
+    assert done.json("redo", "--stale", "5-6")["retired"] == ["events/5"]
+    assert done.json("redo", "--stale")["retired"] == EVENTS[:5]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((), "Name tasks"),
+        (("--all", "1"), "--all takes no tasks"),
+        (("1", "evnts"), "Did you mean events?"),
+        (("--stale", "--storage", "store"), "needs the campaign file"),
+    ],
+)
+def test_a_slip_retires_nothing(arguments, message, done):
+    before = done.files()
+    assert message in done("redo", *arguments, status=2).stderr
+    assert done.files() == before

@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import pytest
+from support.troubles import NOON, failed, step, succeeded, write_campaign
+
+from srmflow.campaign.load import load_campaign
+from srmflow.monitoring import progress
+from srmflow.monitoring.task_states import Activity, observe, situate
+from srmflow.monitoring.watch import carried_on
+from srmflow.runners import journal
+from srmflow.runners.tape import recall
+
+
+def test_counts_by_step_and_window_without_a_scheduler(troubled):
+    answer = troubled.json("status")
+    assert [(row["name"], row["done"], row["failed"], row["missing"]) for row in answer["rows"]] == [
+        ("events/near", 1, 4, 0),
+        ("events/far", 5, 0, 0),
+        ("flow/near", 0, 0, 1),
+        ("flow/far", 1, 0, 0),
+    ]
+    assert (answer["rows"][2]["step"], answer["rows"][2]["window"]) == ("flow", {"c": "near"})
+    assert [answer[name] for name in ("total", "done", "running", "idle", "held")] == [
+        12,
+        7,
+        None,
+        None,
+        None,
+    ]
+    assert answer["per_hour"] > 0
+    assert answer["seconds_left"] is None
+
+
+def test_the_table_says_what_it_cannot_know_and_a_watch_with_no_dag_ends(troubled):
+    ended = troubled("status", "--watch")
+    rows = [line.split() for line in ended.stdout.splitlines()]
+    assert rows[2] == ["done", "running", "idle", "held", "failed", "missing", "total"]
+    assert ["all", "7", "?", "?", "?", "4", "1", "12"] in rows
+    assert "The scheduler did not answer" in ended.stderr
+
+
+def test_stale_excluded_lost_and_waiting(project):
+    write_campaign(project, 5)
+    project("run", "-j", 2, "0-2")
+    project("exclude", "events/3", "--reason", "diverges")
+    project.edit("sim.sh", "echo", "echo new")
+    (project.folder / "store/2.dat").unlink()
+    recall.note_waiting(next(project.folder.glob(".srmflow/toy/plan-*")), ["events/4"])
+    answer = project.json("status")
+    assert [answer[name] for name in ("done", "stale", "excluded", "missing", "waiting")] == [2, 2, 1, 1, 1]
+    reasons = {one["tasks"][0]: one["reason"] for one in project.json("why", "events")["reasons"]}
+    assert "older code" in reasons["events/0"]
+    assert "no longer match its record" in reasons["events/2"]
+    assert "tape" in reasons["events/4"]
+
+
+def test_many_windows_are_summed_by_step_in_the_table_only(project):
+    write_campaign(project, 2, events=f"matrix = {{ c = {list(range(80))} }}", rest=step(to="{c}/f"))
+    assert len(project("status").stdout.splitlines()) < 12
+    assert len(project.json("status")["rows"]) == 160
+
+
+def steady(numbers, every):
+    return [succeeded(n, started=NOON + n * every, ended=NOON + (n + 1) * every) for n in numbers]
+
+
+@pytest.mark.parametrize("every", [1, 60, 8 * 3600])
+@pytest.mark.parametrize("tasks", [1, 10, 5000])
+def test_a_steady_rate_is_found_at_any_scale(tasks, every):
+    assert progress.rate(steady(range(tasks), every), None) == pytest.approx(3600 / every)
+
+
+def test_the_rate_follows_a_change_and_falls_when_nothing_ends():
+    journal = steady(range(100), 3600) + steady(range(6000, 6100), 60)
+    assert progress.rate(journal, None) == pytest.approx(60)
+    assert progress.rate(journal, journal[-1].ended + 86400) < 3
+
+
+def test_the_estimate_is_what_is_left_at_that_rate(project):
+    write_campaign(project, 30)
+    campaign, journal = load_campaign(project.folder / "srmflow.toml"), steady(range(10), 60)
+    now = situate(campaign, Activity(cluster=7, current=journal))
+    assert progress.pace(now, NOON + 600) == pytest.approx((60, 1800))
+    halted = situate(campaign, Activity(cluster=7, current=journal, stopped="Stopped."))
+    assert progress.pace(halted, NOON + 600).seconds_left is None
+
+
+def test_a_new_dag_gives_an_old_failure_another_chance(project):
+    write_campaign(project, 2)
+    campaign, journals = load_campaign(project.folder / "srmflow.toml"), {Path(n): [failed(n)] for n in "01"}
+    now = situate(campaign, Activity(journals, cluster=7, current=journals[Path("1")]))
+    assert now.states == {"events/0": "missing", "events/1": "failed"}
+
+
+def test_between_surveys_only_new_journal_entries_count_as_done(project):
+    write_campaign(project, 3)
+    campaign, plan = load_campaign(project.folder / "srmflow.toml"), Path(project.json("plan")["dag"]).parent
+    journal.append(plan, [succeeded(0)])
+    surveyed = situate(campaign, observe(campaign))
+    journal.append(plan, [succeeded(1)])
+    assert list(carried_on(surveyed, observe(campaign)).states.values()) == ["missing", "done", "missing"]

@@ -1,0 +1,1 @@
+from support.sites import campaign, local, site, srm  # noqa: F401
