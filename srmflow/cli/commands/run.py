@@ -24,28 +24,19 @@ def run(
     srmflow run events/17
     """
     from srmflow.cli.render import summary
-    from srmflow.planning.access import bind_seeds, opened, silent
+    from srmflow.planning.access import silent
     from srmflow.planning.plan import make_plan
-    from srmflow.planning.planner import refuse_old_results
-    from srmflow.planning.selection import select
+    from srmflow.planning.prepare import prepare
     from srmflow.runners.local import run_plan
     from srmflow.storage.trace import is_verbose
-    from srmflow.tasks.survey import survey
 
     campaign = options.load(file)
-    with opened(campaign) as (store, workflow):
-        only = {task.id for task in select(workflow, tasks)} if tasks else None
-        state = survey(store, workflow)
-        if not set_aside:
-            refuse_old_results(state, only)
-        if state.unfinished:
-            workflow = bind_seeds(store, workflow)
-    plan = make_plan(campaign, workflow, state, only)
+    plan, state, only = prepare(campaign, lambda store, state: None, tasks or (), set_aside=set_aside)
     summary.warn_of_old_work(plan)
     if excluded := sorted(state.excluded.intersection(only or ())):
         terminal.warn(f"excluded, so not run: {terminal.some(excluded)}. See `srmflow exclude --undo`.")
     if not plan.missing:
-        summary.conclude(make_plan(campaign, workflow, state), None, only, as_json)
+        summary.conclude(make_plan(campaign, plan.workflow, state), None, only, as_json)
         return
     if is_verbose() or (only and len(only) == 1):
         folder = run_plan(plan, jobs, silent, echo=True)

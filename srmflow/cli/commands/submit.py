@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,8 +8,9 @@ from srmflow.cli.render import terminal
 
 if TYPE_CHECKING:
     from srmflow.campaign.model import Campaign
-    from srmflow.planning.plan import Plan
     from srmflow.preflight.outcome import Outcome
+    from srmflow.storage.store import Store
+    from srmflow.tasks.survey import Survey
 
 
 def submit(
@@ -29,10 +31,12 @@ def submit(
     srmflow submit --wait && srmflow audit
     """
     from srmflow.cli.render import summary
+    from srmflow.planning.prepare import prepare
     from srmflow.runners.condor import scheduler
     from srmflow.runners.condor.dag import write_dag
 
-    plan = _checked_plan(options.load(file), set_aside, no_check)
+    campaign = options.load(file)
+    plan = prepare(campaign, partial(_vet, campaign, no_check), set_aside=set_aside).plan
     summary.warn_of_old_work(plan)
     if not plan.missing:
         summary.conclude(plan, None, None, as_json, dag=None, cluster=None)
@@ -49,24 +53,13 @@ def submit(
         terminal.emit_json(summary.fields(plan, dag=str(dag), cluster=cluster))
 
 
-def _checked_plan(campaign: "Campaign", set_aside: bool, no_check: bool) -> "Plan":
-    from srmflow.planning.access import bind_seeds, opened
-    from srmflow.planning.plan import make_plan
-    from srmflow.planning.planner import refuse_old_results
+def _vet(campaign: "Campaign", no_check: bool, store: "Store", state: "Survey") -> None:
     from srmflow.preflight.check import preflight
     from srmflow.runners.condor.scheduler import refuse_if_live
-    from srmflow.tasks.survey import survey
 
-    with opened(campaign) as (store, workflow):
-        state = survey(store, workflow)
-        if not set_aside:
-            refuse_old_results(state)
-        if state.unfinished:
-            refuse_if_live(campaign)
-            if not no_check:
-                _heed(preflight(campaign, store, state))
-            workflow = bind_seeds(store, workflow)
-    return make_plan(campaign, workflow, state)
+    refuse_if_live(campaign)
+    if not no_check:
+        _heed(preflight(campaign, store, state))
 
 
 def _heed(outcomes: list["Outcome"]) -> None:

@@ -1,0 +1,34 @@
+"""Prepares a run: what `submit` and `run` both do before their first job starts."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from srmflow.campaign.model import Campaign
+from srmflow.planning.access import bind_seeds, opened
+from srmflow.planning.plan import Plan, make_plan
+from srmflow.planning.planner import refuse_old_results
+from srmflow.planning.selection import select
+from srmflow.storage.store import Store
+from srmflow.tasks.survey import Survey, survey
+
+Vet = Callable[[Store, Survey], None]
+"""The runner's own checks. It raises to refuse the run, before anything is written to the storage."""
+
+
+class Prepared(NamedTuple):
+    plan: Plan
+    state: Survey
+    only: set[str] | None
+    """The chosen tasks. None for the whole campaign."""
+
+
+def prepare(campaign: Campaign, vet: Vet, tasks: Sequence[str] = (), *, set_aside: bool = False) -> Prepared:
+    with opened(campaign) as (store, workflow):
+        only = {task.id for task in select(workflow, tasks)} if tasks else None
+        state = survey(store, workflow)
+        if not set_aside:
+            refuse_old_results(state, only)
+        if state.unfinished:
+            vet(store, state)
+            workflow = bind_seeds(store, workflow)
+    return Prepared(make_plan(campaign, workflow, state, only), state, only)
