@@ -8,6 +8,7 @@ from typing import Any
 
 from srmflow.campaign import schema, shipping
 from srmflow.campaign.complaints import at, choices
+from srmflow.campaign.environment import Environments, make_checkpoint
 from srmflow.campaign.model import Policy
 from srmflow.campaign.programs import check_program
 from srmflow.campaign.submit_keys import anchored, check_submit_command
@@ -31,6 +32,7 @@ class Context:
     """A row of the table, if its columns are placeholders."""
     lists: Sequence[str]
     """Which of {inputs} and {input} the events have."""
+    environments: Environments
 
 
 def duration(value: float | str) -> float:
@@ -42,15 +44,16 @@ def duration(value: float | str) -> float:
     raise UsageError(f"{value!r} is not a length of time", 'Write it like "90s", "30m", "70h" or "3d".')
 
 
-def make_policy(key: str, table: schema.GroupTable, base: Path, inherited: Policy) -> Policy:
+def make_policy(key: str, table: schema.GroupTable, context: Context, inherited: Policy) -> Policy:
     own: dict[str, Any] = {}
     for name in ("retries", "max_jobs", "max_growth", "max_runtime", "max_idle"):
         if (value := getattr(table, name)) is not None:
             with at(f"{key}.{name}"):
                 own[name] = duration(value) if name in ("max_runtime", "max_idle") else value
     with at(f"{key}.ship"):
-        ship = shipping.resolve(table.ship, base)
-    condor = merge_condor(f"{key}.condor", inherited.condor, table.condor, base)
+        ship = shipping.resolve(table.ship, context.base)
+    ship |= shipping.resolve(context.environments.shipped(table.environment), context.base)
+    condor = merge_condor(f"{key}.condor", inherited.condor, table.condor, context.base)
     return replace(inherited, ship=ship, bundle=table.bundle, condor=condor, **own)
 
 
@@ -126,7 +129,7 @@ def _fill(key: str, shape: Group, table: schema.GroupTable, policy: Policy, cont
                 check_program(command, policy, list(table.inputs), context.base) if command else ()
             )
     logs: dict[str, Any] = {}
-    for name in ("stdout", "stderr"):
+    for name in ("stdout", "stderr", "metrics"):
         with at(f"{key}.{name}"):
             logs[name] = getattr(table, name) and urls.relative_path(checked(getattr(table, name), samples))
     outputs = tuple(_output(key, name, to, samples, context) for name, to in table.outputs.items())
@@ -136,8 +139,12 @@ def _fill(key: str, shape: Group, table: schema.GroupTable, policy: Policy, cont
     given = [item.name.rstrip("/") for item in inputs]
     if len(set(given)) != len(given):
         raise UsageError(f"{key}.inputs: two would be named {max(given, key=given.count)}", "Rename one.")
+    environment = context.environments.make(key, table.environment, samples, step=key != EVENTS)
+    with at(f"{key}.checkpoint.files"):
+        shape = replace(shape, environment=environment, checkpoint=make_checkpoint(table.checkpoint, samples))
+    software = [[environment.digest]] if environment.digest else []
     with at(f"{key}.ship"):
-        code = shipping.fingerprint(policy.ship, commands["command"], commands["merge"], shape.use)
+        code = shipping.fingerprint(policy.ship, commands["command"], commands["merge"], shape.use, *software)
     return replace(shape, outputs=outputs, inputs=inputs, code=code, stage=table.stage, **commands, **logs)
 
 

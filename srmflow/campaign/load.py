@@ -13,6 +13,7 @@ import msgspec
 from srmflow.campaign import groups, lists, schema
 from srmflow.campaign.collisions import check_paths
 from srmflow.campaign.complaints import at, choices
+from srmflow.campaign.environment import Environments
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.campaign.parse import parse_campaign
 from srmflow.campaign.templates import RESERVED
@@ -65,14 +66,15 @@ def _build(file: Path, table: schema.CampaignTable) -> Campaign:
     spec = Spec(table.name, storage, (), _transfer(table.transfer), matrix, events.first, events.count or 0)
     spec = replace(spec, seed_base=events.seed_base, source=source, members=members, per_job=events.per_job)
     listed = ["inputs"] * (source != "count") + ["input"] * (source == "files" and events.per_job == 1)
-    context = groups.Context(base, not urls.is_local(storage), matrix, columns, listed)
+    environments = Environments(table.environment, base)
+    context = groups.Context(base, not urls.is_local(storage), matrix, columns, listed, environments)
     defaults = Policy(condor=groups.merge_condor("condor", {}, table.condor, base))
-    policies = {EVENTS: groups.make_policy(EVENTS, events, base, defaults)}
+    policies = {EVENTS: groups.make_policy(EVENTS, events, context, defaults)}
     made = {EVENTS: groups.make_events(events, policies[EVENTS], context)}
     for name in _in_order(table.steps):
         step = table.steps[name]
         inherited = replace(policies[EVENTS], condor=defaults.condor)
-        policies[name] = groups.make_policy(f"steps.{name}", step, base, inherited)
+        policies[name] = groups.make_policy(f"steps.{name}", step, context, inherited)
         made[name] = groups.make_step(
             name, step, policies[name], [made[parent] for parent in step.after], context
         )

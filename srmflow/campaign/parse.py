@@ -15,7 +15,12 @@ from srmflow.errors import UsageError
 T = TypeVar("T")
 
 MAX_CAMPAIGN_BYTES = 1 << 20
-_TABLES = {"events": schema.EventsTable, "submit": schema.SubmitTable, "transfer": schema.TransferTable}
+_TABLES: dict[str, Any] = {
+    "events": schema.EventsTable,
+    "submit": schema.SubmitTable,
+    "transfer": schema.TransferTable,
+}
+_INNER = {"environment": schema.EnvironmentTable, "checkpoint": schema.CheckpointTable}
 _TYPES = {"array": "a list", "object": "a table", "str": "text", "int": "a whole number"}
 _TYPES |= {"float": "a number", "bool": "true or false"}
 
@@ -68,6 +73,8 @@ def _keep_spellings(campaign: schema.CampaignTable, spelled: dict[str, Any]) -> 
     for group, given in [(campaign.events, spelled["events"]), *steps]:
         for key in given.keys() & {"command", "validate", "merge", "matrix"}:
             setattr(group, key, given[key])
+        group.environment.vars = given.get("environment", {}).get("vars", {})
+    campaign.environment.vars = spelled.get("environment", {}).get("vars", {})
 
 
 def _convert(value: Any, table: type[T], key: str) -> T:
@@ -76,7 +83,8 @@ def _convert(value: Any, table: type[T], key: str) -> T:
     except msgspec.ValidationError as error:
         message, _, where = str(error).partition(" - at `$")
         where = where.rstrip("`").replace("[...]", "")
-        raise _complaint(message, (key + where).lstrip("."), _TABLES.get(where[1:], table)) from None
+        inner = _INNER.get(where.rpartition(".")[2]) or _TABLES.get(where[1:], table)
+        raise _complaint(message, (key + where).lstrip("."), inner) from None
 
 
 def _complaint(message: str, key: str, table: Any) -> UsageError:
@@ -101,6 +109,7 @@ def _instead_of(name: str, table: Any) -> str:
         "under [steps.NAME]": schema.StepTable,
     }
     homes |= {f"under [{key}]": home for key, home in _TABLES.items()}
+    homes["under [environment]"] = schema.EnvironmentTable
     if places := [place for place, home in homes.items() if name in home.__struct_fields__]:
         return f"It belongs {' or '.join(places)}."
     return choices(name, table.__struct_fields__)

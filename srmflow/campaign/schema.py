@@ -26,6 +26,21 @@ class OutputTable(Table, kw_only=True):
     allow_empty: bool = False
 
 
+class EnvironmentTable(Table, kw_only=True):
+    """What the commands run in."""
+
+    vars: dict[str, Scalar] = {}
+    setup: Annotated[str, Meta(description="A script that bash sources before the command")] | None = None
+    archive: Annotated[str, Meta(description="A folder, tar or zip, for $SRMFLOW_SOFTWARE")] | None = None
+    container: Annotated[str, Meta(description="A folder, a .sif file or an Apptainer URL")] | None = None
+
+
+class CheckpointTable(Table, kw_only=True):
+    files: Annotated[list[Name], Meta(min_length=1, description="Files, folders and patterns to save")]
+    exit_code: Annotated[int, Meta(ge=1, le=255)] = 85
+    limit: Positive = 1000
+
+
 class GroupTable(Table, kw_only=True):
     command: Arguments
     outputs: Annotated[
@@ -48,6 +63,9 @@ class GroupTable(Table, kw_only=True):
     max_growth: Annotated[float, Meta(ge=1, le=1000)] | None = None
     bundle: Annotated[int, Meta(ge=1, le=1000, description="Tasks in one job")] = 1
     condor: Condor = {}
+    environment: EnvironmentTable = field(default_factory=EnvironmentTable)
+    checkpoint: CheckpointTable | None = None
+    metrics: Annotated[str, Meta(description="A JSON file of numbers that the command writes")] = ""
 
 
 class EventsTable(GroupTable, kw_only=True):
@@ -98,5 +116,6 @@ class CampaignTable(Table, kw_only=True):
     events: EventsTable
     steps: dict[str, StepTable] = {}
     condor: Condor = {}
+    environment: EnvironmentTable = field(default_factory=EnvironmentTable)
     submit: SubmitTable = field(default_factory=SubmitTable)
     transfer: TransferTable = field(default_factory=TransferTable)

@@ -9,6 +9,8 @@ from typing import Any
 from srmflow.storage.settings import Transfer
 
 EVENTS = "events"
+SOFTWARE = "SRMFLOW_SOFTWARE"
+"""The variable that tells a command where its archive was unpacked."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,47 @@ class Input:
 
 
 @dataclass(frozen=True)
+class Software:
+    """An archive or an image, which is stored once, by content."""
+
+    digest: str
+    kind: str
+    """folder, tar, zip, or file for one that is not unpacked."""
+    source: str
+    """Its path on the machine that plans."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What a group's commands run in."""
+
+    vars: tuple[tuple[str, str], ...] = ()
+    setup: str = ""
+    """A shipped file, a path on the job's machine, or one that starts with $SRMFLOW_SOFTWARE."""
+    archive: Software | None = None
+    container: str = ""
+    """An image that the job's machine finds by itself. One that travels is `image`."""
+    image: Software | None = None
+    digest: str = ""
+    """Of all this, by content. Empty if nothing is set."""
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Environment:
+        plain: dict[str, Any] = {k: Software(**v) if isinstance(v, dict) else v for k, v in fields.items()}
+        plain["vars"] = tuple(map(tuple, fields.get("vars", ())))
+        return cls(**plain)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """When the command exits with `exit_code`, `files` are saved and it starts again, up to `limit` times."""
+
+    files: tuple[str, ...]
+    exit_code: int
+    limit: int
+
+
+@dataclass(frozen=True)
 class Group:
     """The events, or one step."""
 
@@ -59,12 +102,19 @@ class Group:
     min_complete: str = "100%"
     batch: int = 0
     merge: tuple[str, ...] = ()
+    environment: Environment = Environment()
+    checkpoint: Checkpoint | None = None
+    metrics: str = ""
+    """The file in the job's folder in which the command reports numbers."""
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Group:
         plain: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
         plain["outputs"] = tuple(Output(**output) for output in fields["outputs"])
         plain["inputs"] = tuple(Input(item["name"], tuple(item["sources"])) for item in fields["inputs"])
+        plain["environment"] = Environment.from_json(fields.get("environment", {}))
+        if saved := fields.get("checkpoint"):
+            plain["checkpoint"] = Checkpoint(tuple(saved["files"]), saved["exit_code"], saved["limit"])
         return cls(**plain)
 
 

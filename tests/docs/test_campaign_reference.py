@@ -38,6 +38,8 @@ def table(heading):
         ("In `[events]` only", schema.EventsTable, SHARED, {}),
         ("In a step only", schema.StepTable, SHARED, {}),
         ("In an output's table", schema.OutputTable, (), {}),
+        ("In `[environment]`", schema.EnvironmentTable, (), {}),
+        ("In `checkpoint`", schema.CheckpointTable, (), {}),
         ("In `[submit]`", schema.SubmitTable, (), {}),
         ("In `[transfer]`", schema.TransferTable, (), asdict(Transfer())),
     ],

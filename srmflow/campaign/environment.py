@@ -1,0 +1,144 @@
+"""Checks `[environment]` and `checkpoint`."""
+
+import json
+import os
+import re
+import tarfile
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from srmflow.campaign import schema, shipping, software
+from srmflow.campaign.complaints import at
+from srmflow.campaign.templates import checked
+from srmflow.errors import UsageError
+from srmflow.manifest import names
+from srmflow.storage import urls
+from srmflow.tasks.spec import SOFTWARE, Checkpoint, Environment, Software
+
+_IMAGE_URL = re.compile(r"(docker|oras|library|shub|https?)://[^\s@]+(@sha256:\w+)?")
+
+
+class Environments:
+    """Lays each group's table over `[environment]`. Software that many groups share is read once."""
+
+    def __init__(self, shared: schema.EnvironmentTable, base: Path) -> None:
+        self._shared = shared
+        self._base = base
+        self._digests: dict[Path, str] = {}
+
+    def shipped(self, own: schema.EnvironmentTable) -> list[str]:
+        """The setup script, if it travels as `ship` does."""
+        setup = self._value(own, "setup")
+        if not setup or setup.startswith(("/", f"${SOFTWARE}/")):
+            return []
+        if not os.path.isfile(self._path(setup)):
+            raise UsageError(
+                f"environment.setup: there is no file {setup} in {self._base}",
+                "Put the commands in a script, and give its path.",
+            )
+        return [setup]
+
+    def make(
+        self, key: str, own: schema.EnvironmentTable, samples: Mapping[str, object], *, step: bool
+    ) -> Environment:
+        """`samples` are the group's placeholders. A step goes without shared variables that need others."""
+
+        def where(name: str) -> str:
+            return f"{key}.environment.{name}" if getattr(own, name) is not None else f"environment.{name}"
+
+        variables = {}
+        for name, value in sorted((self._shared.vars | own.vars).items()):
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            inherited = name not in own.vars
+            with at(f"{'' if inherited else key + '.'}environment.vars.{name}"):
+                try:
+                    variables[name] = checked(_variable(name, text), samples)
+                except UsageError:
+                    if not (step and inherited):
+                        raise
+        with at(where("archive")):
+            archive = self._archive(self._value(own, "archive"))
+        with at(where("container")):
+            container = self._value(own, "container")
+            image = self._image(container)
+        setup, script = self._value(own, "setup"), ""
+        with at(where("setup")):
+            if self.shipped(own):
+                (setup,) = shipping.resolve([setup], self._base)
+            elif setup.startswith("$") and not archive:
+                raise UsageError(f"there is no ${SOFTWARE} without an `archive`", "Name the archive.")
+            elif not container and _is_here(setup):
+                script = self._digest(Path(setup))
+        made = Environment(tuple(variables.items()), setup, archive, "" if image else container, image)
+        if made == Environment():
+            return made
+        content = [made.vars, setup, script, made.container, *(s and s.digest for s in (archive, image))]
+        return replace(made, digest=names.digest(json.dumps(content)))
+
+    def _value(self, own: schema.EnvironmentTable, name: str) -> str:
+        value: str | None = getattr(own, name)
+        text = (getattr(self._shared, name) or "") if value is None else value
+        return text.replace(f"${{{SOFTWARE}}}", f"${SOFTWARE}")
+
+    def _path(self, text: str) -> Path:
+        return Path(os.path.normpath(self._base / os.path.expanduser(text)))
+
+    def _digest(self, path: Path) -> str:
+        if path not in self._digests:
+            self._digests[path] = software.digest(path)
+        return self._digests[path]
+
+    def _software(self, text: str, file_kind: str) -> Software:
+        path = self._path(text)
+        if not os.path.exists(path):
+            raise UsageError(f"{text} does not exist", f"Give a local path, which starts at {self._base}.")
+        if self._base.is_relative_to(path):
+            raise UsageError(f"{text} holds the campaign's own folder", "Name the software's own folder.")
+        return Software(self._digest(path), "folder" if path.is_dir() else file_kind, str(path))
+
+    def _archive(self, text: str) -> Software | None:
+        if not text:
+            return None
+        found = self._software(text, "tar")
+        if found.kind == "folder" or tarfile.is_tarfile(found.source):
+            return found
+        if zipfile.is_zipfile(found.source):
+            return replace(found, kind="zip")
+        raise UsageError(
+            f"{text} is no archive that jobs can unpack",
+            "Give a folder, a .tar, .tar.gz, .tar.bz2, .tar.xz or .zip. An image goes under `container`.",
+        )
+
+    def _image(self, text: str) -> Software | None:
+        if "://" in text and not _IMAGE_URL.fullmatch(text):
+            raise UsageError(
+                "this is no address of an image",
+                "Write it like docker://registry.example.org/el9:1.2, without a password.",
+            )
+        if not text or "://" in text or (text.startswith("/") and not _is_here(text)):
+            return None
+        return self._software(text, "file")
+
+
+def _is_here(path: str) -> bool:
+    """CVMFS is left to the job's machine, so that a campaign reads alike where it is not mounted."""
+    return not path.startswith("/cvmfs/") and os.path.exists(path)
+
+
+def _variable(name: str, text: str) -> str:
+    if not (name.isidentifier() and name.isascii()) or name.startswith("SRMFLOW_"):
+        raise UsageError(
+            "this cannot name a variable", "Use letters, digits and _, and do not start with SRMFLOW_."
+        )
+    if re.search(rf"\$\{{*{name}\b", text):
+        raise UsageError(f"${name} is not expanded here", "Extend the variable in a `setup` script.")
+    return text
+
+
+def make_checkpoint(table: schema.CheckpointTable | None, samples: Mapping[str, object]) -> Checkpoint | None:
+    if table is None:
+        return None
+    files = tuple(urls.relative_path(checked(name, samples)).rstrip("/") for name in table.files)
+    return Checkpoint(files, table.exit_code, table.limit)

@@ -1,0 +1,65 @@
+"""Names an archive, an image or a folder by its content, without reading gigabytes at every command."""
+
+import hashlib
+import json
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from srmflow.errors import UsageError
+
+_WORTH_REMEMBERING = 8 << 20
+_SETTLED_NS = 2 * 10**9
+"""A file that changed more recently could change again and keep its times."""
+
+
+def contents(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+    """All below a folder, sorted. Links are not followed, and Python's caches are left out."""
+    with os.scandir(folder / prefix) as entries:
+        found = sorted((entry.name, entry.stat(follow_symlinks=False)) for entry in entries)
+    for name, status in found:
+        if name != "__pycache__":
+            yield prefix + name, status
+            if stat.S_ISDIR(status.st_mode):
+                yield from contents(folder, f"{prefix}{name}/")
+
+
+def digest(source: Path) -> str:
+    """For a file this is its SHA-256. Times and owners play no part."""
+    try:
+        entries = list(contents(source)) if source.is_dir() else [("", source.stat())]
+        settled = all(time.time_ns() - status.st_ctime_ns > _SETTLED_NS for _, status in entries)
+        stamp = _hash([(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in entries])
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "srmflow")
+        memo = cache / _hash(str(source))
+        with suppress(OSError, ValueError):
+            known_stamp, known = json.loads(memo.read_text())
+            if known_stamp == stamp:
+                return str(known)
+        parts = [(name, _describe(source / name, status)) for name, status in entries]
+    except OSError as error:
+        raise UsageError(f"cannot read {error.filename}: {error.strerror}", "Check the path.") from None
+    result = _hash(parts) if source.is_dir() else parts[0][1].removeprefix("+x ")
+    if settled and sum(status.st_size + 4096 for _, status in entries) > _WORTH_REMEMBERING:
+        with suppress(OSError):
+            cache.mkdir(parents=True, exist_ok=True)
+            memo.write_text(json.dumps([stamp, result]))
+    return result
+
+
+def _describe(path: Path, status: os.stat_result) -> str:
+    if stat.S_ISLNK(status.st_mode):
+        return f"-> {os.readlink(path)}"
+    if stat.S_ISDIR(status.st_mode):
+        return "/"
+    if not stat.S_ISREG(status.st_mode):
+        raise UsageError(f"{path} is no plain file", "Remove it.")
+    with path.open("rb") as file:
+        return "+x " * bool(status.st_mode & stat.S_IXUSR) + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
