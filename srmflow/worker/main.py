@@ -20,7 +20,7 @@ from srmflow.storage.retry import Patience
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
 from srmflow.tasks.ledger import IdentityError
-from srmflow.worker import wrap
+from srmflow.worker import crowd, wrap
 from srmflow.worker.arguments import parse
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.causes import CAUSES, Failure, cause_of
@@ -67,7 +67,12 @@ def main(arguments: Sequence[str] | None = None, program: str = "srmflow-worker"
 def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], None]) -> None:
     root, settings, tasks, work = _assignment(options)
     with connect(root, settings) as store:
-        store.clock.sleep(store.clock.random.uniform(0, options.stagger))
+        if options.job:
+            store.clock.sleep(
+                crowd.seconds_to_wait(options.place, settings.starts_per_second, options.stagger)
+            )
+        else:
+            store.clock.sleep(store.clock.random.uniform(0, options.stagger))
         for task in tasks:
             results.append(Result(task, options.attempt, host=machine(), started=time.time()))
             _attempt(store, work, results[-1], save)

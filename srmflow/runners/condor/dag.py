@@ -18,6 +18,7 @@ from srmflow.runners.condor.description import Setting, describe, scheduled_requ
 from srmflow.runners.condor.environment import pack
 from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.tape.offline import exposed_groups
+from srmflow.worker.crowd import OUTCOMES
 
 _CONFIG = "dagman.config"
 _SITE_SUBMIT = "site-submit"
@@ -39,6 +40,7 @@ def write_dag(plan: Plan) -> Path:
         for name in (layout.LEARNED, *(f"logs/{shard}" for shard in range(shards))):
             (draft / name).mkdir(parents=True)
         (draft / layout.BRAKE).touch()
+        (draft / OUTCOMES).touch()
         _write_post(plan, setting, draft, folder)
         _write_config(campaign, draft, folder)
         layout.save_aliases(
@@ -47,6 +49,8 @@ def write_dag(plan: Plan) -> Path:
         config = _CONFIG if _needs_own_folder(folder) else folder / _CONFIG
         with (draft / layout.DAG).open("w") as file:
             file.write(f'CONFIG {config}\nSET_JOB_ATTR SrmflowCampaign = "{key}"\n')
+            # Or condor_submit_dag copies the token into DAGMan's ad, which anybody may read.
+            file.write("ENV SET BEARER_TOKEN=\n")
             file.writelines(_jobs(plan, names, folder))
             file.writelines(_retries(plan, names))
             file.writelines(_edges(plan.nodes, names))
@@ -89,6 +93,7 @@ def _checked(folder: Path) -> Path:
 
 
 def _stagger(campaign: Campaign, group: str, jobs: int) -> float:
+    """The longest that a job may have to wait for its turn at the storage."""
     together = min(jobs, campaign.policies[group].max_jobs or jobs, _CROWD.stop)
     return together / campaign.spec.transfer.starts_per_second if together > _CROWD.start else 0.0
 
@@ -96,8 +101,11 @@ def _stagger(campaign: Campaign, group: str, jobs: int) -> float:
 def _jobs(plan: Plan, names: Sequence[str], folder: Path) -> Iterator[str]:
     caps = {group: policy.max_jobs for group, policy in plan.campaign.policies.items()}
     where = f'DIR "{folder}"'
-    for name, node in zip(names, plan.nodes, strict=True):
-        yield f'JOB {name} {node.group}.sub {where}\nVARS {name} srmflow_tasks="{" ".join(node.tasks)}"\n'
+    for place, (name, node) in enumerate(zip(names, plan.nodes, strict=True)):
+        yield (
+            f"JOB {name} {node.group}.sub {where}\n"
+            f'VARS {name} srmflow_tasks="{" ".join(node.tasks)}" srmflow_place="{place}"\n'
+        )
         if caps[node.group]:
             yield f"CATEGORY {name} {node.group}\n"
     for group in dict.fromkeys(node.group for node in plan.nodes):

@@ -10,6 +10,7 @@ from srmflow.runners.condor.environment import Luggage
 from srmflow.runners.condor.layout import BRAKE, LEARNED
 from srmflow.runners.condor.removal import REMOVE_WHEN, TIMING
 from srmflow.runners.folder import WORKER
+from srmflow.worker.crowd import OUTCOMES
 from srmflow.worker.job import JOB_FILE, ship_folder
 from srmflow.worker.result import RESULT_FILE
 
@@ -96,9 +97,11 @@ def _commands(group: str, given: Mapping[str, str], setting: Setting) -> dict[st
     ours = {
         "executable": WORKER,
         "arguments": f'"job {JOB_FILE} --attempt $(attempt) --max-runtime $(srmflow_runtime) '
-        '--stagger $(srmflow_stagger) $(srmflow_tasks)"',
+        '--stagger $(srmflow_stagger) --place $(srmflow_place:0) $(srmflow_tasks)"',
         "should_transfer_files": "YES",
-        "transfer_input_files": listed("transfer_input_files", JOB_FILE, ship_folder(group), luggage.token),
+        "transfer_input_files": listed(
+            "transfer_input_files", JOB_FILE, ship_folder(group), OUTCOMES, luggage.token
+        ),
         "transfer_output_files": listed("transfer_output_files", RESULT_FILE),
         "transfer_output_remaps": f'"{"; ".join(filter(None, remaps))}"',
         "environment": _environment(luggage.variables, given.get("environment", "")),

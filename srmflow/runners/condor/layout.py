@@ -12,8 +12,6 @@ HALT = f"{DAG}.halt"
 POST = "srmflow-post"
 POST_SETTINGS = "post.env"
 LEARNED = "learned"
-OUTCOMES = "outcomes"
-"""A letter for each node that has ended: `d` if done, `f` if failed."""
 BRAKE = "brake.inc"
 """Submit commands that every job includes. It is empty until the breaker stops the DAG."""
 RETRY, GIVE_UP = 98, 99

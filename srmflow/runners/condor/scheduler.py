@@ -26,6 +26,7 @@ from srmflow.runners.condor.removal import COMPLETED, HELD, REMOVED, USER_HOLDS
 from srmflow.runners.condor.tools import condor, query
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.tape import recall
+from srmflow.worker.crowd import OUTCOMES
 
 __all__ = ["QueuedJob", "cancel", "live_cluster", "queue", "refuse_if_live", "submit", "wait"]
 
@@ -148,7 +149,7 @@ def _rehearse(campaign: Campaign, folder: Path) -> None:
 
 def _outcomes(folder: Path) -> tuple[int, int]:
     try:
-        letters = (folder / layout.OUTCOMES).read_bytes()
+        letters = (folder / OUTCOMES).read_bytes()
     except FileNotFoundError:
         return 0, 0
     return letters.count(b"d"), letters.count(b"f")

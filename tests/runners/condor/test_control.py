@@ -140,7 +140,10 @@ def runs(campaigns, grid):
         "closed": closed_site(campaigns).start(status=1),
         "proxy": losing_its_proxy(campaigns, grid).start(status=3),
         "token": campaigns.new(
-            "token", "count = 1", storage=grid.token_url("davs", "with-token"), env=token_env
+            "token",
+            "count = 1\n[condor]\ngetenv = true",
+            storage=grid.token_url("davs", "with-token"),
+            env=token_env,
         ).start(),
     }
 
@@ -207,6 +210,9 @@ def test_the_proxy_and_the_token_reach_the_job_and_no_log(runs, grid):
     files = [file for file in token.plan.rglob("*") if file.is_file()]
     holders = [file for file in files if token.env["BEARER_TOKEN"].encode() in file.read_bytes()]
     assert [(file.name, file.stat().st_mode & 0o777) for file in holders] == [("srmflow-token", 0o600)]
+    dagman = 'JobUniverse == 7 && JobBatchName == "token"'
+    until(lambda: token.pool.run("condor_history", "-constraint", dagman, "-af", "ClusterId"))
+    assert token.env["BEARER_TOKEN"] not in token.pool.run("condor_history", "-long")
 
 
 @pytest.mark.parametrize(

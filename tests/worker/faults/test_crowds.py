@@ -8,7 +8,7 @@ import pytest
 from srmflow.storage import clock
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.retry import Patience, persist
-from srmflow.worker import main
+from srmflow.worker import crowd, main
 
 
 class _Clock(clock.Clock):
@@ -55,3 +55,27 @@ def test_starts_are_spread_over_the_stagger(monkeypatch, tmp_path):
     per_second = Counter(map(int, waits))
     assert sorted(per_second) == list(range(50))
     assert max(per_second.values()) < 40
+
+
+@pytest.mark.parametrize(
+    ("places", "ended", "longest_wait"),
+    [
+        (range(1000), 0, 50),
+        (range(7000, 8000), 3000, 50),  # beside 4,000 that run already
+        (range(1000), 5000, 50),  # evicted, and started again
+        (range(600, 608), 600, 0.4),  # a small pool
+    ],
+)
+def test_jobs_of_a_dag_wait_only_for_those_that_may_start_with_them(places, ended, longest_wait):
+    waits = [crowd.turn(place, ended, rate=20, longest=50) for place in places]
+    assert max(Counter(map(int, waits)).values()) <= 20
+    assert max(waits) < longest_wait
+
+
+@pytest.mark.parametrize(("ad", "wait"), [("TotalClaimRunTime = 31", 0), ('State = "Claimed"', 20)])
+def test_a_job_that_inherits_its_slot_does_not_wait(ad, wait, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("_CONDOR_MACHINE_AD", "ad")
+    (tmp_path / "ad").write_text(f"Cpus = 1\n{ad}\n")
+    (tmp_path / crowd.OUTCOMES).write_text("d" * 100)
+    assert crowd.seconds_to_wait(500, rate=20, longest=50) == wait
