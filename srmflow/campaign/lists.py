@@ -1,13 +1,16 @@
 """Events from a list of files or from a CSV of parameters."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from srmflow.campaign import printouts
 from srmflow.campaign.complaints import at
 from srmflow.campaign.parse import read_text
 from srmflow.errors import UsageError
+from srmflow.storage.redact import mask
 from srmflow.tasks.members import NUMBER, Key, key
 from srmflow.tasks.paths import source_path
 from srmflow.tasks.spec import Member
@@ -26,7 +29,13 @@ def read_files(path: Path) -> Numbered:
         with at(f"{path.name}, line {number}"):
             entry = re.sub(r"\s+#.*", "", line).strip()
             quoted = re.fullmatch(r"""(["'])(.*)\1,?""", entry)
+            if not quoted or quoted[1] in quoted[2]:
+                printouts.check_address(entry)
             members.append((number, {"file": source_path(quoted[2] if quoted else entry)}))
+    if printouts.has_heading([member["file"] for _, member in members[:2]]):
+        raise UsageError(
+            f"{path.name}, line {members[0][0]}: this is a heading, not a file", "Put # before it."
+        )
     return members
 
 
@@ -36,6 +45,7 @@ def read_table(path: Path) -> Numbered:
     members: Numbered = []
     for number, line in lines:
         with at(f"{path.name}, line {number}"):
+            printouts.check_row(line.strip(), is_first=not columns, is_alone=separator not in line)
             if not any(cells := _cells(line, separator)):
                 continue
             columns = columns or _columns(cells)
@@ -50,7 +60,23 @@ def read_table(path: Path) -> Numbered:
             f"{path.name}, line {members[0][0]}: this row looks like units or a second header",
             "Put # before it. If it is an event, move it further down.",
         )
+    if len(members) > 2 and _gives_totals(members[-1][1], [row for _, row in members[:-1]]):
+        raise UsageError(
+            f"{path.name}, line {members[-1][0]}: this row looks like the total of the others",
+            "Put # before it. If it is an event, move it further up.",
+        )
     return members
+
+
+def _gives_totals(last: Member, rest: Sequence[Member]) -> bool:
+    label, word = next((name, cell) for name, cell in last.items() if cell)
+    if word.lower().rstrip(" :") not in ("total", "totals", "sum", "grand total"):
+        return False
+    numeric = [name for name in last if all(NUMBER.fullmatch(row[name]) for row in rest)]
+    return label in numeric or any(
+        NUMBER.fullmatch(last[name]) and math.isclose(float(last[name]), sum(float(row[name]) for row in rest))
+        for name in numeric
+    )
 
 
 def _gives_units(first: Member, rest: Sequence[Member]) -> bool:
@@ -75,17 +101,28 @@ def column_name(text: str) -> str:
 
 
 def without_repeats(path: Path, members: Numbered) -> tuple[tuple[Member, ...], list[str]]:
-    """Each entry once, and a note for the repeats."""
+    """Each entry once, and notes on the repeats and on a credential."""
     first: dict[Key, tuple[int, Member]] = {}
     notes = []
     for number, member in members:
         if (seen := first.setdefault(key(member), (number, member))[0]) != number:
-            entry = ", ".join(member.values())
+            entry = ", ".join(map(mask, member.values()))
             notes.append(f"{path.name}, line {number}, repeats line {seen} ({entry}); it counts once.")
     if not first:
         raise UsageError(f"{path} lists nothing", "Add at least one entry.")
     more = [f"{path.name} has {len(notes) - 5:,} more repeats."] * (len(notes) > 5)
-    return tuple(member for _, member in first.values()), notes[:5] + more
+    return tuple(member for _, member in first.values()), notes[:5] + more + _credentials(path, members)
+
+
+def _credentials(path: Path, members: Numbered) -> list[str]:
+    for number, member in members:
+        for name, cell in member.items():
+            if mask(cell) != cell:
+                return [
+                    f"{path.name}, line {number}: `{name}` holds a credential. All who can read the storage "
+                    "will see it in the manifest. Let the job read it from a file under `ship` instead."
+                ]
+    return []
 
 
 def _lines(path: Path, headers: int) -> Lines:

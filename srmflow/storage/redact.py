@@ -1,4 +1,4 @@
-"""Takes credentials out of text that others wrote: gfal2's messages, and a payload's standard error."""
+"""Takes credentials out of text that others wrote: a client's messages, a payload's output, a table."""
 
 from __future__ import annotations
 
@@ -13,13 +13,27 @@ _SECRET = re.compile(
     r"|(?i:(?<=authz=)|(?<=access_token=)|(?<=signature=))[^\s&]+|(?i:(?<=bearer ))\S{16,}",
     re.MULTILINE,
 )
+_CREDENTIAL = re.compile(
+    r"""(?P<user>://[^\s/:@"]*:)[^\s/"]+(?=@)|\beyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*"""
+    r"|(?P<key>(?i:[?&][\w.-]{0,20}(?:authz|sig|signature|key|credential)="
+    r"""|(?<![^\s?&"'])[\w.-]{0,30}(?:token|password|passwd|secret|api_?key)="""
+    r"""|authorization: (?:bearer|basic) ))[^\s&"'\\$][^\s&"'\\]*"""
+)
+_HINT = re.compile(r"[=@]|eyJ|: [Bb]")
+
+
+def mask(text: str) -> str:
+    """Hides only what cannot be anything else, so it is safe on paths and on JSON."""
+    if not _HINT.search(text):
+        return text
+    return _CREDENTIAL.sub(lambda found: f"{found['user'] or found['key'] or ''}[redacted]", text)
 
 
 def redact(text: str, credentials: Iterable[Credential] | None = None) -> str:
-    """`credentials` default to the user's."""
+    """Also hides what may be a credential. `credentials` default to the user's."""
     if not text:
         return text
     for credential in discover() if credentials is None else credentials:
         if credential.kind == "token" and credential.content:
             text = text.replace(credential.content, "[redacted]")
-    return _SECRET.sub("[redacted]", text)
+    return _SECRET.sub("[redacted]", mask(text))
