@@ -89,7 +89,9 @@ def _entries(document: Any, name: str) -> Iterator[tuple[str, Any]]:
         raise UsageError(f"{name} does not name its datasets", _SHAPE)
     for title, entry in document.items():
         parts = entry.items() if isinstance(entry, dict) and "files" not in entry else ()
-        if parts and all(isinstance(part, list) or (isinstance(part, dict) and "files" in part) for _, part in parts):
+        if parts and all(
+            isinstance(part, list) or (isinstance(part, dict) and "files" in part) for _, part in parts
+        ):
             yield from ((f"{title}__{variation}", part) for variation, part in parts)
         else:
             yield title, entry

@@ -74,7 +74,8 @@ def _gives_totals(last: Member, rest: Sequence[Member]) -> bool:
         return False
     numeric = [name for name in last if all(NUMBER.fullmatch(row[name]) for row in rest)]
     return label in numeric or any(
-        NUMBER.fullmatch(last[name]) and math.isclose(float(last[name]), sum(float(row[name]) for row in rest))
+        NUMBER.fullmatch(last[name])
+        and math.isclose(float(last[name]), sum(float(row[name]) for row in rest))
         for name in numeric
     )
 

@@ -21,7 +21,9 @@ _SUMMARY = re.compile(
     rf"{_NO_FILE}(?:[a-z][\w ]*:\s|total\s+\d|\(?\d+ (?:files?|rows?|entries)\b|(?:found|showing) \d)",
     re.IGNORECASE,
 )
-_MESSAGE = re.compile(r"(?:\d{4}-\d\d-\d\d[ T][\d:,.]+\s+|\[)(?:ERROR|FATAL|WARNING|INFO)\b|(?:ERROR|WARNING):\s")
+_MESSAGE = re.compile(
+    r"(?:\d{4}-\d\d-\d\d[ T][\d:,.]+\s+|\[)(?:ERROR|FATAL|WARNING|INFO)\b|(?:ERROR|WARNING):\s"
+)
 _COLUMNS = re.compile(
     r".*?(?:[\s,;](?:/|\w{1,9}://)|\t)" rf"|{_NO_FILE}.*?\.[A-Za-z]\w{{0,9}}(?:,$|[\s,;]+[\d:][^/]{{0,200}}$)"
 )
@@ -60,7 +62,7 @@ def check_address(entry: str) -> None:
 
 def check_row(line: str, *, is_first: bool, is_alone: bool) -> None:
     """`is_alone` says that the line has no separator."""
-    if is_first and _JSON.match(line) and line.strip(", \t"):
+    if is_first and line.startswith(("{", "[")) and _JSON.match(line):
         raise UsageError("this is JSON, not a table", f"{_FILESET} Otherwise save it as CSV.")
     if _RULE.match(line):
         raise UsageError("this is the rule of a printed table", "Remove its frame, or save it as CSV.")
@@ -69,7 +71,11 @@ def check_row(line: str, *, is_first: bool, is_alone: bool) -> None:
 
 
 def has_heading(first_two: Sequence[str]) -> bool:
-    return len(first_two) == 2 and first_two[0].lower() in _HEADINGS and re.match(r"/|\w+://", first_two[1]) is not None
+    return (
+        len(first_two) == 2
+        and first_two[0].lower() in _HEADINGS
+        and re.match(r"/|\w+://", first_two[1]) is not None
+    )
 
 
 def logical_names(addresses: Iterable[str]) -> list[str]:

@@ -14,16 +14,16 @@ _SECRET = re.compile(
     re.MULTILINE,
 )
 _CREDENTIAL = re.compile(
-    r"""(?P<user>://[^\s/:@"]*:)[^\s/"]+(?=@)|\beyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*"""
+    r"""(?P<user>://[^\s/:@"]*:)[^\s/<"]+(?=@)|\beyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*"""
     r"|(?P<key>(?i:[?&][\w.-]{0,20}(?:authz|sig|signature|key|credential)="
-    r"""|(?<![^\s?&"'])[\w.-]{0,30}(?:token|password|passwd|secret|api_?key)="""
-    r"""|authorization: (?:bearer|basic) ))[^\s&"'\\$][^\s&"'\\]*"""
+    r"""|(?<![^\s?&;>"'])[\w.-]{0,30}(?:token|password|passwd|secret|api_?key)="""
+    r"""|authorization: (?:bearer|basic) ))[^\s&<"'\\$][^\s&<"'\\]*"""
 )
 _HINT = re.compile(r"[=@]|eyJ|: [Bb]")
 
 
 def mask(text: str) -> str:
-    """Hides only what cannot be anything else, so it is safe on paths and on JSON."""
+    """Hides only what cannot be anything else, so it is safe on paths, JSON and HTML."""
     if not _HINT.search(text):
         return text
     return _CREDENTIAL.sub(lambda found: f"{found['user'] or found['key'] or ''}[redacted]", text)

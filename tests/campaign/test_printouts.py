@@ -125,7 +125,9 @@ def test_a_credential_is_masked_and_nothing_else(text):
 
 
 def test_paths_are_not_masked():
-    paths = f"{URL}?svcClass=disk signature=4top/a /a/token=1/keyJetsAndLeptons.root me@example.org {'a' * 150}"
+    paths = (
+        f"{URL}?svcClass=disk signature=4top/a /a/token=1/keyJetsAndLeptons.root me@example.org {'a' * 150}"
+    )
     assert mask(paths) == paths
 
 

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from srmflow.storage.redact import mask
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """A payload's output or a file's name must not steer the terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """A payload's output or a file's name must not steer the terminal, nor show a credential."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mask(text))
 
 
 def say(text: str = "") -> None:
@@ -28,7 +30,7 @@ def warn(text: str) -> None:
 def emit_json(fields: Mapping[str, object]) -> None:
     import json
 
-    print(json.dumps(fields))
+    print(mask(json.dumps(fields)))
 
 
 def count(number: int, noun: str) -> str:
