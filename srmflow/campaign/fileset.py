@@ -110,7 +110,7 @@ def _dataset(title: str, entry: Any, folder: Path) -> tuple[Dataset, set[str]]:
     if len(named) > 1:
         raise UsageError(f"its files name different trees: {sorted(named)}", "Make a dataset of each.")
     others = [item for item in entry.items() if item[0] not in ("files", "metadata", "treename", *_CACHES)]
-    values = {"treename": tree for tree in named if tree}
+    values = {"treename": named.pop()} if any(named) else {}
     for key, value in (*metadata.items(), *others):
         word, text = _placeholder(key), _text(value)
         if key not in ("treename", "dataset") and values.get(word, text) != text:
@@ -124,7 +124,7 @@ def _dataset(title: str, entry: Any, folder: Path) -> tuple[Dataset, set[str]]:
         notes.add("a file that is listed twice counts once")
     if not members:
         notes.add("it has no files, so it is no sample")
-    return Dataset(_sample_name(title), members, values), notes
+    return Dataset(_sample_name(title), members, dict(sorted(values.items()))), notes
 
 
 def _files(files: list[Any] | dict[str, Any] | str, folder: Path) -> tuple[list[str], set[str], set[str]]:

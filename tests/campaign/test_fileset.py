@@ -42,8 +42,14 @@ def test_metadata_become_placeholders(read):
     metadata = {"xsec": 831.76, "isMC": True, "sample": "TT", "k-factor": None, "2l": [1, "a"], "seed": 3}
     (dataset,), _ = read({"tt": {"files": [A], "metadata": metadata, "year": "2018"}})
     assert dataset.values == {
-        **{"xsec": "831.76", "isMC": "true", "sample_": "TT", "k_factor": "", "_2l": '[1, "a"]'},
-        **{"seed_": "3", "year": "2018", "dataset": "tt"},
+        "xsec": "831.76",
+        "isMC": "true",
+        "sample_": "TT",
+        "k_factor": "",
+        "_2l": '[1, "a"]',
+        "seed_": "3",
+        "year": "2018",
+        "dataset": "tt",
     }
 
 
