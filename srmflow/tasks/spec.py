@@ -107,6 +107,15 @@ class Group:
     metrics: str = ""
     """The file in the job's folder in which the command reports numbers."""
 
+    @property
+    def is_events(self) -> bool:
+        return self.name == EVENTS
+
+    @property
+    def key(self) -> str:
+        """Names the group's policy, submit file and shipped files."""
+        return self.name
+
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Group:
         plain: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
