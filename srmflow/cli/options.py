@@ -22,6 +22,10 @@ Tasks = Annotated[
 SetAside = Annotated[
     bool, typer.Option("--set-aside", help="Move old results without a record away, and compute them again.")
 ]
+Pilot = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Only the first N missing events of each sample and window."),
+]
 Connections = Annotated[
     int | None, typer.Option(min=1, max=256, metavar="N", help="Storage calls at once. Default: [transfer].")
 ]

@@ -1,18 +1,22 @@
 """Prepares a run: what `submit` and `run` both do before their first job starts."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign
 from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import refuse_old_results
-from srmflow.planning.selection import select
+from srmflow.planning.selection import first_missing, select
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey, survey
 
 Vet = Callable[[Store, Survey], None]
-"""The runner's own checks. It raises to refuse the run, before anything is written to the storage."""
+"""The runner's own checks. It raises to refuse the run, before anything is written to the storage.
+
+Of the unfinished tasks, its survey has only the chosen ones.
+"""
 
 
 class Prepared(NamedTuple):
@@ -22,13 +26,17 @@ class Prepared(NamedTuple):
     """The chosen tasks. None for the whole campaign."""
 
 
-def prepare(campaign: Campaign, vet: Vet, tasks: Sequence[str] = (), *, set_aside: bool = False) -> Prepared:
+def prepare(
+    campaign: Campaign, vet: Vet, tasks: Sequence[str] = (), *, pilot: int = 0, set_aside: bool = False
+) -> Prepared:
     with opened(campaign) as (store, workflow):
         only = {task.id for task in select(workflow, tasks)} if tasks else None
         state = survey(store, workflow)
+        if pilot:
+            only = first_missing(state, pilot, only)
         if not set_aside:
             refuse_old_results(state, only)
-        if state.unfinished:
-            vet(store, state)
+        if to_run := {task: why for task, why in state.unfinished.items() if only is None or task in only}:
+            vet(store, replace(state, unfinished=to_run))
             workflow = bind_seeds(store, workflow)
     return Prepared(make_plan(campaign, workflow, state, only), state, only)

@@ -2,12 +2,14 @@
 
 import difflib
 import fnmatch
+import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from srmflow.errors import UsageError
-from srmflow.tasks.series import Series, Task
+from srmflow.tasks.series import Series, Task, group_of
 from srmflow.tasks.spec import EVENTS
+from srmflow.tasks.survey import Survey
 from srmflow.tasks.workflow import Workflow
 
 _SPAN = re.compile(r"\d+-\d+")
@@ -25,6 +27,25 @@ def select(workflow: Workflow, patterns: Iterable[str]) -> list[Task]:
         for task in found:
             chosen.setdefault(task.series.prefix, set()).add(task.number)
     return [task for series in workflow.series for task in series.only(sorted(chosen.get(series.prefix, ())))]
+
+
+def first_missing(state: Survey, count: int, among: Container[str] | None = None) -> set[str]:
+    """A pilot: so many unfinished events of each sample and window, and the unfinished steps before them."""
+    wanted: list[Task] = []
+    named = False
+    for series in state.workflow.series:
+        if group_of(series.prefix) == EVENTS:
+            events = [task for task in series if among is None or task.id in among]
+            wanted += itertools.islice((task for task in events if task.id in state.unfinished), count)
+            named |= bool(events)
+    if not named:
+        raise UsageError("--pilot tries events, and none is named", "Name a sample or a window, or no task.")
+    chosen: set[str] = set()
+    while wanted:
+        if (task := wanted.pop()).id in state.unfinished and task.id not in chosen:
+            chosen.add(task.id)
+            wanted += (parent for series in state.workflow.parents(task) for parent in series)
+    return chosen
 
 
 def parse_ranges(text: str) -> list[range] | None:

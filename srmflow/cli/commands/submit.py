@@ -8,12 +8,13 @@ from srmflow.cli.render import terminal
 
 if TYPE_CHECKING:
     from srmflow.campaign.model import Campaign
-    from srmflow.preflight.outcome import Outcome
     from srmflow.storage.store import Store
     from srmflow.tasks.survey import Survey
 
 
 def submit(
+    tasks: options.Tasks = None,
+    pilot: options.Pilot = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Stay until the DAG ends. Ctrl-C leaves it running.")
     ] = False,
@@ -28,6 +29,8 @@ def submit(
 
     \b
     srmflow submit
+    srmflow submit --pilot 3 --wait
+    srmflow submit events/17 events/20-29
     srmflow submit --wait && srmflow audit
     """
     from srmflow.cli.render import summary
@@ -36,40 +39,33 @@ def submit(
     from srmflow.runners.condor.dag import write_dag
 
     campaign = options.load(file)
-    plan = prepare(campaign, partial(_vet, campaign, no_check), set_aside=set_aside).plan
-    summary.warn_of_old_work(plan)
+    vet = partial(_vet, campaign, no_check)
+    prepared = prepare(campaign, vet, tasks or (), pilot=pilot or 0, set_aside=set_aside)
+    plan, whole, only = prepared.plan, summary.whole(prepared), prepared.only
+    summary.warn_of_choice(prepared)
     if not plan.missing:
-        summary.conclude(plan, None, None, as_json, dag=None, cluster=None)
+        summary.conclude(whole, None, only, as_json, dag=None, cluster=None)
         return
     dag = write_dag(plan)
     cluster = scheduler.submit(plan.campaign, dag)
     report = terminal.tell if as_json else terminal.say
-    report(f"{summary.headline(plan)}\nSubmitted as cluster {cluster}. Follow it with `srmflow status`.")
+    chosen = "" if only is None else f" {terminal.some(plan.missing)}"
+    report(summary.headline(whole))
+    report(f"Submitted{chosen} as cluster {cluster}. Follow it with `srmflow status`.")
     if wait:
         with terminal.progress("Jobs") as progress:
             scheduler.wait(cluster, dag, lambda done, failed, total: progress(done + failed, total))
-        summary.conclude(plan, dag.parent, None, as_json, dag=str(dag), cluster=cluster)
+        summary.conclude(plan, dag.parent, only, as_json, dag=str(dag), cluster=cluster)
     elif as_json:
-        terminal.emit_json(summary.fields(plan, dag=str(dag), cluster=cluster))
+        terminal.emit_json(summary.fields(whole, dag=str(dag), cluster=cluster))
 
 
 def _vet(campaign: "Campaign", no_check: bool, store: "Store", state: "Survey") -> None:
+    from srmflow.cli.render import summary
     from srmflow.preflight.check import preflight
     from srmflow.runners.condor.scheduler import refuse_if_live
 
     refuse_if_live(campaign)
     if not no_check:
-        _heed(preflight(campaign, store, state))
-
-
-def _heed(outcomes: list["Outcome"]) -> None:
-    from srmflow.preflight.check import refusal
-
-    for outcome in outcomes:
-        if outcome.status == "warning":
-            terminal.warn(f"{outcome.message}. {outcome.remedy}")
-    if error := refusal(outcomes):
-        error.remedy += (
-            "\nNothing was submitted. If the jobs will fare better than this machine, pass --no-check."
-        )
-        raise error
+        advice = "Nothing was submitted. If the jobs will fare better than this machine, pass --no-check."
+        summary.heed(preflight(campaign, store, state), advice)

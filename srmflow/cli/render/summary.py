@@ -2,14 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from srmflow.cli.render import terminal
 from srmflow.cli.render.terminal import count, some
-from srmflow.planning.plan import Plan
+from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import plan_missing
+from srmflow.planning.prepare import Prepared
 from srmflow.runners import breaker, journal
+
+if TYPE_CHECKING:
+    from srmflow.preflight.outcome import Outcome
 
 
 def fields(plan: Plan, **more: object) -> dict[str, object]:
@@ -46,6 +51,35 @@ def warn_of_old_work(plan: Plan) -> None:
             f"files without a record stand at the paths of {count(len(state.unrecorded), 'task')}: "
             f"{some(list(state.unrecorded), 3)}. Running sets them aside; `srmflow adopt` keeps good events."
         )
+
+
+def heed(outcomes: Sequence["Outcome"], advice: str) -> None:
+    """Show the warnings of the checks, and raise their failures."""
+    from srmflow.preflight.check import refusal
+
+    for outcome in outcomes:
+        if outcome.status == "warning":
+            terminal.warn(f"{outcome.message}. {outcome.remedy}")
+    if error := refusal(outcomes):
+        error.remedy += f"\n{advice}"
+        raise error
+
+
+def whole(prepared: Prepared) -> Plan:
+    """The campaign's plan, whichever tasks were chosen."""
+    plan, state, only = prepared
+    return plan if only is None else make_plan(plan.campaign, plan.workflow, state)
+
+
+def warn_of_choice(prepared: Prepared) -> None:
+    plan, state, only = prepared
+    warn_of_old_work(plan)
+    if only is None:
+        return
+    if excluded := sorted(state.excluded & only):
+        terminal.warn(f"excluded, so not run: {some(excluded)}. See `srmflow exclude --undo`.")
+    for line in _blocked(plan, [task for node in plan.nodes if not node.parents for task in node.tasks]):
+        terminal.warn(f"{line} Name its parents too.")
 
 
 def conclude(
