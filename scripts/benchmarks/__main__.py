@@ -6,13 +6,14 @@ from pathlib import Path
 
 from testgrid import Grid
 
-from benchmarks import auditing, planning, starting, transferring
+from benchmarks import auditing, planning, running, starting, transferring
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
     "plan": planning.against_rivals,
     "scale": planning.scale,
     "calls": planning.calls,
+    "run": running.against_snakemake,
     "transfer": transferring.against_gfal_copy,
     "audit": auditing.against_one_by_one,
     "help": starting.against_bare_python,

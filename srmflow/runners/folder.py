@@ -11,6 +11,7 @@ from srmflow.campaign.model import Campaign
 from srmflow.campaign.shipping import left_behind
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
+from srmflow.runners import roster
 from srmflow.runners.bundle import write_bundle
 from srmflow.worker.job import JOB_FILE, job_text, ship_folder
 
@@ -33,6 +34,7 @@ def new_plan_folder(plan: Plan) -> Iterator[tuple[Path, Path]]:
         draft.mkdir(parents=True)
         write_bundle(draft / WORKER)
         (draft / JOB_FILE).write_text(job_text(plan.workflow))
+        roster.note_tasks(draft, (task for node in plan.nodes for task in node.tasks))
         for group in {node.group for node in plan.nodes}:
             snapshot(plan.campaign, group, draft / ship_folder(group))
         yield draft, home / name

@@ -1,46 +1,57 @@
 """Runs a plan on this machine, with the same worker that HTCondor would start."""
 
-import os
-import subprocess
+import shutil
 import sys
 import tempfile
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+from srmflow.errors import UsageError
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
-from srmflow.runners import breaker, journal
-from srmflow.runners.folder import WORKER, new_plan_folder
+from srmflow.runners import breaker, journal, roster
+from srmflow.runners.folder import new_plan_folder
+from srmflow.runners.slots import Slot
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs, exposed_groups
 from srmflow.storage.store import connect
 from srmflow.worker.causes import CAUSES
 from srmflow.worker.job import JOB_FILE
 from srmflow.worker.result import RESULT_FILE, Result, machine, read_results
+from srmflow.worker.slot import Request
 
-_PATHS = ("X509_USER_PROXY", "X509_CERT_DIR", "BEARER_TOKEN_FILE", "SRMFLOW_GFAL2_SETUP")
+_ECHO_SECONDS = 0.1
 
 
 class _Job(NamedTuple):
     node: int
-    attempt: int
-    started: float
-    process: subprocess.Popen[bytes]
+    shown: roster.LocalJob
+    slot: Slot
     scratch: tempfile.TemporaryDirectory[str]
+    log: BinaryIO | None
+    """Open for reading, if it is echoed."""
 
 
 def run_plan(plan: Plan, jobs: int, progress: Progress, *, echo: bool = False) -> Path:
-    """Returns the plan's folder, which holds the journal. With `echo`, jobs write to standard error."""
+    """Returns the plan's folder, which holds the journal. With `echo`, jobs' logs go to standard error."""
     with new_plan_folder(plan) as (draft, folder):
         (draft / "logs").mkdir()
-    _Run(plan, folder, echo).until_ended(jobs, progress)
+    run = _Run(plan, folder, echo)
+    with run.writing(), roster.attended(folder):
+        run.until_ended(jobs, progress)
+    if run.trouble:
+        raise UsageError(
+            f"cannot go on running jobs from {folder}: {run.trouble}",
+            "If a disk is full, free some space, or choose another with `state_dir` under [submit] or with "
+            "$TMPDIR. Then run again: finished tasks stay done.",
+        )
     return folder
 
 
@@ -52,6 +63,10 @@ class _Run:
     results: list[Result] = field(default_factory=list)
     running: dict[Future[int], _Job] = field(default_factory=dict)
     succeeded: dict[int, bool] = field(default_factory=dict)
+    free: list[Slot] = field(default_factory=list)
+    stopped: bool = False
+    """No more jobs start."""
+    trouble: OSError | None = None
 
     def __post_init__(self) -> None:
         self.order = TopologicalSorter({index: node.parents for index, node in enumerate(self.plan.nodes)})
@@ -59,6 +74,14 @@ class _Run:
         self.waiting: deque[tuple[int, int]] = deque()
         self.tape = recall.RecallState(set(), set())
         self.gated: list[int] = []
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """After a fault such as a full disk no job starts, but those that run may store their results."""
+        try:
+            yield
+        except OSError as error:
+            self.stopped, self.trouble = True, self.trouble or error
 
     def until_ended(self, jobs: int, progress: Progress) -> None:
         with ThreadPoolExecutor(jobs + 1) as pool, ExitStack() as stack:
@@ -68,17 +91,22 @@ class _Run:
             while True:
                 self._queue_ready()
                 progress(len(self.succeeded), len(self.plan.nodes))
-                while self.waiting and len(self.running) < jobs and not breaker.stopped(self.folder):
-                    job = self._start(*self.waiting.popleft())
-                    self.running[pool.submit(job.process.wait)] = job
-                if not self.running and (not poll or breaker.stopped(self.folder)):
+                with self.writing():
+                    while self.waiting and len(self.running) < jobs and not self.stopped:
+                        self._start(pool, *self.waiting.popleft())
+                    roster.note_running(self.folder, (job.shown for job in self.running.values()))
+                if not self.running and (not poll or self.stopped):
                     return
                 awaited: list[Future[Any]] = [*self.running, *filter(None, [poll])]
-                for ended in wait(awaited, return_when=FIRST_COMPLETED).done - {poll}:
-                    self._judge(self.running.pop(ended))
+                ended = wait(awaited, _ECHO_SECONDS if self.echo else None, FIRST_COMPLETED).done - {poll}
+                self._echo()
+                for future in ended:
+                    self._judge(self.running.pop(future), future.result())
                 if poll and poll.done():
-                    self.tape = poll.result() or self.tape
-                    poll = pool.submit(next, polls, None) if poll.result() else None
+                    polled, poll = poll, None
+                    with self.writing():
+                        if state := polled.result():
+                            self.tape, poll = state, pool.submit(next, polls, None)
                     gated, self.gated = self.gated, []
                     self._queue(gated)
 
@@ -112,55 +140,67 @@ class _Run:
         self.succeeded[index] = succeeded
         self.order.done(index)
 
-    def _start(self, index: int, attempt: int) -> _Job:
+    def _start(self, pool: ThreadPoolExecutor, index: int, attempt: int) -> None:
         node = self.plan.nodes[index]
         limit = self.plan.campaign.policies[node.group].max_runtime
         options = ["--attempt", str(attempt), "--max-runtime", f"{limit:.3f}"]
-        command = ["/bin/sh", str(self.folder / WORKER), "job", str(self.folder / JOB_FILE), *options]
-        paths = {name: os.path.abspath(os.environ[name]) for name in _PATHS if os.environ.get(name)}
+        log = roster.log_file(self.folder, node.tasks[0], attempt)
+        log.write_bytes(b"")
+        self.free = self.free or [Slot(self.folder)]
         scratch = tempfile.TemporaryDirectory(prefix="srmflow-", ignore_cleanup_errors=True)
-        log = self.folder / "logs" / f"{node.tasks[0].replace('/', ':')[-200:]}.{attempt}.log"
-        with open(os.dup(2) if self.echo else log, "wb") as output:
-            process = subprocess.Popen(
-                [*command, *node.tasks],
-                cwd=scratch.name,
-                env={"SRMFLOW_PYTHON": sys.executable, **os.environ, **paths},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-        return _Job(index, attempt, time.time(), process, scratch)
+        shown = roster.LocalJob(node.tasks, attempt, machine(), time.time())
+        job = _Job(index, shown, self.free.pop(), scratch, log.open("rb") if self.echo else None)
+        request = Request(["job", str(self.folder / JOB_FILE), *options, *node.tasks], scratch.name, str(log))
+        self.running[pool.submit(job.slot.run, request)] = job
 
-    def _collect(self, job: _Job) -> list[Result]:
+    def _echo(self) -> None:
+        for job in self.running.values():
+            if job.log:
+                with suppress(OSError):  # a closed pipe must not end the run
+                    shutil.copyfileobj(job.log, sys.stderr.buffer)
+                    sys.stderr.buffer.flush()
+
+    def _collect(self, job: _Job, status: int) -> list[Result]:
         """Journal what a job reported, or that it died before it could."""
-        status, task = job.process.wait(), self.plan.nodes[job.node].tasks[0]
+        tasks, attempt, host, started = job.shown
         results = journal.completed(
             read_results(Path(job.scratch.name, RESULT_FILE)),
             status,
-            lambda: Result(task, job.attempt, host=machine(), started=job.started),
+            lambda: Result(tasks[0], attempt, host=host, started=started),
         )
         job.scratch.cleanup()
-        journal.append(self.folder, results)
+        if job.log:
+            job.log.close()
+        if job.slot.alive:
+            self.free.append(job.slot)
+        else:
+            job.slot.close()
+        with self.writing():
+            journal.append(self.folder, results)
         self.results += results
         return results
 
-    def _judge(self, job: _Job) -> None:
-        causes = [CAUSES[result.cause] for result in self._collect(job) if result.cause]
+    def _judge(self, job: _Job, status: int) -> None:
+        causes = [CAUSES[result.cause] for result in self._collect(job, status) if result.cause]
         retries = self.plan.campaign.policies[self.plan.nodes[job.node].group].retries
-        if job.attempt < retries and not all(cause.permanent for cause in causes):
-            self.waiting.append((job.node, job.attempt + 1))
+        if job.shown.attempt < retries and not all(cause.permanent for cause in causes):
+            self.waiting.append((job.node, job.shown.attempt + 1))
         else:
             self._end(job.node, succeeded=not causes)
         if causes and self.waiting:
-            others = [
-                breaker.Running(self.plan.nodes[other.node].tasks[0], machine(), other.started)
-                for other in self.running.values()
-            ]
+            shown = (other.shown for other in self.running.values())
+            others = [breaker.Running(other.tasks[0], other.host, other.started) for other in shown]
             if sentence := breaker.verdict(self.results, others, self.plan.campaign.breaker):
-                breaker.stop(self.folder, sentence)
+                self.stopped = True
+                with self.writing():
+                    breaker.stop(self.folder, sentence)
 
     def _stop_all(self) -> None:
         for job in self.running.values():
-            job.process.terminate()
-        for job in self.running.values():
-            self._collect(job)
+            job.slot.interrupt()
+        wait(self.running)
+        self._echo()
+        for future, job in self.running.items():
+            self._collect(job, future.result())
+        for slot in self.free:
+            slot.close()

@@ -20,7 +20,7 @@ from srmflow.storage.retry import Patience
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
 from srmflow.tasks.ledger import IdentityError
-from srmflow.worker import crowd, wrap
+from srmflow.worker import crowd, slot, wrap
 from srmflow.worker.arguments import parse
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.causes import CAUSES, Failure, cause_of
@@ -43,7 +43,10 @@ Work = Callable[[Attempt], None]
 
 
 def main(arguments: Sequence[str] | None = None, program: str = "srmflow-worker") -> int:
-    options = parse(sys.argv[1:] if arguments is None else list(arguments), program)
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments == ["slot"]:
+        return slot.serve(main)
+    options = parse(arguments, program)
     gc.freeze()  # spares the collections at exit a walk through all that was imported
     results: list[Result] = []
     save = partial(write_results, options.result, results)
