@@ -53,6 +53,8 @@ def _outline(file: Path, table: schema.CampaignTable) -> Campaign:
         raise UsageError(f"name: {table.name!r} cannot name a campaign", "Use letters, digits and _ . + -")
     with at("storage"):
         spec = Spec(table.name, _storage(table.storage, file.parent), ())
+    with at("manifest"):
+        spec = replace(spec, manifest=_storage(table.manifest, file.parent) if table.manifest else "")
     state_dir = file.parent / os.path.expanduser(table.submit.state_dir)
     return Campaign(file, spec, {}, state_dir, table.submit.command, table.submit.breaker)
 
@@ -65,6 +67,7 @@ def _build(file: Path, table: schema.CampaignTable) -> Campaign:
     matrix = _matrix(events.matrix, columns)
     spec = Spec(table.name, storage, (), _transfer(table.transfer), matrix, events.first, events.count or 0)
     spec = replace(spec, seed_base=events.seed_base, source=source, members=members, per_job=events.per_job)
+    spec = replace(spec, manifest=outline.spec.manifest)
     listed = ["inputs"] * (source != "count") + ["input"] * (source == "files" and events.per_job == 1)
     environments = Environments(table.environment, base)
     context = groups.Context(base, not urls.is_local(storage), matrix, columns, listed, environments)
@@ -80,7 +83,8 @@ def _build(file: Path, table: schema.CampaignTable) -> Campaign:
         )
     spec = replace(spec, groups=tuple(made.values()))
     _check_size(spec)
-    _check_shipped(policies, {"storage": Path(storage), "submit.state_dir": outline.state_dir})
+    growing = {"storage": Path(storage), "manifest": Path(spec.manifest or storage)}
+    _check_shipped(policies, growing | {"submit.state_dir": outline.state_dir})
     return replace(outline, spec=spec, policies=policies, notes=tuple(notes))
 
 

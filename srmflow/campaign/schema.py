@@ -104,6 +104,7 @@ class TransferTable(Table, kw_only=True):
     patience: Duration | None = None
     starts_per_second: Annotated[float, Meta(gt=0)] | None = None
     verify: Literal["checksum", "size"] | None = None
+    client: Literal["auto", "gfal2", "native"] | None = None
     gfal2_python: str | None = None
     gfal2_setup: str | None = None
 
@@ -113,6 +114,7 @@ class CampaignTable(Table, kw_only=True):
 
     name: Name
     storage: Annotated[str, Meta(min_length=1, description="A grid URL or a folder")]
+    manifest: Annotated[str, Meta(min_length=1, description="Another place for the records")] | None = None
     events: EventsTable
     steps: dict[str, StepTable] = {}
     condor: Condor = {}

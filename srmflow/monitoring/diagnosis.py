@@ -13,7 +13,6 @@ from srmflow.monitoring.machines import Suspect, suspects
 from srmflow.monitoring.reasons import Reason, reasons
 from srmflow.monitoring.task_states import SETTLED, Situation, observe, situate
 from srmflow.planning.selection import select
-from srmflow.storage.store import connect
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Spec
 
@@ -74,6 +73,6 @@ def _why_idle(now: Situation, tasks: Sequence[Task]) -> dict[str, str]:
 def _why_excluded(spec: Spec, tasks: Sequence[str]) -> dict[str, str]:
     if not tasks:
         return {}
-    with connect(spec.storage, spec.transfer) as store:
+    with spec.connect() as store:
         given = store.map(lambda task: exclusion_reason(store, list_history(store, task)), tasks)
     return {task: f"left out on record: {why}" for task, why in zip(tasks, given, strict=True) if why}

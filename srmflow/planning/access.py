@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from srmflow.campaign.model import Campaign
-from srmflow.storage.store import Store, connect
+from srmflow.storage.store import Store
 from srmflow.tasks import ledger
 from srmflow.tasks.workflow import Workflow
 
@@ -20,7 +20,7 @@ def silent(done: int, total: int) -> None:
 def opened(campaign: Campaign) -> Iterator[tuple[Store, Workflow]]:
     """Binds no seed. Call `bind_seeds` before recording a result."""
     spec = campaign.spec
-    with connect(spec.storage, spec.transfer) as store:
+    with spec.connect() as store:
         yield store, Workflow(spec, ledger.foresee(ledger.load(store), spec))
 
 

@@ -21,7 +21,6 @@ from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.slots import Slot
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs, exposed_groups
-from srmflow.storage.store import connect
 from srmflow.worker.causes import CAUSES
 from srmflow.worker.job import JOB_FILE
 from srmflow.worker.result import RESULT_FILE, Result, machine, read_results
@@ -115,7 +114,7 @@ class _Run:
         plan, spec = self.plan, self.plan.campaign.spec
         if not (groups := exposed_groups(plan)):
             return iter(())
-        store = stack.enter_context(connect(spec.storage, spec.transfer))
+        store = stack.enter_context(spec.connect())
         cold = cold_inputs(store, plan.workflow, {task for node in plan.nodes for task in node.tasks}, groups)
         self.tape = recall.RecallState(set(cold), set())
         limits = {group: policy.max_idle for group, policy in plan.campaign.policies.items()}

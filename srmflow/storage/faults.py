@@ -18,7 +18,8 @@ class Fault(Enum):
     UNSUPPORTED = "the storage does not support this operation"
     OFFLINE = "the file is only on tape"
     LOCAL_DISK = "the local disk is full or cannot be used"
-    CLIENT = "the gfal2 client cannot start"
+    CLIENT = "the storage client cannot start"
+    PARTIAL = "its listings do not show every file"
 
 
 OF_ONE_FILE = (Fault.ABSENT, Fault.CORRUPT, Fault.OFFLINE, Fault.PERMISSION)
@@ -35,6 +36,10 @@ REMEDIES = {
     Fault.UNSUPPORTED: "Try another protocol of the same storage.",
     Fault.OFFLINE: "Run `srmflow submit` again to recall it, or ask the site.",
     Fault.LOCAL_DISK: "Free some space there, or raise `request_disk`.",
+    Fault.PARTIAL: (
+        "Keep the records on a storage that lists whole folders: set `manifest = URL` in the campaign. "
+        "A cluster also works over root://, with `pip install 'srmflow[xrootd]'`."
+    ),
     Fault.CLIENT: (
         "Install gfal2's Python bindings (EL: `dnf install python3-gfal2 gfal2-all`; Debian: "
         "`apt install python3-gfal2 'gfal2-plugin-*'`; conda-forge: `python-gfal2`), "
@@ -46,9 +51,9 @@ REMEDIES = {
 class StorageError(SrmflowError):
     """A storage operation failed. `url` and `detail` must be free of credentials."""
 
-    def __init__(self, fault: Fault, operation: str, url: str, detail: str = "") -> None:
+    def __init__(self, fault: Fault, operation: str, url: str, detail: str = "", remedy: str = "") -> None:
         because = f"{fault.value}: {detail}" if detail else fault.value
-        super().__init__(f"cannot {operation} {url}: {because}", REMEDIES[fault])
+        super().__init__(f"cannot {operation} {url}: {because}", remedy or REMEDIES[fault])
         self.fault = fault
         self.url = url
         self.detail = detail

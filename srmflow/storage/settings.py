@@ -20,5 +20,7 @@ class Transfer:
     """Workers that start together spread their first call so that the storage sees about this rate."""
     verify: Literal["checksum", "size"] = "checksum"
     """On a server without checksums: read each upload back, or settle for its size."""
+    client: Literal["auto", "gfal2", "native"] = "auto"
+    """For WebDAV and XRootD, which have two clients each."""
     gfal2_python: str = ""
     gfal2_setup: str = ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Callable, TypeVar
@@ -25,6 +25,14 @@ U = TypeVar("U")
 SECOND_LOOKS = (0.2, 0.8, 2.0)
 """Waits before asking again for a file that should be there: a redirector can lag behind a write."""
 INTERACTIVE = Patience(seconds=4.0)
+MANIFEST = "_srmflow"
+"""The folder of the records."""
+_EMPTY = Listing((), (), ())
+_NO_LISTING = (Fault.PARTIAL, Fault.PERMISSION, Fault.UNSUPPORTED)
+_LISTING_NEEDED = (
+    "Check the path, and that your credential may list it (a token needs `storage.read`). "
+    "If this storage lists nothing, keep the records elsewhere with `manifest = URL`."
+)
 
 
 @dataclass(frozen=True)
@@ -37,12 +45,16 @@ class Store:
     streams: threading.Semaphore
     clock: Clock = field(default_factory=Clock)
     patience: Patience = INTERACTIVE
+    manifest: str = ""
+    """Stands in for `root` in the paths of `MANIFEST`."""
 
     def waiting(self, patience: Patience) -> Store:
         return replace(self, patience=patience)
 
     def url(self, path: str) -> str:
-        return path if urls.is_absolute(path) else urls.join(self.root, path)
+        if urls.is_absolute(path):
+            return path
+        return urls.join(self.manifest if self.manifest and _in_manifest(path) else self.root, path)
 
     def backend(self, path: str) -> Backend:
         return self.backends.of(self.url(path))
@@ -78,17 +90,45 @@ class Store:
 
     def listing(self, folder: str) -> Listing:
         """A folder that is absent is empty."""
-        return self._ask(self.backend(folder).listdir, folder) or Listing((), (), ())
+        try:
+            return self._ask(self.backend(folder).listdir, folder) or _EMPTY
+        except StorageError as error:
+            if error.fault in (Fault.PERMISSION, Fault.UNSUPPORTED) and _in_manifest(folder):
+                error.remedy = _LISTING_NEEDED
+            raise
+
+    def listing_if_any(self, folder: str, expected: Sequence[str] = ()) -> Listing | None:
+        """For outputs. None says that they cannot be listed here, and must be asked for by name.
+
+        An object store calls every folder absent, which a few of the `expected` paths may belie.
+        """
+        try:
+            listing = self._ask(self.backend(folder).listdir, folder)
+        except StorageError as error:
+            if error.fault in _NO_LISTING:
+                return None
+            raise
+        if listing is None and self.manifest and any(self.map(self.stat, {*expected[:2], *expected[-1:]})):
+            return None
+        return listing or _EMPTY
+
+    def sizes_in(self, folder: str, paths: Sequence[str]) -> dict[str, int]:
+        """By path: those of `paths` that stand in `folder`, and whatever else a listing shows there."""
+        if (listing := self.listing_if_any(folder, paths)) is None:
+            return {path: size for path, size in zip(paths, self.map(self.size, paths)) if size is not None}
+        prefix = f"{folder}/" if folder else ""
+        return dict(zip([prefix + name for name in listing.names], listing.sizes))
 
     def sizes(self, folder: str) -> dict[str, int]:
         listing = self.listing(folder)
         return dict(zip(listing.names, listing.sizes))
 
-    def walk(self, folder: str) -> dict[str, Entry]:
-        """Every file below `folder`, by its path relative to it."""
+    def walk(self, folder: str, *, if_any: bool = False) -> dict[str, Entry]:
+        """Every file below `folder`, by its path relative to it. `if_any` skips what cannot be listed."""
 
         def list_below(prefix: str) -> Listing:
-            return self.listing(self.below(folder, prefix.rstrip("/")))
+            below = self.below(folder, prefix.rstrip("/"))
+            return (self.listing_if_any if if_any else self.listing)(below) or _EMPTY
 
         files, prefixes = {}, [""]
         while prefixes:
@@ -177,6 +217,10 @@ class Store:
         return self.retrying(lambda: _unless_absent(operation, url))
 
 
+def _in_manifest(path: str) -> bool:
+    return path.partition("/")[0] == MANIFEST
+
+
 def _unless_absent(operation: Callable[[str], T], url: str) -> T | None:
     try:
         return operation(url)
@@ -187,11 +231,12 @@ def _unless_absent(operation: Callable[[str], T], url: str) -> T | None:
 
 
 @contextmanager
-def connect(root: str, settings: Transfer) -> Iterator[Store]:
-    """A store for a normalised address. Leaving the block ends its calls, waits and processes."""
-    store = Store(root, settings, backends_for(settings), threading.Semaphore(settings.streams))
+def connect(root: str, settings: Transfer, manifest: str = "") -> Iterator[Store]:
+    """A store for normalised addresses. Leaving the block ends its calls, waits and processes."""
+    streams = threading.Semaphore(settings.streams)
+    store = Store(root, settings, backends_for(settings), streams, manifest=manifest)
     try:
-        store.backend("")  # lets gfal2 warm up while the caller prepares its questions
+        store.backend(MANIFEST)  # lets its client warm up while the caller prepares its questions
         yield store
     finally:
         store.clock.stop()

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from srmflow.storage.settings import Transfer
+from srmflow.storage.store import Store, connect
 
 EVENTS = "events"
 SOFTWARE = "SRMFLOW_SOFTWARE"
@@ -147,6 +149,11 @@ class Spec:
     """Where events come from: count, files or table."""
     members: tuple[Member, ...] = ()
     per_job: int = 1
+    manifest: str = ""
+    """Where the records lie, if not under `storage`."""
+
+    def connect(self) -> AbstractContextManager[Store]:
+        return connect(self.storage, self.transfer, self.manifest)
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Spec:

@@ -65,6 +65,7 @@ def _wrap_parser(program: str) -> argparse.ArgumentParser:
     parser.set_defaults(job=None)
     add = parser.add_argument
     add("--storage", required=True, metavar="URL", help="a grid URL or a folder")
+    add("--manifest", metavar="URL", help="keep the records there, not under --storage")
     add("--id", required=True, metavar="N", help="the event's number")
     add("--in", dest="inputs", action="append", default=[], metavar="NAME=SRC", help="NAME/ stages a folder")
     add(
@@ -94,5 +95,6 @@ def _wrap_parser(program: str) -> argparse.ArgumentParser:
         default=Transfer.verify,
         help="if the server has no checksums",
     )
+    add("--client", choices=("auto", "gfal2", "native"), default="auto", help="for WebDAV and XRootD")
     add("command", nargs="+", help="the payload, after --")
     return parser

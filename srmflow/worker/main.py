@@ -9,6 +9,7 @@ import sys
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Callable
 
@@ -17,7 +18,6 @@ from srmflow.manifest.record import BadRecord
 from srmflow.storage.faults import StorageError
 from srmflow.storage.redact import redact
 from srmflow.storage.retry import Patience
-from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
 from srmflow.tasks.ledger import IdentityError
 from srmflow.worker import crowd, slot, wrap
@@ -68,11 +68,11 @@ def main(arguments: Sequence[str] | None = None, program: str = "srmflow-worker"
 
 
 def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], None]) -> None:
-    root, settings, tasks, work = _assignment(options)
-    with connect(root, settings) as store:
+    connection, tasks, work = _assignment(options)
+    with connection as store:
         if options.job:
             store.clock.sleep(
-                crowd.seconds_to_wait(options.place, settings.starts_per_second, options.stagger)
+                crowd.seconds_to_wait(options.place, store.settings.starts_per_second, options.stagger)
             )
         else:
             store.clock.sleep(store.clock.random.uniform(0, options.stagger))
@@ -83,12 +83,13 @@ def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], 
                 break  # the rest of a bundle would meet the same fault
 
 
-def _assignment(options: argparse.Namespace) -> tuple[str, Transfer, Sequence[str], Work]:
+def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Store], Sequence[str], Work]:
     if options.job:
         job = Job(options.job, options.max_runtime)
-        return job.workflow.spec.storage, job.workflow.spec.transfer, options.tasks, job.work
+        return job.workflow.spec.connect(), options.tasks, job.work
     root, task = wrap.storage_root(options.storage), wrap.task_id(options.id)
-    return root, wrap.settings(options), [task], wrap.Wrapped.parse(options, root).work
+    connection = connect(root, wrap.settings(options), wrap.manifest_root(options.manifest))
+    return connection, [task], wrap.Wrapped.parse(options, root).work
 
 
 def _attempt(store: Store, work: Work, result: Result, save: Callable[[], None]) -> None:

@@ -61,7 +61,11 @@ def settings(options: argparse.Namespace) -> Transfer:
             "--timeout and --max-runtime cannot be 0", "Give a time such as 90s, or leave it out."
         )
     return Transfer(
-        streams=options.streams, timeout=options.timeout, patience=options.patience, verify=options.verify
+        streams=options.streams,
+        timeout=options.timeout,
+        patience=options.patience,
+        verify=options.verify,
+        client=options.client,
     )
 
 
@@ -71,10 +75,14 @@ def task_id(text: str) -> str:
     return f"{EVENTS}/{int(text)}"
 
 
-def storage_root(text: str) -> str:
+def storage_root(text: str, flag: str = "--storage") -> str:
     if not text.strip():
-        raise UsageError("--storage is empty", "Give a URL or a folder.")
+        raise UsageError(f"{flag} is empty", "Give a URL or a folder.")
     return urls.resolve(text, Path.cwd())
+
+
+def manifest_root(text: str | None) -> str:
+    return "" if text is None else storage_root(text, "--manifest")
 
 
 def _inputs(pairs: Sequence[str]) -> list[Input]:

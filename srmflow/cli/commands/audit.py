@@ -7,7 +7,7 @@ import typer
 
 from srmflow.cli import options
 from srmflow.cli.render import terminal
-from srmflow.cli.site import Storage, opened_site
+from srmflow.cli.site import Manifest, Storage, opened_site
 
 if TYPE_CHECKING:
     from srmflow.maintenance.audit.audit import Audit
@@ -35,6 +35,7 @@ def audit(
         bool, typer.Option("--repair", help="Retire bad records, so that the next plan redoes their tasks.")
     ] = False,
     storage: Storage = None,
+    manifest: Manifest = None,
     file: options.CampaignFile = options.DEFAULT_FILE,
     connections: options.Connections = None,
     as_json: options.AsJson = False,
@@ -48,7 +49,10 @@ def audit(
     """
     from srmflow.maintenance.audit.audit import audit as run_audit
 
-    with opened_site(file, storage, connections) as (store, workflow), terminal.progress("Audit") as progress:
+    with (
+        opened_site(file, storage, manifest, connections) as (store, workflow),
+        terminal.progress("Audit") as progress,
+    ):
         result = run_audit(store, workflow, level, repair=repair, progress=progress)
     if as_json:
         findings = [finding._asdict() for finding in result.findings]

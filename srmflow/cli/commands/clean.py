@@ -7,7 +7,7 @@ import typer
 
 from srmflow.cli import options
 from srmflow.cli.render import terminal
-from srmflow.cli.site import Storage, opened_site
+from srmflow.cli.site import Manifest, Storage, opened_site
 from srmflow.errors import UsageError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def clean(
         typer.Option("--force", help="No job is running: even today's uploads of unfinished tasks may go."),
     ] = False,
     storage: Storage = None,
+    manifest: Manifest = None,
     file: options.CampaignFile = options.DEFAULT_FILE,
     connections: options.Connections = None,
     as_json: options.AsJson = False,
@@ -44,7 +45,10 @@ def clean(
     from srmflow.maintenance.clean import find_leftovers, remove
 
     age = _seconds(older_than)
-    with opened_site(file, storage, connections) as (store, workflow), terminal.progress("Clean") as progress:
+    with (
+        opened_site(file, storage, manifest, connections) as (store, workflow),
+        terminal.progress("Clean") as progress,
+    ):
         found = find_leftovers(store, workflow, age, set_aside=set_aside, force=force, progress=progress)
         if yes:
             remove(store, found.chosen, progress)

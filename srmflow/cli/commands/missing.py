@@ -4,12 +4,14 @@ import typer
 
 from srmflow.cli import options
 from srmflow.cli.render import terminal
+from srmflow.cli.site import Manifest, bare_store
 from srmflow.errors import UsageError
 
 
 def missing(
     storage: Annotated[str, typer.Option(metavar="URL", help="As given to `wrap`.")],
     ids: Annotated[str, typer.Option(metavar="RANGES", help="Such as 1-5000, or 1-10,17.")],
+    manifest: Manifest = None,
     connections: options.Connections = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -21,9 +23,6 @@ def missing(
     from srmflow.campaign.schema import MAX_TASKS
     from srmflow.planning.selection import parse_ranges
     from srmflow.planning.wrapped import missing_ids
-    from srmflow.storage.settings import Transfer
-    from srmflow.storage.store import connect
-    from srmflow.worker.wrap import storage_root
 
     ranges = parse_ranges(ids)
     if not ranges or not all(ranges):
@@ -31,7 +30,7 @@ def missing(
     if sum(map(len, ranges)) > MAX_TASKS:
         raise UsageError(f"--ids: over the limit of {MAX_TASKS:,} events", "Ask in parts.")
     numbers = sorted(set().union(*ranges))
-    with connect(storage_root(storage), Transfer(connections or Transfer.connections)) as store:
+    with bare_store(storage, manifest, connections) as store:
         found = missing_ids(store, numbers)
     if as_json:
         terminal.emit_json({"total": len(numbers), "missing": found})

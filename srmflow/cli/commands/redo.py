@@ -6,7 +6,7 @@ import typer
 
 from srmflow.cli import options
 from srmflow.cli.render import terminal
-from srmflow.cli.site import Storage, opened_site
+from srmflow.cli.site import Manifest, Storage, opened_site
 from srmflow.errors import UsageError
 
 
@@ -18,6 +18,7 @@ def redo(
     everything: Annotated[bool, typer.Option("--all", help="Every task.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be retired.")] = False,
     storage: Storage = None,
+    manifest: Manifest = None,
     file: options.CampaignFile = options.DEFAULT_FILE,
     connections: options.Connections = None,
     as_json: options.AsJson = False,
@@ -37,7 +38,10 @@ def redo(
     if everything == bool(tasks or stale):
         problem = "--all takes no tasks and no --stale" if everything else "redo needs to know which results"
         raise UsageError(problem, "Name tasks, or pass --stale or --all.")
-    with opened_site(file, storage, connections) as (store, workflow), terminal.progress("Redo") as progress:
+    with (
+        opened_site(file, storage, manifest, connections) as (store, workflow),
+        terminal.progress("Redo") as progress,
+    ):
         result = retire(store, workflow, tasks or (), stale=stale, dry_run=dry_run, progress=progress)
     if as_json:
         terminal.emit_json({"retired": result.tasks, "bytes": result.size, "dry_run": dry_run})

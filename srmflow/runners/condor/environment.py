@@ -46,7 +46,7 @@ def uses_grid(spec: Spec) -> bool:
 
 
 def _places(spec: Spec) -> Iterator[str]:
-    yield spec.storage
+    yield from (spec.storage, spec.manifest)
     yield from (source for group in spec.groups for item in group.inputs for source in item.sources)
     yield from (value for values in spec.matrix.values() for value in values)
     yield from (value for member in spec.members for value in member.values())

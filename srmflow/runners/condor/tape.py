@@ -12,7 +12,6 @@ from srmflow.runners.condor import layout
 from srmflow.runners.drafts import replace_text
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs
-from srmflow.storage.store import connect
 from srmflow.tasks.series import group_of
 from srmflow.worker.job import JOB_FILE, Job
 
@@ -43,7 +42,7 @@ def main(folder: Path, action: str) -> None:
     workflow = Job(folder / JOB_FILE).workflow
     planned = json.loads((folder / _PLANNED).read_bytes())
     nodes: dict[str, list[str]] = planned["nodes"]
-    with connect(workflow.spec.storage, workflow.spec.transfer) as store:
+    with workflow.spec.connect() as store:
         if action == "find":
             tasks = {task for some in nodes.values() for task in some}
             if cold := cold_inputs(store, workflow, tasks, planned["groups"]):
