@@ -5,6 +5,7 @@ from __future__ import annotations
 from srmflow.manifest import names
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.folder import FolderBackend
 from srmflow.storage.store import Store
 
 _CAPS = (1000, 1024)
@@ -14,7 +15,7 @@ _CAPS = (1000, 1024)
 def list_folder(store: Store, folder: str) -> dict[str, int]:
     """Names and sizes. A listing as long as a cap is whole only if it grows when the folder does."""
     sizes = store.sizes(folder)
-    while (length := len(sizes)) and any(length % cap == 0 for cap in _CAPS):
+    while _may_be_cut(length := len(sizes)):
         try:
             store.write(lambda: f"{folder}/_probe-{store.clock.token()}", b"\n")
         except StorageError as error:
@@ -24,6 +25,21 @@ def list_folder(store: Store, folder: str) -> dict[str, int]:
             why = f"it cuts listings short at {length:,} entries"
             raise StorageError(Fault.UNSUPPORTED, "list", store.url(folder), why)
     return sizes
+
+
+def list_starting(store: Store, folder: str, start: str) -> dict[str, int]:
+    """The names that start so, with their sizes. A mounted file system is asked for no other size."""
+    backend = store.backend(folder)
+    if isinstance(backend, FolderBackend):
+        found = store.retrying(lambda: backend.names(store.url(folder)))
+        if not _may_be_cut(len(found)):
+            sizes = {name: store.size(f"{folder}/{name}") for name in found if name.startswith(start)}
+            return {name: size for name, size in sizes.items() if size is not None}
+    return {name: size for name, size in list_folder(store, folder).items() if name.startswith(start)}
+
+
+def _may_be_cut(length: int) -> bool:
+    return any(length and length % cap == 0 for cap in _CAPS)
 
 
 def list_task_folders(store: Store) -> dict[str, dict[str, int]]:

@@ -9,6 +9,9 @@ from srmflow.worker.result import Result
 
 COUNTS = (*STATES, UNKNOWN, "stale", "total")
 """Stale tasks are done too. The others add up to the total."""
+MAX_ROWS = 100
+"""A longer table is summed by step."""
+_UNITS = (("days", 86400), ("h", 3600), ("min", 60))
 _TO_COME = ("running", "idle", "held", "waiting", "missing")
 _RECENT_SECONDS = 3600
 _RECENT_TASKS = 50
@@ -52,13 +55,19 @@ def at_most(limit: int, some: Sequence[Row]) -> Sequence[Row]:
 
 
 def pace(now: Situation, clock: float) -> Pace:
-    """There is an estimate only while a DAG goes on starting jobs."""
+    """There is an estimate only while a plan goes on starting jobs."""
     activity = now.activity
-    live = activity.cluster is not None
+    live = activity.live
     per_hour = rate(activity.current, clock if live else None)
     if not (per_hour and live and now.survey) or activity.stopped:
         return Pace(per_hour, None)
-    return Pace(per_hour, 3600 * sum(state in _TO_COME for state in now.states.values()) / per_hour)
+    left = sum(state in _TO_COME and activity.has_planned(task) for task, state in now.states.items())
+    return Pace(per_hour, 3600 * left / per_hour)
+
+
+def duration(seconds: float) -> str:
+    unit, length = next((pair for pair in _UNITS if seconds >= 2 * pair[1]), ("s", 1))
+    return f"{round(seconds / length, 1 if seconds < 10 * length else 0):,g} {unit}"
 
 
 def rate(journal: Sequence[Result], until: float | None) -> float | None:

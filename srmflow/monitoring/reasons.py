@@ -1,10 +1,12 @@
 """Why tasks are in their state, where no failure explains it."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from srmflow.manifest.done import State
+from srmflow.monitoring.progress import duration
 from srmflow.monitoring.task_states import UNKNOWN, Situation
 from srmflow.runners.condor.scheduler import QueuedJob
 from srmflow.tasks.series import Task
@@ -14,7 +16,6 @@ _FIXED = {
     "waiting": "an input is being recalled from tape. The job starts once it is on disk",
     "excluded": "left out on record, or all of its parents are",
     "idle": "its job waits for its turn at a machine",
-    "running": "HTCondor is running its job",
     UNKNOWN: "no journal here knows it, and the storage did not answer",
 }
 _STUCK = ("held", "idle", "waiting")
@@ -35,12 +36,15 @@ def reasons(now: Situation, tasks: Iterable[Task], found_out: Mapping[str, str])
     """Tasks that share a reason share an entry, and failed tasks get none. `found_out` is by task."""
     stale = set(now.survey.stale if now.survey else ())
     alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    clock = time.time()
     for task in tasks:
         state = now.states[task.id]
         if task.id in found_out:
             alike[state, found_out[task.id]].append(task.id)
         elif state == "done":
             alike[state, _why_done(now, task.id in stale)].append(task.id)
+        elif state == "running":
+            alike[state, whereabouts(now.activity.job_of[task.id], clock)].append(task.id)
         elif state == "held":
             alike[state, _why_held(now.activity.job_of[task.id])].append(task.id)
         elif state == "missing" and now.survey:
@@ -48,7 +52,12 @@ def reasons(now: Situation, tasks: Iterable[Task], found_out: Mapping[str, str])
         elif state != "failed":
             alike[state, _FIXED[state]].append(task.id)
     found = [Reason(state, reason, ids) for (state, reason), ids in alike.items()]
-    return sorted(found, key=lambda reason: reason.state not in _STUCK)
+    return sorted(found, key=lambda reason: (reason.state not in _STUCK, reason.state == "running"))
+
+
+def whereabouts(job: QueuedJob, clock: float) -> str:
+    who = f"job {job.id}" if job.id else "its job under `srmflow run`"
+    return f"{who} has been running on {job.host or 'a machine'} for {duration(max(0, clock - job.since))}"
 
 
 def _why_done(now: Situation, stale: bool) -> str:
@@ -66,8 +75,12 @@ def _why_held(job: QueuedJob) -> str:
 def _why_missing(now: Situation, survey: Survey, task: Task) -> str:
     if task.group.after and (short := survey.readiness(task).short):
         return f"it waits for its parents: {short} (min_complete = {task.group.min_complete})"
-    if now.activity.cluster is not None and not now.activity.stopped:
+    if now.activity.has_planned(task.id):
+        if now.activity.cluster is None:
+            return "`srmflow run` has not come to it yet"
         return f"the DAG (cluster {now.activity.cluster}) has no job in the queue for it yet"
+    if now.activity.live and not now.activity.stopped:
+        return "it is not among the tasks that were started. `srmflow submit` runs it once those have ended"
     if known := _OF_VERDICT.get(survey.unfinished[task.id].state):
         return known
     if task.id in survey.unrecorded:

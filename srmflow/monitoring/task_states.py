@@ -8,8 +8,9 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError
 from srmflow.manifest.record import BadRecord
+from srmflow.monitoring.usage import StepUsage, measure
 from srmflow.planning.access import opened
-from srmflow.runners import breaker, journal
+from srmflow.runners import breaker, journal, roster
 from srmflow.runners.condor import layout, scheduler
 from srmflow.runners.condor.scheduler import QueuedJob
 from srmflow.runners.folder import plan_folders
@@ -26,6 +27,8 @@ UNKNOWN = "unknown"
 """The state that takes the place of `missing` while the storage does not answer."""
 SETTLED = ("done", "excluded")
 _DAGMAN_LOCK = f"{layout.DAG}.lock"
+_SUBMITTED = f"{layout.DAG}.condor.sub"
+_STARTED = f"{layout.DAG}.dagman.out"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Activity:
     journals: Mapping[Path, Sequence[Result]] = field(default_factory=dict)
     """By plan folder, oldest first."""
     jobs: Sequence[QueuedJob] = ()
+    """Those of `srmflow run` have no id."""
     cluster: int | None = None
     scheduler_error: str = ""
     current: Sequence[Result] = ()
@@ -43,6 +47,14 @@ class Activity:
     """Why the breaker stopped that plan."""
     waiting: frozenset[str] = frozenset()
     """Tasks whose inputs are being recalled from tape."""
+    runs: Sequence[Path] = ()
+    """The plans that a `srmflow run` is working on."""
+    planned: frozenset[str] | None = None
+    """The tasks of the live plan, if they are known."""
+
+    @property
+    def live(self) -> bool:
+        return self.cluster is not None or bool(self.runs)
 
     @cached_property
     def results(self) -> list[Result]:
@@ -60,27 +72,53 @@ class Activity:
     def _tried(self) -> set[str]:
         return {result.task for result in self.current}
 
+    def has_planned(self, task: str) -> bool:
+        """It belongs to a plan that goes on starting jobs."""
+        return self.live and not self.stopped and (self.planned is None or task in self.planned)
+
     def will_try(self, task: str) -> bool:
-        """A live DAG has yet to come to it, so that its failures under earlier plans are history."""
-        return self.cluster is not None and not self.stopped and task not in self._tried
+        """A live plan has yet to come to it, so that its failures under earlier plans are history."""
+        return self.has_planned(task) and task not in self._tried
+
+    def awaits(self, task: str) -> bool:
+        """It is not running, and is expected to."""
+        job = self.job_of.get(task)
+        return job.state != "running" if job else self.will_try(task)
+
+    def may_still_run(self, job: QueuedJob) -> bool:
+        same = (
+            one for one in self.jobs if (one.id, one.tasks, one.attempt) == (job.id, job.tasks, job.attempt)
+        )
+        return any(one.state == "running" for one in same) or bool(job.id and self.scheduler_error)
 
 
 def observe(campaign: Campaign) -> Activity:
     """Call this before asking the storage, so that a job that ends in between is seen to be done."""
+    folders = plan_folders(campaign)
+    submitted = [folder for folder in folders if (folder / _SUBMITTED).exists()]
     jobs, cluster, silence = [], None, ""
     try:
         cluster, jobs = scheduler.live_cluster(campaign), scheduler.queue(campaign)
     except SchedulerError as error:
-        silence = error.message
-    folders = plan_folders(campaign)
+        silence = error.message if submitted else ""
+    runs = list(filter(roster.is_attended, folders))
+    jobs += [
+        QueuedJob("", job.tasks, "running", job.started, job.host, job.attempt)
+        for folder in runs
+        for job in roster.running(folder)
+    ]
     journals = {folder: results for folder in folders if (results := journal.read_journal(folder))}
-    may_live = cluster is not None or bool(silence)
-    live = [folder for folder in folders if may_live and (folder / _DAGMAN_LOCK).exists()]
+    dags = list(filter(_may_be_live, submitted)) if cluster is not None or silence else []
     local = [folder for folder in folders if not (folder / layout.DAG).exists()]
-    waiting = frozenset[str]().union(*map(recall.waiting, live + local))
-    plan = max(live or journals, default=None)
+    waiting = frozenset[str]().union(*map(recall.waiting, dags + local))
+    plan = max(dags or runs or journals, default=None)
     current, stopped = (journals.get(plan, []), breaker.stopped(plan)) if plan else ([], "")
-    return Activity(journals, jobs, cluster, silence, current, stopped, waiting)
+    planned = roster.tasks(plan) if plan and (dags or cluster is None) and (dags or runs) else None
+    return Activity(journals, jobs, cluster, silence, current, stopped, waiting, runs, planned)
+
+
+def _may_be_live(plan: Path) -> bool:
+    return (plan / _DAGMAN_LOCK).exists() or not (plan / _STARTED).exists()
 
 
 @dataclass(frozen=True)
@@ -91,6 +129,7 @@ class Situation:
     storage_error: str = ""
     since_survey: frozenset[str] = frozenset()
     """Tasks that workers have reported done, and that the storage has not been asked about since."""
+    usages: Sequence[StepUsage] = ()
 
     def state(self, task: str) -> str:
         if self.survey and task in self.survey.excluded:
@@ -138,11 +177,19 @@ class Situation:
         return gaps
 
 
-def situate(campaign: Campaign, activity: Activity) -> Situation:
+def surveyed(campaign: Campaign, activity: Activity, sample: int | None) -> Situation:
+    """Raises StorageError. With a `sample`, the finished tasks are measured: see `usage.measure`."""
+    with opened(campaign) as (store, workflow):
+        state = survey(store, workflow)
+        if sample is None:
+            return Situation(workflow, activity, state)
+        return Situation(workflow, activity, state, usages=[*measure(store, state, activity.results, sample)])
+
+
+def situate(campaign: Campaign, activity: Activity, sample: int | None = None) -> Situation:
     """Ask the storage. If it cannot answer, the last plan says which tasks there are."""
     try:
-        with opened(campaign) as (store, workflow):
-            return Situation(workflow, activity, survey(store, workflow))
+        return surveyed(campaign, activity, sample)
     except (StorageError, BadRecord) as error:
         planned = [folder / JOB_FILE for folder in activity.journals if (folder / JOB_FILE).exists()]
         ledger = Job(planned[-1]).workflow.ledger if planned else Ledger()

@@ -1,7 +1,8 @@
 """What finished tasks used: from the journals if they ran from here, and else from a sample of records."""
 
+import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -9,13 +10,14 @@ import msgspec
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import UNKNOWN, BadRecord
-from srmflow.monitoring.task_states import Situation
 from srmflow.storage.store import Store
+from srmflow.tasks.series import Series
+from srmflow.tasks.spec import EVENTS
 from srmflow.tasks.survey import Survey
 from srmflow.worker.result import Result
 
 SAMPLE = 500
-"""The most records that are read for one step."""
+"""About so many records of one step are read for the report, with at least one of each window."""
 
 
 class Usage(NamedTuple):
@@ -28,16 +30,27 @@ class Usage(NamedTuple):
     """Bytes a second. A record is written before its upload has ended, so it has none."""
     weight: float = 1.0
     """The number of tasks that this one stands for."""
+    series: str = ""
+    occupied: float = 0.0
+    """Seconds in the job's slot, with the transfers."""
+    stored: int = 0
 
 
 class StepUsage(NamedTuple):
     step: str
+    """The key of a group."""
     usages: list[Usage]
     done: int
     journaled: int
     sampled: int
     unsampled: int
     """Tasks whose record was not read. Adopted ones have no measurement, and count only as `done`."""
+
+    @property
+    def table(self) -> str:
+        """Where its keys stand in the campaign file."""
+        name, _, sample = self.step.partition(".")
+        return f"steps.{self.step}" if name != EVENTS else f"samples.{sample}" if sample else EVENTS
 
 
 class _Input(msgspec.Struct):
@@ -49,40 +62,62 @@ class _About(msgspec.Struct):
     payload_seconds: float
     peak_memory: int
     inputs: list[_Input] = []
+    started: float = math.inf
 
 
-def measure(store: Store, now: Situation, survey: Survey) -> Iterator[StepUsage]:
-    """For each step that has a finished task."""
-    ran = {one.task: one for one in now.activity.results if one.status == "done" and one.payload_ran}
-    for group in now.workflow.spec.groups:
-        all_series = (series for series in now.workflow.series if series.group.name == group.name)
-        done = [task for series in all_series for task in series.ids() if task in survey.done]
-        journaled = [_of_result(ran[task]) for task in done if task in ran]
-        others = [(task, survey.done[task]) for task in done if task not in ran]
-        others = [(task, name) for task, name in others if name.code != UNKNOWN]
-        read = min(SAMPLE, len(others))
-        if done:
-            usages = journaled + _sample(store, others, read)
-            yield StepUsage(group.name, usages, len(done), len(journaled), read, len(others) - read)
+def measure(store: Store, survey: Survey, results: Iterable[Result], sample: int) -> Iterator[StepUsage]:
+    """For each group that has a finished task. `results` are the journals', oldest first."""
+    ran = {one.task: one for one in results if one.status == "done" and one.payload_ran}
+    groups: dict[str, list[Series]] = {}
+    for series in survey.workflow.series:
+        groups.setdefault(series.group.key, []).append(series)
+    for key, all_series in groups.items():
+        done = {one.prefix: [task for task in one.ids() if task in survey.done] for one in all_series}
+        journaled = [_of_result(name, ran[task]) for name, ids in done.items() for task in ids if task in ran]
+        others = {
+            name: [task for task in ids if task not in ran and survey.done[task].code != UNKNOWN]
+            for name, ids in done.items()
+        }
+        drawn = _draw(others, sample)
+        read = store.map(lambda one: _of_record(store, survey.done[one.task], one), drawn)
+        if count := sum(map(len, done.values())):
+            unread = sum(map(len, others.values())) - len(drawn)
+            yield StepUsage(key, [*journaled, *filter(None, read)], count, len(journaled), len(drawn), unread)
 
 
-def _sample(store: Store, records: Sequence[tuple[str, RecordName]], size: int) -> list[Usage]:
-    chosen = random.Random(0).sample(records, size)
-    found = store.map(lambda record: _of_record(store, *record), chosen)
-    return [usage._replace(weight=len(records) / size) for usage in found if usage]
+class _Drawn(NamedTuple):
+    series: str
+    task: str
+    weight: float
 
 
-def _of_result(result: Result) -> Usage:
-    moved = result.bytes_in + result.bytes_out
+def _draw(tasks: dict[str, list[str]], size: int) -> list[_Drawn]:
+    """Each series gets its share of the sample."""
+    total, chance, drawn = sum(map(len, tasks.values())), random.Random(0), []
+    for series, ids in tasks.items():
+        share = min(len(ids), math.ceil(size * len(ids) / total)) if ids else 0
+        drawn += [_Drawn(series, task, len(ids) / share) for task in chance.sample(ids, share)]
+    return drawn
+
+
+def _of_result(series: str, result: Result) -> Usage:
+    moved, seconds = result.bytes_in + result.bytes_out, result.payload_seconds
     rate = moved / result.transfer_seconds if result.transfer_seconds else None
-    return Usage(result.ended, result.payload_seconds, result.peak_memory, moved, rate)
+    occupied = seconds + result.transfer_seconds
+    return Usage(
+        result.ended, seconds, result.peak_memory, moved, rate, 1, series, occupied, result.bytes_out
+    )
 
 
-def _of_record(store: Store, task: str, name: RecordName) -> Usage | None:
+def _of_record(store: Store, name: RecordName, drawn: _Drawn) -> Usage | None:
     try:
-        record = read_record(store, History(task), name)
+        record = read_record(store, History(drawn.task), name)
         about = msgspec.convert(record.about, _About)
     except (BadRecord, msgspec.ValidationError):
         return None
-    moved = sum(file.size for file in record.files) + sum(item.size for item in about.inputs)
-    return Usage(about.ended, about.payload_seconds, about.peak_memory, moved)
+    stored, seconds = sum(file.size for file in record.files), about.payload_seconds
+    moved = stored + sum(item.size for item in about.inputs)
+    occupied = max(seconds, about.ended - about.started)
+    return Usage(
+        about.ended, seconds, about.peak_memory, moved, None, drawn.weight, drawn.series, occupied, stored
+    )

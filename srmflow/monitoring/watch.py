@@ -1,4 +1,4 @@
-"""Follows a DAG, and spares the storage: between two surveys, the journal says what has finished."""
+"""Follows a plan, and spares the storage: between two surveys, the journal says what has finished."""
 
 import time
 from collections.abc import Iterator
@@ -8,19 +8,21 @@ from srmflow.campaign.model import Campaign
 from srmflow.monitoring.task_states import Activity, Situation, observe, situate
 
 SURVEY_SECONDS = 600
+_SAMPLE = 48
+"""Records of each step, where no journal has measured its tasks."""
 
 
 def follow(campaign: Campaign, interval: float) -> Iterator[Situation]:
-    """Ends with a fresh survey once the DAG has left the queue, and at once if none is known."""
-    surveyed, asked = situate(campaign, observe(campaign)), time.monotonic()
+    """Ends with a fresh survey once no DAG or `run` is at work, and at once if none is known."""
+    surveyed, asked = situate(campaign, observe(campaign), _SAMPLE), time.monotonic()
     yield surveyed
-    live = surveyed.activity.cluster is not None
+    live = surveyed.activity.live
     while live:
         time.sleep(interval)
         activity = observe(campaign)
-        live = activity.cluster is not None or bool(activity.scheduler_error)  # it may be restarting
+        live = activity.live or bool(activity.scheduler_error)  # it may be restarting
         if not live or time.monotonic() - asked > SURVEY_SECONDS:
-            surveyed, asked = situate(campaign, activity), time.monotonic()
+            surveyed, asked = situate(campaign, activity, _SAMPLE), time.monotonic()
         yield carried_on(surveyed, activity)
 
 

@@ -51,6 +51,15 @@ def read_journal(plan_folder: Path, last_bytes: int | None = None) -> list[Resul
         return []
 
 
+def first_of_job(plan_folder: Path, attempt: Result) -> str:
+    """The task that names the job which made an attempt: the first of its bundle."""
+    with suppress(FileNotFoundError), (plan_folder / JOURNAL).open("rb") as journal:
+        for results in (list(_parse(line)) for line in journal if json.dumps(attempt.task).encode() in line):
+            if attempt in results:
+                return results[0].task
+    return attempt.task
+
+
 def _parse(line: bytes) -> Iterator[Result]:
     """A line that a full disk or a kill has torn holds nothing."""
     with suppress(ValueError, KeyError, TypeError):

@@ -65,4 +65,8 @@ def running(plan_folder: Path) -> list[LocalJob]:
 
 def log_file(plan_folder: Path, first_task: str, attempt: int) -> Path:
     """Takes all that a job of `run` prints."""
-    return plan_folder / "logs" / f"{first_task.replace('/', ':')[-200:]}.{attempt}.log"
+    return plan_folder / "logs" / f"{log_stem(first_task)}.{attempt}.log"
+
+
+def log_stem(task: str) -> str:
+    return task.replace("/", ":")[-200:]

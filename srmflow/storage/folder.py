@@ -57,6 +57,12 @@ class FolderBackend:
                 mtimes.append(mtime)
         return Listing(names, sizes, mtimes)
 
+    def names(self, url: str) -> list[str]:
+        """Far cheaper than `listdir`, which asks for each entry's size."""
+        with _translated("list", url), suppress(FileNotFoundError):
+            return os.listdir(url)
+        return []
+
     def checksum(self, url: str) -> str:
         with _translated("checksum", url):
             return adler32(url)

@@ -21,5 +21,13 @@ def test_every_blame_can_be_put_in_words():
 
 def test_every_json_field_is_documented(troubled):
     status, why = troubled.json("status"), troubled.json("why")
-    fields = {*status, *status["rows"][0], *why, *why["failures"][0], *why["reasons"][0]}
+    fields = {
+        *status,
+        *status["budget"],
+        *status["budget"]["rows"][0],
+        *status["rows"][0],
+        *why,
+        *why["failures"][0],
+        *why["reasons"][0],
+    }
     assert fields <= set(re.findall(r"`(\w+)`", MANUAL))

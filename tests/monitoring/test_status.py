@@ -20,23 +20,26 @@ def test_counts_by_step_and_window_without_a_scheduler(troubled):
         ("flow/far", 1, 0, 0),
     ]
     assert (answer["rows"][2]["step"], answer["rows"][2]["window"]) == ("flow", {"c": "near"})
-    assert [answer[name] for name in ("total", "done", "running", "idle", "held")] == [
-        12,
-        7,
-        None,
-        None,
-        None,
-    ]
+    assert [answer[name] for name in ("total", "done", "running", "idle", "held")] == [12, 7, 0, 0, 0]
     assert answer["per_hour"] > 0
     assert answer["seconds_left"] is None
 
 
-def test_the_table_says_what_it_cannot_know_and_a_watch_with_no_dag_ends(troubled):
+def test_a_campaign_that_was_never_submitted_needs_no_scheduler_and_a_watch_ends(troubled):
     ended = troubled("status", "--watch")
     rows = [line.split() for line in ended.stdout.splitlines()]
     assert rows[2] == ["done", "running", "idle", "held", "failed", "missing", "total"]
-    assert ["all", "7", "?", "?", "?", "4", "1", "12"] in rows
+    assert ["all", "7", "0", "0", "0", "4", "1", "12"] in rows
+    assert ended.stderr == ""
+
+
+def test_once_it_was_submitted_the_table_says_what_it_cannot_know(project):
+    write_campaign(project, 2)
+    Path(project.json("plan")["dag"] + ".condor.sub").touch()
+    ended = project("status")
+    assert ["events", "0", "?", "?", "?", "0", "2", "2"] in map(str.split, ended.stdout.splitlines())
     assert "The scheduler did not answer" in ended.stderr
+    assert project.json("status")["running"] is None
 
 
 def test_stale_excluded_lost_and_waiting(project):
@@ -81,6 +84,8 @@ def test_the_estimate_is_what_is_left_at_that_rate(project):
     campaign, journal = load_campaign(project.folder / "srmflow.toml"), steady(range(10), 60)
     now = situate(campaign, Activity(cluster=7, current=journal))
     assert progress.pace(now, NOON + 600) == pytest.approx((60, 1800))
+    pilot = situate(campaign, Activity(cluster=7, current=journal, planned=frozenset(["events/29"])))
+    assert progress.pace(pilot, NOON + 600).seconds_left == pytest.approx(60)
     halted = situate(campaign, Activity(cluster=7, current=journal, stopped="Stopped."))
     assert progress.pace(halted, NOON + 600).seconds_left is None
 

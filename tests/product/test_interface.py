@@ -74,6 +74,7 @@ def fields(project):
     project.write(f"store/.ev1.out.srmflow-upload-{'1' * 20}", "debris")
     for name in ("plan", "status", "why", "report", "urls", "export"):
         yield from of(name)
+    yield from of("logs", "events/1")
     yield from of("check", "--no-scheduler")
     yield from of("clean", "--older-than", "0", "--force")
     yield from of("fetch", "events/0")

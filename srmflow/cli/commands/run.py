@@ -52,4 +52,4 @@ def run(
     else:
         with terminal.progress("Running") as progress:
             folder = run_plan(plan, jobs, progress)
-    summary.conclude(plan, folder, only, as_json)
+    summary.conclude(plan, folder, only, as_json, pilot=bool(pilot))

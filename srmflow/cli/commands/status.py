@@ -8,14 +8,16 @@ from srmflow.errors import SrmflowError
 
 
 def status(
-    watch: Annotated[bool, typer.Option("--watch", "-w", help="Refresh until the DAG ends.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Refresh until the DAG or `run` ends.")
+    ] = False,
     interval: Annotated[
         int, typer.Option(min=1, max=86400, metavar="SECONDS", help="Between two refreshes.")
     ] = 15,
     file: options.CampaignFile = options.DEFAULT_FILE,
     as_json: options.AsJson = False,
 ) -> None:
-    """Count the tasks in each state, and estimate the time left.
+    """Count the tasks in each state, and estimate the time left and the cost of the whole.
 
     It works without the scheduler, and says what it then cannot know.
 
@@ -30,11 +32,14 @@ def status(
 
     from rich.console import Console
 
-    from srmflow.cli.render import overview
+    from srmflow.cli.render import costs, overview
+    from srmflow.monitoring.budget import budget
     from srmflow.monitoring.watch import follow
 
     warned: list[str] = []
-    for now in itertools.islice(follow(options.load(file), interval), None if watch else 1):
+    campaign = options.load(file)
+    for now in itertools.islice(follow(campaign, interval), None if watch else 1):
+        spent = budget(campaign, now, clock := time.time())
         redraw = watch and not as_json and sys.stdout.isatty()
         if redraw:
             Console().clear()
@@ -42,9 +47,9 @@ def status(
             for gap in (warned := now.warnings):
                 terminal.warn(gap)
         if as_json:
-            terminal.emit_json(overview.fields(now, time.time()))
+            terminal.emit_json(overview.fields(now, clock) | {"budget": costs.fields(spent)})
         else:
-            terminal.say("\n".join(overview.lines(now, time.time())) + "\n" * watch)
+            terminal.say("\n".join([*overview.lines(now, clock), *costs.lines(spent)]) + "\n" * watch)
         sys.stdout.flush()
     if now.storage_error:
         raise typer.Exit(SrmflowError.exit_status)

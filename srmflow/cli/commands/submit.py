@@ -55,7 +55,7 @@ def submit(
     if wait:
         with terminal.progress("Jobs") as progress:
             scheduler.wait(cluster, dag, lambda done, failed, total: progress(done + failed, total))
-        summary.conclude(plan, dag.parent, only, as_json, dag=str(dag), cluster=cluster)
+        summary.conclude(plan, dag.parent, only, as_json, pilot=bool(pilot), dag=str(dag), cluster=cluster)
     elif as_json:
         terminal.emit_json(summary.fields(whole, dag=str(dag), cluster=cluster))
 

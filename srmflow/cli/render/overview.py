@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from srmflow.cli.render.terminal import count
+from srmflow.cli.render.terminal import aligned, count, some
 from srmflow.monitoring import progress
-from srmflow.monitoring.progress import COUNTS, Row
+from srmflow.monitoring.progress import COUNTS, MAX_ROWS, Row, duration
 from srmflow.monitoring.task_states import Situation
 
-MAX_ROWS = 100
+_JOBS = 10
 _IN_QUEUE = ("running", "idle", "held")
 _ALWAYS_SHOWN = ("done", *_IN_QUEUE, "failed", "missing", "total")
-_UNITS = (("days", 86400), ("h", 3600), ("min", 60))
 
 
 def fields(now: Situation, clock: float) -> dict[str, object]:
@@ -24,11 +23,26 @@ def fields(now: Situation, clock: float) -> dict[str, object]:
             for row in rows
         ],
         "cluster": now.activity.cluster,
+        "jobs": jobs(now, clock),
         "per_hour": pace.per_hour,
         "seconds_left": pace.seconds_left,
         "stopped": now.stopped or None,
         "warnings": now.warnings,
     }
+
+
+def jobs(now: Situation, clock: float) -> list[dict[str, object]]:
+    return [
+        {
+            "job": job.id or None,
+            "tasks": job.tasks,
+            "state": job.state,
+            "host": job.host or None,
+            "attempt": job.attempt,
+            "seconds": max(0, clock - job.since),
+        }
+        for job in now.activity.jobs
+    ]
 
 
 def known(now: Situation, counts: Counter[str]) -> dict[str, int | None]:
@@ -55,11 +69,27 @@ def lines(now: Situation, clock: float) -> Iterator[str]:
     yield f"{now.workflow.spec.name}: {headline(whole)}"
     yield ""
     columns, body = table(now, rows)
-    yield from _aligned([["", *columns], *(body if len(body) > 2 else body[:1])])
+    yield from aligned([["", *columns], *(body if len(body) > 2 else body[:1])])
     yield ""
+    yield from _running(now, clock)
     if now.stopped:
         yield now.stopped.replace("\n", "\n  ")
     yield from notes(now, whole, clock)
+
+
+def _running(now: Situation, clock: float) -> Iterator[str]:
+    """Those that have run longest."""
+    running = sorted((job for job in now.activity.jobs if job.state == "running"), key=lambda job: job.since)
+    if not running:
+        return
+    cells = [
+        [some(job.tasks, 1), job.id or "local", job.host, duration(max(0, clock - job.since))]
+        for job in running[:_JOBS]
+    ]
+    yield from aligned([["running", "job", "host", "elapsed"], *cells], names=3)
+    if len(running) > _JOBS:
+        yield f"and {count(len(running) - _JOBS, 'younger job')}"
+    yield ""
 
 
 def headline(whole: Counter[str]) -> str:
@@ -72,15 +102,25 @@ def notes(now: Situation, whole: Counter[str], clock: float) -> Iterator[str]:
     activity, pace = now.activity, progress.pace(now, clock)
     if activity.cluster is not None:
         yield f"The DAG is in the queue, as cluster {activity.cluster}."
+    elif activity.runs:
+        yield "`srmflow run` is at work."
     elif not activity.scheduler_error and whole["failed"] + whole["missing"]:
         yield "No DAG is in the queue. `srmflow submit` starts what is unfinished."
+    if activity.live and activity.planned is not None:
+        rest = sum(
+            state in ("failed", "missing")
+            for task, state in now.states.items()
+            if task not in activity.planned
+        )
+        if rest:
+            yield f"It leaves out {count(rest, 'unfinished task')}."
     if pace.per_hour:
         left = (
             "" if pace.seconds_left is None else f" At that rate, about {duration(pace.seconds_left)} left."
         )
-        label = "Rate of the last run" if activity.cluster is None else "Rate"
+        label = "Rate" if activity.live else "Rate of the last run"
         yield f"{label}: {pace.per_hour:,.{2 if pace.per_hour < 10 else 0}f} tasks an hour.{left}"
-    elif activity.cluster is not None:
+    elif activity.live:
         yield "There is no rate or estimate until one of its tasks has finished."
     if whole["waiting"]:
         yield "The waiting tasks have an input that is being recalled from tape."
@@ -88,14 +128,3 @@ def notes(now: Situation, whole: Counter[str], clock: float) -> Iterator[str]:
         yield "Stale tasks are done, by older code or from older inputs. `srmflow redo --stale` retires them."
     if whole["failed"] + whole["held"]:
         yield "`srmflow why` explains what has failed or is held."
-
-
-def duration(seconds: float) -> str:
-    unit, length = next((pair for pair in _UNITS if seconds >= 2 * pair[1]), ("s", 1))
-    return f"{round(seconds / length, 1 if seconds < 10 * length else 0):,g} {unit}"
-
-
-def _aligned(cells: Sequence[Sequence[str]]) -> Iterator[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    for name, *numbers in cells:
-        yield "  ".join([name.ljust(first), *map(str.rjust, numbers, widths)])

@@ -1,6 +1,6 @@
 """What `plan`, `submit` and `run` say about a plan, before and after it ran."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -83,7 +83,13 @@ def warn_of_choice(prepared: Prepared) -> None:
 
 
 def conclude(
-    ran: Plan, folder: Path | None, only: Collection[str] | None, as_json: bool, **more: object
+    ran: Plan,
+    folder: Path | None,
+    only: Collection[str] | None,
+    as_json: bool,
+    *,
+    pilot: bool = False,
+    **more: object,
 ) -> None:
     """Ask the storage what came of a plan, since only it knows. Exits 1 if a task is unfinished."""
     plan = plan_missing(ran.campaign) if folder else ran
@@ -91,11 +97,21 @@ def conclude(
     if as_json:
         terminal.emit_json(fields(plan, **more))
     else:
-        terminal.say(headline(plan))
+        terminal.say("\n".join([headline(plan), *(_budget(plan) if pilot else ())]))
     if left and folder:
         for line in _reasons(plan, left, folder):
             terminal.tell(line)
         raise typer.Exit(1)
+
+
+def _budget(plan: Plan) -> Iterator[str]:
+    import time
+
+    from srmflow.cli.render import costs
+    from srmflow.monitoring.budget import budget
+    from srmflow.monitoring.watch import follow
+
+    return costs.lines(budget(plan.campaign, next(follow(plan.campaign, 0)), time.time()))
 
 
 def _reasons(plan: Plan, left: Sequence[str], folder: Path) -> list[str]:

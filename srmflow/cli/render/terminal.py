@@ -48,6 +48,16 @@ def some(names: Sequence[str], limit: int = 8) -> str:
     return ", ".join(names[:limit]) + more
 
 
+def aligned(cells: Sequence[Sequence[str]], names: int = 1) -> Iterator[str]:
+    """A table. So many columns are text, and the rest are numbers."""
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            cell.ljust(widths[at]) if at < names else cell.rjust(widths[at]) for at, cell in enumerate(row)
+        )
+        yield "  ".join(padded)
+
+
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     """A bar that is told what is done of how much. In a pipe there is none."""

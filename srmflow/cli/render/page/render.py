@@ -13,10 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from srmflow.campaign.model import Policy
-from srmflow.cli.render import explanation, overview, terminal
+from srmflow.cli.render import costs, explanation, overview, terminal
 from srmflow.cli.render.page import charts, maps
 from srmflow.monitoring import progress
 from srmflow.monitoring.advice import advise
+from srmflow.monitoring.budget import budget
 from srmflow.monitoring.failures import BLAME, Failures
 from srmflow.monitoring.report import Report
 from srmflow.monitoring.task_states import STATES
@@ -49,6 +50,7 @@ def render(report: Report, file: Path, clock: float) -> str:
         "table": overview.table(now, rows),
         "warnings": now.warnings,
         "notes": [*overview.notes(now, whole, clock)],
+        "budget": budget(report.campaign, now, clock),
         "maps": maps.event_maps(now),
         "timeline": _timeline(report),
         "found": found,
@@ -73,6 +75,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {"number": "{:,}".format, "counted": terminal.count, "some": terminal.some}
     environment.globals |= {
+        "costs": costs,
         "explanation": explanation,
         "BLAME": BLAME,
         "STATES": STATES,
@@ -109,5 +112,5 @@ def _resources(step: StepUsage, policy: Policy) -> dict[str, object]:
             "Transfer rate": charts.histogram([(one.rate, 1) for one in usages if one.rate], charts.RATE),
         },
         "advice": advise(usages) if usages else None,
-        "asked": asked | {"max_runtime": overview.duration(policy.max_runtime)},
+        "asked": asked | {"max_runtime": progress.duration(policy.max_runtime)},
     }

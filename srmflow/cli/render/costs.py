@@ -1,0 +1,63 @@
+"""A budget as JSON, and as a table."""
+
+from collections.abc import Iterator
+
+from srmflow.cli.render.terminal import aligned, size, some
+from srmflow.monitoring.budget import Budget, summed
+from srmflow.monitoring.progress import MAX_ROWS
+
+COLUMNS = ("measured", "core-hours", "projected", "stored", "projected", "peak memory")
+_ADVICE_LINES = 10
+
+
+def fields(budget: Budget) -> dict[str, object]:
+    return {
+        "rows": [cost._asdict() for cost in budget.costs],
+        "unmeasured": budget.unmeasured,
+        "failed_core_hours": budget.failed_core_hours,
+        "requests": [{"table": table, **advice._asdict()} for table, advice in budget.advice.items()],
+        "warnings": budget.warnings,
+    }
+
+
+def table(budget: Budget) -> list[list[str]]:
+    """A name and a cell for each of `COLUMNS`. Of several rows, the last is the sum."""
+    costs = budget.costs
+    if len(costs) > MAX_ROWS:
+        steps = dict.fromkeys(cost.step for cost in costs)
+        costs = [summed(step, [cost for cost in costs if cost.step == step]) for step in steps]
+    return [
+        [
+            *(cost.name, f"{cost.measured:,}", _hours(cost.core_hours), _hours(cost.projected_core_hours)),
+            *(size(cost.bytes), size(cost.projected_bytes), size(cost.peak_memory)),
+        ]
+        for cost in ([*costs, summed("all", costs)] if len(costs) > 1 else costs)
+    ]
+
+
+def notes(budget: Budget) -> Iterator[str]:
+    if budget.unmeasured:
+        yield f"Not in the projection, as none of their tasks is measured yet: {some(budget.unmeasured, 4)}."
+    if budget.failed_core_hours:
+        yield f"Failed attempts took another {_hours(budget.failed_core_hours)} core-hours."
+
+
+def lines(budget: Budget) -> Iterator[str]:
+    """Nothing until a task is measured."""
+    if not budget.costs:
+        return
+    yield ""
+    yield from aligned([["", *COLUMNS], *table(budget)])
+    requests = [
+        f'Suggested: max_runtime = "{runtime}" under [{name}]; '
+        f'request_memory = "{memory}" and request_disk = "{disk}" under [{name}.condor].'
+        for name, (memory, disk, runtime) in budget.advice.items()
+    ]
+    if len(requests) > _ADVICE_LINES:
+        requests[_ADVICE_LINES:] = ["`srmflow report` has the other suggestions."]
+    if said := [*notes(budget), *requests, *(f"Warning: {text}" for text in budget.warnings)]:
+        yield from ("", *said)
+
+
+def _hours(hours: float) -> str:
+    return f"{hours:,.0f}" if hours >= 10 else f"{hours:.2g}" if hours >= 0.001 else "<0.001"

@@ -1,0 +1,121 @@
+"""What a campaign has cost so far, what the whole will cost, and which limits its jobs come near."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from srmflow.campaign.model import Campaign, Policy
+from srmflow.monitoring import progress
+from srmflow.monitoring.advice import Advice, advise
+from srmflow.monitoring.progress import duration
+from srmflow.monitoring.task_states import Situation, is_failure
+from srmflow.monitoring.usage import Usage
+from srmflow.preflight.lifetime import Need, lifetimes
+from srmflow.runners.condor.environment import uses_grid
+from srmflow.storage import credentials
+
+_HOUR = 3600
+_NEAR = 0.8
+"""Of a time limit. A few tasks do not show the longest, nor the slowest machine."""
+
+
+class Cost(NamedTuple):
+    """Of the tasks of one row of `status`, or of several rows."""
+
+    name: str
+    step: str
+    measured: int
+    """The finished tasks that the figures so far stand for."""
+    core_hours: float
+    bytes: int
+    peak_memory: int
+    projected_core_hours: float
+    projected_bytes: int
+
+
+class Budget(NamedTuple):
+    costs: list[Cost]
+    unmeasured: list[str]
+    """Rows with tasks to come, and no measurement to project from."""
+    failed_core_hours: float
+    advice: dict[str, Advice]
+    """By the table of the campaign file, for those that have tasks to come."""
+    warnings: list[str]
+
+
+def budget(campaign: Campaign, now: Situation, clock: float) -> Budget:
+    used: dict[str, list[Usage]] = defaultdict(list)
+    for usage in (usage for step in now.usages for usage in step.usages):
+        used[usage.series].append(usage)
+    costs, unmeasured, to_come = [], [], set()
+    cores_of: dict[str, int] = {}
+    for series, row in zip(now.workflow.series, progress.rows(now), strict=True):
+        wanted = row.counts["total"] - row.counts["excluded"]
+        cores_of[row.name] = cores(campaign.policies[series.group.key])
+        if row.name in used:
+            costs.append(project(row.name, row.step, used[row.name], wanted, cores_of[row.name]))
+        if row.counts["done"] < wanted:
+            to_come.add(series.group.key)
+            unmeasured += [] if row.name in used else [row.name]
+    lost: dict[str, float] = defaultdict(float)
+    for one in filter(is_failure, now.activity.results):
+        if one.host and one.started:
+            lost[one.task if one.task in cores_of else one.task.rpartition("/")[0]] += one.ended - one.started
+    ahead = [step for step in now.usages if step.usages and step.step in to_come]
+    jobs = {
+        step.table: (campaign.policies[step.step], max(one.occupied for one in step.usages)) for step in ahead
+    }
+    warnings = [
+        text for table, (policy, longest) in jobs.items() for text in too_long(table, policy, longest)
+    ]
+    if jobs and uses_grid(campaign.spec):
+        job = max(policy.bundle * longest for policy, longest in jobs.values())
+        warnings += _outlasted(job, progress.pace(now, clock).seconds_left, clock)
+    return Budget(
+        costs,
+        unmeasured,
+        sum(seconds * cores_of.get(name, 1) for name, seconds in lost.items()) / _HOUR,
+        {step.table: advise(step.usages) for step in ahead},
+        warnings,
+    )
+
+
+def cores(policy: Policy) -> int:
+    """`request_cpus` of the first attempt, and 1 if that is no plain number."""
+    asked = next((value for key, value in policy.condor.items() if re.fullmatch("(?i)request_?cpus", key)), 1)
+    text = str(asked[0] if isinstance(asked, list) else asked).strip()
+    return int(text) if text.isdecimal() else 1
+
+
+def project(name: str, step: str, usages: Sequence[Usage], wanted: int, cores: int) -> Cost:
+    """Each of the `wanted` tasks is taken to cost what the measured ones did on average."""
+    measured = sum(one.weight for one in usages)
+    hours = cores * sum(one.weight * one.occupied for one in usages) / _HOUR
+    stored = sum(one.weight * one.stored for one in usages)
+    peak, scale = max(one.memory for one in usages), wanted / measured
+    return Cost(name, step, round(measured), hours, round(stored), peak, hours * scale, round(stored * scale))
+
+
+def summed(name: str, costs: Sequence[Cost]) -> Cost:
+    _, _, measured, hours, stored, peaks, all_hours, all_stored = zip(*costs, strict=True)
+    return Cost(
+        name, name, sum(measured), sum(hours), sum(stored), max(peaks), sum(all_hours), sum(all_stored)
+    )
+
+
+def too_long(table: str, policy: Policy, longest: float) -> Iterator[str]:
+    took = f"Tasks of [{table}] took up to {duration(longest)}"
+    if longest > _NEAR * policy.max_runtime:
+        yield f"{took}, and max_runtime is {duration(policy.max_runtime)}. Raise it."
+
+
+def _outlasted(job: float, seconds_left: float | None, clock: float) -> Iterator[str]:
+    needs = [Need(job + _HOUR, f"jobs take up to {duration(job)}, and they wait in the queue first")]
+    needs += (
+        [Need(seconds_left, f"the jobs need about {duration(seconds_left)} more")] if seconds_left else []
+    )
+    if found := credentials.discover():
+        for outcome in lifetimes(found, max(needs), clock):
+            if outcome.status != "ok":
+                yield f"{outcome.message}. {outcome.remedy}"
