@@ -1,10 +1,13 @@
 """A plan's folder under the state folder. Each plan has a new one, which appears whole or not at all."""
 
+import filecmp
+import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from srmflow.campaign.model import Campaign
@@ -13,9 +16,12 @@ from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 from srmflow.runners import roster
 from srmflow.runners.bundle import write_bundle
+from srmflow.runners.software import store_software
 from srmflow.worker.job import JOB_FILE, job_text, ship_folder
 
 WORKER = "srmflow-worker"
+SHARED = "shared"
+"""Beside the plans: a hard link to each file that they ship, named by its content."""
 
 
 def plan_folders(campaign: Campaign) -> list[Path]:
@@ -30,13 +36,16 @@ def new_plan_folder(plan: Plan) -> Iterator[tuple[Path, Path]]:
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     name = f"plan-{time.strftime('%Y%m%d-%H%M%S', time.gmtime(seconds))}-{nanoseconds // 1000:06d}"
     draft = home / f".{name}-{os.getpid()}"
+    store_software(plan)
     try:
         draft.mkdir(parents=True)
+        (home / SHARED).mkdir(exist_ok=True)
         write_bundle(draft / WORKER)
+        _share(home / SHARED, draft / WORKER)
         (draft / JOB_FILE).write_text(job_text(plan.workflow))
         roster.note_tasks(draft, (task for node in plan.nodes for task in node.tasks))
         for group in {node.group for node in plan.nodes}:
-            snapshot(plan.campaign, group, draft / ship_folder(group))
+            snapshot(plan.campaign, group, draft / ship_folder(group), partial(_copy_shared, home / SHARED))
         yield draft, home / name
         draft.rename(home / name)
     except OSError as error:
@@ -48,12 +57,34 @@ def new_plan_folder(plan: Plan) -> Iterator[tuple[Path, Path]]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def snapshot(campaign: Campaign, group: str, folder: Path) -> None:
+def snapshot(
+    campaign: Campaign, group: str, folder: Path, copy: Callable[[str, str], object] = shutil.copy
+) -> None:
     """Copy a group's shipped files, so that edits do not reach jobs that wait in the queue."""
     folder.mkdir()
     for name, source in campaign.policies[group].ship.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            shutil.copytree(source, folder / name, ignore=left_behind, dirs_exist_ok=True)
+            shutil.copytree(source, folder / name, ignore=left_behind, copy_function=copy, dirs_exist_ok=True)
         else:
-            shutil.copy(source, folder / name)
+            copy(str(source), str(folder / name))
+
+
+def _copy_shared(shared: Path, source: str, target: str) -> None:
+    Path(target).unlink(missing_ok=True)  # `ship` may name a file and its folder
+    shutil.copy(source, target)
+    _share(shared, Path(target))
+
+
+def _share(shared: Path, file: Path) -> None:
+    """Let `file` and its equals in other plans be one. AFS has no such links, and so keeps the copies."""
+    with file.open("rb") as content:
+        twin = shared / f"{hashlib.file_digest(content, 'sha256').hexdigest()}.{file.stat().st_mode:o}"
+    link = file.with_name(".srmflow-link")
+    with suppress(OSError):
+        if twin.exists() and filecmp.cmp(twin, file, shallow=False):  # somebody may have edited a plan
+            link.hardlink_to(twin)
+            link.replace(file)
+        else:
+            twin.unlink(missing_ok=True)
+            twin.hardlink_to(file)

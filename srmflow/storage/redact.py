@@ -13,6 +13,8 @@ _SECRET = re.compile(
     r"|(?i:(?<=authz=)|(?<=access_token=)|(?<=signature=))[^\s&]+|(?i:(?<=bearer ))\S{16,}",
     re.MULTILINE,
 )
+_LETTER = re.compile(r"[^\W_]")
+"""Or a digit. A rule of dashes or equals signs has none."""
 _CREDENTIAL = re.compile(
     r"""(?P<user>://[^\s/:@"]*:)[^\s/<"]+(?=@)|\beyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*"""
     r"|(?P<key>(?i:[?&][\w.-]{0,20}(?:authz|sig|signature|key|credential)="
@@ -36,4 +38,4 @@ def redact(text: str, credentials: Iterable[Credential] | None = None) -> str:
     for credential in discover() if credentials is None else credentials:
         if credential.kind == "token" and credential.content:
             text = text.replace(credential.content, "[redacted]")
-    return _SECRET.sub("[redacted]", mask(text))
+    return _SECRET.sub(lambda found: "[redacted]" if _LETTER.search(found[0]) else found[0], mask(text))

@@ -55,6 +55,7 @@ def _base_parser(program: str, description: str, epilog: str | None = None) -> a
 def _job_parser(program: str) -> argparse.ArgumentParser:
     parser = _base_parser(f"{program} job", "Run tasks of a planned campaign.")
     parser.add_argument("--place", type=int, default=0, help="among the jobs of the DAG")
+    parser.add_argument("--requeue-after", type=seconds, metavar="TIME", help="then checkpoint and leave")
     parser.add_argument("job", type=Path)
     parser.add_argument("tasks", nargs="+")
     return parser

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
@@ -17,9 +17,10 @@ from srmflow.storage.redact import redact
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Output
 from srmflow.version import __version__
-from srmflow.worker import outputs
+from srmflow.worker import checkpoint, outputs
 from srmflow.worker.causes import Failure
-from srmflow.worker.payload import Command, Ending, execute
+from srmflow.worker.environment import Launcher
+from srmflow.worker.payload import Command, Ending, Execute, execute, in_words
 from srmflow.worker.result import Result
 from srmflow.worker.stage_in import Copy
 
@@ -39,6 +40,9 @@ class Order:
     about: Mapping[str, Any] = field(default_factory=dict)
     private: Sequence[Path] = ()
     """The worker's own files in the payload's folder."""
+    launcher: Launcher | None = None
+    resumable: checkpoint.Resumable | None = None
+    metrics: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Attempt:
     result: Result
     save: Callable[[], None] = lambda: None
     """Called when `result` enters a new phase."""
-    execute: Callable[[Command], Ending] = execute
+    execute: Execute = execute
 
     def can_skip(self, expect: Expectation) -> bool:
         history = list_history(self.store, self.result.task)
@@ -66,7 +70,9 @@ class Attempt:
         before = outputs.stamp(order.outputs, folder)
         result.payload_ran = True
         self._enter("payload")
-        ending = self.execute(order.command)
+        run = partial(order.launcher.run, self.execute) if order.launcher else self.execute
+        command = replace(order.command, results=[out.name for out in order.outputs] + [order.metrics])
+        ending = order.resumable.run(run, command) if order.resumable else run(command)
         result.payload_seconds, result.peak_memory = ending.seconds, ending.peak_memory
         result.stderr = redact(ending.stderr)
         self._check(ending, order.command, "the payload", "")
@@ -75,11 +81,13 @@ class Attempt:
         products = outputs.collect(order.outputs, folder, before, order.private, grid=grid)
         if order.validate:
             check = replace(order.command, arguments=order.validate, stdout="", stderr="")
-            self._check(self.execute(check), check, "the validate command", "invalid-output")
+            self._check(run(check), check, "the validate command", "invalid-output")
             if gone := [product.name for product in products if not product.local.is_file()]:
                 raise Failure("invalid-output", f"the validate command removed {gone[0]}")
         self._enter("stage-out")
         self._store(order, products)
+        if order.resumable:
+            checkpoint.forget(self.store, result.task)
 
     def _enter(self, phase: str) -> None:
         self.result.phase = phase
@@ -92,10 +100,9 @@ class Attempt:
         self.result.stderr = redact(ending.stderr)
         if ending.status < 0:
             self.result.signal = -ending.status
-            how = f"was killed by signal {-ending.status} ({signal.strsignal(-ending.status)})"
         else:
             self.result.exit_code = ending.status
-            how = f"exited with status {ending.status}"
+        how = in_words(ending.status)
         if ending.timed_out:
             raise Failure("time", f"{who} ran for more than max_runtime ({command.max_runtime:g} s)")
         if ending.disk_full:

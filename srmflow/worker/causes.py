@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 from typing import NamedTuple
 
 from srmflow.errors import SrmflowError
@@ -31,6 +32,9 @@ _ALL = (
     Cause("empty-output", 14, "payload", False, "Correct the payload, or mark the output `allow_empty`."),
     Cause("invalid-output", 15, "payload", False, _RERUN),
     Cause("time", 16, "payload", False, "Raise `max_runtime`, or find out why the payload hangs."),
+    Cause(
+        "checkpoints", 17, "payload", True, "Raise `limit` in `checkpoint`, or find out why it never ends."
+    ),
     Cause("missing-input", 20, "campaign", True, "Put the input on the storage, or correct its path."),
     Cause("parents", 21, "campaign", True, "Finish the parents, `exclude` them, or lower `min_complete`."),
     Cause("identity", 22, "campaign", True, "Plan again: the campaign no longer matches its storage."),
@@ -46,6 +50,8 @@ _ALL = (
     Cause(
         "python", 42, "machine", False, "Set SRMFLOW_PYTHON to Python 3.9 or later, or avoid that machine."
     ),
+    Cause("environment", 43, "machine", False, "Correct `[environment]`, or avoid machines that lack it."),
+    Cause("system", 44, "machine", False, "Mend what the message names, or avoid that machine."),
     Cause("interrupted", 50, "scheduler", False, "Submit again."),
     Cause("internal", 51, "machine", False, "This is a fault in srmflow or the machine. Please report it."),
     Cause("memory", 0, "payload", False, "Raise `request_memory`."),
@@ -69,10 +75,12 @@ _OF_FAULT = {
 
 
 class Failure(SrmflowError):
-    def __init__(self, cause: str, message: str) -> None:
-        super().__init__(message, CAUSES[cause].remedy)
+    def __init__(self, cause: str, message: str, remedy: str = "") -> None:
+        super().__init__(message, remedy or CAUSES[cause].remedy)
         self.cause = cause
 
 
-def cause_of(error: StorageError) -> str:
+def cause_of(error: StorageError | OSError) -> str:
+    if isinstance(error, OSError):
+        return "disk" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "system"
     return _OF_FAULT.get(error.fault, "storage")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import signal
+import stat
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Callable
+from pathlib import Path
+from typing import Callable, NamedTuple
 
 # The second read fails only if the worker has died, even by SIGKILL. After the name, a process's
 # status line has its state, parent, group and session.
@@ -23,12 +25,60 @@ done
 """
 
 
-def signal_session(session: int, number: int) -> None:
-    groups = {session}
+class Straggler(NamedTuple):
+    """A process that is still there after the payload has ended."""
+
+    name: str
+    writes: list[Path]
+    draining: bool
+    """Its standard input is a pipe that nobody feeds any more, so it is about to finish."""
+
+
+def _members(session: int) -> Iterator[int]:
     for process in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with suppress(OSError):
             if os.getsid(process) == session:
-                groups.add(os.getpgid(process))
+                yield process
+
+
+def stragglers(session: int) -> list[Straggler]:
+    found = []
+    for process in _members(session):
+        with suppress(OSError):
+            found.append((Path(f"/proc/{process}/comm").read_text(errors="replace"), *_open_files(process)))
+    if not found:
+        return []
+    fed = {file for _, _, writes in found for file in writes} | {_open_files(os.getpid())[0]}
+    return [
+        Straggler(name.strip(), list(map(Path, writes)), source.startswith("pipe:") and source not in fed)
+        for name, source, writes in found
+    ]
+
+
+def _open_files(process: int) -> tuple[str, list[str]]:
+    """Its standard input, and what it has open for writing."""
+    source, writes = "", []
+    for link in Path(f"/proc/{process}/fd").iterdir():
+        with suppress(OSError):
+            if link.name == "0":
+                source = os.readlink(link)
+            elif link.lstat().st_mode & stat.S_IWUSR:
+                writes.append(os.readlink(link))
+    return source, writes
+
+
+def signal_contained(runtime: int, number: int) -> None:
+    """The runtime would pass the signal on, and so the payload would get it twice."""
+    for process in set(_members(runtime)) - {runtime} or {runtime}:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(process, number)
+
+
+def signal_session(session: int, number: int) -> None:
+    groups = {session}
+    for process in _members(session):
+        with suppress(OSError):
+            groups.add(os.getpgid(process))
     for group in groups:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(group, number)

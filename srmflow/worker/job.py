@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import csv
 import json
-import os
 import posixpath
 import shutil
 import tempfile
+import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from srmflow.manifest import names
 from srmflow.manifest.done import Expectation
 from srmflow.storage import urls
 from srmflow.storage.store import Store
@@ -27,11 +28,16 @@ from srmflow.tasks.workflow import Workflow, placeholders
 from srmflow.worker import parents
 from srmflow.worker.attempt import Attempt, Order
 from srmflow.worker.causes import Failure
+from srmflow.worker.checkpoint import Resumable, Stay
+from srmflow.worker.environment import Launcher
 from srmflow.worker.payload import Command
+from srmflow.worker.scratch import JOB_FILE as JOB_FILE
+from srmflow.worker.scratch import Delivery, delivery_file, hand_back
+from srmflow.worker.software import Installer
 from srmflow.worker.stage_in import Copy, stage_copies, stage_inputs
 
-JOB_FILE = "job.json"
 INPUT_LIST = "srmflow-inputs.txt"
+_FOR_EVER = 1e9
 
 
 def ship_folder(group: str) -> str:
@@ -43,11 +49,15 @@ def job_text(workflow: Workflow) -> str:
 
 
 class Job:
-    def __init__(self, file: Path, max_runtime: float | None = None) -> None:
+    def __init__(
+        self, file: Path, max_runtime: float | None = None, requeue_after: float | None = None
+    ) -> None:
         fields = json.loads(file.read_bytes())
         self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger(**fields["ledger"]))
         self._home = file.parent.absolute()
         self._max_runtime = max_runtime
+        self._stay = Stay(requeue_after or _FOR_EVER, time.monotonic())
+        self._installer = Installer(Path.cwd())
 
     def work(self, attempt: Attempt) -> None:
         store, task = attempt.store, self.workflow.task(attempt.result.task)
@@ -71,9 +81,34 @@ class Job:
             return
         folder = Path(tempfile.mkdtemp(prefix="srmflow-work-", dir="."))
         try:
-            attempt.carry_out(self._prepare(store, state, task, ready, folder.absolute()))
+            order = self._prepare(store, state, task, ready, folder.absolute())
+            attempt.carry_out(self._surround(attempt, task, order))
+            self._stay.fruitful = True
         finally:
+            hand_back(folder)
             shutil.rmtree(folder, ignore_errors=True)
+
+    def _surround(self, attempt: Attempt, task: Task, order: Order) -> Order:
+        """With the group's environment and checkpoints, and what its submit commands promise."""
+        store, group, folder = attempt.store, task.group, order.command.folder
+        fields = self.workflow.fields(task)
+        delivery = Delivery.load(self._home / delivery_file(group.key))
+        delivery.furnish(folder)
+        variables = {
+            **delivery.environment(folder, attempt.result.attempt, fields),
+            **order.command.environment,
+        }
+        launcher = Launcher.install(self._installer, store, group.environment, fields)
+        if not group.stage:
+            launcher = replace(launcher, visible=[store.root, *self.workflow.listed_files(task)])
+        order = replace(order, command=replace(order.command, environment=variables), launcher=launcher)
+        if rule := group.checkpoint:
+            rule = replace(rule, files=tuple(name.format_map(fields) for name in rule.files))
+            inputs = [(copy.name, copy.adler32) for copy in order.staged]
+            given = [order.code, order.basis, order.seed, order.command.arguments, inputs, rule.files]
+            key = names.digest(json.dumps([*given, [output.name for output in order.outputs]]))
+            order = replace(order, resumable=Resumable(store, task.id, rule, key, self._stay))
+        return order
 
     def _prepare(self, store: Store, state: Survey, task: Task, ready: Sequence[Task], folder: Path) -> Order:
         workflow, group = self.workflow, task.group
@@ -81,7 +116,6 @@ class Job:
         basis = state.basis(task, ready)
         staged = stage_inputs(store, workflow.inputs(task), folder)
         lines, copies, about = self._stage_list(store, state, task, ready, folder)
-        _link_sandbox(folder)
         merging = group.batch and task.series.level != 1
         template = group.merge if merging else group.command
         if "input" in placeholders(" ".join((*template, *group.validate))) and len(lines) != 1:
@@ -98,7 +132,7 @@ class Job:
         if posixpath.normpath(arguments[0]) in [copy.name for copy in staged]:
             (folder / arguments[0]).chmod(0o755)  # grid storage keeps no executable bit
         return Order(
-            Command(arguments, folder, environment, stdout, stderr, self._max_runtime),
+            Command(arguments, folder, environment, stdout, stderr, self._max_runtime, logged=True),
             [output.filled(fields) for output in task.series.outputs],
             state.expectation(task, ready),
             [part.format_map(fields) for part in group.validate],
@@ -140,13 +174,3 @@ class Job:
 def _staged_name(index: int, source: str) -> str:
     name = posixpath.basename(source if urls.is_local(source) else unquote(source))
     return f"{parents.FOLDER}/{index}/{name}"
-
-
-def _link_sandbox(folder: Path) -> None:
-    """Show the payload what else HTCondor delivered, such as the user's `transfer_input_files`."""
-    if os.environ.get("_CONDOR_SCRATCH_DIR") != os.getcwd():
-        return
-    for entry in Path.cwd().iterdir():
-        ours = entry.name.startswith((".", "srmflow-", "_condor_", "condor_exec")) or entry.name == JOB_FILE
-        if not ours and not os.path.lexists(folder / entry.name):
-            (folder / entry.name).symlink_to(entry)

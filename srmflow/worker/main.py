@@ -27,6 +27,7 @@ from srmflow.worker.causes import CAUSES, Failure, cause_of
 from srmflow.worker.job import Job
 from srmflow.worker.result import Result, machine, write_results
 from srmflow.worker.signals import Interrupted, ignore_signals, raise_on_signals
+from srmflow.worker.streams import say
 
 STAGE_IN_PATIENCE = 120.0
 """Seconds. Before the payload has run, another attempt elsewhere costs little."""
@@ -36,7 +37,6 @@ _OF_ERROR = {
     IdentityError: "identity",
     UsageError: "usage",
     BadRecord: "manifest",
-    OSError: "disk",
 }
 
 Work = Callable[[Attempt], None]
@@ -85,7 +85,7 @@ def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], 
 
 def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Store], Sequence[str], Work]:
     if options.job:
-        job = Job(options.job, options.max_runtime)
+        job = Job(options.job, options.max_runtime, options.requeue_after)
         return job.workflow.spec.connect(), options.tasks, job.work
     root, task = wrap.storage_root(options.storage), wrap.task_id(options.id)
     connection = connect(root, wrap.settings(options), wrap.manifest_root(options.manifest))
@@ -95,14 +95,14 @@ def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Sto
 def _attempt(store: Store, work: Work, result: Result, save: Callable[[], None]) -> None:
     def report(error: StorageError, wait: float) -> None:
         result.storage_retries += 1
-        _say(f"{result.task}: {error.message}; trying again in {wait:.1f} s")
+        say(f"{result.task}: {error.message}; trying again in {wait:.1f} s")
 
     os.environ.update(SRMFLOW_TASK=result.task, SRMFLOW_ATTEMPT=str(result.attempt))
     patience = Patience(min(STAGE_IN_PATIENCE, store.settings.patience), report=report)
     try:
         save()
         work(Attempt(store.waiting(patience), result, save))
-        _say(f"{result.task}: {result.status}: {result.message}".removesuffix(": "))
+        say(f"{result.task}: {result.status}: {result.message}".removesuffix(": "))
     except (Exception, Interrupted) as error:
         _fail(result, error)
     result.ended = time.time()
@@ -113,21 +113,14 @@ def _fail(result: Result, error: BaseException) -> None:
     result.cause, result.message, result.status = _cause(error), redact(str(error)), "failed"
     if result.cause == "internal":
         result.message = f"{type(error).__name__}: {result.message}"
-        _say(redact(traceback.format_exc()))
+        say(redact(traceback.format_exc()))
     remedy = error.remedy if isinstance(error, SrmflowError) and error.remedy else CAUSES[result.cause].remedy
-    _say(f"{result.task}: {result.phase} failed on {result.host}: {result.message}\n{remedy}")
+    say(f"{result.task}: {result.phase} failed on {result.host}: {result.message}\n{remedy}")
 
 
 def _cause(error: BaseException) -> str:
     if isinstance(error, Failure):
         return error.cause
-    if isinstance(error, StorageError):
+    if isinstance(error, (StorageError, OSError)):
         return cause_of(error)
     return next((cause for kind, cause in _OF_ERROR.items() if isinstance(error, kind)), "internal")
-
-
-def _say(text: str) -> None:
-    try:
-        print(f"srmflow: {text}", file=sys.stderr, flush=True)
-    except OSError:  # a full disk or a closed pipe must not cost the result
-        sys.stderr = open(os.devnull, "w")  # noqa: SIM115

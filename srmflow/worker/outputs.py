@@ -31,6 +31,11 @@ def local_name(output: Output, path: str) -> str | None:
     return name if matches and path.startswith(output.to) else None
 
 
+def covers(name: str, path: str) -> bool:
+    """Whether a file, a `folder/` or a pattern takes in `path`. Both start at the job's folder."""
+    return name == path or _glob_match(path.split("/"), (name + "**" * name.endswith("/")).split("/"))
+
+
 def _base(name: str) -> str:
     """A folder, or the folders of a pattern up to its first wildcard."""
     return "".join(f"{part}/" for part in takewhile(lambda part: not is_pattern(part), name.split("/")[:-1]))

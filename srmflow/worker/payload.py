@@ -13,14 +13,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Callable, NamedTuple
 
+from srmflow.worker import streams
 from srmflow.worker.causes import Failure
-from srmflow.worker.descendants import guarded, signal_session
+from srmflow.worker.descendants import guarded, signal_contained, signal_session, stragglers
+from srmflow.worker.outputs import covers
 from srmflow.worker.signals import PASSED_ON, Interrupted
 
 GRACE = 20.0
 """Seconds between passing a signal on and SIGKILL."""
+CHECKPOINT_GRACE = 600.0
+"""The same, for a command that may be writing a checkpoint."""
+WRITERS_PATIENCE = 60.0
+_DRAINING_PATIENCE = 10.0
+"""Seconds, for a reader of a pipe that has opened no result yet, such as `sort -o`."""
 _TAIL = 4096
 _NEARLY_FULL = 1 << 18
 
@@ -29,10 +36,24 @@ _NEARLY_FULL = 1 << 18
 class Command:
     arguments: Sequence[str]
     folder: Path
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str | None] = field(default_factory=dict)
+    """Changes to the worker's. None takes a variable away."""
     stdout: str = ""
     stderr: str = ""
     max_runtime: float | None = None
+    logged: bool = False
+    """The worker's own streams are a log. Under `wrap` they are the user's, and may carry data."""
+    results: Sequence[str] = ()
+    """Names as of outputs. A background process that writes to one of them is waited for."""
+    checkpoint_status: int | None = None
+    resumed: bool = False
+    """`stdout` and `stderr` go on where they ended."""
+    contained: bool = False
+    """The first process is a container's runtime."""
+
+    def variables(self) -> dict[str, str]:
+        merged = {**os.environ, "PWD": str(self.folder), **self.environment}
+        return {name: value for name, value in merged.items() if value is not None}
 
 
 class Ending(NamedTuple):
@@ -43,25 +64,84 @@ class Ending(NamedTuple):
     seconds: float = 0.0
     peak_memory: int = 0
     disk_full: bool = False
+    interruption: Interrupted | None = None
+    """The worker was told to stop, and the command answered with a checkpoint. Save it, then raise this."""
+
+
+Execute = Callable[[Command], Ending]
 
 
 def execute(command: Command) -> Ending:
+    tail = bytearray()
     with ExitStack() as stack:
-        logs = {
-            name: _open_log(stack, command.folder / name) for name in {command.stdout, command.stderr} if name
-        }
-        tail = bytearray()
+        names = filter(None, {command.stdout, command.stderr})
+        files = {name: _open_log(stack, command.folder / name, command.resumed) for name in names}
         with guarded() as guard:  # a background process must not go on writing to the outputs
+            for name in files if command.logged else ():
+                ended, log = threading.Event(), streams.Log(2 if name == command.stderr else 1)
+                _beside(stack, streams.follow, command.folder / name, files[name].tell(), ended, log)
+                stack.callback(ended.set)
             started = time.monotonic()
-            process = _start(command, logs.get(command.stdout))
+            process = _start(command, files.get(command.stdout))
             guard(process.pid)
-            target = os.dup(logs[command.stderr].fileno() if command.stderr else 2)  # the pump may outlive it
-            pump = threading.Thread(target=_pump, args=(process.stderr, target, tail), daemon=True)
-            pump.start()
-            status, peak, timed_out = _wait(process, command.max_runtime)
+            _carry_streams(stack, process, command, files.get(command.stderr), tail)
+            ending = _wait(process, command)
+            if ending.status == command.checkpoint_status or (ending.status == 0 and not ending.timed_out):
+                _await_writers(process.pid, command)
             seconds = time.monotonic() - started
-        pump.join(GRACE)
-    return Ending(status, timed_out, tail.decode(errors="replace"), seconds, peak, _is_full(command.folder))
+    text = tail.decode(errors="replace")
+    return ending._replace(stderr=text, seconds=seconds, disk_full=_is_full(command.folder))
+
+
+def _beside(stack: ExitStack, work: Callable[..., None], *arguments: object) -> None:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    stack.callback(thread.join, GRACE)  # a daemon that has left the session may keep a pipe open
+
+
+def _carry_streams(
+    stack: ExitStack,
+    process: subprocess.Popen[bytes],
+    command: Command,
+    errors: IO[bytes] | None,
+    tail: bytearray,
+) -> None:
+    def keep_tail(block: bytes) -> None:
+        tail[:] = (tail + block)[-_TAIL:]
+
+    def write_errors(block: bytes) -> None:
+        with suppress(ValueError):  # the file is closed, and this is a daemon's
+            streams.write_all(errors.fileno() if errors else 2, block)
+
+    sink = streams.Log(2) if command.logged and not errors else write_errors
+    _beside(stack, streams.pump, process.stderr, [keep_tail, sink])
+    if process.stdout:
+        _beside(stack, streams.pump, process.stdout, [streams.Log(1)])
+
+
+def _await_writers(session: int, command: Command) -> None:
+    """After `program > >(gzip >out.gz)`, the shell ends before gzip does."""
+    folder, started = command.folder.resolve(), time.monotonic()
+    patience = min(WRITERS_PATIENCE, command.max_runtime or WRITERS_PATIENCE)
+    log = folder / command.stdout  # every helper inherits it
+    while left := stragglers(session):
+        waited = time.monotonic() - started
+        held = [
+            (one.name, path.relative_to(folder).as_posix())
+            for one in left
+            for path in one.writes
+            if path.is_relative_to(folder) and (one.draining or path != log)
+        ]
+        held = [pair for pair in held if any(covers(result, pair[1]) for result in command.results)]
+        if held and waited > patience:
+            raise Failure(
+                "invalid-output",
+                f"{held[0][0]} was still writing {held[0][1]} {patience:g} s after the command had ended",
+                "Make the script end that process, or `wait` for it.",
+            )
+        if not held and not (waited < _DRAINING_PATIENCE and any(one.draining for one in left)):
+            return
+        time.sleep(min(0.01 + waited / 10, 1))
 
 
 def _is_full(folder: Path) -> bool:
@@ -74,10 +154,10 @@ def _is_full(folder: Path) -> bool:
     return False
 
 
-def _open_log(stack: ExitStack, path: Path) -> IO[bytes]:
+def _open_log(stack: ExitStack, path: Path, resumed: bool) -> IO[bytes]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        return stack.enter_context(path.open("wb"))
+        return stack.enter_context(path.open("ab" if resumed else "wb"))
     except (IsADirectoryError, NotADirectoryError, FileExistsError) as error:
         raise Failure("usage", f"cannot send the payload's output to {path}: {error.strerror}") from None
 
@@ -87,8 +167,8 @@ def _start(command: Command, stdout: IO[bytes] | None) -> subprocess.Popen[bytes
         return subprocess.Popen(
             command.arguments,
             cwd=command.folder,
-            env={**os.environ, "PWD": str(command.folder), **command.environment},
-            stdout=stdout,
+            env=command.variables(),
+            stdout=stdout or (subprocess.PIPE if command.logged else None),
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
@@ -110,48 +190,53 @@ def _why_not(folder: Path, program: str, error: OSError) -> str:
     return error.strerror or str(error)
 
 
-def _pump(source: IO[bytes], target: int, tail: bytearray) -> None:
-    with source, open(target, "wb", buffering=0):
-        while block := os.read(source.fileno(), 1 << 16):
-            tail += block
-            del tail[:-_TAIL]
-            with suppress(OSError):
-                while block:
-                    block = block[os.write(target, block) :]
-
-
-def _wait(process: subprocess.Popen[bytes], max_runtime: float | None) -> tuple[int, int, bool]:
+def _wait(process: subprocess.Popen[bytes], command: Command) -> Ending:
     ended, timed_out = threading.Event(), threading.Event()
 
+    def tell(number: int) -> None:
+        (signal_contained if command.contained else signal_session)(process.pid, number)
+
     def stop(number: int) -> None:
-        signal_session(process.pid, number)
-        if not ended.wait(GRACE):
+        tell(number)
+        if not ended.wait(CHECKPOINT_GRACE if command.checkpoint_status else GRACE):
             signal_session(process.pid, signal.SIGKILL)
 
     def keep_time() -> None:
-        if not ended.wait(max_runtime):
+        if not ended.wait(command.max_runtime):
             timed_out.set()
             stop(signal.SIGTERM)
 
     threading.Thread(target=keep_time, daemon=True).start()
     try:
-        with _passing_signals(process):
+        with _passing_signals(tell):
             _, status, usage = os.wait4(process.pid, 0)
     except Interrupted as interruption:
         threading.Thread(target=stop, args=(interruption.number,), daemon=True).start()
-        process.wait()
-        raise
+        if process.wait() != command.checkpoint_status:
+            raise
+        return Ending(process.returncode, interruption=interruption)
     finally:
         ended.set()
     process.returncode = os.waitstatus_to_exitcode(status)
-    return process.returncode, usage.ru_maxrss * 1024, timed_out.is_set()
+    return Ending(process.returncode, timed_out.is_set(), peak_memory=usage.ru_maxrss * 1024)
 
 
 @contextmanager
-def _passing_signals(process: subprocess.Popen[bytes]) -> Iterator[None]:
-    before = [signal.signal(number, lambda got, _: signal_session(process.pid, got)) for number in PASSED_ON]
+def _passing_signals(tell: Callable[[int], None]) -> Iterator[None]:
+    before = [signal.signal(number, lambda got, _: tell(got)) for number in PASSED_ON]
     try:
         yield
     finally:
         for number, handler in zip(PASSED_ON, before):
             signal.signal(number, handler)
+
+
+def in_words(status: int) -> str:
+    """A shell reports a signal that killed its child as 128 more than the signal's number."""
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    if 128 < status < 160:
+        return (
+            f"exited with status {status}, as after signal {status - 128} ({signal.strsignal(status - 128)})"
+        )
+    return f"exited with status {status}"

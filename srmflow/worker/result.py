@@ -71,8 +71,13 @@ def read_results(path: Path) -> list[Result]:
 
 def machine() -> str:
     """The name that HTCondor matches on. Inside a container, the host name is another."""
+    return ad_text("_CONDOR_MACHINE_AD", "Machine") or socket.gethostname()
+
+
+def ad_text(variable: str, attribute: str) -> str:
+    """A string in the ad whose file that variable names. Empty if there is none."""
     with suppress(OSError, KeyError):
-        ad = Path(os.environ["_CONDOR_MACHINE_AD"]).read_text(errors="replace")
-        if found := re.search(r'^Machine = "(.*)"$', ad, re.MULTILINE):
+        ad = Path(os.environ[variable]).read_text(errors="replace")
+        if found := re.search(rf'^{attribute} = "(.*)"$', ad, re.MULTILINE):
             return found[1]
-    return socket.gethostname()
+    return ""

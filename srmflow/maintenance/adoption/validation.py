@@ -18,6 +18,10 @@ from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import EVENTS, Input
 from srmflow.tasks.workflow import Workflow, placeholders
+from srmflow.worker.causes import Failure
+from srmflow.worker.environment import Launcher
+from srmflow.worker.payload import Command, Ending, in_words
+from srmflow.worker.software import Installer
 from srmflow.worker.stage_in import Copy, stage_copies, stage_inputs
 
 _TRUST = "or vouch for the files yourself with --trust"
@@ -34,6 +38,7 @@ class Validator:
     template: Path
     """Holds the shipped files, and the inputs that all events share."""
     max_runtime: float
+    installer: Installer
 
     def checksums(self, candidate: Candidate) -> list[str]:
         """Of the very bytes that passed. Raises `Invalid`."""
@@ -47,29 +52,42 @@ class Validator:
         return [str(copy.adler32) for copy in copies]
 
     def _run(self, task: Task, folder: Path) -> None:
-        command = [word.format_map(self.workflow.fields(task)) for word in task.group.validate]
-        environment = {"PWD": str(folder), "SRMFLOW_TASK": task.id, "SRMFLOW_EVENT": str(task.number)}
+        fields = self.workflow.fields(task)
+        arguments = [word.format_map(fields) for word in task.group.validate]
+        variables = {"SRMFLOW_TASK": task.id, "SRMFLOW_EVENT": str(task.number)}
+        variables["_CONDOR_SCRATCH_DIR"] = str(folder)
         try:
-            ended = subprocess.run(
-                command,
-                cwd=folder,
-                env=os.environ | environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                timeout=self.max_runtime,
-            )
-        except OSError as error:
-            raise UsageError(
-                f"cannot start the validate command {command[0]}: {error.strerror}",
-                f"Make it run on this machine (see `srmflow check`), {_TRUST}.",
-            ) from None
-        except subprocess.TimeoutExpired:
-            raise Invalid("validate ran for more than max_runtime") from None
-        if status := ended.returncode:
-            how = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
-            said = redact(ended.stdout[-4096:].decode(errors="replace")).strip().rpartition("\n")[2]
-            raise Invalid(f"validate {how}: {said[-200:]}" if said else f"validate {how}")
+            launcher = Launcher.install(self.installer, None, task.group.environment, fields)
+            command = Command(arguments, folder, variables, max_runtime=self.max_runtime)
+            ending = launcher.run(_quietly, command)
+        except Failure as error:
+            raise UsageError(error.message, f"Make it run on this machine, {_TRUST}.") from None
+        if ending.timed_out:
+            raise Invalid("validate ran for more than max_runtime")
+        if ending.status:
+            said = redact(ending.stderr).strip().rpartition("\n")[2]
+            raise Invalid(f"validate {in_words(ending.status)}: {said[-200:]}".removesuffix(": "))
+
+
+def _quietly(command: Command) -> Ending:
+    try:
+        ended = subprocess.run(
+            command.arguments,
+            cwd=command.folder,
+            env=command.variables(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=command.max_runtime,
+        )
+    except OSError as error:
+        raise UsageError(
+            f"cannot start the validate command {command.arguments[0]}: {error.strerror}",
+            f"Make it run on this machine (see `srmflow check`), {_TRUST}.",
+        ) from None
+    except subprocess.TimeoutExpired:
+        return Ending(0, timed_out=True)
+    return Ending(ended.returncode, stderr=ended.stdout[-4096:].decode(errors="replace"))
 
 
 def require_evidence(campaign: Campaign) -> None:
@@ -92,7 +110,9 @@ def validator(campaign: Campaign, store: Store, workflow: Workflow) -> Iterator[
         template = Path(scratch, "template")
         snapshot(campaign, EVENTS, template)
         stage_inputs(store, _inputs(workflow, next(iter(workflow)), shared=True), template)
-        yield Validator(store, workflow, template, campaign.policies[EVENTS].max_runtime)
+        yield Validator(
+            store, workflow, template, campaign.policies[EVENTS].max_runtime, Installer(Path(scratch))
+        )
 
 
 def _inputs(workflow: Workflow, task: Task, *, shared: bool) -> list[Input]:

@@ -1,0 +1,48 @@
+"""Puts a plan's archives and images on the storage, unless they are there."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+from srmflow.campaign.complaints import at
+from srmflow.campaign.software import contents, digest
+from srmflow.errors import UsageError
+from srmflow.planning.plan import Plan
+from srmflow.storage import transfer
+from srmflow.storage.store import Store
+from srmflow.tasks.spec import Software
+from srmflow.worker import archives, parcels
+from srmflow.worker.software import FOLDER, stored
+
+_log = logging.getLogger(__name__)
+
+
+def store_software(plan: Plan) -> None:
+    spec, planned = plan.campaign.spec, {node.group for node in plan.nodes}
+    environments = [group.environment for group in spec.groups if group.key in planned]
+    needed = {one.digest: one for each in environments for one in (each.archive, each.image) if one}
+    if not needed:
+        return
+    with spec.connect() as store:
+        for software in needed.values():
+            if not any(copy.is_whole(store) for copy in stored(store, software)):
+                with at(software.source):
+                    _upload(store, software)
+
+
+def _upload(store: Store, software: Software) -> None:
+    _log.warning("Storing %s, once for all jobs and plans.", software.source)
+    source = local = Path(software.source)
+    with tempfile.TemporaryDirectory(prefix="srmflow-") as scratch:
+        if software.kind == "folder":
+            local = Path(scratch, "software.tgz")
+            try:
+                archives.pack(source, (name for name, _ in contents(source)), local, compressed=True)
+            except OSError as error:
+                raise UsageError(f"cannot pack it: {error}", "Set TMPDIR to a folder with room.") from None
+        elif software.kind != "file":
+            archives.check(source, software.kind)
+        parcel = parcels.send(store, local, FOLDER, software.digest)
+    if digest(source) != software.digest:
+        transfer.discard(store, parcel.path)
+        raise UsageError("it changed while it was being stored", "Let that work end, and try again.")

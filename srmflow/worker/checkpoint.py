@@ -1,0 +1,167 @@
+"""Saves a payload's state on the storage when it asks, and starts it again from there."""
+
+from __future__ import annotations
+
+import os
+import stat
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from srmflow.manifest import names
+from srmflow.storage import transfer
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.store import Store
+from srmflow.tasks.spec import Checkpoint
+from srmflow.worker import archives, outputs, parcels
+from srmflow.worker.causes import Failure
+from srmflow.worker.payload import Command, Ending, Execute
+from srmflow.worker.streams import say
+
+FOLDER = f"{names.ROOT}/_checkpoints"
+_UNUSABLE = (Fault.CORRUPT, Fault.ABSENT, Fault.OFFLINE)
+
+
+class Saved(NamedTuple):
+    number: int
+    """Counts the task's checkpoints from 1, over all its attempts."""
+    key: str
+    parcel: parcels.Parcel
+
+
+def locate(task: str) -> tuple[str, str]:
+    """The folder of a task's checkpoints, which it shares as it does that of its records, and their leaf."""
+    folder, leaf = names.locate(task)
+    return folder.replace(names.ROOT, FOLDER, 1), leaf
+
+
+def task_of(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    return names.task_at(folder.replace(FOLDER, names.ROOT, 1), name.partition("~")[0])
+
+
+def saved(store: Store, task: str) -> list[Saved]:
+    """The newest first."""
+    folder, leaf = locate(task)
+    labelled = [(parcel.label.split("~"), parcel) for parcel in parcels.listed(store, folder)]
+    found = [Saved(int(label[1]), label[2], parcel) for label, parcel in labelled if label[0] == leaf]
+    return sorted(found, reverse=True)
+
+
+def forget(store: Store, task: str) -> None:
+    """What this misses, `clean` removes."""
+    with suppress(StorageError):
+        for one in saved(store, task):
+            transfer.discard(store, one.parcel.path)
+
+
+@dataclass
+class Stay:
+    """A job's time on one machine, after which it goes back to the queue."""
+
+    seconds: float
+    began: float
+    fruitful: bool = False
+    """A checkpoint or a result was stored."""
+
+    def left(self) -> float:
+        return max(0.0, self.began + self.seconds - time.monotonic())
+
+
+@dataclass(frozen=True)
+class Resumable:
+    store: Store
+    task: str
+    rule: Checkpoint
+    key: str
+    """A digest of the code, the inputs and the seed. A checkpoint with another is never used."""
+    stay: Stay
+
+    def run(self, execute: Execute, command: Command) -> Ending:
+        """The command's results are saved too, or on another machine they would lack their beginning."""
+        wanted = [*self._state(), *command.results, *filter(None, (command.stdout, command.stderr))]
+        given = dict(_stamps(command.folder, wanted))
+        kept = [one for one in saved(self.store, self.task) if one.key == self.key]
+        last = next((one for one in kept if self._restore(one, command.folder)), None)
+        number, seconds, peak = last.number if last else 0, 0.0, 0
+        command = replace(command, results=wanted, checkpoint_status=self.rule.exit_code)
+        while number <= self.rule.limit:
+            allowed, stay = (command.max_runtime or self.stay.seconds) - seconds, self.stay.left()
+            ending = execute(replace(command, max_runtime=min(allowed, stay), resumed=number > 0))
+            seconds, peak = seconds + ending.seconds, max(peak, ending.peak_memory)
+            asks = ending.status == self.rule.exit_code and not ending.disk_full
+            if asks:
+                number += 1
+                changed = [
+                    name for name, stamp in _stamps(command.folder, wanted) if given.get(name) != stamp
+                ]
+                if new := self._save(command.folder, changed, number):
+                    for old in set(kept) - {last}:
+                        transfer.discard(self.store, old.parcel.path)
+                    kept, last = [*filter(None, [last]), new], new
+            if ending.interruption:
+                raise ending.interruption
+            if (ending.timed_out and stay < allowed) or (asks and not self.stay.left()):
+                raise self._leaving()
+            if ending.timed_out or not asks or ending.seconds >= allowed:
+                return ending._replace(seconds=seconds, peak_memory=peak, timed_out=ending.timed_out or asks)
+        raise Failure("checkpoints", f"the payload asked for over {self.rule.limit:,} checkpoints")
+
+    def _state(self) -> list[str]:
+        return [f"{name}/" for name in self.rule.files]  # which also covers a file of that name
+
+    def _leaving(self) -> Failure:
+        if self.stay.fruitful:
+            return Failure("interrupted", "requeue_after has passed", "The job goes on from its checkpoint.")
+        return Failure(
+            "time",
+            f"no checkpoint was saved within requeue_after ({self.stay.seconds:g} s)",
+            f"Make the payload exit with status {self.rule.exit_code} sooner, or on SIGTERM.",
+        )
+
+    def _restore(self, one: Saved, folder: Path) -> bool:
+        with tempfile.TemporaryDirectory(prefix="srmflow-checkpoint-", dir=folder.parent) as name:
+            try:
+                if whole := one.parcel.is_whole(self.store):
+                    one.parcel.fetch(self.store, Path(name, "tar"))
+                    archives.unpack(Path(name, "tar"), "tar", folder)
+            except StorageError as error:
+                if error.fault not in _UNUSABLE:
+                    raise
+                whole = False
+        say(f"{self.task}: {'going on from' if whole else 'passing over the torn'} checkpoint {one.number}")
+        return whole
+
+    def _save(self, folder: Path, entries: Sequence[str], number: int) -> Saved | None:
+        """If the storage fails, the payload goes on all the same: its files are still here."""
+        if not any(outputs.covers(name, entry) for name in self._state() for entry in entries):
+            raise Failure(
+                "missing-output",
+                f"the payload asked for a checkpoint, but wrote none of {', '.join(self.rule.files)}",
+                "Correct `files` in `checkpoint`.",
+            )
+        where, leaf = locate(self.task)
+        with tempfile.TemporaryDirectory(prefix="srmflow-checkpoint-", dir=folder.parent) as name:
+            archives.pack(folder, entries, Path(name, "tar"), compressed=False)
+            try:
+                parcel = parcels.send(self.store, Path(name, "tar"), where, f"{leaf}~{number}~{self.key}")
+            except StorageError as error:
+                say(f"{self.task}: checkpoint {number} is not saved: {error.message}")
+                return None
+        self.stay.fruitful = True
+        return Saved(number, self.key, parcel)
+
+
+def _stamps(folder: Path, wanted: Sequence[str]) -> Iterator[tuple[str, object]]:
+    """Links are not followed. Pipes and sockets hold no state."""
+    for above, folders, files in os.walk(folder):
+        for path in (Path(above, name) for name in sorted(folders + files)):
+            name = path.relative_to(folder).as_posix()
+            if any(outputs.covers(one, name) for one in wanted):
+                status = path.lstat()
+                if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+                    yield name, (status.st_ino, status.st_size, status.st_ctime_ns)

@@ -1,0 +1,80 @@
+"""Makes a task's folder look like the scratch folder that HTCondor would give the payload itself."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from srmflow.worker.causes import Failure
+from srmflow.worker.result import RESULT_FILE, ad_text
+
+JOB_FILE = "job.json"
+_SCRATCH = "_CONDOR_SCRATCH_DIR"
+_MAY_BE_SCRATCH = ("_CONDOR_JOB_IWD", "TMPDIR", "TMP", "TEMP", "HOME")
+_ADS = (".job.ad", ".machine.ad")
+
+
+def delivery_file(group: str) -> str:
+    return f"srmflow-delivery-{group}.json"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What submit commands promise the payload, but HTCondor cannot bring through DAGMan, or under `run`."""
+
+    inherited: Mapping[str, str] = field(default_factory=dict)
+    """By `getenv`, from the shell that planned."""
+    hidden: Sequence[str] = ()
+    """Variables of the worker that a job would not have."""
+    variables: Sequence[Mapping[str, str]] = ({},)
+    """`environment` for each attempt, with placeholders."""
+    files: Sequence[str] = ()
+    """`transfer_input_files`"""
+
+    @classmethod
+    def load(cls, file: Path) -> Delivery:
+        return cls(**json.loads(file.read_bytes())) if file.exists() else cls()
+
+    def environment(self, folder: Path, attempt: int, fields: Mapping[str, object]) -> dict[str, str | None]:
+        own = self.variables[min(attempt, len(self.variables) - 1)]
+        moved = [name for name in _MAY_BE_SCRATCH if os.environ.get(name) == os.environ.get(_SCRATCH, 0)]
+        return {
+            **dict.fromkeys(self.hidden),
+            **dict.fromkeys([_SCRATCH, *moved], str(folder)),
+            **self.inherited,
+            **{name: text.format_map(fields) for name, text in own.items()},
+        }
+
+    def furnish(self, folder: Path) -> None:
+        """Show the payload what else was delivered, such as the user's `transfer_input_files`."""
+        for entry in Path.cwd().iterdir() if _in_pool() else ():
+            ours = (
+                entry.name.startswith((".", "srmflow-", "_condor_", "condor_exec")) or entry.name == JOB_FILE
+            )
+            if (entry.name in _ADS or not ours) and not os.path.lexists(folder / entry.name):
+                (folder / entry.name).symlink_to(entry)
+        for source in self.files:
+            if not os.path.exists(source):
+                raise Failure("missing-input", f"{source} of `transfer_input_files` does not exist")
+            target = folder / os.path.basename(source)  # with a final slash, the folder's contents
+            if os.path.isdir(source):
+                shutil.copytree(source, target, dirs_exist_ok=True)
+            elif not target.exists():
+                shutil.copy(source, target)
+
+
+def hand_back(folder: Path) -> None:
+    """Put what `transfer_output_files` names where HTCondor looks for it."""
+    listed = ad_text("_CONDOR_JOB_AD", "TransferOutput") if _in_pool() else ""
+    for name in {name.strip().rstrip("/") for name in listed.split(",")} - {"", RESULT_FILE}:
+        if (folder / name).exists() and not os.path.lexists(name):
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).rename(name)
+
+
+def _in_pool() -> bool:
+    return os.path.realpath(os.environ.get(_SCRATCH) or os.devnull) == os.getcwd()
