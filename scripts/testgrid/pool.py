@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +19,8 @@ class Pool:
     """A context manager that runs the pool. `settings` holds further lines of HTCondor configuration."""
 
     machines = tuple(f"node{number}.example.org" for number in range(1, 5))
+    other_schedds: tuple[str, ...] = ()
+    """Names with an `@`. They run beside the default one."""
     _master: subprocess.Popen[bytes]
 
     def __init__(self, folder: str | Path, settings: str = "") -> None:
@@ -65,6 +68,7 @@ class Pool:
         for name in ("log", "spool/passwords", f"spool/tokens/{user_name()}", "config.d"):
             (self.folder / name).mkdir(parents=True)
         daemons = {f"NODE{number}": machine for number, machine in enumerate(self.machines, 1)}
+        schedds = {f"AP{number}": name for number, name in enumerate(self.other_schedds, 2)}
         lines = [
             f"RELEASE_DIR = {self._release}",
             f"LIBEXEC = {self._release}/libexec/condor",
@@ -74,16 +78,17 @@ class Pool:
             f"POOL_USER = {user_name()}",
             f"NUM_CPUS = {_SLOTS_PER_MACHINE}",
             f"MEMORY = {_SLOTS_PER_MACHINE * 8192}",
-            f"DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD {' '.join(daemons)}",
-            f"DC_DAEMON_LIST = + {' '.join(daemons)}",
+            f"DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD {' '.join(daemons | schedds)}",
+            f"DC_DAEMON_LIST = + {' '.join(daemons | schedds)}",
             Path(__file__).with_name("pool.conf").read_text(),
         ]
         for daemon, machine in daemons.items():
             lines += self._machine(daemon, machine)
+        for daemon, name in schedds.items():
+            lines += self._schedd(daemon, name)
         Path(self.env["CONDOR_CONFIG"]).write_text("\n".join([*lines, self._settings, ""]))
 
     def _machine(self, daemon: str, machine: str) -> list[str]:
-        """One startd. Its settings go in its environment, so that its starters have them too."""
         home = self.folder / daemon.lower()
         (home / "execute").mkdir(parents=True)
         own = {
@@ -96,12 +101,21 @@ class Pool:
             "STARTD_CLAIM_ID_FILE": home / "claim",
             "STARTD_HISTORY": home / "history",
         }
+        return self._daemon(daemon, "STARTD", own)
+
+    def _schedd(self, daemon: str, name: str) -> list[str]:
+        home = self.folder / daemon.lower()
+        home.mkdir()
+        return self._daemon(daemon, "SCHEDD", {"SCHEDD_NAME": name, "SPOOL": home})
+
+    def _daemon(self, daemon: str, kind: str, own: Mapping[str, object]) -> list[str]:
+        """Its settings go in its environment, so that its starters or shadows have them too."""
         environment = " ".join(f"_CONDOR_{name}={value}" for name, value in own.items())
         return [
-            f"{daemon} = $(STARTD)",
+            f"{daemon} = $({kind})",
             f"{daemon}_ARGS = -local-name {daemon}",
             f'{daemon}_ENVIRONMENT = "{environment}"',
-            f"{daemon}.STARTD_LOG = {home}/StartLog",
+            f"{daemon}.{kind}_LOG = {self.folder / daemon.lower()}/{kind.title()}Log",
         ]
 
     def _wait_for_slots(self) -> None:
@@ -112,7 +126,10 @@ class Pool:
                 continue
             with contextlib.suppress(EquipmentError):
                 slots = self.run("condor_status", "-af", "Name").split()
-                if len(slots) >= _SLOTS_PER_MACHINE * len(self.machines):
+                all_there = len(slots) >= _SLOTS_PER_MACHINE * len(self.machines)
+                if all_there and len(self.run("condor_status", "-schedd", "-af", "Name").split()) > len(
+                    self.other_schedds
+                ):
                     self.run("condor_q")
                     return
         raise EquipmentError(f"the pool did not come up; see {self.folder}/log")

@@ -56,7 +56,8 @@ def _outline(file: Path, table: schema.CampaignTable) -> Campaign:
     with at("manifest"):
         spec = replace(spec, manifest=_storage(table.manifest, file.parent) if table.manifest else "")
     state_dir = file.parent / os.path.expanduser(table.submit.state_dir)
-    return Campaign(file, spec, {}, state_dir, table.submit.command, table.submit.breaker)
+    submit, on_end = table.submit, tuple(map(str, table.submit.on_end or ()))
+    return Campaign(file, spec, {}, state_dir, submit.command, submit.breaker, submit.schedd, on_end)
 
 
 def _build(file: Path, table: schema.CampaignTable) -> Campaign:

@@ -39,5 +39,7 @@ class Campaign:
     """A site's wrapper for condor_submit."""
     breaker: int = 20
     """Failures in a row, all of one cause, after which no more jobs start. 0 turns that off."""
+    schedd: str = ""
+    on_end: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """Things worth telling the user that are no errors."""

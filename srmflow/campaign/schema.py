@@ -95,6 +95,8 @@ class SubmitTable(Table, kw_only=True):
     command: str = ""
     state_dir: Name = ".srmflow"
     breaker: Annotated[int, Meta(ge=0)] = 20
+    schedd: Annotated[str, Meta(pattern=r"^(\w[\w.@-]*)?$", description="The scheduler's name")] = ""
+    on_end: Arguments | None = None
 
 
 class TransferTable(Table, kw_only=True):

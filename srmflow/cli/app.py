@@ -17,8 +17,9 @@ from srmflow.errors import SrmflowError
 from srmflow.version import __version__
 
 COMMANDS = (
-    *("init", "check", "plan", "submit", "run", "status", "why", "logs", "cancel", "audit", "report"),
-    *("adopt", "redo", "exclude", "clean", "fetch", "urls", "export", "schema", "wrap", "bundle", "missing"),
+    *("init", "check", "plan", "submit", "run", "status", "why", "logs", "renew", "cancel"),
+    *("audit", "report", "adopt", "redo", "exclude", "clean"),
+    *("fetch", "urls", "export", "schema", "wrap", "bundle", "missing"),
 )
 """Each is the function of that name in the module of that name."""
 

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 
-def replace_text(file: Path, text: str) -> None:
+def replace_text(file: Path, text: str, mode: int = 0o666) -> None:
     """Readers see the old text or the new."""
     draft = file.with_name(f".draft.{os.getpid()}.{file.name[:100]}")
+    draft.touch(mode)
     draft.write_text(text)
     draft.replace(file)

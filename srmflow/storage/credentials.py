@@ -16,6 +16,8 @@ from typing import Literal
 from srmflow.storage import x509
 
 Kind = Literal["proxy", "token"]
+OWN_ONLY = "SRMFLOW_OWN_CREDENTIALS"
+"""Set in a job that brought its credential. An access point may add a token that the storage would refuse."""
 
 _SHARED_FOLDER = Path("/tmp")
 _MAX_BYTES = 1 << 20
@@ -92,7 +94,7 @@ def _token_files(named: Path | None) -> Iterator[Path]:
 
 
 def _delivered_token() -> Credential | None:
-    if (folder := _named("_CONDOR_CREDS")) is None:
+    if (folder := _named("_CONDOR_CREDS")) is None or os.environ.get(OWN_ONLY):
         return None
     paths = list(folder.glob("*.use"))
     token = _load("token", paths[0] if len(paths) == 1 else folder / "scitokens.use")

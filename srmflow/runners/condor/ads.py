@@ -3,16 +3,16 @@
 import classad2
 
 from srmflow.runners.condor.removal import Ad
-from srmflow.runners.condor.tools import condor
+from srmflow.runners.condor.tools import DEFAULT_SCHEDD, Schedd, condor
 
 _RECENT = "50000"
 """A busy scheduler's whole history takes minutes to search."""
 
 
-def job_ad(job_id: str) -> classad2.ClassAd | None:
+def job_ad(job_id: str, schedd: Schedd = DEFAULT_SCHEDD) -> classad2.ClassAd | None:
     """From the queue or else from the history, which is the way that a job moves."""
-    ads = _parse(condor("condor_q", "-long", job_id)) or _parse(
-        condor("condor_history", "-long", "-limit", "1", "-scanlimit", _RECENT, job_id)
+    ads = _parse(schedd.run("condor_q", "-long", job_id)) or _parse(
+        schedd.run("condor_history", "-long", "-limit", "1", "-scanlimit", _RECENT, job_id)
     )
     return ads[0] if ads else None
 

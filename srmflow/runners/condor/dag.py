@@ -1,6 +1,7 @@
 """Writes a plan as a DAG for `condor_submit_dag`."""
 
 import math
+import os
 import shlex
 import shutil
 import sys
@@ -12,10 +13,12 @@ import srmflow
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
+from srmflow.runners import retry
 from srmflow.runners.bundle import wrapper
-from srmflow.runners.condor import layout
+from srmflow.runners.condor import credential_copies, dag_state, layout, on_end
 from srmflow.runners.condor.description import Setting, describe, scheduled_requests, varies
 from srmflow.runners.condor.environment import pack
+from srmflow.runners.condor.tools import Schedd
 from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.tape.offline import exposed_groups
 from srmflow.worker.crowd import OUTCOMES
@@ -43,6 +46,7 @@ def write_dag(plan: Plan) -> Path:
         (draft / OUTCOMES).touch()
         _write_post(plan, setting, draft, folder)
         _write_config(campaign, draft, folder)
+        dag_state.remember(draft, Schedd(campaign.schedd))
         layout.save_aliases(
             draft, {n: node.tasks for n, node in zip(names, plan.nodes, strict=True) if n[-1] == "~"}
         )
@@ -54,6 +58,7 @@ def write_dag(plan: Plan) -> Path:
             file.writelines(_jobs(plan, names, folder))
             file.writelines(_retries(plan, names))
             file.writelines(_edges(plan.nodes, names))
+            file.writelines(_own_nodes(plan, setting, draft, folder))
             if groups := exposed_groups(plan) & {node.group for node in plan.nodes}:
                 from srmflow.runners.condor import tape
 
@@ -64,9 +69,13 @@ def write_dag(plan: Plan) -> Path:
 
 def by_hand(dag: Path) -> str:
     """The shell command that submits a DAG from any folder."""
+    variables = dag_state.schedd_of(dag.parent).variables
+    command = (
+        "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items()) + "condor_submit_dag"
+    )
     if _needs_own_folder(dag.parent):
-        return f"(cd {shlex.quote(str(dag.parent))} && condor_submit_dag {dag.name})"
-    return f"condor_submit_dag {shlex.quote(str(dag))}"
+        return f"(cd {shlex.quote(str(dag.parent))} && {command} {dag.name})"
+    return f"{command} {shlex.quote(str(dag))}"
 
 
 def _needs_own_folder(folder: Path) -> bool:
@@ -144,6 +153,17 @@ def _edges(nodes: Sequence[Node], names: Sequence[str]) -> Iterator[str]:
             yield f"PARENT {' '.join(names[parent] for parent in node.parents)} CHILD {name}\n"
 
 
+def _own_nodes(plan: Plan, setting: Setting, draft: Path, folder: Path) -> Iterator[str]:
+    """They have no job, and only run a script on the scheduler's host."""
+    if setting.luggage.proxy or setting.luggage.token:
+        yield f'JOB follow~credentials none.sub DIR "{folder}" NOOP\n'
+        yield f"SCRIPT POST follow~credentials /bin/sh {layout.SCRIPT} follow\n"
+    if plan.campaign.on_end:
+        on_end.leave_order(plan.campaign, sum(len(node.tasks) for node in plan.nodes), draft)
+        yield f'FINAL on~end none.sub DIR "{folder}" NOOP\n'
+        yield f"SCRIPT PRE on~end /bin/sh {layout.SCRIPT} end $DAG_STATUS\n"
+
+
 def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None:
     policies = plan.campaign.policies
     limits = {
@@ -159,10 +179,15 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
     }
     jobs = f'SrmflowCampaign == "{setting.key}" && SrmflowPlan == "{setting.plan}"'
     layout.Rules(jobs, len(plan.nodes), plan.campaign.breaker, limits).save(draft)
-    shutil.copy(wrapper(layout.POST), draft)
+    for script in (layout.POST, layout.SCRIPT):
+        shutil.copy(wrapper(script), draft)
+    copied = credential_copies.usable() if setting.luggage.proxy or setting.luggage.token else []
     values = {
         **{f"export {name}": value for name, value in setting.luggage.at_home(folder).items()},
         "export PYTHONPYCACHEPREFIX": sys.pycache_prefix or "",
+        "export LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),  # a Python from CVMFS needs it
+        **{f"{credential.kind}_source": credential.path or "" for credential in copied},
+        "hopeless": " ".join(map(str, retry.HOPELESS_STATUSES)),
         "python": sys.executable,
         "library": Path(srmflow.__file__).parents[1],
         "plan": setting.plan,

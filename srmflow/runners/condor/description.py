@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from srmflow.campaign.model import Policy, SubmitValue
+from srmflow.runners.condor import site_limits
 from srmflow.runners.condor.environment import Luggage
 from srmflow.runners.condor.layout import BRAKE, LEARNED
-from srmflow.runners.condor.removal import REMOVE_WHEN, TIMING
+from srmflow.runners.condor.removal import JOB_SECONDS, REMOVE_WHEN, TIMING
 from srmflow.runners.folder import WORKER
+from srmflow.storage.credentials import OWN_ONLY
 from srmflow.worker.crowd import OUTCOMES
 from srmflow.worker.job import JOB_FILE, ship_folder
 from srmflow.worker.result import RESULT_FILE
@@ -38,6 +40,8 @@ def describe(group: str, policy: Policy, setting: Setting, stagger: float) -> st
         f"srmflow_held = {_RELEASE_SECONDS if releases else 0}",
         f"srmflow_bundle = {policy.bundle}",
         f"srmflow_stagger = {stagger:.3f}",
+        f"srmflow_job_seconds = {JOB_SECONDS}",
+        f"srmflow_retries = {policy.retries}",
         "srmflow_welcome = true",
         "srmflow_halted = false",
         f"srmflow_shard = $(Cluster) % {setting.shards}",
@@ -56,11 +60,11 @@ def describe(group: str, policy: Policy, setting: Setting, stagger: float) -> st
 
 
 def scheduled_requests(policy: Policy) -> list[str]:
-    """The resources whose request the campaign itself changes from attempt to attempt."""
+    """The resources and time limits that the campaign itself changes from attempt to attempt."""
     return [
-        key.lower().removeprefix("request_")
+        site_limits.time_attribute(key) or key.lower().removeprefix("request_")
         for key, value in policy.condor.items()
-        if key.lower() in ("request_memory", "request_disk") and varies(value)
+        if (key.lower() in site_limits.UNITS or site_limits.time_attribute(key)) and varies(value)
     ]
 
 
@@ -76,7 +80,8 @@ def _given(policy: Policy, attempt: int) -> dict[str, str]:
     given = {}
     for key, value in policy.condor.items():
         name = key if key.lower().startswith(("+", "my.")) else key.lower()
-        given[name] = _text(value[min(attempt, len(value) - 1)] if isinstance(value, list) else value)
+        text = _text(value[min(attempt, len(value) - 1)] if isinstance(value, list) else value)
+        given[name] = site_limits.for_the_site(name, text)
     return given
 
 
@@ -89,6 +94,9 @@ def _commands(group: str, given: Mapping[str, str], setting: Setting) -> dict[st
     defaults = {"output": "$(srmflow_log).out", "error": "$(srmflow_log).err"}
     if luggage.proxy:
         defaults["x509userproxy"] = luggage.proxy
+    variables = dict(luggage.variables)
+    if (luggage.proxy or luggage.token) and not any(key.startswith("use_oauth_service") for key in given):
+        variables[OWN_ONLY] = "1"
 
     def listed(key: str, *ours: str) -> str:
         return ", ".join(filter(None, [*ours, given.get(key, "").strip('"')]))
@@ -104,8 +112,10 @@ def _commands(group: str, given: Mapping[str, str], setting: Setting) -> dict[st
         ),
         "transfer_output_files": listed("transfer_output_files", RESULT_FILE),
         "transfer_output_remaps": f'"{"; ".join(filter(None, remaps))}"',
-        "environment": _environment(luggage.variables, given.get("environment", "")),
-        "requirements": f"({given.get('requirements') or 'true'}) && $(srmflow_welcome)",
+        "environment": _environment(variables, given.get("environment", "")),
+        "requirements": (
+            f"({given.get('requirements') or 'true'}) && $(srmflow_welcome) && !MY.SrmflowEvicted"
+        ),
         "periodic_remove": (
             f"({given.get('periodic_remove') or 'false'}) || $(srmflow_halted) || {REMOVE_WHEN}"
         ),

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from srmflow.storage import credentials, urls
+from srmflow.runners.condor import credential_copies
+from srmflow.storage import urls
 from srmflow.tasks.spec import Spec
 
-_PROXY = "srmflow-proxy"
-_TOKEN = "srmflow-token"
 _AS_THEY_ARE = ("SRMFLOW_PYTHON", "GLOBUS_USAGE_OPTOUT")
 # `wrappers/srmflow-worker` adopts each of these only on a machine that has the path.
 _HINTS = ("SRMFLOW_GFAL2_PYTHON", "SRMFLOW_GFAL2_SETUP", "X509_CERT_DIR", "GFAL_CONFIG_DIR")
@@ -31,13 +30,14 @@ class Luggage:
 
 
 def pack(spec: Spec, folder: Path) -> Luggage:
-    """Credentials are linked into the folder, so that later jobs get one that was renewed meanwhile."""
+    """Copies the credentials into the folder."""
     variables = {name: os.environ.get(name, "") for name in _AS_THEY_ARE}
     variables |= {f"SRMFLOW_HINT_{name}": _hint(name) for name in _HINTS}
     variables = {name: value for name, value in variables.items() if value and value.isprintable()}
     if not uses_grid(spec):
         return Luggage(variables)
-    proxy, token = _pack_proxy(folder), _pack_token(folder)
+    copies = credential_copies.copy_into(folder, credential_copies.usable())
+    proxy, token = copies.get("proxy", ""), copies.get("token", "")
     return Luggage(variables | ({"BEARER_TOKEN_FILE": token} if token else {}), proxy, token)
 
 
@@ -55,23 +55,3 @@ def _places(spec: Spec) -> Iterator[str]:
 def _hint(name: str) -> str:
     value = os.environ.get(name, "")
     return os.path.abspath(value) if value and os.path.exists(value) else value
-
-
-def _pack_proxy(folder: Path) -> str:
-    proxy = credentials.find_proxy()
-    if proxy is None:
-        return ""
-    (folder / _PROXY).symlink_to(proxy)
-    return _PROXY
-
-
-def _pack_token(folder: Path) -> str:
-    token = credentials.find_token()
-    if token is None or token.problem():
-        return ""
-    if token.path:
-        (folder / _TOKEN).symlink_to(token.path)
-    else:
-        (folder / _TOKEN).touch(mode=0o600)
-        (folder / _TOKEN).write_text(token.content + "\n")
-    return _TOKEN

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from srmflow.runners.condor.removal import COMPLETED, HELD, IDLE, REMOVED, USER_HOLDS, Ad
-from srmflow.runners.condor.tools import query
+from srmflow.runners.condor.tools import DEFAULT_SCHEDD, Schedd
 
 _ATTRIBUTES = (
     *("ClusterId", "ProcId", "JobStatus", "EnteredCurrentStatus", "RemoteHost", "LastRemoteHost"),
@@ -24,18 +24,19 @@ class QueuedJob:
     hold_reason: str = ""
     held_by_user: bool = False
     """srmflow leaves such a job alone, and the DAG waits for `condor_release`."""
+    schedd: Schedd = DEFAULT_SCHEDD
 
 
-def queued_jobs(constraint: str) -> list[QueuedJob]:
+def queued_jobs(constraint: str, schedd: Schedd = DEFAULT_SCHEDD) -> list[QueuedJob]:
     live = f"SrmflowTasks =!= undefined && JobStatus != {REMOVED} && JobStatus != {COMPLETED}"
-    return [_job(ad) for ad in query(f"({constraint}) && {live}", _ATTRIBUTES)]
+    return [_job(ad, schedd) for ad in schedd.query(f"({constraint}) && {live}", _ATTRIBUTES)]
 
 
 def host_of(ad: Ad) -> str:
     return str(ad.get("RemoteHost") or ad.get("LastRemoteHost") or "").rpartition("@")[2]
 
 
-def _job(ad: Ad) -> QueuedJob:
+def _job(ad: Ad, schedd: Schedd) -> QueuedJob:
     status = ad["JobStatus"]
     return QueuedJob(
         id=f"{ad['ClusterId']}.{ad['ProcId']}",
@@ -46,4 +47,5 @@ def _job(ad: Ad) -> QueuedJob:
         attempt=ad.get("SrmflowAttempt", 0),
         hold_reason=ad.get("HoldReason", "") if status == HELD else "",
         held_by_user=status == HELD and ad.get("HoldReasonCode") in USER_HOLDS,
+        schedd=schedd,
     )

@@ -10,6 +10,7 @@ from typing import Self
 DAG = "campaign.dag"
 HALT = f"{DAG}.halt"
 POST = "srmflow-post"
+SCRIPT = "srmflow-dag"
 POST_SETTINGS = "post.env"
 LEARNED = "learned"
 BRAKE = "brake.inc"
@@ -32,7 +33,7 @@ class Limits:
     max_idle: float
     max_growth: float
     scheduled: Sequence[str] = ()
-    """Of memory and disk, those whose request the campaign gives for each attempt."""
+    """Of memory, disk and the site's time limits, those that the campaign gives for each attempt."""
     varies: bool = False
     """Some submit command differs between attempts."""
 

@@ -7,6 +7,7 @@ from classad2 import ClassAd, ExprTree
 
 from srmflow.campaign.clauses import clauses
 from srmflow.runners.condor import ads
+from srmflow.runners.condor.tools import DEFAULT_SCHEDD, Schedd
 
 _DIVISIBLE = {
     "Cpus": "TotalSlotCpus",
@@ -17,12 +18,12 @@ _DIVISIBLE = {
 _VALUES_SHOWN = 5
 
 
-def explain_idle(job_id: str) -> list[str]:
+def explain_idle(job_id: str, schedd: Schedd = DEFAULT_SCHEDD) -> list[str]:
     """What keeps a job, queued or just removed, off every machine. Nothing, if it only waits its turn.
 
     Raises SchedulerError.
     """
-    job = ads.job_ad(job_id)
+    job = ads.job_ad(job_id, schedd)
     if job is None:
         return []
     wanted = _outside(job, str(job.lookup("Requirements")))

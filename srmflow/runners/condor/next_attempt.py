@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from srmflow.runners.condor import site_limits
 from srmflow.runners.condor.layout import LEARNED, Limits
 from srmflow.runners.condor.removal import Ad
 from srmflow.worker.result import Result
@@ -28,6 +29,8 @@ class Lessons:
     avoid: Sequence[str] = ()
     """Machines, the latest last."""
     avoid_seconds: int = 0
+    time_limits: dict[str, str] = field(default_factory=dict)
+    """Those that the site is told, by attribute."""
 
     @classmethod
     def load(cls, folder: Path, node: str) -> Self:
@@ -39,7 +42,9 @@ class Lessons:
     def save(self, folder: Path, node: str) -> None:
         """As submit commands, which the retry includes. The comment above them is for `load`."""
         lines = [f"# {json.dumps(asdict(self))}"]
-        lines += [f"{_COMMANDS[cause]} = {amount}" for cause, amount in self.requests.items()]
+        for cause, amount in self.requests.items():
+            lines.append(f"{_COMMANDS[cause]} = {amount}{site_limits.UNITS.get(_COMMANDS[cause], '')}")
+        lines += [f"My.{name} = {value}" for name, value in self.time_limits.items()]
         if self.avoid:
             names = ", ".join(map(json.dumps, self.avoid))
             waited = f"time() - MY.QDate > {self.avoid_seconds}"
@@ -59,7 +64,11 @@ class Lessons:
         if amount <= had:
             return self
         requests = {**self.requests, cause: math.ceil(amount)}
-        return replace(self, first={**self.first, cause: first}, requests=requests)
+        raised = site_limits.longer(ad, amount / had) if cause == "time" else {}
+        told = self.time_limits | {
+            name: value for name, value in raised.items() if name not in limits.scheduled
+        }
+        return replace(self, first={**self.first, cause: first}, requests=requests, time_limits=told)
 
     def wary(self, failure: Result, pool: Collection[str], proven: Collection[str], limits: Limits) -> Self:
         """Never avoids the whole `pool`, and waits long only if a machine that takes such jobs remains."""
@@ -75,6 +84,8 @@ class Lessons:
 
     def news(self, before: Self, cause: str) -> str:
         """An addition to the failure's message."""
+        if self.time_limits != before.time_limits:
+            return "; the retry gets " + ", ".join(f"{name} = {v}" for name, v in self.time_limits.items())
         amount = self.requests.get(cause)
         return f"; the retry gets {amount} {_UNITS[cause]}" if amount != before.requests.get(cause) else ""
 

@@ -4,7 +4,6 @@
 """
 
 import json
-import os
 import re
 import sys
 import time
@@ -16,26 +15,25 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.errors import SchedulerError
-from srmflow.runners import breaker, journal
+from srmflow.runners import breaker, journal, retry
 from srmflow.runners.condor import halting, layout
+from srmflow.runners.condor.dag_state import tail
 from srmflow.runners.condor.jobs import QueuedJob, host_of, queued_jobs
 from srmflow.runners.condor.next_attempt import Lessons
 from srmflow.runners.condor.removal import RUNNING, Ad, Removal, why_removed
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.drafts import replace_text
 from srmflow.tasks.series import group_of
-from srmflow.worker.causes import CAUSES
 from srmflow.worker.result import Result, read_results
 
 _NOT_SUBMITTED, _REMOVED = -1001, -1002
 """What DAGMan gives in place of an exit status."""
 _FRESH_SECONDS = 300
-_TAIL = 4096
 _SUBMIT_ERROR = re.compile(r"(?i)(?:submit error|from submit|failed to submit job \S+):[ \t]*(\S.*)")
 
 
 @dataclass
-class Ended:
+class FailedJob:
     """A node's job that did not exit with 0."""
 
     folder: Path
@@ -55,10 +53,13 @@ class Ended:
     def judge(self) -> int:
         results = self._results()
         failures = [result for result in results if result.status == "failed"]
-        hopeful = [failure for failure in failures if self._may_heal(failure)]
-        again = bool(hopeful) and self.attempt < self.limits.retries and not breaker.stopped(self.folder)
+        causes = {failure.cause for failure in failures}
+        may_match = "no-match" in causes and (self.limits.varies or bool(self._siblings))
+        again = not breaker.stopped(self.folder) and retry.try_again(
+            causes, self.attempt, self.limits.retries, may_match=may_match
+        )
         if again:
-            self._teach(hopeful)
+            self._teach(failures)
         journal.append(self.folder, results)
         with suppress(SchedulerError):
             halting.consider(self.folder, self.rules, self.group, self._pool)
@@ -76,7 +77,9 @@ class Ended:
         return journal.completed(reported, self.status, self._unreported)
 
     def _unreported(self) -> Result:
-        return Result(self.tasks[0], self.attempt, stderr=_tail(f"{self.log}.err"), **self._whereabouts())
+        return Result(
+            self.tasks[0], self.attempt, stderr=tail(self.folder / f"{self.log}.err"), **self._whereabouts()
+        )
 
     def _whereabouts(self) -> dict[str, Any]:
         now = time.time()
@@ -97,15 +100,10 @@ class Ended:
         lines = self._shared(f"{own}.{self.attempt}.unmatched", lambda: explain_idle(self.job))
         return removal._replace(message=" ".join([f"{removal.message}{'.' * bool(lines)}", *lines]))
 
-    def _may_heal(self, failure: Result) -> bool:
-        if failure.cause == "no-match":  # The next attempt may name another site, or the pool is only busy.
-            return self.limits.varies or bool(self._siblings)
-        return not CAUSES[failure.cause].permanent
-
     def _teach(self, failures: list[Result]) -> None:
         lessons = Lessons.load(self.folder, self.node) if self.attempt else Lessons()
         for cause, failure in {failure.cause: failure for failure in failures}.items():
-            before, ad = lessons, self._ad if cause in ("memory", "disk") else {}
+            before, ad = lessons, self._ad if cause in ("memory", "disk", "time") else {}
             lessons = lessons.grown(cause, ad, self.limits)
             lessons = lessons.wary(
                 failure, self._pool(), self._proven({*lessons.avoid, failure.host}), self.limits
@@ -153,16 +151,9 @@ class Ended:
         return answer
 
 
-def _tail(path: str | Path, size: int = _TAIL) -> str:
-    with suppress(FileNotFoundError), open(path, "rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - size))
-        return file.read().decode(errors="replace")
-    return ""
-
-
 def _refusal(folder: Path) -> Removal:
     log = folder / f"{layout.DAG}.dagman.out"
-    errors = _SUBMIT_ERROR.findall(_tail(log, 16 * _TAIL))
+    errors = _SUBMIT_ERROR.findall(tail(log, 1 << 16))
     if not errors:
         return Removal("submit", f"HTCondor refused the job: see {log}")
     cause = "credential" if "proxy" in errors[-1].lower() else "submit"
@@ -171,4 +162,4 @@ def _refusal(folder: Path) -> Removal:
 
 if __name__ == "__main__":
     node, job, status, attempt, log = sys.argv[1:]
-    sys.exit(Ended(Path.cwd(), node, job, int(status), int(attempt), log).judge())
+    sys.exit(FailedJob(Path.cwd(), node, job, int(status), int(attempt), log).judge())

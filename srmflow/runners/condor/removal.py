@@ -1,7 +1,11 @@
 """When HTCondor removes a job that would never end by itself, and how to tell afterwards why it did."""
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+from srmflow.runners.condor.site_limits import DECLARED_SECONDS, declared_seconds
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
 USER_HOLDS = (1, 15, 16)
@@ -11,14 +15,29 @@ _FAILED_STARTS = 10
 _STARTS = 100
 _TRANSFER_HOLDS = (12, 13)
 _TIME_HOLDS = (46, 47)
+_WORDS = {
+    "time": "wall ?(time|clock)|run ?time|time limit|JobCurrentStart",
+    "memory": "memory|ResidentSetSize",
+    "disk": "disk",
+}
+_LAST_EVICTIONS = 5
+"""An eviction may have nothing to do with memory, so a job with no retry left gets several starts."""
 
+JOB_SECONDS = (
+    "int($(srmflow_bundle) * ($(srmflow_runtime) + max({1800, $(srmflow_runtime) / 4})) + $(srmflow_stagger))"
+)
+"""The worker ends a payload at its limit. This allows for staging, and catches a worker that hangs."""
 TIMING = {
     "My.SrmflowMaxIdle": "$(srmflow_idle)",
     "My.SrmflowMaxHeld": "$(srmflow_held)",
-    # The worker ends a payload at its limit. This allows for staging, and catches a worker that hangs.
-    "My.SrmflowMaxRun": "int($(srmflow_bundle) * ($(srmflow_runtime) + max({1800, $(srmflow_runtime) / 4}))"
-    " + $(srmflow_stagger))",
+    "My.SrmflowMaxRun": "$(srmflow_job_seconds)",
     "My.SrmflowQueueMoved": "0",
+    "My.SrmflowOverMemory": "(MemoryUsage > RequestMemory && "
+    f"NumJobStarts >= ifThenElse($(attempt) < $(srmflow_retries), 1, {_LAST_EVICTIONS})) =?= true",
+    "My.SrmflowOverTime": f"(MY.LastRemoteWallClockTime >= ({DECLARED_SECONDS})) =?= true",
+    # Started again as it is, such a job would only be evicted again.
+    "My.SrmflowEvicted": f"JobStatus == {IDLE} && MY.LastJobStatus =?= {RUNNING}"
+    " && (SrmflowOverMemory || SrmflowOverTime)",
 }
 _WAITED = "time() - EnteredCurrentStatus"
 REMOVE_WHEN = " || ".join(
@@ -26,6 +45,7 @@ REMOVE_WHEN = " || ".join(
     for condition in (
         f"JobStatus == {HELD} && !member(HoldReasonCode ?: 0, {{{', '.join(map(str, USER_HOLDS))}}})"
         f" && {_WAITED} >= SrmflowMaxHeld",
+        "SrmflowEvicted",
         f"JobStatus == {IDLE} && time() - max({{EnteredCurrentStatus, SrmflowQueueMoved}}) > SrmflowMaxIdle",
         f"member(JobStatus, {{{RUNNING}, {TRANSFERRING}, {SUSPENDED}}}) && {_WAITED} > SrmflowMaxRun",
         f"JobStatus == {IDLE}"
@@ -50,9 +70,15 @@ def why_removed(ad: Ad, now: float) -> Removal:
     if before == HELD and (code := ad.get("LastHoldReasonCode", ad.get("HoldReasonCode"))) not in USER_HOLDS:
         return _held(ad, code, str(ad.get("LastHoldReason", ad.get("HoldReason", ""))))
     if "PeriodicRemove" not in reason:
+        cause = "" if reason.startswith("via condor_rm") else _resource(reason, ad)
+        return Removal(cause or "removed", f"the job was removed: {reason or 'no reason is known'}")
+    if before == IDLE and ad.get("SrmflowOverMemory"):
+        used, asked = ad["MemoryUsage"], ad["RequestMemory"]
         return Removal(
-            _resource(reason) or "removed", f"the job was removed: {reason or 'no reason is known'}"
+            "memory", f"the job was evicted, having used {used} MB of memory and asked for {asked}"
         )
+    if before == IDLE and ad.get("SrmflowOverTime"):
+        return Removal("time", "the job was evicted after the time that it had asked of the site")
     shadows, starts = ad.get("NumShadowStarts", 0), ad.get("NumJobStarts", 0)
     if shadows - starts > _FAILED_STARTS or starts > _STARTS:
         return Removal("restarts", f"the job was sent to a machine {shadows} times, and never finished")
@@ -64,7 +90,7 @@ def why_removed(ad: Ad, now: float) -> Removal:
 
 
 def _held(ad: Ad, code: object, reason: str) -> Removal:
-    cause = "time" if code in _TIME_HOLDS else "" if code in _TRANSFER_HOLDS else _resource(reason)
+    cause = "time" if code in _TIME_HOLDS else "" if code in _TRANSFER_HOLDS else _resource(reason, ad)
     if cause == "memory" and "RequestMemory" in ad:
         return Removal(cause, f"the job outgrew its request of {ad['RequestMemory']} MB of memory", reason)
     if cause == "disk" and "RequestDisk" in ad:
@@ -72,12 +98,15 @@ def _held(ad: Ad, code: object, reason: str) -> Removal:
     return Removal(cause or "held", f"HTCondor held the job: {reason}", reason)
 
 
-def _resource(reason: str) -> str:
-    """Sites word their own limits. A reason that quotes a whole expression may name several."""
-    words = {
-        "memory": ("memory",),
-        "disk": ("disk",),
-        "time": ("wall time", "walltime", "runtime", "run time"),
+def _resource(reason: str, ad: Ad) -> str:
+    """Sites word their own limits. Where a reason quotes a whole expression, the ad shows what ran out."""
+    named = [cause for cause, words in _WORDS.items() if re.search(words, reason, re.IGNORECASE)]
+    if len(named) == 1:
+        return named[0]
+    ran = ad.get("EnteredCurrentStatus", 0) - ad.get("JobCurrentStartDate", math.inf)
+    exceeded = {
+        "time": ran >= (declared_seconds(ad) or math.inf),
+        "memory": ad.get("MemoryUsage", 0) > ad.get("RequestMemory", math.inf),
+        "disk": ad.get("DiskUsage", 0) > ad.get("RequestDisk", math.inf),
     }
-    named = [cause for cause, some in words.items() if any(word in reason.lower() for word in some)]
-    return named[0] if len(named) == 1 else ""
+    return next((cause for cause in named or ["time"] if exceeded[cause]), "")

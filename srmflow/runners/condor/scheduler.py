@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from tenacity import (
     RetryError,
@@ -20,37 +21,81 @@ from tenacity import (
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, UsageError
-from srmflow.runners.condor import layout
+from srmflow.runners.condor import dag_state, layout
 from srmflow.runners.condor.jobs import QueuedJob, queued_jobs
 from srmflow.runners.condor.removal import COMPLETED, HELD, REMOVED, USER_HOLDS
-from srmflow.runners.condor.tools import condor, query
+from srmflow.runners.condor.tools import Schedd, condor
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.tape import recall
 from srmflow.worker.crowd import OUTCOMES
 
-__all__ = ["QueuedJob", "cancel", "live_cluster", "queue", "refuse_if_live", "submit", "wait"]
+__all__ = [
+    "QueuedJob",
+    "cancel",
+    "live_cluster",
+    "live_plans",
+    "locate",
+    "queue",
+    "refuse_if_live",
+    "submit",
+    "wait",
+]
 
 _OUTAGE_SECONDS = 900
 """A scheduler that restarts keeps its DAGs, so `wait` sits out this much silence."""
 _CANCEL_SECONDS = 30
 
 
+class Queued(NamedTuple):
+    """Where a campaign is. Without a live DAG, the scheduler is the one that would get the next."""
+
+    schedd: Schedd
+    clusters: list[int]
+
+
 def submit(campaign: Campaign, dag: Path) -> int:
     """Returns the cluster id of the DAG."""
-    with _turn(dag.parent.parent):
+    folder, schedd = dag.parent, Schedd(campaign.schedd)
+    with _turn(folder.parent):
         refuse_if_live(campaign)
-        _rehearse(campaign, dag.parent)
+        _rehearse(campaign, folder)
         mark = f'My.SrmflowCampaign = "{_key(campaign)}"'
         options = ("-batch-name", campaign.spec.name, "-append", mark)
-        said = condor("condor_submit_dag", *options, dag.name, folder=dag.parent)
-    if found := re.search(r"submitted to cluster (\d+)", said):
-        return int(found[1])
-    raise SchedulerError(f"condor_submit_dag named no cluster: {said.strip()}", "Look at `condor_q`.")
+        said = condor("condor_submit_dag", *options, dag.name, folder=folder, variables=schedd.variables)
+        if not (found := re.search(r"submitted to cluster (\d+)", said)):
+            raise SchedulerError(f"condor_submit_dag named no cluster: {said.strip()}", "Look at `condor_q`.")
+        if not schedd.name:
+            dag_state.remember(folder, _taker(f"{_ours(campaign)} && ClusterId == {found[1]}"))
+    return int(found[1])
+
+
+def locate(campaign: Campaign) -> Queued:
+    """Asks the schedulers that took its unfinished DAGs, and then the one that would get the next."""
+    live = f"{_ours(campaign)} && JobUniverse == 7 && JobStatus != {REMOVED} && JobStatus != {COMPLETED}"
+    takers = {dag_state.schedd_of(folder): folder for folder in live_plans(campaign)}
+    usual, silence = Schedd(campaign.schedd), None
+    for schedd in dict.fromkeys([*reversed(takers), usual]):
+        try:
+            if ads := schedd.query(live, ("ClusterId",)):
+                return Queued(schedd, sorted(ad["ClusterId"] for ad in ads))
+        except SchedulerError as error:
+            if schedd != usual:
+                error.remedy = (
+                    f"If {schedd.name} is gone for good, delete {takers[schedd]}/{dag_state.SCHEDD_FILE}."
+                )
+            silence = silence or error
+    if silence:
+        raise silence
+    return Queued(usual, [])
+
+
+def live_plans(campaign: Campaign) -> list[Path]:
+    return list(filter(dag_state.may_live, plan_folders(campaign)))
 
 
 def live_cluster(campaign: Campaign) -> int | None:
     """The DAG of this storage and name that is in the queue, whoever submitted it."""
-    return min(_live_clusters(campaign), default=None)
+    return min(locate(campaign).clusters, default=None)
 
 
 def refuse_if_live(campaign: Campaign) -> None:
@@ -70,7 +115,7 @@ def wait(cluster: int, dag: Path, on_progress: Callable[[int, int, int], None]) 
         wait=wait_exponential(max=30),
         reraise=True,
     )
-    began = time.monotonic()
+    began, query = time.monotonic(), dag_state.schedd_of(dag.parent).query
     ask: Callable[..., list[dict[str, object]]] = query
     while True:
         ads = ask(f"ClusterId == {cluster}", ("JobStatus", "HoldReason", "HoldReasonCode"))
@@ -88,22 +133,22 @@ def wait(cluster: int, dag: Path, on_progress: Callable[[int, int, int], None]) 
 
 def cancel(campaign: Campaign) -> int | None:
     """Remove the live DAG with its jobs. Returns its cluster id, or None if there is none."""
-    clusters = _live_clusters(campaign)
+    schedd, clusters = locate(campaign)
     if not clusters:
         return None
-    condor("condor_rm", *map(str, clusters))
+    schedd.run("condor_rm", *map(str, clusters))
     until_gone = Retrying(
         retry=retry_if_result(bool), stop=stop_after_delay(_CANCEL_SECONDS), wait=wait_fixed(0.5)
     )
     with suppress(RetryError):
-        until_gone(query, _ours(campaign), ("ClusterId",))
+        until_gone(schedd.query, _ours(campaign), ("ClusterId",))
     for folder in plan_folders(campaign):
         (folder / recall.WAITING).unlink(missing_ok=True)
     return min(clusters)
 
 
 def queue(campaign: Campaign) -> list[QueuedJob]:
-    return queued_jobs(_ours(campaign))
+    return queued_jobs(_ours(campaign), locate(campaign).schedd)
 
 
 def _key(campaign: Campaign) -> str:
@@ -114,9 +159,15 @@ def _ours(campaign: Campaign) -> str:
     return f'SrmflowCampaign == "{_key(campaign)}"'
 
 
-def _live_clusters(campaign: Campaign) -> list[int]:
-    live = f"JobUniverse == 7 && JobStatus != {REMOVED} && JobStatus != {COMPLETED}"
-    return [ad["ClusterId"] for ad in query(f"{_ours(campaign)} && {live}", ("ClusterId",))]
+def _taker(constraint: str) -> Schedd:
+    """A site's wrapper may have picked any of the pool's schedulers, and its default may change."""
+    for scope in ((), ("-global",)):
+        with suppress(SchedulerError):
+            said = condor("condor_q", *scope, "-constraint", constraint, "-af", "GlobalJobId")
+            if found := re.search(r"^(\S+)#\d+\.\d+#\d+$", said, re.MULTILINE):
+                Schedd(found[1]).query(constraint, ("ClusterId",))  # not every pool knows its own by name
+                return Schedd(found[1])
+    return Schedd()
 
 
 @contextmanager

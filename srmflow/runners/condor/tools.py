@@ -1,8 +1,10 @@
 """HTCondor's own commands, which always match the site's version and way of authentication."""
 
 import json
+import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,15 @@ from srmflow.errors import SchedulerError
 _SECONDS = 120
 
 
-def condor(program: str, *arguments: str, folder: Path | None = None) -> str:
+def condor(
+    program: str, *arguments: str, folder: Path | None = None, variables: Mapping[str, str] | None = None
+) -> str:
     """The command's output. Raises SchedulerError unless it succeeds."""
     try:
         ended = subprocess.run(
             [program, *arguments],
             cwd=folder,
+            env={**os.environ, **(variables or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -36,14 +41,31 @@ def condor(program: str, *arguments: str, folder: Path | None = None) -> str:
     return ended.stdout
 
 
-def query(constraint: str, attributes: Sequence[str]) -> list[dict[str, Any]]:
-    """Some attributes of the jobs in the queue."""
-    text = condor(
-        "condor_q", "-allusers", "-constraint", constraint, "-json", "-attributes", ",".join(attributes)
-    )
-    try:
-        return list(json.loads(text)) if text.strip() else []
-    except ValueError as error:
-        raise SchedulerError(
-            f"condor_q gave no JSON: {text[:200]!r}", "See whether it works here."
-        ) from error
+@dataclass(frozen=True)
+class Schedd:
+    """The scheduler of one access point. Without a name, it is the site's default."""
+
+    name: str = ""
+
+    def run(self, program: str, *arguments: str) -> str:
+        """For commands that take `-name`: condor_q, condor_rm, condor_history, condor_tail and the like."""
+        return condor(program, *(("-name", self.name) if self.name else ()), *arguments)
+
+    def query(self, constraint: str, attributes: Sequence[str]) -> list[dict[str, Any]]:
+        """Some attributes of the jobs in the queue."""
+        options = ("-allusers", "-constraint", constraint, "-json", "-attributes", ",".join(attributes))
+        text = self.run("condor_q", *options)
+        try:
+            return list(json.loads(text)) if text.strip() else []
+        except ValueError as error:
+            raise SchedulerError(
+                f"condor_q gave no JSON: {text[:200]!r}", "Name the scheduler as `schedd` under [submit]."
+            ) from error
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """These send condor_submit_dag there. DAGMan and its scripts inherit them."""
+        return {"_CONDOR_SCHEDD_HOST": self.name} if self.name else {}
+
+
+DEFAULT_SCHEDD = Schedd()

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
-import time
+from itertools import accumulate
 
 import pytest
 from support.dags import Campaigns, until
@@ -74,10 +75,12 @@ def fake_failed_starts(campaign):
 
 def watch_the_cap(campaign):
     until(lambda: len(set(starts(campaign)) - {"0 0"}) >= 2)  # in any order, and only event 0 ends
-    time.sleep(2)  # two of DAGMan's rounds, in which it would submit more
-    queued = len(campaign.jobs())
     (campaign.folder / "go").touch()
-    return queued
+
+
+def most_in_the_queue(campaign):
+    codes = re.findall(r"(?m)^(000|005) ", (campaign.plan / "campaign.dag.nodes.log").read_text())
+    return max(accumulate(1 if code == "000" else -1 for code in codes))  # submitted, or ended
 
 
 def site_campaign(campaigns):
@@ -115,11 +118,11 @@ def closed_site(campaigns):
 
 
 def losing_its_proxy(campaigns, grid):
-    """The event deletes the submitter's proxy, so HTCondor refuses the step."""
+    """The event deletes the proxy and the plan's copy, so HTCondor refuses the step."""
     proxy = shutil.copy(grid.env["X509_USER_PROXY"], campaigns.folder / "proxy.pem")
     env = {**grid.env, "X509_USER_PROXY": str(proxy), "_CONDOR_DAGMAN_MAX_SUBMIT_ATTEMPTS": "1"}
     step = '[steps.late]\nafter = ["events"]\ncommand = ["true"]\noutputs = { out = "late.txt" }'
-    script = f'rm {proxy}; echo "$X509_USER_PROXY" > out'
+    script = f'rm {proxy} {campaigns.folder}/lost/.srmflow/*/*/srmflow-proxy; echo "$X509_USER_PROXY" > out'
     return campaigns.new("lost", f"count = 1\n{step}", script, grid.url("srm", "with-proxy"), env)
 
 
@@ -165,8 +168,8 @@ def test_a_second_submit_is_refused_and_cancel_keeps_what_is_done(runs):
 
 
 def test_max_jobs_caps_the_queue(runs):
-    assert runs["cap"].directed == 2
     assert "5 of 5 tasks done" in runs["cap"].finished.stdout
+    assert most_in_the_queue(runs["cap"]) == 2
 
 
 def test_a_job_that_keeps_failing_to_start_is_given_up(runs):

@@ -5,13 +5,15 @@ from classad2 import ClassAd
 
 from srmflow.runners import journal
 from srmflow.runners.breaker import Running, verdict
-from srmflow.runners.condor import layout
+from srmflow.runners.condor import layout, site_limits
 from srmflow.runners.condor.matching import clauses, explain
 from srmflow.runners.condor.next_attempt import Lessons
 from srmflow.runners.condor.removal import why_removed
 from srmflow.worker.result import Result
 
 LIMITS = layout.Limits(retries=9, max_runtime=100, max_idle=8000, max_growth=4)
+SITE_RULE = "The system macro SYSTEM_PERIODIC_REMOVE expression 'MemoryUsage > 2 || Age > MaxRuntime' is TRUE"
+RAN_A_MINUTE = {"JobCurrentStartDate": 10, "EnteredCurrentStatus": 70}
 
 
 def failure(task="events/0", host="a", cause="payload", **more):
@@ -35,6 +37,35 @@ def test_requests_grow_up_to_the_cap(cause, used, amounts, tmp_path):
         Lessons.load(tmp_path, "node").grown(cause, ad, LIMITS).save(tmp_path, "node")
         had = Lessons.load(tmp_path, "node").requests[cause]
         assert had == amount
+
+
+@pytest.mark.parametrize(
+    ("ad", "scheduled", "told"),
+    [
+        ({"MaxRuntime": 600, "RequestMemory": 5}, [], {"MaxRuntime": "1200"}),
+        ({"maxWallTime": 7.5}, [], {"MaxWallTime": "15"}),
+        ({"JobFlavour": "espresso"}, [], {"JobFlavour": '"microcentury"'}),
+        ({"JobFlavour": "nextweek"}, [], {"JobFlavour": '"nextweek"'}),
+        ({"JobFlavour": "of another site"}, [], {}),
+        ({"MaxRuntime": 600}, ["MaxRuntime"], {}),
+    ],
+)
+def test_the_time_that_the_site_is_told_grows_too(ad, scheduled, told):
+    assert Lessons().grown("time", ad, layout.Limits(3, 100, 100, 4, scheduled)).time_limits == told
+
+
+@pytest.mark.parametrize(
+    ("commands", "seconds"),
+    [
+        ({"+MaxRuntime": 600}, 600),
+        ({"MY.MaxWallTimeMins": ["10", "20"]}, 1200),
+        ({"+JobFlavour": '"workday"'}, 8 * 3600),
+        ({"allowed_execute_duration": 60}, 60),
+        ({"+MaxRuntime": "$(max_runtime)", "request_memory": 9}, None),
+    ],
+)
+def test_the_time_that_a_campaign_declares(commands, seconds):
+    assert site_limits.declared_seconds(commands) == seconds
 
 
 def test_a_request_that_the_campaign_gives_for_each_attempt_is_left_alone():
@@ -90,6 +121,12 @@ def test_a_host_name_that_is_no_name_stays_out_of_the_description():
         ),
         ({"LastJobStatus": 1, "RemoveReason": "PeriodicRemove", "QDate": 95, "SrmflowMaxIdle": 9}, "removed"),
         ({}, "removed"),
+        ({"RemoveReason": "via condor_rm (by user diskin)"}, "removed"),
+        ({"RemoveReason": SITE_RULE, "MemoryUsage": 300, "RequestMemory": 200, "MaxRuntime": 50}, "memory"),
+        ({"RemoveReason": SITE_RULE, **RAN_A_MINUTE, "MaxRuntime": 50}, "time"),
+        ({"RemoveReason": SITE_RULE, **RAN_A_MINUTE, "MaxRuntime": 90}, "removed"),
+        ({"RemoveReason": "over the limit", **RAN_A_MINUTE, "MaxWallTimeMins": 1}, "time"),
+        ({"RemoveReason": "PeriodicRemove", "LastJobStatus": 1, "SrmflowOverTime": True}, "time"),
     ],
 )
 def test_the_cause_of_a_removal(ad, cause):

@@ -71,6 +71,8 @@ def runs(campaigns, grid):
     sites = """
         count = 1
         retries = 2
+        max_runtime = "1h"
+        bundle = 2
         [condor]
         "+DESIRED_Sites" = ['"osg"', '"local"']
         "+Site" = 'ifThenElse($(attempt) < 2, "near", "far")'
@@ -163,7 +165,7 @@ def test_job_ads_show_the_attempt_and_the_site_changes_with_it(runs):
     ]
     said = [sites.pool.run("condor_history", str(ad["ClusterId"]), "-af", "Site").strip() for ad in ads]
     assert said == ["near", "near", "far"]
-    assert ads[0]["MaxRuntime"] == 7 * 86400
+    assert ads[0]["MaxRuntime"] == 2 * (3600 + 1800)
     assert len({one.host for one in sites.attempts()}) == 3
 
 

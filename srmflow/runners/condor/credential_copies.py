@@ -1,0 +1,37 @@
+"""A plan's own copies of the proxy and the token. The scheduler may not see the files that they came from."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from srmflow.errors import SrmflowError
+from srmflow.runners.drafts import replace_text
+from srmflow.storage import credentials
+from srmflow.storage.credentials import Credential
+from srmflow.storage.faults import REMEDIES, Fault
+
+FILES = {"proxy": "srmflow-proxy", "token": "srmflow-token"}
+
+
+def usable() -> list[Credential]:
+    return [found for found in credentials.discover() if not found.problem()]
+
+
+def copy_into(folder: Path, found: Sequence[Credential]) -> dict[str, str]:
+    """Returns the names of the files, by kind."""
+    for credential in found:
+        replace_text(folder / FILES[credential.kind], credential.content + "\n", mode=0o600)
+    return {credential.kind: FILES[credential.kind] for credential in found}
+
+
+def renew(folder: Path) -> list[Credential]:
+    """Replaces the plan's copies, but never by a credential that is of no use. Returns the new ones."""
+    kinds = [kind for kind, name in FILES.items() if os.path.lexists(folder / name)]
+    fresh = [found for found in usable() if found.kind in kinds]
+    if kinds and not fresh:
+        problems = [found.problem() for found in credentials.discover() if found.kind in kinds]
+        raise SrmflowError(
+            "; ".join(problems) or f"found no {' or '.join(kinds)}", REMEDIES[Fault.CREDENTIAL]
+        )
+    copy_into(folder, fresh)
+    return fresh
