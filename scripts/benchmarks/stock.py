@@ -25,7 +25,8 @@ def stock(campaign: Path, size: int) -> None:
             if is_missing(task.number):
                 continue
             file = File("out.dat", workflow.targets(task)[0].path, size, checksum)
-            record = Record(task.id, (file,), task.group.code, fingerprints.of(task), workflow.seed(task))
+            basis, outputs = fingerprints.basis(task, (), {}), tuple(workflow.targets(task))
+            record = Record(task.id, (file,), task.group.code, basis, workflow.seed(task), outputs=outputs)
             name, data = record.encode(names.ALONE, "0")
             _write(root / names.locate(task.id)[0] / str(name), data)
             _write(root / file.path, b"")

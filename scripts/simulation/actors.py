@@ -40,7 +40,8 @@ def worker(world: World, code: str | None = None) -> None:
     files, written = _payload(world, number), list[Path]()
     oracle.executions[number] = dict(files.values())
     folder = world.scratch / str(number)
-    expect, result = Expectation(world.targets, code), Result(TASK, number)
+    expect = Expectation(world.targets, (lambda name: name.code == code) if code else None)
+    result = Result(TASK, number)
 
     def execute(command: Command) -> Ending:
         oracle.require(not written, 4, "an attempt ran its payload twice")

@@ -8,8 +8,9 @@ from simulation.disk import ROOT, Disk, url_of
 from simulation.scheduler import Scheduler
 from simulation.site import MANIFEST, TASK
 from srmflow.manifest import names
-from srmflow.manifest.done import Expectation, State, Target, location, verdict_of
+from srmflow.manifest.done import Expectation, State, location, verdict_of
 from srmflow.manifest.history import History, list_history, read_record
+from srmflow.manifest.layout import Target
 from srmflow.manifest.names import RecordName
 from srmflow.storage.store import Store
 
@@ -74,7 +75,7 @@ class Oracle:
 
     def observe(self) -> Moment:
         history = list_history(self._reader, TASK)
-        state, name, _ = verdict_of(self._reader, history, Expectation(self._targets))
+        state, name, *_ = verdict_of(self._reader, history, Expectation(self._targets))
         finals = {
             url[len(ROOT) + 1 :]: data
             for url, data in self._disk.files.items()
@@ -127,7 +128,8 @@ class Oracle:
 
     def computes(self, since: int, expect: Expectation) -> None:
         name = self._steady(since, State.DONE, State.UNPLACED)
-        needless = name and expect.accepts(name) and all(moment.finishable for moment in self.moments[since:])
+        accepted = name and (expect.is_current is None or expect.is_current(name))
+        needless = accepted and all(moment.finishable for moment in self.moments[since:])
         self.require(not needless, 4, f"{self._scheduler.current.name} computed a result that was there")
 
     def _steady(self, since: int, *states: State) -> RecordName | None:

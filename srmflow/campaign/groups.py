@@ -1,5 +1,6 @@
 """Checks one table of events or of a step, and turns it into a `Group` and a `Policy`."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from srmflow.campaign.programs import check_program
 from srmflow.campaign.submit_keys import anchored, check_submit_command
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
+from srmflow.manifest import names
 from srmflow.storage import urls
 from srmflow.tasks.durations import seconds
 from srmflow.tasks.paths import check_outputs, make_output, source_path
@@ -68,7 +70,7 @@ def merge_condor(key: str, below: Mapping[str, Any], above: Mapping[str, Any], b
 
 def make_events(table: schema.EventsTable, policy: Policy, context: Context) -> Group:
     shape = Group(EVENTS, (), (), per=tuple(context.matrix))
-    return _fill(EVENTS, shape, table, policy, context)
+    return with_code(_fill(EVENTS, shape, table, policy, context), (), listed=bool(context.lists))
 
 
 def make_step(
@@ -104,7 +106,7 @@ def make_step(
         min_complete=min_complete,
         batch=table.batch or 0,
     )
-    return _fill(key, shape, table, policy, context)
+    return with_code(_fill(key, shape, table, policy, context), parents, listed=False)
 
 
 def _min_complete(value: int | str) -> str:
@@ -145,7 +147,20 @@ def _fill(key: str, shape: Group, table: schema.GroupTable, policy: Policy, cont
     software = [[environment.digest]] if environment.digest else []
     with at(f"{key}.ship"):
         code = shipping.fingerprint(policy.ship, commands["command"], commands["merge"], shape.use, *software)
-    return replace(shape, outputs=outputs, inputs=inputs, code=code, stage=table.stage, **commands, **logs)
+    return replace(shape, outputs=outputs, inputs=inputs, code_1=code, stage=table.stage, **commands, **logs)
+
+
+def with_code(group: Group, parents: Sequence[Group], *, listed: bool) -> Group:
+    """A command also sees whether its files are staged, and its parents' outputs by name and in order."""
+    used = [
+        [parent.name, output.name, "" if group.stage else output.to]
+        for parent in parents
+        for output in parent.outputs
+        if not group.use or output.name in group.use
+    ]
+    staged = group.stage or not (parents or listed)
+    parts = [group.code_1, group.stdout, group.stderr, group.metrics, staged, used]
+    return replace(group, code=names.digest(json.dumps(parts)))
 
 
 def _output(key: str, name: str, to: str | schema.OutputTable, samples: Samples, context: Context) -> Output:

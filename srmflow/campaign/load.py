@@ -82,7 +82,7 @@ def _build(file: Path, table: schema.CampaignTable) -> Campaign:
         made[name] = groups.make_step(
             name, step, policies[name], [made[parent] for parent in step.after], context
         )
-    spec = replace(spec, groups=tuple(made.values()))
+    spec = replace(spec, groups=tuple(made.values()), renamed_from=table.renamed_from)
     _check_size(spec)
     growing = {"storage": Path(storage), "manifest": Path(spec.manifest or storage)}
     _check_shipped(policies, growing | {"submit.state_dir": outline.state_dir})

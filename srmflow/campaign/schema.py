@@ -117,6 +117,7 @@ class CampaignTable(Table, kw_only=True):
     name: Name
     storage: Annotated[str, Meta(min_length=1, description="A grid URL or a folder")]
     manifest: Annotated[str, Meta(min_length=1, description="Another place for the records")] | None = None
+    renamed_from: Annotated[str, Meta(description="The name under which the storage knows it")] = ""
     events: EventsTable
     steps: dict[str, StepTable] = {}
     condor: Condor = {}

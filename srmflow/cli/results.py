@@ -30,7 +30,20 @@ def opened_results(
         found = finished(store, workflow, tasks or None, names or ())
         if left := found.unfinished:
             terminal.warn(f"left out {terminal.count(len(left), 'unfinished task')}: {terminal.some(left)}")
+        _warn_of_doubts(found)
         yield found
+
+
+def _warn_of_doubts(found: "Finished") -> None:
+    chosen = [task.id for task in found.done]
+    stale = set(found.state.stale)
+    for text, tasks in (
+        ("stale, as the code or inputs have changed since", [task for task in chosen if task in stale]),
+        ("whole, but made from files that are lost since", found.orphaned),
+        ("left out the dropped outputs of", [task for task in chosen if task in found.state.dropped]),
+    ):
+        if tasks:
+            terminal.warn(f"{text}: {terminal.some(tasks, 3)}")
 
 
 def warn_if_unmatched(found: "Finished", files: int) -> None:

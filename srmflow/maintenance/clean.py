@@ -7,7 +7,7 @@ from typing import NamedTuple
 from srmflow.maintenance.audit.claims import recorded_paths
 from srmflow.maintenance.recorded import Holding, changed_since, read_holdings
 from srmflow.manifest import names
-from srmflow.manifest.done import Expectation, State, judge
+from srmflow.manifest.done import Expectation, State, verdict_of
 from srmflow.manifest.history import list_all
 from srmflow.manifest.record import Record
 from srmflow.planning.access import Progress, silent
@@ -96,8 +96,9 @@ def _debris(store: Store, paths: Iterable[str]) -> Iterator[Leftover]:
 
     def files_in(folder: str, is_tree: bool) -> dict[str, Entry]:
         if is_tree:
-            return store.walk(folder)
-        return {name: Entry(size, mtime) for name, size, mtime in zip(*store.listing(folder), strict=True)}
+            return store.walk(folder, if_any=True)
+        entries = zip(*store.listing_if_any(folder) or (), strict=True)
+        return {name: Entry(size, mtime) for name, size, mtime in entries}
 
     now = store.clock.now()
     places = sorted({(posixpath.dirname(path), path.endswith("/")) for path in paths})
@@ -110,7 +111,9 @@ def _debris(store: Store, paths: Iterable[str]) -> Iterator[Leftover]:
 
 def _is_placed(store: Store, holding: Holding) -> bool:
     """Done at its final paths, so that any attempt which is still alive will drop its uploads."""
-    return not holding.history.in_place and judge(store, holding.history, Expectation()).state is State.DONE
+    return (
+        not holding.history.in_place and verdict_of(store, holding.history, Expectation()).state is State.DONE
+    )
 
 
 def _uploads(records: Iterable[Record]) -> set[str | None]:

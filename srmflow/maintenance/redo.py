@@ -44,7 +44,7 @@ def redo(
     chosen = [task.alone() for task in select(workflow, patterns)] if patterns else workflow.series
     standing = [one for some in list_histories(store, chosen) for one in some if one.unretired or one.newer]
     if stale:  # asked second, so that a result which is made meanwhile is not taken for its forerunner
-        old = set(survey(store, workflow).stale)
+        old = survey(store, workflow).stale_itself
         standing = [history for history in standing if history.task in old]
     holdings = read_holdings(store, standing, lambda done, total: progress(done, 2 * total))
     for holding in holdings:

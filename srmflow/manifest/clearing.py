@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 from srmflow.errors import UsageError
 from srmflow.manifest import names
-from srmflow.manifest.done import Seen, Target, look
+from srmflow.manifest.done import Seen, look
 from srmflow.manifest.history import RETIRED, History, mark, read_record
+from srmflow.manifest.layout import Target
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
 from srmflow.storage.backend import FOLDER

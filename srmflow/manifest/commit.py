@@ -33,6 +33,7 @@ class Product(NamedTuple):
     name: str
     local: Path
     path: str
+    mode: int | None = None
 
 
 def settle(store: Store, history: History, expect: Expectation) -> Verdict:
@@ -52,7 +53,8 @@ def settle(store: Store, history: History, expect: Expectation) -> Verdict:
 
 def commit(store: Store, record: Record, products: Sequence[Product], expect: Expectation) -> bool:
     """Store `products`, given in commit order, and make the task done. False if a rival's result won."""
-    contents = store.map(lambda product: transfer.Content.of(product.local), products)
+    contents = store.map(lambda product: _measure(product.local), products)
+    record = replace(record, outputs=tuple(expect.targets))
     files: Sequence[File | None] = [None] * len(products)
     ours: list[RecordName] = []
     for tries in range(1, ROUNDS + 1):
@@ -69,14 +71,25 @@ def commit(store: Store, record: Record, products: Sequence[Product], expect: Ex
     raise StorageError(Fault.TRANSIENT, "commit to", folder, f"{ROUNDS} records in a row were spoiled")
 
 
-def _upload(store: Store, product: Product, content: transfer.Content, earlier: File | None) -> File:
+def _measure(local: Path) -> tuple[transfer.Content, str]:
+    """Also the CRC-32, in the same pass."""
+    size, adler32, crc32 = 0, 1, 0
+    with local.open("rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            size, adler32, crc32 = size + len(block), zlib.adler32(block, adler32), zlib.crc32(block, crc32)
+    return transfer.Content(size, f"{adler32:08x}"), f"{crc32:08x}"
+
+
+def _upload(store: Store, product: Product, sums: tuple[transfer.Content, str], earlier: File | None) -> File:
     """The upload of an earlier round serves again, unless it was renamed or fenced."""
     if earlier and store.size(str(earlier.upload)) == earlier.size:
         return earlier
+    content, crc32 = sums
     path, compared = transfer.upload(
         store, product.local, content, lambda: names.beside(product.path, "upload", store.clock.token())
     )
-    return File(product.name, product.path, *content, "checksum" if compared else "size", path)
+    verified = "checksum" if compared else "size"
+    return File(product.name, product.path, *content, verified, path, crc32, product.mode)
 
 
 def _round(store: Store, record: Record, expect: Expectation, ours: list[RecordName]) -> Verdict:
@@ -87,6 +100,8 @@ def _round(store: Store, record: Record, expect: Expectation, ours: list[RecordN
     if (verdict := settle(store, history, expect)).state is State.DONE:
         return verdict
     listed = names.count(history.records)
+    redone = history.retired.intersection(name.token for name in history.records) - history.torn
+    record = replace(record, generation=len(redone))
     try:
         if history.records:
             clearing.fence(store, history, set(record.files))

@@ -1,19 +1,22 @@
-"""The done rule, shared by the worker, the planner and the audit.
+"""The done rule. The worker, `wrap`, the planner and the audit all ask `judge`.
 
-An unrivalled record is judged by sizes, and usually by its name alone. After a race, sizes prove nothing,
-so the final paths must match one live record by checksum.
+An unrivalled record is judged by sizes. After a race, sizes prove nothing, so the final paths must match one
+live record by checksum.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from srmflow.manifest import names
-from srmflow.manifest.history import History, read_record
+from srmflow.manifest.fit import Fit, fit
+from srmflow.manifest.history import DROPPED, TAKEN, History, is_among, read_record
+from srmflow.manifest.layout import Target
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
+from srmflow.manifest.shortcut import plainly_done
 from srmflow.storage import transfer
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
@@ -31,28 +34,14 @@ class State(Enum):
     NEWER = "newer"
 
 
-class Target(NamedTuple):
-    """A declared output. A path that ends in a slash is a folder that belongs to the task."""
-
-    path: str
-    optional: bool = False
-
-
 class Expectation(NamedTuple):
+    """What a task's record must show."""
+
     targets: Sequence[Target] = ()
-    code: str | None = None
-    """None accepts any, as for `basis`."""
-    basis: str | None = None
-
-    def accepts(self, name: RecordName) -> bool:
-        return self.code in (None, name.code) and self.basis in (None, name.basis)
-
-    def covered_by(self, record: Record) -> bool:
-        paths = [file.path for file in record.files]
-        return all(
-            optional or path in paths or (path.endswith("/") and any(p.startswith(path) for p in paths))
-            for path, optional in self.targets
-        )
+    is_current: Callable[[RecordName], bool] | None = None
+    """A step is done only for its present fingerprints. Without this, any will do."""
+    whole: bool = False
+    """The task runs to bring dropped outputs back, so a record that has any will not do."""
 
 
 class Problem(NamedTuple):
@@ -66,85 +55,106 @@ class Verdict(NamedTuple):
     state: State
     name: RecordName | None = None
     problems: tuple[Problem, ...] = ()
+    stale: bool = False
+    """Done, but an output was renamed or added since, or an audit found that an input has changed."""
 
 
 Seen = Mapping[str, int]
 """Paths and sizes of the files at a task's targets, looked at after its history was listed."""
+Case = tuple[History, Expectation, Seen]
 
 
-def from_listings(history: History, expect: Expectation, seen: Seen | None) -> Verdict | None:
-    """The verdict, if it needs no further question to the storage."""
+def verdict_of(store: Store, history: History, expect: Expectation, *, patient: bool = False) -> Verdict:
+    """For one task, at a cost that does not grow with the campaign."""
+    seen = look(store, expect.targets) if history.unrivalled else {}
+    return judge(store, [(history, expect, seen)], patient=patient)[0]
+
+
+def judge(store: Store, cases: Sequence[Case], *, patient: bool = False) -> list[Verdict]:
+    """Records are read, and files asked for by name, only where the listings do not settle a case.
+
+    `patient` gives absent files a second look, for a caller that would otherwise compute them again.
+    """
+
+    def ask(case: Case) -> Verdict:
+        return store.look_until(
+            lambda: _from_records(store, *case[:2]),
+            lambda verdict: not patient or all(problem.kind != "lost" for problem in verdict.problems),
+        )
+
+    quick = [_from_names(*case) for case in cases]
+    asked = iter(store.map(ask, [case for case, verdict in zip(cases, quick) if verdict is None]))
+    return [verdict or next(asked) for verdict in quick]
+
+
+def _from_names(history: History, expect: Expectation, seen: Seen) -> Verdict | None:
     if history.newer:
         return None
     if not history.records:
         return Verdict(State.MISSING)
-    name = history.unrivalled
-    if name is None or seen is None or name.token in history.in_place:
-        return None
-    if not expect.accepts(name):
+    if (name := history.unrivalled) and not _accepts(history, name, expect):
         return Verdict(State.OUTDATED, name)
-    for path, optional in expect.targets:
-        if not (path in seen or optional or (path[-1] == "/" and any(p.startswith(path) for p in seen))):
-            return None
-    return Verdict(State.DONE, name) if names.layout(seen.items()) == name.layout else None
+    if name := plainly_done(history, expect.targets, seen):
+        return Verdict(State.DONE, name, stale=name.token in history.stale)
+    return None
 
 
-def judge(store: Store, history: History, expect: Expectation, *, patient: bool = False) -> Verdict:
-    """The verdict from the records themselves, asking for each file by name.
-
-    `patient` gives absent files a second look, for a caller that would otherwise compute them again.
-    """
-    return store.look_until(
-        lambda: _judge_once(store, history, expect),
-        lambda verdict: not patient or all(problem.kind != "lost" for problem in verdict.problems),
-    )
+def _accepts(history: History, name: RecordName, expect: Expectation) -> bool:
+    if expect.whole and history.gone(name, DROPPED):
+        return False
+    return expect.is_current is None or (name.token not in history.stale and expect.is_current(name))
 
 
-def _judge_once(store: Store, history: History, expect: Expectation) -> Verdict:
+def _from_records(store: Store, history: History, expect: Expectation) -> Verdict:
     if history.newer:
         return _bad(State.NEWER, store, history, history.newer[0], "was written by a newer srmflow")
     unrivalled = history.unrivalled
     verdicts = []
     for name in [unrivalled] if unrivalled else history.live:
-        verdict = _judge_record(store, history, name, expect)
+        record = _read(store, history, name)
+        verdict = record if isinstance(record, Verdict) else _weigh(store, history, name, record, expect)
         if verdict.state in (State.DONE, State.NEWER):
             return verdict
         verdicts.append(verdict)
     if verdicts:
         return min(verdicts, key=lambda verdict: len(verdict.problems))
-    for name in history.unretired:
-        try:
-            read_record(store, history, name)
-        except NewerFormat:
-            return _bad(State.NEWER, store, history, name, "was written by a newer srmflow")
-        except BadRecord:
-            return _bad(State.DAMAGED, store, history, name, "is torn, empty or not a record")
-    return Verdict(State.MISSING)
+    torn = (_read(store, history, name) for name in history.unretired)
+    return next((one for one in torn if isinstance(one, Verdict)), Verdict(State.MISSING))
 
 
-def _judge_record(store: Store, history: History, name: RecordName, expect: Expectation) -> Verdict:
+def _read(store: Store, history: History, name: RecordName) -> Record | Verdict:
     try:
-        record = read_record(store, history, name)
+        return read_record(store, history, name)
     except NewerFormat:
         return _bad(State.NEWER, store, history, name, "was written by a newer srmflow")
     except BadRecord:
-        return _bad(State.DAMAGED, store, history, name, "is torn, changed or not a record")
-    if not expect.accepts(name) or not expect.covered_by(record):
+        return _bad(State.DAMAGED, store, history, name, "is torn, empty, changed or not a record")
+
+
+def _weigh(store: Store, history: History, name: RecordName, record: Record, expect: Expectation) -> Verdict:
+    """Whether one record makes its task done."""
+    fits, taken = fit(record, expect.targets), history.gone(name, TAKEN)
+    lacking = [file.path for file in record.files if is_among(file.path, taken)]
+    if fits is Fit.NOT or any(target.holds(path) for target in expect.targets for path in lacking):
+        return Verdict(State.OUTDATED, name)
+    if not _accepts(history, name, expect) or (fits is Fit.LOOSELY and expect.is_current):
         return Verdict(State.OUTDATED, name)
     in_place, raced = name.token in history.in_place, name != history.unrivalled
     problems, unplaced = [], False
-    for file in record.files:
+    for file in history.kept(name, record):
         path, size = _find(store, file)
         unplaced |= path != file.path
         # No file at a final path is vouched for by a clear, if that was refused or a rival came after it.
         problem = compare(store, file, path, size, by_checksum=path == file.path and (raced or in_place))
         problems += [problem] if problem else []
     if raced and not (problems or unplaced or in_place):  # a rival may have made the same bytes, and more
-        strays = look(store, expect.targets).keys() - {file.path for file in record.files}
+        strays = look(store, expect.targets).keys() - record.sizes.keys()
         problems = [Problem("unrecorded", store.url(path)) for path in sorted(strays)]
     if problems:
         return Verdict(State.DAMAGED, name, tuple(problems))
-    return Verdict(State.UNPLACED if unplaced and not in_place else State.DONE, name)
+    if unplaced and not in_place:
+        return Verdict(State.UNPLACED, name)
+    return Verdict(State.DONE, name, stale=fits is Fit.LOOSELY or name.token in history.stale)
 
 
 def _find(store: Store, file: File) -> tuple[str, int | None]:
@@ -183,9 +193,9 @@ def _bad(state: State, store: Store, history: History, name: object, detail: str
 def look(store: Store, targets: Sequence[Target]) -> dict[str, int]:
     """What stands at some targets, asked by name, in the order in which a commit renames."""
     seen = {}
-    for path, _ in in_commit_order(targets):
+    for path, _, _ in in_commit_order(targets):
         if path.endswith("/"):
-            found = store.walk(path.rstrip("/")).items()
+            found = store.walk(path.rstrip("/"), if_any=True).items()
             seen.update({path + name: entry.size for name, entry in found if names.MARK not in name})
         elif (size := store.size(path)) is not None:
             seen[path] = size
@@ -195,9 +205,3 @@ def look(store: Store, targets: Sequence[Target]) -> dict[str, int]:
 def in_commit_order(targets: Sequence[Target]) -> list[Target]:
     """A required file comes last, so a reader who finds it last knows that the renames were complete."""
     return sorted(targets, key=lambda target: (not target.optional, not target.path.endswith("/")))
-
-
-def verdict_of(store: Store, history: History, expect: Expectation, *, patient: bool = False) -> Verdict:
-    """The whole rule for one task, at a cost that does not grow with the campaign."""
-    seen = look(store, expect.targets) if history.unrivalled and expect.targets else None
-    return from_listings(history, expect, seen) or judge(store, history, expect, patient=patient)

@@ -3,25 +3,46 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from srmflow.manifest import names
+from srmflow.manifest.layout import Target, layout
 from srmflow.manifest.listing import list_folder, list_task_folders
-from srmflow.manifest.names import ALONE, IN_PLACE, RecordName
-from srmflow.manifest.record import BadRecord, NewerFormat, Record, decode, parse_json
+from srmflow.manifest.names import ALONE, IN_PLACE, KEY_LENGTH, NONE, RecordName
+from srmflow.manifest.record import BadRecord, File, NewerFormat, Record, decode, parse_json
 from srmflow.storage.store import Store
 
 RETIRED = "retired"
 EXCLUDED = "excluded"
 TORN = "torn"
 """Retires a record only for as long as it is torn: its writer may just be slow."""
-_FORMAT = str(names.FORMAT)
-_RECORD_FIELDS = len(RecordName._fields)
+STALE = "stale"
+DROPPED = "dropped"
+TAKEN = "taken"
+"""Said of outputs whose paths another task has written since."""
+BY_AUDIT = ".audit"
+"""Ends the name of a marker that retires a record for its damage, and not on the user's word."""
+_FORMAT_OF = {RETIRED: 1, TORN: 1, IN_PLACE: 1, EXCLUDED: 1, STALE: 2, DROPPED: 2, TAKEN: 2}
+"""A marker has the oldest format that knows its kind, since the jobs of an older release may be running."""
+_RECORD_FIELDS = {"1": 9, "2": len(RecordName._fields)}
+_KEYS_A_MARKER = 20
+_MAX_RECORD = 1 << 28
+_MAX_MARKER = 1 << 20
 _NONE: frozenset[str] = frozenset()
 
 Entries = list[tuple[list[str], int]]
 """Names, split at `~`, with their sizes."""
+
+
+class Removal(NamedTuple):
+    """A marker which says that some outputs of a record are gone."""
+
+    kind: str
+    token: str
+    keys: str
+    layout: str
+    """What is left."""
 
 
 class History(NamedTuple):
@@ -37,6 +58,12 @@ class History(NamedTuple):
     """Names in a later format."""
     dismissed: frozenset[str] = _NONE
     """Tokens of the torn records that are marked as such."""
+    oversized: frozenset[str] = _NONE
+    """Tokens, as in the next two. These records are never read."""
+    condemned: frozenset[str] = _NONE
+    """Retired by an audit."""
+    stale: frozenset[str] = _NONE
+    removals: tuple[Removal, ...] = ()
 
     @property
     def unretired(self) -> list[RecordName]:
@@ -59,11 +86,31 @@ class History(NamedTuple):
         return None
 
     @property
+    def latest(self) -> RecordName | None:
+        """As `unrivalled`, but it may be retired."""
+        return self._replace(retired=_NONE).unrivalled
+
+    @property
     def excluded(self) -> bool:
         return bool(self.exclusions) and not self.exclusions <= self.retired
 
+    def gone(self, name: RecordName, *kinds: str) -> frozenset[str]:
+        """The keys of a record's outputs that were `DROPPED`, or `TAKEN`."""
+        keys = "".join(one.keys for one in self.removals if one.token == name.token and one.kind in kinds)
+        return frozenset(keys[at : at + KEY_LENGTH] for at in range(0, len(keys), KEY_LENGTH))
+
+    def kept(self, name: RecordName, record: Record) -> Sequence[File]:
+        """The files of a record that the storage should still hold."""
+        gone = self.gone(name, DROPPED, TAKEN)
+        return [file for file in record.files if not is_among(file.path, gone)] if gone else record.files
+
     def path(self, name: object) -> str:
         return f"{names.locate(self.task)[0]}/{name}"
+
+
+def is_among(path: str, keys: Collection[str]) -> bool:
+    """Whether a file belongs to one of the outputs that have these keys."""
+    return bool(keys) and any(names.key(holder) in keys for holder in names.holders(path))
 
 
 def by_leaf(sizes: Mapping[str, int]) -> dict[str, Entries]:
@@ -79,30 +126,43 @@ def by_leaf(sizes: Mapping[str, int]) -> dict[str, Entries]:
 def history_of(task: str, entries: Entries) -> History:
     if not entries:
         return History(task)
-    records, torn, newer = [], set(), []
-    marks: dict[str, set[str]] = {RETIRED: set(), IN_PLACE: set(), EXCLUDED: set(), TORN: set()}
+    records: dict[RecordName, int] = {}
+    newer, removals, condemned = [], [], set()
+    marks: dict[str, set[str]] = {kind: set() for kind in _FORMAT_OF}
     for fields, size in sorted(entries):
-        if fields[1] != _FORMAT:
-            if fields[1].isdecimal() and int(fields[1]) > names.FORMAT:
+        if fields[1] not in _RECORD_FIELDS:
+            if fields[1].isdecimal() and _number(fields[1]) > names.FORMAT:
                 newer.append("~".join(fields))
+        elif fields[2] in (DROPPED, TAKEN) and len(fields) == 7:
+            removals.append(Removal(*fields[2:6]))
         elif fields[2] in marks and len(fields) == 5:
             marks[fields[2]].add(fields[3])
-        elif len(fields) == _RECORD_FIELDS:
-            records.append(RecordName._make(fields))
-            if records[-1].length != str(size):
-                torn.add(records[-1].token)
-            if records[-1].listed == IN_PLACE:
-                marks[IN_PLACE].add(records[-1].token)
+            if fields[4].endswith(BY_AUDIT):
+                condemned.add(fields[3])
+        elif len(fields) == _RECORD_FIELDS[fields[1]] and all(fields):
+            records[RecordName(*fields)] = size
+    torn = {name.token for name, size in records.items() if name.length != str(size)}
+    oversized = {
+        name.token for name, size in records.items() if size > min(_number(name.length), _MAX_RECORD)
+    }
     return History(
         task,
         tuple(records),
         torn=_frozen(torn),
         retired=_frozen(marks[RETIRED]),
-        in_place=_frozen(marks[IN_PLACE]),
+        in_place=_frozen(marks[IN_PLACE] | {name.token for name in records if name.listed == IN_PLACE}),
         exclusions=_frozen(marks[EXCLUDED]),
         newer=tuple(newer),
         dismissed=_frozen(marks[TORN] & torn),
+        oversized=_frozen(oversized),
+        condemned=_frozen(condemned),
+        stale=_frozen(marks[STALE]),
+        removals=tuple(removals),
     )
+
+
+def _number(text: str) -> int:
+    return int(text[:30]) if text.isdecimal() else 0
 
 
 def _frozen(tokens: set[str]) -> frozenset[str]:
@@ -126,6 +186,8 @@ def list_all(store: Store) -> list[History]:
 
 def read_record(store: Store, history: History, name: RecordName) -> Record:
     path = history.path(name)
+    if name.token in history.oversized:
+        raise BadRecord(f"{store.url(path)} is torn: it is longer than its name says")
     return decode(name, store.read(path) or b"", store.url(path))
 
 
@@ -134,11 +196,37 @@ def refuse_newer(store: Store, history: History) -> None:
         raise NewerFormat(store.url(history.path(history.newer[0])))
 
 
-def mark(store: Store, task: str, kind: str, token: str, reason: str) -> None:
+def mark(store: Store, task: str, kind: str, token: str, reason: str, ending: str = "") -> None:
     """Put a marker beside a record. Its name alone counts, so a torn marker is a whole one."""
     folder, leaf = names.locate(task)
-    data = json.dumps({"format": names.FORMAT, "reason": reason, "time": int(store.clock.now())})
-    store.write(lambda: f"{folder}/{leaf}~{_FORMAT}~{kind}~{token}~{store.clock.token()}", data.encode())
+    head = f"{folder}/{leaf}~{_FORMAT_OF[kind]}~{kind}~{token}"
+    data = json.dumps({"format": _FORMAT_OF[kind], "reason": reason, "time": int(store.clock.now())})
+    store.write(lambda: f"{head}~{store.clock.token()}{ending}", data.encode())
+
+
+def mark_taken(store: Store, task: str, token: str, paths: Sequence[str], by: str) -> None:
+    _mark_removal(store, task, TAKEN, token, [names.key(path) for path in paths], NONE, f"written by {by}")
+
+
+def mark_dropped(
+    store: Store,
+    history: History,
+    name: RecordName,
+    record: Record,
+    targets: Sequence[Target],
+    paths: Sequence[str],
+) -> None:
+    """`paths` are those of some of the task's `targets`."""
+    keys = [names.key(path) for path in paths]
+    left = layout(targets, record.sizes, history.gone(name, DROPPED).union(keys))
+    _mark_removal(store, history.task, DROPPED, name.token, keys, left, "drop")
+
+
+def _mark_removal(
+    store: Store, task: str, kind: str, token: str, keys: Sequence[str], left: str, reason: str
+) -> None:
+    for start in range(0, len(keys), _KEYS_A_MARKER):
+        mark(store, task, kind, f"{token}~{''.join(keys[start : start + _KEYS_A_MARKER])}~{left}", reason)
 
 
 def retire(store: Store, history: History, reason: str) -> None:
@@ -171,8 +259,8 @@ def include(store: Store, history: History, reason: str) -> None:
 def exclusion_reason(store: Store, history: History) -> str:
     folder, leaf = names.locate(history.task)
     standing = history.exclusions - history.retired
-    for fields, _ in sorted(by_leaf(list_folder(store, folder)).get(leaf, []), reverse=True):
-        if fields[2] == EXCLUDED and fields[3] in standing:
+    for fields, size in sorted(by_leaf(list_folder(store, folder)).get(leaf, []), reverse=True):
+        if len(fields) == 5 and fields[2] == EXCLUDED and fields[3] in standing and size <= _MAX_MARKER:
             path = history.path("~".join(fields))
             try:
                 return str(parse_json(store.read(path) or b"", store.url(path)).get("reason", ""))

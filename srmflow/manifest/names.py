@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable
+from base64 import urlsafe_b64encode
+from collections.abc import Iterable, Iterator
 from hashlib import blake2s
 from typing import NamedTuple
 
 ROOT = "_srmflow"
-FORMAT = 1
+FORMAT = 2
 SHARD = 250
 """Numbered tasks in one folder. After all were redone once, it still holds under 1,000 entries."""
 ALONE = "0"
@@ -18,6 +19,12 @@ IN_PLACE = "inplace"
 """Said of a record whose files keep their upload names."""
 MARK = ".srmflow-"
 """In the name of every file of ours that lies beside the user's."""
+NONE = "0"
+"""The fingerprint of nothing."""
+KEY_LENGTH = 6
+_PART_LENGTH = KEY_LENGTH + 8
+_ROOM = 150
+"""For a record's leaf and `contents`, so that its name stays within 255 bytes."""
 _DEBRIS = re.compile(r"(.*/)?\.([^/]*)\.srmflow-(upload|aside)-([0-9a-f]{8})[0-9a-f]{12}", re.DOTALL)
 
 
@@ -35,9 +42,24 @@ class RecordName(NamedTuple):
     seal: str
     token: str
     """A digest of the content, which holds a random nonce."""
+    inputs: str = ""
+    """Empty in format 1, as is `contents`."""
+    contents: str = ""
 
     def __str__(self) -> str:
-        return "~".join(self)
+        return "~".join(self).rstrip("~")
+
+    def parts(self) -> dict[str, str] | None:
+        """The digest of each output's content, by its `key`. None if the name does not tell them apart."""
+        text = self.contents
+        if not text or len(text) % _PART_LENGTH:
+            return None
+        starts = range(0, len(text), _PART_LENGTH)
+        return {text[at : at + KEY_LENGTH]: text[at + KEY_LENGTH : at + _PART_LENGTH] for at in starts}
+
+
+def parse(name: str) -> RecordName:
+    return RecordName(*name.split("~"))
 
 
 def locate(task: str) -> tuple[str, str]:
@@ -70,9 +92,25 @@ def count(records: Iterable[RecordName]) -> str:
     return f"{len(tokens)}.{digest(' '.join(tokens))}" if tokens else ALONE
 
 
-def layout(files: Iterable[tuple[str, int]]) -> str:
-    """The digest of a set of output paths and sizes."""
-    return digest("".join([f"{path}\0{size}\n" for path, size in sorted(files)]))
+def _short(text: str) -> str:
+    return urlsafe_b64encode(bytes.fromhex(digest(text))).decode()
+
+
+def key(path: str) -> str:
+    """Stands for an output's path in a name."""
+    return _short(path)[:KEY_LENGTH]
+
+
+def holders(path: str) -> Iterator[str]:
+    """The paths of the outputs that could hold a file: its own, and those of the folders above it."""
+    yield path
+    yield from (path[: found.end()] for found in re.finditer("/(?!$)", path))
+
+
+def contents(leaf: str, held: Iterable[tuple[str, str]]) -> str:
+    """From each output's path and a description of what it holds."""
+    text = "".join(key(path) + _short(what) for path, what in sorted(held))
+    return text if text and len(leaf + text) <= _ROOM else digest(text)
 
 
 def seal(record: str, files: Iterable[tuple[str, str]]) -> str:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.manifest import names
-from srmflow.manifest.names import RecordName
+from srmflow.manifest.layout import Target, layout, layout_1
+from srmflow.manifest.names import NONE, RecordName
 from srmflow.storage.urls import relative_path
 
-UNKNOWN = "0"
-"""The fingerprint of code or inputs that nobody saw, as for adopted results."""
+UNKNOWN = NONE
+"""The fingerprint of code that nobody saw, as for adopted results."""
+_KEYS_1 = ("format", "task", "files", "code", "basis", "seed", "about")
+_FILE_KEYS_1 = ("name", "path", "size", "adler32", "verified", "upload")
 
 
 class BadRecord(SrmflowError):
@@ -35,6 +38,24 @@ class File(NamedTuple):
     verified: str = "checksum"
     upload: str | None = None
     """Where the bytes lie until they are renamed to `path`."""
+    crc32: str | None = None
+    """Adler-32 alone would often take two short files for the same."""
+    mode: int | None = None
+
+
+class Stamp(NamedTuple):
+    """What a declared input was when the task ran."""
+
+    name: str
+    source: str
+    content: str | None
+    """None if only the source counts."""
+
+
+def fingerprint_of(stamps: Sequence[Stamp]) -> str:
+    """Where the content is known, it makes no difference where it came from."""
+    known = sorted([name, content or source] for name, source, content in stamps)
+    return names.digest(json.dumps(known)) if stamps else NONE
 
 
 @dataclass(frozen=True)
@@ -42,24 +63,63 @@ class Record:
     task: str
     files: tuple[File, ...]
     code: str = UNKNOWN
-    basis: str = UNKNOWN
-    """The fingerprint of the inputs."""
+    basis: str = NONE
+    """The fingerprint of the task's parents, its entries of a list and its sample's values."""
     seed: int | None = None
     about: Mapping[str, Any] = field(default_factory=dict)
-    """Inputs, parents, host, times and peak memory. No decision rests on these."""
+    """Staged files, parents, host, times and peak memory. Whether a task is done does not rest on these."""
+    stamps: tuple[Stamp, ...] = ()
+    outputs: tuple[Target, ...] = ()
+    """As they were declared, with those that got no file."""
+    folders: tuple[str, ...] = ()
+    """The empty folders of folder outputs, by their names in the job's folder."""
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    generation: int = 0
+    """How many of the task's records had been retired. So a `redo` is news even if the bytes are the same."""
+    format: int = names.FORMAT
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {file.path: file.size for file in self.files}
+
+    @property
+    def targets(self) -> Sequence[Target]:
+        """In format 1, each file counts as an output."""
+        return self.outputs or [Target(file.path, name=file.name) for file in self.files]
 
     def encode(self, listed: str, nonce: str) -> tuple[RecordName, bytes]:
-        fields = {"format": names.FORMAT, **vars(self), "nonce": nonce}
-        text = json.dumps(fields | {"files": [file._asdict() for file in self.files]}) + "\n"
-        layout = names.layout((file.path, file.size) for file in self.files)
-        head = map(str, (names.locate(self.task)[1], names.FORMAT, listed, len(text)))
-        data = text.encode()
+        text = json.dumps(self._fields() | {"nonce": nonce}) + "\n"
+        data, leaf = text.encode(), names.locate(self.task)[1]
         seal = names.seal(f"{zlib.adler32(data):08x}", ((file.path, file.adler32) for file in self.files))
-        return RecordName._make((*head, layout, self.code, self.basis, seal, names.digest(text))), data
+        head = (leaf, str(self.format), listed, str(len(text)))
+        name = RecordName(*head, "", self.code, self.basis, seal, names.digest(text))
+        if self.format == 1:
+            return name._replace(layout=layout_1(self.sizes)), data
+        held = {target.path: self._describe(target) for target in self.targets}
+        return name._replace(
+            layout=layout(self.targets, self.sizes),
+            inputs=fingerprint_of(self.stamps),
+            contents=names.contents(leaf, held.items()),
+        ), data
+
+    def _fields(self) -> dict[str, Any]:
+        fields = {"format": self.format, **vars(self)}
+        if self.format == 1:
+            files = [dict(zip(_FILE_KEYS_1, file)) for file in self.files]
+            return {key: fields[key] for key in _KEYS_1} | {"files": files}
+        return fields | {
+            key: [one._asdict() for one in fields[key]] for key in ("files", "stamps", "outputs")
+        }
+
+    def _describe(self, target: Target) -> str:
+        """All that a later task gets of one output."""
+        files = [file for file in self.files if target.holds(file.path)]
+        held = sorted([file.name, file.size, file.adler32, file.crc32, file.mode] for file in files)
+        return json.dumps([held, sorted(self.folders), self.metrics, self.generation], sort_keys=True)
 
 
 def parse_json(data: bytes, url: str) -> dict[str, Any]:
-    """Any file of the manifest, if it is in today's format."""
+    """Any file of the manifest, if it is in a format that we know."""
     try:
         fields = json.loads(data)
         if fields["format"] > names.FORMAT:
@@ -74,10 +134,17 @@ def decode(name: RecordName, data: bytes, url: str) -> Record:
     if names.digest(data.decode(errors="replace")) != name.token:
         raise BadRecord(f"{url} was changed after it was written")
     try:
-        files = tuple(File(*(file[key] for key in File._fields)) for file in fields["files"])
-        for file in files:  # these are renamed and fetched, so none may point outside the storage
+        known = {key: fields[key] for key in (_KEYS_1 if fields["format"] == 1 else Record.__annotations__)}
+        for key, kind in (("files", File), ("stamps", Stamp), ("outputs", Target)):
+            known[key] = tuple(kind(**one) for one in known.get(key, ()))
+        known["folders"] = tuple(known.get("folders", ()))
+        record = Record(**known)
+        # These are renamed, made and fetched, so none may point outside the storage or the job's folder.
+        for path in (*record.folders, *(target.path for target in record.outputs)):
+            relative_path(path)
+        for file in record.files:
             for path in (file.name, file.path, file.upload or file.path):
                 relative_path(path)
-        return Record(fields["task"], files, fields["code"], fields["basis"], fields["seed"], fields["about"])
+        return record
     except (KeyError, TypeError, UsageError):
         raise BadRecord(f"{url} lacks a field, or names a path outside the storage") from None

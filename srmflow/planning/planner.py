@@ -6,8 +6,10 @@ from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.access import opened
 from srmflow.planning.plan import Plan, make_plan
+from srmflow.storage.store import Store
 from srmflow.tasks.ledger import Ledger, foresee
 from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.takeover import find_claims
 from srmflow.tasks.workflow import Workflow
 
 MANY_UNRECORDED = 100
@@ -16,7 +18,15 @@ MANY_UNRECORDED = 100
 
 def plan_missing(campaign: Campaign) -> Plan:
     with opened(campaign) as (store, workflow):
-        return make_plan(campaign, workflow, survey(store, workflow))
+        return make_plan(campaign, workflow, survey_for_plan(store, workflow))
+
+
+def survey_for_plan(store: Store, workflow: Workflow) -> Survey:
+    """Spares each job the search for who else has recorded the files in its way."""
+    state = survey(store, workflow)
+    state.claims = find_claims(store, state.in_the_way, state.done)
+    state.unrecorded = {task: files for task, files in state.unrecorded.items() if task not in state.claims}
+    return state
 
 
 def plan_all(campaign: Campaign) -> Plan:

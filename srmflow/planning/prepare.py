@@ -7,10 +7,10 @@ from typing import NamedTuple
 from srmflow.campaign.model import Campaign
 from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.plan import Plan, make_plan
-from srmflow.planning.planner import refuse_old_results
+from srmflow.planning.planner import refuse_old_results, survey_for_plan
 from srmflow.planning.selection import first_missing, select
 from srmflow.storage.store import Store
-from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.survey import Survey
 
 Vet = Callable[[Store, Survey], None]
 """The runner's own checks. It raises to refuse the run, before anything is written to the storage.
@@ -31,12 +31,13 @@ def prepare(
 ) -> Prepared:
     with opened(campaign) as (store, workflow):
         only = {task.id for task in select(workflow, tasks)} if tasks else None
-        state = survey(store, workflow)
+        state = survey_for_plan(store, workflow)
         if pilot:
             only = first_missing(state, pilot, only)
         if not set_aside:
             refuse_old_results(state, only)
         if to_run := {task: why for task, why in state.unfinished.items() if only is None or task in only}:
             vet(store, replace(state, unfinished=to_run))
+        if to_run or campaign.spec.renamed_from:
             workflow = bind_seeds(store, workflow)
     return Prepared(make_plan(campaign, workflow, state, only), state, only)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from srmflow.manifest.done import Expectation, State, from_listings, judge
+from srmflow.manifest.done import Case, Expectation, State, judge
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import BadRecord, NewerFormat
+from srmflow.manifest.shortcut import plainly_done
 from srmflow.storage.store import Store
 from srmflow.tasks.ledger import Ledger
 from srmflow.tasks.listings import list_histories, sight
@@ -14,28 +15,25 @@ from srmflow.tasks.series import Series
 from srmflow.tasks.spec import EVENTS, Group, Output, Spec
 from srmflow.tasks.workflow import Workflow
 
-_ANY = Expectation()
-
 
 def missing_ids(store: Store, ids: Sequence[int]) -> list[int]:
     series = Series(Group(EVENTS, (), ()), EVENTS, {}, ids)
     histories = list_histories(store, [series])[0]
-    seen: list[dict[str, int] | None] = [None] * len(ids)
+    cases: list[Case] = [(history, Expectation(), {}) for history in histories]
     if outputs := _guess_outputs(store, histories):
         series = Series(Group(EVENTS, (), outputs), EVENTS, {}, ids)
-        sightings = list(sight(store, Workflow(Spec("", store.root, ()), Ledger()), [series])[0])
-        histories, seen = [one.history for one in sightings], [one.seen for one in sightings]
-
-    def is_missing(index: int) -> bool:
-        history = histories[index]
-        if history.excluded:
-            return False
-        verdict = from_listings(history, _ANY, seen[index]) or judge(store, history, _ANY)
-        if verdict.state is State.NEWER:
+        sightings = sight(store, Workflow(Spec("", store.root, ()), Ledger()), [series])[0]
+        cases = [
+            (history, Expectation(targets if plainly_done(history, targets, seen) else ()), seen)
+            for history, targets, seen in sightings
+        ]
+    missing = []
+    for number, (history, _, _), verdict in zip(ids, cases, judge(store, cases), strict=True):
+        if verdict.state is State.NEWER and not history.excluded:
             raise NewerFormat(verdict.problems[0].url)
-        return verdict.state is not State.DONE
-
-    return [number for number, gone in zip(ids, store.map(is_missing, range(len(ids))), strict=True) if gone]
+        if verdict.state is not State.DONE and not history.excluded:
+            missing.append(number)
+    return missing
 
 
 def _guess_outputs(store: Store, histories: Sequence[History]) -> tuple[Output, ...]:
@@ -46,8 +44,10 @@ def _guess_outputs(store: Store, histories: Sequence[History]) -> tuple[Output, 
     for history in reversed(histories):
         if name := history.unrivalled:
             with suppress(BadRecord):
-                files = read_record(store, history, name).files
-                return tuple(Output(file.name, _template(file.path, name.leaf)) for file in files)
+                return tuple(
+                    Output(_template(local, name.leaf), _template(path, name.leaf), optional)
+                    for path, optional, local in read_record(store, history, name).targets
+                )
     return ()
 
 

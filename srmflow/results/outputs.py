@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from srmflow.manifest.done import location
-from srmflow.manifest.history import History, read_record
+from srmflow.manifest.history import History, is_among, read_record
 from srmflow.manifest.record import BadRecord, File, Record
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select
@@ -57,6 +57,8 @@ class Finished:
     unfinished: Sequence[str]
     names: Sequence[str]
     """Globs, of which an output's name or path must match one. Without any, all outputs count."""
+    orphaned: Sequence[str] = ()
+    """Those of `done` that are whole, but would run again because files that they were made from are lost."""
 
     def results(self, progress: Progress = silent) -> Iterator[FinishedTask]:
         """In task order. Reads a record for each."""
@@ -73,7 +75,8 @@ class Finished:
 
     def _locations(self, task: Task) -> list[str]:
         declared = self._declared(task)
-        if task.id in self.state.in_place or any(output.is_tree or output.optional for output in declared):
+        plain = task.id not in self.state.in_place and task.id not in self.state.dropped
+        if not plain or any(output.is_tree or output.optional for output in declared):
             return [self._location(task, file) for file in self._files(task, self._record(task))]
         return [output.to for output in declared if self._wanted(output.name, output.to)]
 
@@ -102,10 +105,12 @@ class Finished:
 
     def _files(self, task: Task, record: Record) -> Iterable[File]:
         """Those that the campaign declares today, in its order and by its names."""
+        dropped = self.state.dropped.get(task.id, ())
         return {
             file.path: file._replace(name=name)
             for output in self._declared(task)
             for file in record.files
+            if not is_among(file.path, dropped)
             if (name := local_name(output, file.path)) and self._wanted(name, file.path)
         }.values()
 
@@ -124,8 +129,23 @@ def finished(
         task for task in (workflow if tasks is None else select(workflow, tasks)) if not task.series.level
     ]
     state = survey(store, workflow)
+    intact = _add_intact(store, state) if state.lost else set()
     done = [task for task in chosen if task.id in state.done]
-    return Finished(store, state, done, [task.id for task in chosen if task.id in state.unfinished], names)
+    unfinished = [task.id for task in chosen if task.id in state.unfinished]
+    return Finished(store, state, done, unfinished, names, [task.id for task in done if task.id in intact])
+
+
+def _add_intact(store: Store, state: Survey) -> set[str]:
+    """Count as done what lacks nothing but the files of its ancestors."""
+    made = survey(store, state.workflow, as_made=True)
+    intact = {task for task in state.unfinished if task in made.done and task not in made.lost}
+    for task in intact:
+        state.done.names[task] = made.done.names[task]
+        del state.unfinished[task]
+    state.stale += [task for task in made.stale if task in intact]
+    state.in_place |= made.in_place
+    state.dropped |= made.dropped
+    return intact
 
 
 def finished_outputs(

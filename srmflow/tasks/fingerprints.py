@@ -1,50 +1,55 @@
-"""The fingerprint of a task's inputs, worked out alike by the planner and the worker."""
+"""All that a task's result depends on, worked out alike by the planner and the worker.
+
+`Group.code` covers what the campaign file says, `Stamps` the declared inputs, and the basis the rest.
+"""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from srmflow.manifest import names
-from srmflow.storage.backend import FOLDER
+from srmflow.manifest.names import NONE, RecordName
 from srmflow.storage.store import Store
+from srmflow.tasks.format_1 import OldBasis
+from srmflow.tasks.members import key
 from srmflow.tasks.series import Task
-from srmflow.tasks.spec import Input
-from srmflow.tasks.workflow import Workflow, placeholders
+from srmflow.tasks.stamps import Stamps
+from srmflow.tasks.workflow import Workflow
+
+
+def has_code_of(task: Task, name: RecordName) -> bool:
+    return name.code == (task.group.code_1 if name.format == "1" else task.group.code)
+
+
+def identity(name: RecordName, paths: Sequence[str] | None = None) -> str:
+    """Stands for the content of a record's outputs at `paths`, or of all. Format 1 has only an id."""
+    if (parts := name.parts()) is None:
+        return name.contents or name.token
+    held = parts.values() if paths is None else (parts.get(names.key(path), "") for path in paths)
+    return "".join(sorted(held))
 
 
 class Fingerprints:
-    """Shared inputs count by size and time. An event's own count by address, or a plan would ask for each."""
-
     def __init__(self, store: Store, workflow: Workflow) -> None:
-        self._store = store
         self._workflow = workflow
-        self._stamps: dict[Input, object] = {}
-        self._of_series: dict[str, tuple[str, bool]] = {}
+        self.stamps = Stamps(store, workflow)
+        self._old = OldBasis(store, workflow)
 
-    def of(self, task: Task, parents: Iterable[str] = ()) -> str:
-        """`parents` are the tokens of the parents' records."""
-        if (known := self._of_series.get(task.series.prefix)) is None:
-            known = self._of_series[task.series.prefix] = self._shared(task)
-        shared, listed = known
-        if listed:
-            shared += json.dumps(self._workflow.members(task.number), sort_keys=True)
-        return names.digest(shared + " ".join(parents))
+    def basis(self, task: Task, parents: Sequence[Task], records: Mapping[str, RecordName]) -> str:
+        """From the task's share of a list, and what it uses of the `records` of its `parents`."""
+        lines = [repr(key(member)) for member in self._workflow.listed(task)]
+        for parent in parents:
+            paths = [output.to for output in self._workflow.used(task, parent)] if task.group.use else None
+            lines.append(f"{parent.id} {identity(records[parent.id], paths)}")
+        return names.digest("\n".join(lines)) if lines else NONE
 
-    def _shared(self, task: Task) -> tuple[str, bool]:
-        stamps: list[object] = []
-        for declared, item in zip(task.group.inputs, self._workflow.inputs(task)):
-            own = placeholders("".join(declared.sources)) - set(task.series.values)
-            # Mirrors differ in their times, and one may be down without stopping a plan.
-            by_address = own or len(item.sources) > 1
-            stamps.append([declared.name, declared.sources[0] if by_address else self._stamp(item)])
-        return json.dumps(stamps), self._workflow.spec.source != "count" and not task.group.after
-
-    def _stamp(self, item: Input) -> object:
-        if item not in self._stamps:
-            source = item.sources[0]
-            entry = self._stamps[item] = self._store.stat(source)
-            if entry and entry.size == FOLDER:
-                files = self._store.walk(source).items()
-                self._stamps[item] = sorted(file for file in files if names.MARK not in file[0])
-        return self._stamps[item]
+    def is_current(
+        self, task: Task, name: RecordName, parents: Sequence[Task] | None, records: Mapping[str, RecordName]
+    ) -> bool:
+        """If the `parents` are not known, the basis is not compared."""
+        if not has_code_of(task, name):
+            return False
+        if name.format == "1":
+            return parents is None or name.basis == self._old.of(task, [records[p.id].token for p in parents])
+        same_basis = parents is None or name.basis == self.basis(task, parents, records)
+        return same_basis and self.stamps.match(task, name)

@@ -50,6 +50,10 @@ class Ledger:
     """Not binding yet: its last entry is not on the storage, or a rival's could still replace it."""
     stored_seeds: int = 0
     """How many of the seeds the entries on the storage give out."""
+    owner: str = ""
+    """The name of the campaign that the storage belongs to."""
+    predates_owners: bool = False
+    """It was begun in format 1, when campaigns could share a storage."""
 
     def seed(self, combination: str, event: int) -> int:
         for first, count, seed in self.runs[combination]:
@@ -59,6 +63,8 @@ class Ledger:
 
     def add(self, entry: Mapping[str, Any]) -> None:
         self.identity = self.identity or entry["identity"]
+        self.owner = entry.get("owner", self.owner)
+        self.predates_owners |= not self.owner
         self.chunks += entry["chunks"]
         for combination, first, count in entry["runs"]:
             self.runs.setdefault(combination, []).append(
@@ -74,6 +80,7 @@ def combinations(spec: Spec) -> Iterator[str]:
 
 def addition(ledger: Ledger, spec: Spec) -> dict[str, Any] | None:
     """The entry that the ledger lacks to cover `spec`, if any."""
+    claim = {"owner": spec.name} if _claims(ledger, spec) else {}
     identity = _identity(ledger, spec)
     _, fresh = match(ledger.chunks, spec.members)
     chunks = [fresh[start : start + spec.per_job] for start in range(0, len(fresh), spec.per_job)]
@@ -81,7 +88,20 @@ def addition(ledger: Ledger, spec: Spec) -> dict[str, Any] | None:
     runs = [[name, *gap] for name in combinations(spec) for gap in _gaps(wanted, ledger.runs.get(name, []))]
     if spec.seed_base + ledger.seeds + sum(run[2] for run in runs) > MAX_SEED:  # type: ignore[misc]
         raise IdentityError(f"events.seed_base: the seeds would pass {MAX_SEED}", "Lower seed_base.")
-    return {"identity": identity, "runs": runs, "chunks": chunks} if runs else None
+    return {"identity": identity, "runs": runs, "chunks": chunks, **claim} if runs or claim else None
+
+
+def _claims(ledger: Ledger, spec: Spec) -> bool:
+    """Whether the storage is to become this campaign's."""
+    if ledger.owner in ("", spec.name, spec.renamed_from):
+        return ledger.owner != spec.name
+    if ledger.predates_owners:
+        return False
+    raise IdentityError(
+        f"{spec.storage} belongs to the campaign {ledger.owner!r}, and this is {spec.name!r}",
+        f"Give it a `storage` folder of its own. To rename that campaign or take its results over, write "
+        f'renamed_from = "{ledger.owner}" below `name`.',
+    )
 
 
 def _identity(ledger: Ledger, spec: Spec) -> dict[str, Any]:
@@ -176,7 +196,7 @@ def publish(store: Store, spec: Spec) -> Ledger:
         if (entry := addition(ledger, spec)) is None and not ledger.foreseen:
             return ledger
         entry = entry or {"identity": ledger.identity, "runs": [], "chunks": []}
-        _write(store, ledger.entries, json.dumps({"format": names.FORMAT, "after": ledger.last, **entry}))
+        _write(store, ledger.entries, json.dumps({"format": 1, "after": ledger.last, **entry}))
     raise BadRecord(f"{store.url(FOLDER)} does not show what was written to it", "Try again.")
 
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple, cast
 
-from srmflow.manifest import bulk, names
-from srmflow.manifest.bulk import Listed
-from srmflow.manifest.done import Target, in_commit_order, look
+from srmflow.manifest import names, shortcut
+from srmflow.manifest.done import in_commit_order, look
 from srmflow.manifest.history import History
+from srmflow.manifest.layout import Target
 from srmflow.manifest.listing import list_folder
+from srmflow.manifest.shortcut import Listed
 from srmflow.storage.store import Store
 from srmflow.tasks.series import UNNUMBERED, Series
 from srmflow.tasks.workflow import Workflow
@@ -38,26 +39,28 @@ class Sighting(NamedTuple):
 class Sightings:
     """Of each task of one series."""
 
-    def __init__(self, series: Series, listed: list[Listed], columns: list[list[str]], found: _Found) -> None:
+    def __init__(
+        self, workflow: Workflow, series: Series, listed: list[Listed], paths: list[list[str]], found: _Found
+    ) -> None:
         self.ids = series.ids()
         self._outputs = series.outputs
         self._listed = listed
-        self._columns = columns
+        self._paths = paths
+        self._names = [workflow.render(series, output.name) for output in self._outputs]
         self._found = found
 
     def __iter__(self) -> Iterator[Sighting]:
         return map(self.at, range(len(self.ids)))
 
     def at(self, index: int) -> Sighting:
-        targets = [
-            Target(column[index], output.optional) for column, output in zip(self._columns, self._outputs)
-        ]
-        history = bulk.history(self.ids[index], self._listed[index])
+        columns = zip(self._paths, self._outputs, self._names)
+        targets = [Target(path[index], output.optional, name[index]) for path, output, name in columns]
+        history = shortcut.history(self.ids[index], self._listed[index])
         return Sighting(history, targets, self._found.seen(targets))
 
-    def sieve(self, done: bulk.Records) -> list[int]:
+    def sieve(self, done: shortcut.Records) -> list[int]:
         """Enter the events that are plainly done, and return the indices of the others."""
-        plain = bulk.plainly_done(self._listed, self._columns, self._found.files)
+        plain = shortcut.sieve(self._listed, self._paths, self._names, self._found.files)
         done.names.update(compress(zip(self.ids, cast("list[str]", self._listed)), plain))
         return [index for index, is_done in enumerate(plain) if not is_done]
 
@@ -65,7 +68,7 @@ class Sightings:
 def list_histories(store: Store, all_series: Sequence[Series]) -> list[list[History]]:
     """For each series, the history of each task."""
     listed = _by_series(_list_manifest(store, all_series), all_series)
-    return [list(map(bulk.history, series.ids(), some)) for series, some in zip(all_series, listed)]
+    return [list(map(shortcut.history, series.ids(), some)) for series, some in zip(all_series, listed)]
 
 
 def _list_manifest(store: Store, all_series: Sequence[Series]) -> dict[str, dict[str, int]]:
@@ -74,7 +77,7 @@ def _list_manifest(store: Store, all_series: Sequence[Series]) -> dict[str, dict
 
 
 def _by_series(listings: dict[str, dict[str, int]], all_series: Sequence[Series]) -> Iterator[list[Listed]]:
-    found = {folder: bulk.by_task(listings.pop(folder)) for folder in list(listings)}
+    found = {folder: shortcut.by_task(listings.pop(folder)) for folder in list(listings)}
     nothing: Listed = []
     for series in all_series:
         yield [found[folder].get(str(leaf), nothing) for folder, leaves in _places(series) for leaf in leaves]
@@ -108,7 +111,8 @@ def sight(store: Store, workflow: Workflow, all_series: Sequence[Series]) -> lis
     waves = found.questions(early, last)
     manifest = listings()
     answered = store.start(lambda: found.ask(waves))
-    sightings = [Sightings(*each, found) for each in zip(all_series, _by_series(manifest, all_series), paths)]
+    listed = _by_series(manifest, all_series)
+    sightings = [Sightings(workflow, *each, found) for each in zip(all_series, listed, paths)]
     answered()
     return sightings
 
@@ -140,8 +144,7 @@ class _Found:
 
     def _look(self, folder: str, paths: list[str]) -> None:
         if len(paths) > 1:
-            listing = self._store.listing(folder.rstrip("/"))
-            self.files.update(zip([folder + name for name in listing.names], listing.sizes))
+            self.files.update(self._store.sizes_in(folder.rstrip("/"), paths))
         elif paths[0] == folder:
             self._trees[folder] = look(self._store, [Target(folder)])
         else:
@@ -149,7 +152,7 @@ class _Found:
 
     def seen(self, targets: Sequence[Target]) -> dict[str, int]:
         seen = {}
-        for path, _ in targets:
+        for path, _, _ in targets:
             if path in self.files:
                 seen[path] = self.files[path]
             elif path in self._trees:

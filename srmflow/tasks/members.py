@@ -2,34 +2,49 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+from srmflow.storage.redact import mask
 from srmflow.tasks.spec import Member
 
 Key = tuple[tuple[str, str], ...]
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 
 
+def masked(member: Member) -> Member:
+    """As it may be stored: a cell that holds a credential gives way to its digest."""
+    if "file" in member and len(member) == 1:  # a list refuses them, and may be long
+        return member
+    return {name: cell if mask(cell) == cell else _hidden(cell) for name, cell in member.items()}
+
+
+def _hidden(cell: str) -> str:
+    return f"masked-{hashlib.sha256(cell.encode()).hexdigest()}"
+
+
 def key(member: Member) -> Key:
-    return tuple(sorted(member.items()))
+    return tuple(sorted(masked(member).items()))
 
 
-def match(chunks: Iterable[Sequence[Member]], listed: Iterable[Member]) -> tuple[set[Key], list[Member]]:
+def match(
+    chunks: Iterable[Sequence[Member]], listed: Iterable[Member]
+) -> tuple[dict[Key, Member], list[Member]]:
     """The known members that are still listed, and the new ones, sorted so that their order never matters.
 
     A spreadsheet saves 0.10 as 0.1, so a new row that equals a vanished one in value is that row.
     """
     known = {key(member) for chunk in chunks for member in chunk}
     given = {key(member): member for member in listed}
-    kept, fresh = known & given.keys(), []
-    vanished = {_value(row): row for row in sorted(known - kept)}
+    kept, fresh = {row: member for row, member in given.items() if row in known}, []
+    vanished = {_value(row): row for row in sorted(known - kept.keys())}
     for value, row in sorted((_value(row), row) for row in given if row not in known):
-        if value in vanished:
-            kept.add(vanished.pop(value))
+        if old := vanished.pop(value, None):
+            kept[old] = {**given[row], **{name: cell for name, cell in old if NUMBER.fullmatch(cell)}}
         else:
-            fresh.append(given[row])
+            fresh.append(masked(given[row]))
     return kept, fresh
 
 

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from srmflow.manifest.layout import Target
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
 
@@ -27,6 +28,10 @@ class Output:
     @property
     def is_tree(self) -> bool:
         return self.to.endswith("/")
+
+    @property
+    def target(self) -> Target:
+        return Target(self.to, self.optional, self.name)
 
     def filled(self, fields: Mapping[str, object]) -> Output:
         return replace(self, name=self.name.format_map(fields), to=self.to.format_map(fields))
@@ -93,7 +98,9 @@ class Group:
     stdout: str = ""
     stderr: str = ""
     code: str = "0"
-    """The fingerprint of the commands and the shipped files."""
+    """The fingerprint of all that the campaign file and the shipped files say about its results."""
+    code_1: str = "0"
+    """As format 1 took it."""
     after: tuple[str, ...] = ()
     use: tuple[str, ...] = ()
     per: tuple[str, ...] = ()
@@ -149,6 +156,7 @@ class Spec:
     """Where events come from: count, files or table."""
     members: tuple[Member, ...] = ()
     per_job: int = 1
+    renamed_from: str = ""
     manifest: str = ""
     """Where the records lie, if not under `storage`."""
 

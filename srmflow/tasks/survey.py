@@ -4,22 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
-from srmflow.manifest.bulk import Records
-from srmflow.manifest.done import Expectation, State, Verdict, from_listings, judge
-from srmflow.manifest.history import History, read_record
+from srmflow.manifest.done import Case, Expectation, State, Verdict, judge
+from srmflow.manifest.history import DROPPED, History, is_among, read_record
+from srmflow.manifest.layout import Target
+from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import UNKNOWN, NewerFormat
+from srmflow.manifest.shortcut import Records
 from srmflow.storage.store import Store
-from srmflow.tasks.fingerprints import Fingerprints
+from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.ledger import lacks_entry
 from srmflow.tasks.listings import Sightings, sight
+from srmflow.tasks.members import masked
 from srmflow.tasks.readiness import Readiness, Standing
 from srmflow.tasks.series import Series, Task
+from srmflow.tasks.staleness import find_stale
+from srmflow.tasks.takeover import Claim
 from srmflow.tasks.workflow import Workflow
+
+_AT_ONCE = 10_000
+"""Tasks that have objects of their own while they are judged."""
 
 
 @dataclass
 class Survey:
+    """What one look at the storage found."""
+
     workflow: Workflow
     fingerprints: Fingerprints
     done: Records = field(default_factory=Records)
@@ -27,11 +38,21 @@ class Survey:
     excluded: set[str] = field(default_factory=set)
     """Left out on record, with the steps that then have nothing to work on."""
     stale: list[str] = field(default_factory=list)
-    """Events that are done, by older code or from older inputs."""
+    """Done, but by older code, from older inputs, or from a parent that is stale."""
+    stale_itself: set[str] = field(default_factory=set)
+    """Those of `stale` that would come out differently if they alone ran again."""
     unrecorded: dict[str, dict[str, int]] = field(default_factory=dict)
     """Tasks that never had a record, and the files that stand at their paths."""
+    in_the_way: dict[str, list[str]] = field(default_factory=dict)
+    """Tasks that may run, and the files that stand at their paths."""
+    claims: dict[str, list[Claim]] | None = None
+    """For some of those, who else has recorded the files. None if nobody has looked."""
     in_place: set[str] = field(default_factory=set)
     """Done tasks whose files may lie under their upload names."""
+    dropped: dict[str, frozenset[str]] = field(default_factory=dict)
+    """Done tasks, and the keys of their outputs that were deleted on purpose."""
+    lost: dict[str, RecordName] = field(default_factory=dict)
+    """Tasks that would be done if the storage still had their files."""
     has_records: bool = False
 
     @property
@@ -41,90 +62,100 @@ class Survey:
     def readiness(self, task: Task) -> Readiness:
         return self.standing.readiness(task)
 
-    def expectation(self, task: Task, parents: Sequence[Task]) -> Expectation:
-        targets = self.workflow.targets(task)
-        if not task.group.after:
-            return Expectation(targets)
-        return Expectation(targets, task.group.code, self.basis(task, parents))
+    def expectation(self, task: Task, targets: Sequence[Target] | None = None) -> Expectation:
+        targets = self.workflow.targets(task) if targets is None else targets
+        return Expectation(targets, None if task.group.is_events else partial(self._is_current, task))
 
-    def basis(self, task: Task, parents: Sequence[Task] = ()) -> str:
-        return self.fingerprints.of(task, [self.done[parent.id].token for parent in parents])
+    def _is_current(self, task: Task, name: RecordName) -> bool:
+        parents, short = self.readiness(task)
+        return not short and self.fingerprints.is_current(task, name, parents, self.done)
 
 
-def survey(
+def survey(store: Store, workflow: Workflow, *, as_made: bool = False) -> Survey:
+    """Ask the storage about every task. With `as_made`, those whose files were lost count as done."""
+    result = survey_part(store, workflow, workflow.series, as_made=as_made)
+    find_stale(result, workflow.series)
+    return result
+
+
+def survey_part(
     store: Store,
     workflow: Workflow,
-    all_series: Sequence[Series] | None = None,
+    all_series: Sequence[Series],
     on_trust: Container[str] = (),
+    *,
+    as_made: bool = False,
 ) -> Survey:
-    """Ask the storage about every task, or about some series that include their own ancestors.
+    """For some series that include their own ancestors. It does not say which tasks are stale.
 
     The steps whose prefixes are `on_trust` need no ancestors: a record of today's code will do.
     """
-    all_series = workflow.series if all_series is None else all_series
     result = Survey(workflow, Fingerprints(store, workflow))
     for series, sightings in zip(all_series, sight(store, workflow, all_series)):
-        _survey_series(store, result, series, sightings, series.prefix in on_trust)
-        if not series.group.after:
-            _note_stale(result, series, sightings.ids)
-            if workflow.ledger.stored_seeds < workflow.ledger.seeds:
-                _refuse_lost_seeds(store, result, series)
+        indices = sightings.sieve(result.done) if series.group.is_events else range(len(series))
+        for start in range(0, len(indices), _AT_ONCE):
+            some = indices[start : start + _AT_ONCE]
+            cases = _cases(result, series, sightings, some, series.prefix in on_trust)
+            for case, verdict in zip(cases, judge(store, cases)):
+                _enter(result, case, verdict, as_made)
+        if series.group.is_events:
+            _refuse_lost_seeds(store, result, series)
     result.has_records |= bool(result.done)
     return result
 
 
-def _survey_series(store: Store, result: Survey, series: Series, sightings: Sightings, trusted: bool) -> None:
-    doubtful: list[tuple[History, Expectation]] = []
-    is_step = bool(series.group.after) and not trusted
-    code = series.group.code if trusted else None
-    for index in range(len(series)) if is_step or trusted else sightings.sieve(result.done):
-        number, (history, targets, seen) = series.numbers[index], sightings.at(index)
+def _cases(
+    result: Survey, series: Series, sightings: Sightings, indices: Sequence[int], trusted: bool
+) -> list[Case]:
+    cases: list[Case] = []
+    may_be_idle = bool(result.excluded and series.group.after) and not (trusted or series.group.is_events)
+    for index in indices:
+        task, (history, targets, seen) = Task(series, series.numbers[index]), sightings.at(index)
         if history.records:
             result.has_records = True
-        if history.excluded or (is_step and _has_no_parent(result, Task(series, number))):
+        if history.excluded or (may_be_idle and result.standing.has_nothing_left(task)):
             result.excluded.add(history.task)
-            continue
-        if seen and not history.records:
-            result.unrecorded[history.task] = seen
-        expect = _expect_step(result, Task(series, number)) if is_step else Expectation(targets, code)
-        if (verdict := from_listings(history, expect, seen)) is None:
-            doubtful.append((history, expect))
+        elif trusted:
+            cases.append((history, Expectation(targets, partial(has_code_of, task)), seen))
         else:
-            _enter(result, history, verdict)
-    for (history, _), verdict in zip(doubtful, store.map(lambda pair: judge(store, *pair), doubtful)):
-        _enter(result, history, verdict)
+            cases.append((history, result.expectation(task, targets), seen))
+    return cases
 
 
-def _has_no_parent(result: Survey, task: Task) -> bool:
-    return bool(result.excluded) and result.standing.has_nothing_left(task)
-
-
-def _expect_step(result: Survey, task: Task) -> Expectation:
-    parents, short = result.readiness(task)
-    expect = result.expectation(task, parents)
-    return expect._replace(basis="none") if short else expect
-
-
-def _enter(result: Survey, history: History, verdict: Verdict) -> None:
-    if verdict.state is State.DONE and verdict.name:
-        result.done.names[history.task] = str(verdict.name)
-        if history.in_place:
-            result.in_place.add(history.task)
-    elif verdict.state is State.NEWER:
+def _enter(result: Survey, case: Case, verdict: Verdict, as_made: bool) -> None:
+    history, expect, seen = case
+    task, name = history.task, verdict.name
+    if verdict.state is State.NEWER:
         raise NewerFormat(verdict.problems[0].url)
-    else:
-        result.unfinished[history.task] = verdict
+    if verdict.state is not State.DONE:
+        if name := _lost(history, expect, verdict):
+            result.lost[task] = name
+        if not (name and as_made):
+            result.unfinished[task] = verdict
+            if seen:
+                result.in_the_way[task] = list(seen)
+            if seen and not history.records:
+                result.unrecorded[task] = dict(seen)
+            return
+    assert name is not None
+    result.done.names[task] = str(name)
+    if verdict.stale:
+        result.stale_itself.add(task)
+    if history.in_place:
+        result.in_place.add(task)
+    if history.removals and (keys := history.gone(name, DROPPED)):
+        result.dropped[task] = keys
+        if standing := [path for path in seen if is_among(path, keys)]:
+            result.in_the_way[task] = standing
 
 
-def _note_stale(result: Survey, series: Series, ids: Sequence[str]) -> None:
-    """Counted events share one fingerprint of their inputs. Listed ones each have their own."""
-    size = len(ids) if result.workflow.spec.source == "count" else 1
-    for start in range(0, len(ids), size):
-        tasks = ids[start : start + size]
-        if any(task in result.done and result.done[task].code != UNKNOWN for task in tasks):
-            basis = result.basis(Task(series, series.numbers[start]))
-            other = result.done.made_otherwise(tasks, series.group.code, basis)
-            result.stale += [task for task in other if result.done[task].code != UNKNOWN]
+def _lost(history: History, expect: Expectation, verdict: Verdict) -> RecordName | None:
+    if verdict.state is State.DAMAGED:
+        return verdict.name
+    name = history.latest if verdict.state is State.MISSING and history.condemned else None
+    if name and name.token in history.condemned and (expect.is_current is None or expect.is_current(name)):
+        return name
+    return None
 
 
 def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
@@ -134,10 +165,11 @@ def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
 
     def differs(task: Task) -> bool:
         record = read_record(store, History(task.id), result.done[task.id])
-        made = (record.seed, record.about.get("members", []))
+        made = (record.seed, list(map(masked, record.about.get("members", []))))
         by_campaign = "values" in record.about  # not by `wrap`
-        return by_campaign and made != (workflow.seed(task), workflow.members(task.number))
+        return by_campaign and made != (workflow.seed(task), list(map(masked, workflow.listed(task))))
 
-    ran = (task for task in series if task.id in result.done and result.done[task.id].code != UNKNOWN)
-    if result.done and any(store.map(differs, (t for t in ran if (workflow.seed(t) or 0) > last_stored))):
-        raise lacks_entry(store)
+    if result.done and workflow.ledger.stored_seeds < workflow.ledger.seeds:
+        ran = (task for task in series if task.id in result.done and result.done[task.id].code != UNKNOWN)
+        if any(store.map(differs, (task for task in ran if (workflow.seed(task) or 0) > last_stored))):
+            raise lacks_entry(store)

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from string import Formatter
 
 from srmflow.errors import UsageError
-from srmflow.manifest.done import Target
+from srmflow.manifest.layout import Target
 from srmflow.tasks.ledger import Ledger
 from srmflow.tasks.members import key, match
 from srmflow.tasks.paths import source_path
 from srmflow.tasks.series import UNNUMBERED, Series, Task
-from srmflow.tasks.spec import Group, Input, Member, Spec
+from srmflow.tasks.spec import Group, Input, Member, Output, Spec
 
 
 def placeholders(template: str) -> set[str]:
@@ -40,7 +40,7 @@ class Workflow:
         self._parents: dict[str, list[Series]] = {}
         self._starts: dict[str, list[int]] = {}
         listed, _ = match(ledger.chunks, spec.members)
-        self._members = [[member for member in chunk if key(member) in listed] for chunk in ledger.chunks]
+        self._members = [list(filter(None, map(listed.get, map(key, chunk)))) for chunk in ledger.chunks]
         self._numbers: Sequence[int] = range(spec.first, spec.first + spec.count)
         if spec.source != "count":
             self._numbers = [number for number, members in enumerate(self._members) if members]
@@ -111,6 +111,20 @@ class Workflow:
         """An event's share of the list, without what has since been taken out of the list."""
         return self._members[event] if self.spec.source != "count" else []
 
+    def listed(self, task: Task) -> list[Member]:
+        """The entries of the list that a task works on."""
+        return self.members(task.number) if task.group.is_events else []
+
+    def is_uniform(self, series: Series) -> bool:
+        """Whether all the events of a series depend on the same."""
+        return self.spec.source == "count" and not any(
+            one.group.per_event for one in self._parents[series.prefix]
+        )
+
+    def is_shared(self, series: Series, declared: Input) -> bool:
+        """Whether all the tasks of a series get an input from the same place."""
+        return placeholders("".join(declared.sources)) <= series.values.keys()
+
     def seed(self, task: Task) -> int | None:
         if not task.group.per_event:
             return None
@@ -127,13 +141,20 @@ class Workflow:
 
     def render(self, series: Series, template: str) -> list[str]:
         """A template for each task of a series."""
-        if placeholders(template) <= {"event", *series.values}:
+        if not (fields := placeholders(template)):
+            return [template.format()] * len(series)
+        if fields <= {"event", *series.values}:
             return list(map(_of_number(template, series.values).format, series.numbers))
         return [template.format_map(self.fields(task)) for task in series]
 
     def targets(self, task: Task) -> list[Target]:
         fields = self.fields(task)
-        return [Target(output.to.format_map(fields), output.optional) for output in task.series.outputs]
+        return [output.filled(fields).target for output in task.series.outputs]
+
+    def used(self, task: Task, parent: Task) -> list[Output]:
+        """The outputs of a parent that a task works on. A merge takes all of a batch's."""
+        use, fields = () if parent.series.level else task.group.use, self.fields(parent)
+        return [output.filled(fields) for output in parent.series.outputs if not use or output.name in use]
 
     def inputs(self, task: Task) -> list[Input]:
         """The declared inputs, with their sources as `Store` paths."""

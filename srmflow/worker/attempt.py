@@ -11,11 +11,13 @@ from typing import Any, Callable
 from srmflow.manifest.commit import Product, commit, settle
 from srmflow.manifest.done import Expectation, State
 from srmflow.manifest.history import list_history
-from srmflow.manifest.record import UNKNOWN, Record
+from srmflow.manifest.names import NONE, RecordName
+from srmflow.manifest.record import UNKNOWN, Record, Stamp
 from srmflow.storage import urls
 from srmflow.storage.redact import redact
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Output
+from srmflow.tasks.takeover import Claim, release
 from srmflow.version import __version__
 from srmflow.worker import checkpoint, outputs
 from srmflow.worker.causes import Failure
@@ -35,7 +37,7 @@ class Order:
     validate: Sequence[str] = ()
     staged: Sequence[Copy] = ()
     code: str = UNKNOWN
-    basis: str = UNKNOWN
+    basis: str = NONE
     seed: int | None = None
     about: Mapping[str, Any] = field(default_factory=dict)
     private: Sequence[Path] = ()
@@ -43,6 +45,8 @@ class Order:
     launcher: Launcher | None = None
     resumable: checkpoint.Resumable | None = None
     metrics: str = ""
+    stamps: tuple[Stamp, ...] = ()
+    claims: Sequence[Claim] = ()
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,13 @@ class Attempt:
     """Called when `result` enters a new phase."""
     execute: Execute = execute
 
-    def can_skip(self, expect: Expectation) -> bool:
+    def can_skip(self, expect: Expectation, vet: Callable[[RecordName], None] = lambda _: None) -> bool:
+        """`vet` may refuse the record that makes the task done."""
         history = list_history(self.store, self.result.task)
         if history.excluded:
             self.skip("it is excluded")
-        elif settle(self.store, history, expect).state is State.DONE:
+        elif (verdict := settle(self.store, history, expect)).state is State.DONE and verdict.name:
+            vet(verdict.name)
             self.skip("it is done already")
         return self.result.status == "skipped"
 
@@ -128,7 +134,8 @@ class Attempt:
         # Waiting for a new proxy or for space is worth as much time as computing the result again.
         seconds = store.settings.patience
         patience = replace(store.patience, seconds=seconds, rescue=min(seconds, result.payload_seconds))
-        record = Record(result.task, (), order.code, order.basis, order.seed, about)
+        record = Record(result.task, (), order.code, order.basis, order.seed, about, order.stamps)
+        release(store.waiting(patience), order.claims, result.task)
         won = commit(store.waiting(patience), record, products, order.expect)
         result.bytes_out = sum(product.local.stat().st_size for product in products)
         result.status, result.message = "done", "" if won else "another attempt stored its result first"

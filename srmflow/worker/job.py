@@ -8,22 +8,27 @@ import posixpath
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from srmflow.manifest import names
-from srmflow.manifest.done import Expectation
+from srmflow.manifest.done import look
+from srmflow.manifest.names import RecordName
 from srmflow.storage import urls
 from srmflow.storage.store import Store
+from srmflow.storage.transfer import Content
 from srmflow.tasks import ledger
-from srmflow.tasks.fingerprints import Fingerprints
+from srmflow.tasks.fingerprints import Fingerprints, has_code_of
+from srmflow.tasks.members import masked
 from srmflow.tasks.readiness import evidence
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Input, Spec
-from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.survey import Survey, survey_part
+from srmflow.tasks.takeover import Claim, find_claims
 from srmflow.tasks.workflow import Workflow, placeholders
 from srmflow.worker import parents
 from srmflow.worker.attempt import Attempt, Order
@@ -44,8 +49,9 @@ def ship_folder(group: str) -> str:
     return f"srmflow-ship-{group}"
 
 
-def job_text(workflow: Workflow) -> str:
-    return json.dumps({"spec": asdict(workflow.spec), "ledger": vars(workflow.ledger)})
+def job_text(workflow: Workflow, claims: Mapping[str, Sequence[Claim]] | None = None) -> str:
+    """Without `claims`, each worker looks for them itself."""
+    return json.dumps({"spec": asdict(workflow.spec), "ledger": vars(workflow.ledger), "claims": claims})
 
 
 class Job:
@@ -54,6 +60,7 @@ class Job:
     ) -> None:
         fields = json.loads(file.read_bytes())
         self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger(**fields["ledger"]))
+        self._claims: Mapping[str, Sequence[Any]] | None = fields.get("claims")
         self._home = file.parent.absolute()
         self._max_runtime = max_runtime
         self._stay = Stay(requeue_after or _FOR_EVER, time.monotonic())
@@ -61,23 +68,23 @@ class Job:
 
     def work(self, attempt: Attempt) -> None:
         store, task = attempt.store, self.workflow.task(attempt.result.task)
-        if not task.group.after and attempt.can_skip(Expectation(self.workflow.targets(task))):
+        state = Survey(self.workflow, Fingerprints(store, self.workflow))
+        vet = partial(self._refuse_strangers, store, task)
+        if task.group.is_events and attempt.can_skip(state.expectation(task), vet):
             return
         if self.workflow.ledger.foreseen:  # the planner wrote nothing, so the seeds were not binding yet
             self.workflow = Workflow(self.workflow.spec, ledger.publish(store, self.workflow.spec))
             self.work(attempt)
             return
-        state = Survey(self.workflow, Fingerprints(store, self.workflow))
         if task.group.after:
-            state = survey(store, self.workflow, *evidence(self.workflow, task))
+            state = survey_part(store, self.workflow, *evidence(self.workflow, task))
         if task.id in state.done or task.id in state.excluded:
             attempt.skip("it is done already" if task.id in state.done else "it is excluded")
             return
         ready, short = state.readiness(task)
         if short:
             raise Failure("parents", short)
-        expect = state.expectation(task, ready)
-        if task.group.after and attempt.can_skip(expect):
+        if not task.group.is_events and attempt.can_skip(state.expectation(task)):
             return
         folder = Path(tempfile.mkdtemp(prefix="srmflow-work-", dir="."))
         try:
@@ -110,11 +117,22 @@ class Job:
             order = replace(order, resumable=Resumable(store, task.id, rule, key, self._stay))
         return order
 
+    def _refuse_strangers(self, store: Store, task: Task, name: RecordName) -> None:
+        """A planner that did not ask the storage does not know whose it is."""
+        if self.workflow.ledger.foreseen and not has_code_of(task, name):
+            ledger.foresee(ledger.load(store), self.workflow.spec)
+
+    def _find_claims(self, store: Store, task: Task) -> list[Claim]:
+        if self._claims is not None:
+            return [Claim(*claim) for claim in self._claims.get(task.id, ())]
+        return find_claims(store, {task.id: look(store, self.workflow.targets(task))}).get(task.id, [])
+
     def _prepare(self, store: Store, state: Survey, task: Task, ready: Sequence[Task], folder: Path) -> Order:
         workflow, group = self.workflow, task.group
-        shutil.copytree(self._home / ship_folder(group.name), folder, dirs_exist_ok=True)
-        basis = state.basis(task, ready)
+        shutil.copytree(self._home / ship_folder(group.key), folder, dirs_exist_ok=True)
         staged = stage_inputs(store, workflow.inputs(task), folder)
+        stamps = state.fingerprints.stamps
+        stamps.learn(task, folder, {(c.name, c.path): Content(c.size, str(c.adler32)) for c in staged})
         lines, copies, about = self._stage_list(store, state, task, ready, folder)
         merging = group.batch and task.series.level != 1
         template = group.merge if merging else group.command
@@ -134,21 +152,23 @@ class Job:
         return Order(
             Command(arguments, folder, environment, stdout, stderr, self._max_runtime, logged=True),
             [output.filled(fields) for output in task.series.outputs],
-            state.expectation(task, ready),
+            state.expectation(task),
             [part.format_map(fields) for part in group.validate],
             [*staged, *copies],
             group.code,
-            basis,
+            state.fingerprints.basis(task, ready, state.done),
             seed,
             {"values": task.series.values, **about},
+            stamps=stamps.of(task),
+            claims=self._find_claims(store, task),
         )
 
     def _stage_list(
         self, store: Store, state: Survey, task: Task, ready: Sequence[Task], folder: Path
     ) -> tuple[list[str], list[Copy], dict[str, Any]]:
         """Write the `{inputs}` file. Returns its lines, the copies made, and what the record should say."""
-        members = self.workflow.members(task.number) if not task.group.after else []
-        about: dict[str, Any] = {"members": members} if members else {}
+        members = self.workflow.listed(task)
+        about: dict[str, Any] = {"members": list(map(masked, members))} if members else {}
         if members and self.workflow.spec.source == "table":
             with (folder / INPUT_LIST).open("w", newline="", encoding="utf-8") as file:
                 table = csv.DictWriter(file, list(members[0]), lineterminator="\n")

@@ -11,7 +11,7 @@ from pathlib import Path
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.commit import Product
-from srmflow.manifest.done import Target, in_commit_order
+from srmflow.manifest.done import in_commit_order
 from srmflow.storage.credentials import discover
 from srmflow.storage.urls import check_characters
 from srmflow.tasks.paths import is_pattern
@@ -59,8 +59,8 @@ def collect(
 ) -> list[Product]:
     """The files to store, in commit order. No pattern matches the `private` ones."""
     products: dict[str, Product] = {}
-    targets = in_commit_order([Target(output.to, output.optional) for output in outputs])
-    for output in sorted(outputs, key=lambda output: targets.index(Target(output.to, output.optional))):
+    targets = in_commit_order([output.target for output in outputs])
+    for output in sorted(outputs, key=lambda output: targets.index(output.target)):
         found = [pair for pair in _matches(output, folder) if before.get(pair[0]) != _stamp(pair[0])]
         if output.name.endswith("/"):
             _refuse_links(folder, output.name)

@@ -9,6 +9,7 @@ from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import Record
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
+from srmflow.tasks.spec import Output
 from srmflow.tasks.survey import Survey
 from srmflow.worker.outputs import local_name
 from srmflow.worker.stage_in import Copy
@@ -23,18 +24,17 @@ def parent_files(
 
     def of_parent(parent: Task) -> tuple[list[Copy], list[str]]:
         record = read_record(store, History(parent.id), survey.done[parent.id])
-        if parent.series.level:
-            return _copies(store, survey, parent, record, ()), list(record.about["used"])
-        return _copies(store, survey, parent, record, task.group.use), [parent.id]
+        copies = _copies(store, survey, parent, record, survey.workflow.used(task, parent))
+        return copies, list(record.about["used"]) if parent.series.level else [parent.id]
 
     found = store.map(of_parent, parents)
     return [copy for copies, _ in found for copy in copies], [task for _, used in found for task in used]
 
 
-def _copies(store: Store, survey: Survey, parent: Task, record: Record, use: Sequence[str]) -> list[Copy]:
+def _copies(
+    store: Store, survey: Survey, parent: Task, record: Record, wanted: Sequence[Output]
+) -> list[Copy]:
     """Files are told by their paths, since an output's name may have changed since the record."""
-    fields = survey.workflow.fields(parent)
-    wanted = [output.filled(fields) for output in parent.series.outputs if not use or output.name in use]
     files = {
         name: file for output in wanted for file in record.files if (name := local_name(output, file.path))
     }

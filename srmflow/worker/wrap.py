@@ -12,7 +12,7 @@ from pathlib import Path
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.clearing import refuse_folders
-from srmflow.manifest.done import Expectation, Target, look
+from srmflow.manifest.done import Expectation, look
 from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.paths import check_outputs, make_output, source_path
@@ -44,10 +44,10 @@ class Wrapped:
         return cls(command, inputs, outputs, validate, options.seed, options.result)
 
     def work(self, attempt: Attempt) -> None:
-        store, expect = attempt.store, Expectation([Target(out.to, out.optional) for out in self.outputs])
+        store, expect = attempt.store, Expectation([out.target for out in self.outputs])
         if attempt.can_skip(expect):
             return
-        refuse_folders(store, look(store, [Target(out.to) for out in self.outputs if not out.is_tree]))
+        refuse_folders(store, look(store, [out.target for out in self.outputs if not out.is_tree]))
         staged = stage_inputs(store, self.inputs, self.command.folder)
         code = names.digest(repr(self.command.arguments))
         basis = names.digest(repr([(copy.name, copy.adler32) for copy in staged]))

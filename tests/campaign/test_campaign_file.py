@@ -79,7 +79,10 @@ def test_a_campaign_with_every_table_lays_out_its_tasks(full):
     assert len(made.missing) == 2 * (5000 + 125 + 4 + 1) + 1
     event = workflow.task("events/5-10/17")
     assert workflow.seed(event) == 1_000_000 + 5000 + 17 + 1
-    assert workflow.targets(event) == [("5-10/ev00017.fzo.data", False), ("5-10/ev00017.jets", True)]
+    assert workflow.targets(event) == [
+        ("5-10/ev00017.fzo.data", False, "freezeout.dat"),
+        ("5-10/ev00017.jets", True, "jets.dat"),
+    ]
     assert [series.prefix for series in workflow.parents(workflow.task("gplot"))] == ["flow/0-5", "flow/5-10"]
     [parents] = workflow.parents(workflow.task("flow/0-5/batch1/2"))
     assert (parents.prefix, parents.numbers) == ("events/0-5", range(80, 120))

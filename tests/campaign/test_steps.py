@@ -52,6 +52,7 @@ def test_a_step_for_each_event_sees_its_event_and_the_shared_parent(project):
     assert stored(project, "2.each").split() == ["2", "0", "1", "2"]
     assert plan(project).missing == []
     mark(project, retire, "events/0")
+    project.edit("srmflow.toml", "echo {event}", "echo new")
     assert work(project) == ["events/0", "all", "each/0", "each/1", "each/2"]
     assert plan(project).missing == []
 
@@ -108,7 +109,7 @@ def test_excluded_events_count_for_nothing_and_take_their_own_steps_along(projec
 def chain(project):
     """Events with a script and an input, a step with its own, and a last step."""
     for name in ("event.sh", "step.sh"):
-        project.write(name, "#!/bin/sh\ncat table > out\n")
+        project.write(name, '#!/bin/sh\n{ cat table; echo "$@"; ls -R; } > out\n')
     for name in ("eos", "cuts"):
         project.write(f"store/{name}", "1\n")
     more = 'ship = ["event.sh"]\ninputs = { table = "eos" }\n'
@@ -126,21 +127,31 @@ def test_events_of_older_code_or_inputs_stay_done_and_are_called_stale(chain, fi
     ended = chain("plan", "--missing")
     assert "5 of 5 tasks done" in ended.stdout
     assert "redo --stale" in ended.stderr
-    assert plan(chain).survey.stale == ["events/0", "events/1"]
+    assert plan(chain).survey.stale == ["events/0", "events/1", "s", "last"]
+    assert chain.json("redo", "--stale")["retired"] == ["events/0", "events/1"]
 
 
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("step.sh", "cat", "tac"),
+        ("step.sh", "cat", "wc"),
         ("store/cuts", "1", "22"),
         ("srmflow.toml", '= ["step.sh"]\noutputs', '= ["step.sh", "-v"]\noutputs'),
-        ("srmflow.toml", 'out = "s"', 'out = "moved"'),
     ],
 )
 def test_a_step_and_its_children_are_redone_by_themselves(chain, file, old, new):
     chain.edit(file, old, new)
     assert work(chain) == ["s", "last"]
+    assert (plan(chain).missing, plan(chain).survey.stale) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [("step.sh", "cat", "tac"), ("srmflow.toml", 'out = "s"', 'out = "moved"')]
+)
+def test_a_step_that_comes_out_the_same_spares_its_children(chain, file, old, new):
+    chain.edit(file, old, new)
+    assert plan(chain).missing == ["s", "last"]
+    assert work(chain) == ["s"]
     assert (plan(chain).missing, plan(chain).survey.stale) == ([], [])
 
 

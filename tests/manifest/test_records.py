@@ -1,6 +1,7 @@
 """Records that are torn, empty, foreign or newer, and the manifest's names."""
 
 import json
+import os
 import time
 
 import pytest
@@ -35,6 +36,16 @@ def test_a_bad_record_is_named_and_never_done(how, done):
     assert record.read_bytes() == spoiled
 
 
+def test_a_record_that_has_grown_is_torn_and_never_read(done, monkeypatch):
+    record, read = done.record(2), FolderBackend.read
+    os.truncate(record, 3 << 30)
+    monkeypatch.setattr(FolderBackend, "read", lambda self, url: url == str(record) or read(self, url))
+    assert done.unfinished() == ["events/2", "sum"]
+    assert done.findings(repair=True) == [("events/2", "bad-record")]
+    assert done.commit(2)
+    assert (done.findings(), done.unfinished()) == ([], ["sum"])
+
+
 def test_a_record_changed_to_the_same_length_is_found_by_the_audit(done):
     record = done.record(2)
     record.write_text(record.read_text().replace('"seed": 3', '"seed": 9'))
@@ -55,9 +66,9 @@ def test_a_repair_spares_a_record_whose_writer_was_only_slow(done):
 def test_a_newer_format_is_named_and_never_retired_or_overwritten(where, done):
     record = done.record(2)
     if where == "name":
-        record = record.rename(record.with_name("2~2~whatever~comes"))
+        record = record.rename(record.with_name("2~3~whatever~comes"))
     else:
-        record.write_text(json.dumps({"format": 2, "whatever": "comes"}))
+        record.write_text(json.dumps({"format": 3, "whatever": "comes"}))
     done.leave("out/2.a", "upload", age=10**6)
     before = done.files()
     for command in (("plan", "--missing"), ("run",), ("redo", "--all"), ("clean", "--yes")):

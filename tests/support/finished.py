@@ -16,7 +16,8 @@ from srmflow.campaign.load import load_campaign
 from srmflow.maintenance.audit.audit import audit
 from srmflow.manifest import names
 from srmflow.manifest.commit import Product, commit
-from srmflow.manifest.done import Expectation, Target
+from srmflow.manifest.done import Expectation
+from srmflow.manifest.layout import Target
 from srmflow.manifest.record import Record
 from srmflow.planning.access import opened
 from srmflow.storage.clock import Clock
@@ -64,7 +65,7 @@ class Finished(Project):
         return self.folder / "store"
 
     def record(self, event):
-        (path,) = self.store.glob(f"_srmflow/events/_0/{event}~1~0~*")
+        (path,) = self.store.glob(f"_srmflow/events/_0/{event}~2~0~*")
         return path
 
     def files(self):

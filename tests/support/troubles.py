@@ -61,7 +61,7 @@ def store_records(project, wanted):
             }
             path = workflow.targets(task)[0].path
             file = File("out", path, 2, f"{zlib.adler32(b'ok'):08x}")
-            record = Record(task.id, (file,), task.group.code, fingerprints.of(task, []), 1, about)
+            record = Record(task.id, (file,), task.group.code, fingerprints.basis(task, (), {}), 1, about)
             name, data = record.encode(names.ALONE, task.id)
             for where, content in {path: b"ok", f"{names.locate(task.id)[0]}/{name}": data}.items():
                 Path(store.url(where)).parent.mkdir(parents=True, exist_ok=True)

@@ -41,11 +41,19 @@ def headline(plan: Plan) -> str:
 def warn_of_old_work(plan: Plan) -> None:
     if (state := plan.survey) is None:
         return
+    ledger = state.workflow.ledger
     if state.stale:
         terminal.warn(
             f"stale, as the code or inputs have changed since: {some(state.stale, 3)}. "
             "They stay done until you run `srmflow redo --stale`."
         )
+    if ledger.owner != plan.campaign.spec.name:
+        terminal.warn(
+            f"the campaign {ledger.owner!r} uses this storage too, and its results count as this one's. "
+            f'If it is the same campaign, write renamed_from = "{ledger.owner}" below `name`.'
+        )
+    elif state.stale and ledger.predates_owners and ledger.foreseen:
+        terminal.warn("the storage does not say whose results these are: they may be another campaign's.")
     if state.unrecorded:
         terminal.warn(
             f"files without a record stand at the paths of {count(len(state.unrecorded), 'task')}: "

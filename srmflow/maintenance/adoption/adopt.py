@@ -91,7 +91,8 @@ def _adopt_one(
         return LeftOut(task, "recorded", url, "it got a record meanwhile")
     files = tuple(File(*file, checksum) for file, checksum in zip(candidate.files, sums, strict=True))
     about = {"adopted": evidence, "adopted_at": store.clock.now(), "values": candidate.task.series.values}
-    name, history = write_record(store, Record(task, files, about=about | {"srmflow": __version__}))
+    record = Record(task, files, about=about | {"srmflow": __version__}, outputs=candidate.targets)
+    name, history = write_record(store, record)
     if name not in history.live:
         return LeftOut(task, "recorded", url, "its record was damaged on the way, so it will be run again")
     return None

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from srmflow.manifest.done import Target, in_commit_order
+from srmflow.manifest.done import in_commit_order
+from srmflow.manifest.layout import Target
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.store import Store
 from srmflow.tasks.listings import Sighting, sight
@@ -29,6 +30,7 @@ class OldFile(NamedTuple):
 class Candidate(NamedTuple):
     task: Task
     files: Sequence[OldFile]
+    targets: tuple[Target, ...]
 
 
 class LeftOut(NamedTuple):
@@ -110,7 +112,9 @@ def _sort_series(
             if flaw := next(filter(None, flaws), None):
                 into.left_out.append(flaw)
             else:
-                into.candidates.append(Candidate(task, _in_commit_order(one.targets, files)))
+                into.candidates.append(
+                    Candidate(task, _in_commit_order(one.targets, files), tuple(one.targets))
+                )
 
 
 def _files(output: Output, seen: Mapping[str, int]) -> list[OldFile]:

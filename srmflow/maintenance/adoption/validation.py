@@ -42,7 +42,7 @@ class Validator:
 
     def checksums(self, candidate: Candidate) -> list[str]:
         """Of the very bytes that passed. Raises `Invalid`."""
-        task, files = candidate
+        task, files, _ = candidate
         with tempfile.TemporaryDirectory(dir=self.template.parent, ignore_cleanup_errors=True) as name:
             folder = Path(name)
             shutil.copytree(self.template, folder, copy_function=os.link, dirs_exist_ok=True)

@@ -12,7 +12,7 @@ from srmflow.maintenance.audit.claims import Finding
 from srmflow.maintenance.audit.examination import Examination, Level, examine
 from srmflow.maintenance.recorded import Holding, changed_since, read_holdings
 from srmflow.manifest import names
-from srmflow.manifest.history import RETIRED, TORN, list_all, mark
+from srmflow.manifest.history import BY_AUDIT, RETIRED, TORN, list_all, mark
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
 from srmflow.storage.store import SECOND_LOOKS, Store
@@ -83,12 +83,11 @@ def _ids(workflow: Workflow) -> set[str]:
 
 
 def _list_outputs(store: Store, holdings: Sequence[Holding]) -> dict[str, int]:
-    folders = sorted({posixpath.dirname(path) for path in claims.recorded_paths(holdings)})
-    return {
-        posixpath.join(folder, name): size
-        for folder, sizes in zip(folders, store.map(store.sizes, folders), strict=True)
-        for name, size in sizes.items()
-    }
+    folders: dict[str, list[str]] = {}
+    for path in sorted(claims.recorded_paths(holdings)):
+        folders.setdefault(posixpath.dirname(path), []).append(path)
+    found = store.map(lambda item: store.sizes_in(*item), folders.items())
+    return {path: size for sizes in found for path, size in sizes.items()}
 
 
 def _owners(
@@ -130,7 +129,7 @@ def _retire(store: Store, judged: Mapping[str, Examination]) -> tuple[str, ...]:
     def retire(task: str) -> None:
         kinds = ", ".join(Counter(problem.kind for problem in judged[task].problems))
         for name, torn in judged[task].condemned:
-            mark(store, task, TORN if torn else RETIRED, name.token, f"audit: {kinds}")
+            mark(store, task, TORN if torn else RETIRED, name.token, f"audit: {kinds}", BY_AUDIT)
 
     tasks = tuple(task for task, exam in judged.items() if exam.condemned)
     store.map(retire, tasks)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from srmflow.maintenance.audit.examination import Level
 from srmflow.maintenance.recorded import Holding
 from srmflow.manifest import names
-from srmflow.manifest.done import Expectation, State, from_listings
 from srmflow.manifest.history import History
 from srmflow.manifest.record import File, Record
+from srmflow.manifest.shortcut import plainly_done
 from srmflow.planning.access import Progress
 from srmflow.planning.tracking import tracked
 from srmflow.storage import transfer, urls
@@ -36,8 +36,7 @@ def sealed_holdings(
 
 def _vouch(store: Store, sighting: Sighting, level: Level) -> Holding | None:
     history, targets, seen = sighting
-    verdict = from_listings(history, Expectation(targets), seen)
-    if verdict is None or verdict.state is not State.DONE or (name := verdict.name) is None:
+    if history.removals or (name := plainly_done(history, targets, seen)) is None:
         return None
     sums = dict.fromkeys(seen, "")
     if level is Level.CHECKSUM:

@@ -27,7 +27,7 @@ def duplicates(store: Store, holdings: Iterable[Holding]) -> Iterator[Finding]:
         claims: dict[object, tuple[str, str]] = {}
         for name in filter(holding.records.__contains__, history.live):
             record = holding.records[name]
-            claims |= {file.path: (file.path, "this path") for file in record.files}
+            claims |= {file.path: (file.path, "this path") for file in history.kept(name, record)}
             if record.seed is not None:
                 claims[group_of(task), record.seed] = (history.path(name), f"the seed {record.seed}")
         for claim, (path, what) in claims.items():

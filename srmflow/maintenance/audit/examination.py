@@ -5,10 +5,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from srmflow.maintenance.recorded import Holding
-from srmflow.manifest.done import Expectation, Problem, State, compare, judge, location
-from srmflow.manifest.history import History
+from srmflow.manifest.done import Case, Expectation, Problem, State, compare, judge, location
+from srmflow.manifest.history import TAKEN, History
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import File, NewerFormat, Record
+from srmflow.manifest.record import File, NewerFormat
 from srmflow.storage import transfer
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
@@ -58,23 +58,26 @@ def _bad_record(store: Store, history: History, name: object, why: str) -> Probl
 
 
 def _examine_files(store: Store, holding: Holding, sizes: Mapping[str, int], level: Level) -> Examination:
-    history, name = holding.history, holding.history.unrivalled
-    if name not in holding.records or history.in_place or not _listed(holding.records[name], sizes):
-        verdict = judge(store, history, Expectation())
-        if verdict.state is not State.DONE:
-            problems = tuple(problem for problem in verdict.problems if problem.kind != "bad-record")
-            return Examination(problems, pending=verdict.state is State.UNPLACED)
-        name = verdict.name
-    if level is Level.LIST or name not in holding.records:
+    history = holding.history
+    verdict = judge(store, [_case(holding, sizes)])[0]
+    if verdict.state is not State.DONE:
+        problems = tuple(problem for problem in verdict.problems if problem.kind != "bad-record")
+        return Examination(problems, pending=verdict.state is State.UNPLACED)
+    if level is Level.LIST or (name := verdict.name) not in holding.records:
         return Examination()
     in_place = name.token in history.in_place
-    answers = [_verify(store, file, level, in_place) for file in holding.records[name].files]
+    answers = [_verify(store, file, level, in_place) for file in history.kept(name, holding.records[name])]
     found = tuple(answer for answer in answers if isinstance(answer, Problem))
     return Examination(found, unverified=answers.count(False))
 
 
-def _listed(record: Record, sizes: Mapping[str, int]) -> bool:
-    return all(sizes.get(file.path) == file.size for file in record.files)
+def _case(holding: Holding, sizes: Mapping[str, int]) -> Case:
+    """A record is held to its own outputs, whatever the campaign declares today."""
+    history, name = holding.history, holding.history.unrivalled
+    if name not in holding.records or history.gone(name, TAKEN):
+        return history, Expectation(), {}
+    record = holding.records[name]
+    return history, Expectation(record.targets), {path: sizes[path] for path in record.sizes if path in sizes}
 
 
 def _verify(store: Store, file: File, level: Level, in_place: bool) -> Problem | bool:
