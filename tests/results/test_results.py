@@ -36,9 +36,23 @@ def test_finished_outputs_leave_out_batches_and_what_is_unfinished(project, camp
         assert [one.task for one in finished_outputs(*site)] == ["events/0", "events/1", "events/2", "sum"]
         local.put("data/ev002.dat", b"ev")
         url, checksum = f"{local.url}/data/ev001.dat", format(zlib.adler32(b"event 1\n"), "08x")
-        assert list(finished_outputs(*site, ["1-2", "sum"])) == [
+        assert list(finished_outputs(*site, ["1-2"])) == [
             FinishedOutput("events/1", "out.dat", "data/ev001.dat", url, 8, checksum, 2, {})
         ]
+
+
+def test_a_whole_result_is_given_though_what_it_was_made_from_is_lost(project, campaign, local):
+    campaign(local, more=SUM + BATCHES)
+    project("run", "-j", "2")
+    (local.folder / "data/ev001.dat").unlink()
+    for status in (1, 0):
+        assert {"events/1", "sum"} < set(project.missing())
+        ended = project("urls", "sum", "events/1")
+        assert ended.stdout.split() == [f"{local.url}/sum.txt"]
+        assert "whole, but made from files that are lost since: sum" in ended.stderr
+        project("audit", "--repair", status=status)
+    project.edit("srmflow.toml", 'after = ["events"]', 'after = ["events"]\nstderr = "log"')
+    assert project("urls", "sum").stdout == ""
 
 
 def test_urls(project, campaign, local):
