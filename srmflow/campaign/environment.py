@@ -1,4 +1,4 @@
-"""Checks `[environment]` and `checkpoint`."""
+"""Checks `[environment]`."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import re
 import tarfile
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from srmflow.campaign.complaints import at
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
 from srmflow.manifest import names
-from srmflow.storage import urls
-from srmflow.tasks.spec import SOFTWARE, Checkpoint, Environment, Software
+from srmflow.tasks.spec import SOFTWARE, Environment, Software
 
+_BRING_FILES = ("transfer_input_files", "input", "container_image", "docker_image", "+singularityimage")
+_CREDENTIAL_FILE = re.compile(r"^x509|^bt_u|(proxy|token|\.pem)$")
 _IMAGE_URL = re.compile(r"(docker|oras|library|shub|https?)://[^\s@]+(@sha256:\w+)?")
 
 
@@ -77,6 +79,26 @@ class Environments:
         content = [made.vars, setup, script, made.container, *(s and s.digest for s in (archive, image))]
         return replace(made, digest=names.digest(json.dumps(content)))
 
+    def of_submit_commands(self, condor: Mapping[str, object]) -> list[object]:
+        """What else a payload is given, for its fingerprint. Moving the campaign changes none of it."""
+        found: list[object] = []
+        for key, given in sorted((key.lower().replace("my.", "+"), value) for key, value in condor.items()):
+            for value in map(str, given if isinstance(given, list) else [given]):
+                if key == "environment":
+                    found.append(value)
+                elif key in _BRING_FILES:
+                    found += [self._brought(entry.strip(' "')) for entry in value.split(",")]
+        return found
+
+    def _brought(self, text: str) -> object:
+        """By content, but for a credential, which is renewed, and a folder that each run changes."""
+        name = os.path.basename(text)
+        if text.startswith("/") and _is_here(text) and not _CREDENTIAL_FILE.search(name):
+            with suppress(UsageError):
+                if not self._base.is_relative_to(os.path.normpath(text)):
+                    return [name, self._digest(Path(text))]
+        return text.removeprefix(f"{self._base}/")
+
     def _value(self, own: schema.EnvironmentTable, name: str) -> str:
         value: str | None = getattr(own, name)
         text = (getattr(self._shared, name) or "") if value is None else value
@@ -135,10 +157,3 @@ def _variable(name: str, text: str) -> str:
     if re.search(rf"\$\{{*{name}\b", text):
         raise UsageError(f"${name} is not expanded here", "Extend the variable in a `setup` script.")
     return text
-
-
-def make_checkpoint(table: schema.CheckpointTable | None, samples: Mapping[str, object]) -> Checkpoint | None:
-    if table is None:
-        return None
-    files = tuple(urls.relative_path(checked(name, samples)).rstrip("/") for name in table.files)
-    return Checkpoint(files, table.exit_code, table.limit)

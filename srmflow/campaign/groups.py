@@ -9,10 +9,10 @@ from typing import Any
 
 from srmflow.campaign import schema, shipping
 from srmflow.campaign.complaints import at, choices
-from srmflow.campaign.environment import Environments, make_checkpoint
+from srmflow.campaign.environment import Environments
 from srmflow.campaign.model import Policy
 from srmflow.campaign.programs import check_program
-from srmflow.campaign.submit_keys import anchored, check_submit_command
+from srmflow.campaign.submit_keys import anchored, as_checkpoint, check_submit_command
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
 from srmflow.manifest import names
@@ -20,7 +20,7 @@ from srmflow.storage import urls
 from srmflow.tasks.durations import seconds
 from srmflow.tasks.paths import check_outputs, make_output, source_path
 from srmflow.tasks.readiness import ALL
-from srmflow.tasks.spec import EVENTS, Group, Input, Output
+from srmflow.tasks.spec import EVENTS, Checkpoint, Group, Input, Output
 
 Samples = Mapping[str, object]
 
@@ -70,7 +70,8 @@ def merge_condor(key: str, below: Mapping[str, Any], above: Mapping[str, Any], b
 
 def make_events(table: schema.EventsTable, policy: Policy, context: Context) -> Group:
     shape = Group(EVENTS, (), (), per=tuple(context.matrix))
-    return with_code(_fill(EVENTS, shape, table, policy, context), (), listed=bool(context.lists))
+    given = context.environments.of_submit_commands(policy.condor)
+    return with_code(_fill(EVENTS, shape, table, policy, context), (), given, listed=bool(context.lists))
 
 
 def make_step(
@@ -106,7 +107,8 @@ def make_step(
         min_complete=min_complete,
         batch=table.batch or 0,
     )
-    return with_code(_fill(key, shape, table, policy, context), parents, listed=False)
+    given = context.environments.of_submit_commands(policy.condor)
+    return with_code(_fill(key, shape, table, policy, context), parents, given, listed=False)
 
 
 def _min_complete(value: int | str) -> str:
@@ -142,15 +144,16 @@ def _fill(key: str, shape: Group, table: schema.GroupTable, policy: Policy, cont
     if len(set(given)) != len(given):
         raise UsageError(f"{key}.inputs: two would be named {max(given, key=given.count)}", "Rename one.")
     environment = context.environments.make(key, table.environment, samples, step=key != EVENTS)
-    with at(f"{key}.checkpoint.files"):
-        shape = replace(shape, environment=environment, checkpoint=make_checkpoint(table.checkpoint, samples))
+    with at(f"{key}.checkpoint"):
+        checkpoint = _checkpoint(table.checkpoint or as_checkpoint(policy.condor), samples)
+    shape = replace(shape, environment=environment, checkpoint=checkpoint)
     software = [[environment.digest]] if environment.digest else []
     with at(f"{key}.ship"):
         code = shipping.fingerprint(policy.ship, commands["command"], commands["merge"], shape.use, *software)
     return replace(shape, outputs=outputs, inputs=inputs, code_1=code, stage=table.stage, **commands, **logs)
 
 
-def with_code(group: Group, parents: Sequence[Group], *, listed: bool) -> Group:
+def with_code(group: Group, parents: Sequence[Group], given: Sequence[object], *, listed: bool) -> Group:
     """A command also sees whether its files are staged, and its parents' outputs by name and in order."""
     used = [
         [parent.name, output.name, "" if group.stage else output.to]
@@ -159,8 +162,15 @@ def with_code(group: Group, parents: Sequence[Group], *, listed: bool) -> Group:
         if not group.use or output.name in group.use
     ]
     staged = group.stage or not (parents or listed)
-    parts = [group.code_1, group.stdout, group.stderr, group.metrics, staged, used]
+    parts = [group.code_1, group.stdout, group.stderr, group.metrics, staged, used, *given]
     return replace(group, code=names.digest(json.dumps(parts)))
+
+
+def _checkpoint(table: schema.CheckpointTable | None, samples: Samples) -> Checkpoint | None:
+    if table is None:
+        return None
+    files = tuple(urls.relative_path(checked(name, samples)).rstrip("/") for name in table.files)
+    return Checkpoint(files, table.exit_code, table.limit)
 
 
 def _output(key: str, name: str, to: str | schema.OutputTable, samples: Samples, context: Context) -> Output:

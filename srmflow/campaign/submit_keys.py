@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from srmflow.campaign import schema
 from srmflow.errors import UsageError
 
 _COMMAND = "Say what to run with `command` and `ship`."
@@ -42,6 +44,26 @@ _ONLY = {
     "when_to_transfer_output": (("on_exit", "on_exit_or_evict"), _TRANSFER),
     "universe": (("vanilla", "container", "docker", "grid"), "Use vanilla, container, docker or grid."),
 }
+TRANSLATED = ("checkpoint_exit_code", "transfer_checkpoint_files")
+"""They become a `checkpoint`, and do not reach HTCondor."""
+_USE_CHECKPOINT = "saves nothing of the payload's folder. Use `checkpoint`."
+_OUTSIDE = "runs outside the payload's folder and its [environment]. Use `setup` or `validate`."
+_CAUTIONS = (
+    (r"checkpoint_destination=", "has no effect: checkpoints go to the campaign's storage."),
+    (r"(\+|my\.)(success)?checkpoint(exit|sig)|(\+|my\.)wantftoncheckpoint=", _USE_CHECKPOINT),
+    (r"when_to_transfer_output=on_exit_or_evict", _USE_CHECKPOINT),
+    (r"(\+|my\.)(pre|post)cmd=", _OUTSIDE),
+    (
+        r"(on_exit_|periodic_)\w+=.*\bexit(code|signal|bysignal|status)\b",
+        "sees the worker's exit status, not the payload's. `retries` does what most such rules are for.",
+    ),
+    (
+        r"(remove_)?kill_sig=(?!(sig)?(term|int|hup|quit|xcpu|usr1|usr2)$|(1|2|3|10|12|15|24)$)",
+        "names a signal that the worker cannot pass on to the payload.",
+    ),
+    (r"getenv=(yes|on|y|t)$", "names a variable, as it does for condor_submit. To get all, write true."),
+    (r"remote_?initial_?dir=", "has no effect: the payload starts in a folder of its own."),
+)
 _MERGED = ("transfer_input_files", "transfer_output_files", "transfer_output_remaps", "periodic_remove")
 _UNDERSCORED = {name.replace("_", ""): name for name in (*_MERGED, *_ONLY, *RESERVED) if "_" in name}
 """HTCondor takes `TransferInputFiles` too, but prefers srmflow's own `transfer_input_files`."""
@@ -58,11 +80,31 @@ def check_submit_command(key: str, value: object) -> None:
         _check_value(key, item)
 
 
+def caution(key: str, value: object) -> str:
+    """For a command that is passed on, but does not do under srmflow what it does natively."""
+    line = f"{key}={str(value).strip()}".lower()
+    return next((text for pattern, text in _CAUTIONS if re.match(pattern, line)), "")
+
+
+def as_checkpoint(condor: Mapping[str, Any]) -> schema.CheckpointTable | None:
+    """Without a list of its own, HTCondor saves the outputs, or else all that the job has written."""
+    given = {key.lower(): str(value).strip('" ') for key, value in condor.items()}
+    if (code := given.get("checkpoint_exit_code")) is None:
+        return None
+    if not (code.isdecimal() and 0 < int(code) < 256):
+        raise UsageError(f"checkpoint_exit_code cannot be {code}", "Give a status from 1 to 255.")
+    listed = given.get("transfer_checkpoint_files") or given.get("transfer_output_files") or "*"
+    if "$" in listed:
+        raise UsageError("macros are not expanded in the files of a checkpoint", "Use the key `checkpoint`.")
+    return schema.CheckpointTable(files=re.findall(r"[^,\s](?:[^,]*[^,\s])?", listed), exit_code=int(code))
+
+
 def anchored(key: str, value: Any, base: Path) -> Any:
     """Jobs are submitted from a plan's folder, but the user's local files are named from the campaign's."""
     if isinstance(value, list):
         return [anchored(key, item, base) for item in value]
-    if key.lower() == "container_image" and isinstance(value, str) and value and os.path.exists(base / value):
+    is_path = key.lower() in ("container_image", "input", "x509userproxy") and isinstance(value, str)
+    if is_path and value and os.path.exists(base / value):
         return str(base / value)
     if key.lower() != "transfer_input_files":
         return value

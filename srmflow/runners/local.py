@@ -17,6 +17,7 @@ from srmflow.errors import UsageError
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
 from srmflow.runners import breaker, journal, roster
+from srmflow.runners.delivery import deliver_here
 from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.slots import Slot
 from srmflow.runners.tape import recall
@@ -42,6 +43,7 @@ def run_plan(plan: Plan, jobs: int, progress: Progress, *, echo: bool = False) -
     """Returns the plan's folder, which holds the journal. With `echo`, jobs' logs go to standard error."""
     with new_plan_folder(plan) as (draft, folder):
         (draft / "logs").mkdir()
+        deliver_here(plan, draft)
     run = _Run(plan, folder, echo)
     with run.writing(), roster.attended(folder):
         run.until_ended(jobs, progress)

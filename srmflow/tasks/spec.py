@@ -84,6 +84,7 @@ class Checkpoint:
     files: tuple[str, ...]
     exit_code: int
     limit: int
+    requeue_after: float | None = None
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Group:
         plain["inputs"] = tuple(Input(item["name"], tuple(item["sources"])) for item in fields["inputs"])
         plain["environment"] = Environment.from_json(fields.get("environment", {}))
         if saved := fields.get("checkpoint"):
-            plain["checkpoint"] = Checkpoint(tuple(saved["files"]), saved["exit_code"], saved["limit"])
+            plain["checkpoint"] = Checkpoint(**{**saved, "files": tuple(saved["files"])})
         return cls(**plain)
 
 

@@ -50,7 +50,7 @@ class Launcher:
 
     def run(self, execute: Execute, command: Command) -> Ending:
         arguments = [_located(word, self.software) for word in command.arguments]
-        environment = {**command.environment, **_credential_files()}
+        environment = {**_credential_files(), **command.environment}
         if self.software:
             environment[SOFTWARE] = str(self.software)
         command = replace(command, arguments=arguments, environment=environment)

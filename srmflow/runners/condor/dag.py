@@ -6,22 +6,27 @@ import shlex
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import srmflow
+from srmflow.campaign.complaints import at
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
 from srmflow.runners import retry
 from srmflow.runners.bundle import wrapper
 from srmflow.runners.condor import credential_copies, dag_state, layout, on_end
-from srmflow.runners.condor.description import Setting, describe, scheduled_requests, varies
+from srmflow.runners.condor.description import Jobs, Setting, describe, job_macros, scheduled_requests, varies
 from srmflow.runners.condor.environment import pack
 from srmflow.runners.condor.tools import Schedd
+from srmflow.runners.delivery import for_pool, write_delivery
 from srmflow.runners.folder import new_plan_folder
+from srmflow.runners.submit_commands import Commands, commands_of
 from srmflow.runners.tape.offline import exposed_groups
 from srmflow.worker.crowd import OUTCOMES
+
+Macros = Mapping[str, str]
 
 _CONFIG = "dagman.config"
 _SITE_SUBMIT = "site-submit"
@@ -34,12 +39,13 @@ def write_dag(plan: Plan) -> Path:
     key = layout.campaign_key(campaign.spec.storage, campaign.spec.name)
     shards = layout.log_shards(len(plan.nodes))
     names = [layout.node_name(node.tasks) for node in plan.nodes]
+    commands = commands_of(plan)
+    macros = [_macros(plan, node, commands[node.group]) for node in plan.nodes]
     with new_plan_folder(plan) as (draft, final):
         folder = _checked(final.absolute())
-        setting = Setting(key, folder.name, shards, pack(campaign.spec, draft))
-        for group, jobs in Counter(node.group for node in plan.nodes).items():
-            text = describe(group, campaign.policies[group], setting, _stagger(campaign, group, jobs))
-            (draft / f"{group}.sub").write_text(text)
+        luggage = pack(campaign.spec, draft, with_proxy=any(one.asks_for_proxy for one in commands.values()))
+        setting = Setting(key, folder.name, shards, luggage)
+        _write_descriptions(plan, commands, macros, setting, draft)
         for name in (layout.LEARNED, *(f"logs/{shard}" for shard in range(shards))):
             (draft / name).mkdir(parents=True)
         (draft / layout.BRAKE).touch()
@@ -55,7 +61,7 @@ def write_dag(plan: Plan) -> Path:
             file.write(f'CONFIG {config}\nSET_JOB_ATTR SrmflowCampaign = "{key}"\n')
             # Or condor_submit_dag copies the token into DAGMan's ad, which anybody may read.
             file.write("ENV SET BEARER_TOKEN=\n")
-            file.writelines(_jobs(plan, names, folder))
+            file.writelines(_jobs(plan, names, macros, folder))
             file.writelines(_retries(plan, names))
             file.writelines(_edges(plan.nodes, names))
             file.writelines(_own_nodes(plan, setting, draft, folder))
@@ -107,13 +113,32 @@ def _stagger(campaign: Campaign, group: str, jobs: int) -> float:
     return together / campaign.spec.transfer.starts_per_second if together > _CROWD.start else 0.0
 
 
-def _jobs(plan: Plan, names: Sequence[str], folder: Path) -> Iterator[str]:
+def _macros(plan: Plan, node: Node, commands: Commands) -> Macros:
+    if not commands.templates:
+        return {}
+    with at(f"[condor] for {node.tasks[0]}"):
+        return job_macros(commands, [plan.workflow.fields(plan.workflow.task(task)) for task in node.tasks])
+
+
+def _write_descriptions(
+    plan: Plan, commands: Mapping[str, Commands], macros: Sequence[Macros], setting: Setting, draft: Path
+) -> None:
+    sizes = Counter(node.group for node in plan.nodes)
+    examples = {node.group: own for node, own in zip(plan.nodes, macros, strict=True)}
+    for key, group in {group.key: group for group in plan.campaign.spec.groups if group.key in sizes}.items():
+        delivery = write_delivery(draft, key, for_pool(commands[key]))
+        jobs = Jobs(group, commands[key], delivery, _stagger(plan.campaign, key, sizes[key]), examples[key])
+        (draft / f"{key}.sub").write_text(describe(jobs, plan.campaign.policies[key], setting))
+
+
+def _jobs(plan: Plan, names: Sequence[str], macros: Sequence[Macros], folder: Path) -> Iterator[str]:
     caps = {group: policy.max_jobs for group, policy in plan.campaign.policies.items()}
     where = f'DIR "{folder}"'
     for place, (name, node) in enumerate(zip(names, plan.nodes, strict=True)):
+        own = "".join(f' {macro}="{value}"' for macro, value in macros[place].items())
         yield (
             f"JOB {name} {node.group}.sub {where}\n"
-            f'VARS {name} srmflow_tasks="{" ".join(node.tasks)}" srmflow_place="{place}"\n'
+            f'VARS {name} srmflow_tasks="{" ".join(node.tasks)}" srmflow_place="{place}"{own}\n'
         )
         if caps[node.group]:
             yield f"CATEGORY {name} {node.group}\n"

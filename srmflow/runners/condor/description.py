@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from srmflow.campaign.model import Policy, SubmitValue
 from srmflow.runners.condor import site_limits
@@ -11,12 +12,18 @@ from srmflow.runners.condor.environment import Luggage
 from srmflow.runners.condor.layout import BRAKE, LEARNED
 from srmflow.runners.condor.removal import JOB_SECONDS, REMOVE_WHEN, TIMING
 from srmflow.runners.folder import WORKER
+from srmflow.runners.submit_commands import Commands, Fields
 from srmflow.storage.credentials import OWN_ONLY
+from srmflow.tasks.spec import Checkpoint, Group
+from srmflow.worker.causes import CAUSES
 from srmflow.worker.crowd import OUTCOMES
 from srmflow.worker.job import JOB_FILE, ship_folder
+from srmflow.worker.payload import CHECKPOINT_GRACE
 from srmflow.worker.result import RESULT_FILE
 
 _RELEASE_SECONDS = 3600
+_STAY = 0.9
+"""Of the time that a job has asked of the site. The rest is for its checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,31 @@ class Setting:
     luggage: Luggage
 
 
-def describe(group: str, policy: Policy, setting: Setting, stagger: float) -> str:
-    count = max((len(value) for value in policy.condor.values() if isinstance(value, list)), default=1)
-    attempts = [_commands(group, _given(policy, attempt), setting) for attempt in range(count)]
+@dataclass(frozen=True)
+class Jobs:
+    """What the jobs of one group share."""
+
+    group: Group
+    commands: Commands
+    delivery: str
+    """The file with what `getenv` takes along, if there is one."""
+    stagger: float
+    example: Mapping[str, str]
+    """The macros of one of them."""
+
+
+def job_macros(commands: Commands, tasks: Sequence[Fields]) -> dict[str, str]:
+    """The values of the placeholders in one job's commands."""
+    values = commands.values(tasks)
+    for key, attempt in product(site_limits.UNITS, range(commands.attempts)):
+        if (name := (commands.text(key, attempt) or "")[2:-1]) in values:
+            values[name] = site_limits.for_the_site(key, values[name])
+    return values
+
+
+def describe(jobs: Jobs, policy: Policy, setting: Setting) -> str:
+    attempts = [_commands(jobs, _given(jobs.commands, one), setting) for one in range(jobs.commands.attempts)]
+    trial = [f"  {name} = {value}" for name, value in jobs.example.items()]
     releases = any(key.lower() == "periodic_release" for key in policy.condor)
     lines = [
         f"srmflow_runtime = {policy.max_runtime:.3f}",
@@ -39,13 +68,14 @@ def describe(group: str, policy: Policy, setting: Setting, stagger: float) -> st
         f"srmflow_idle = {math.ceil(policy.max_idle)}",
         f"srmflow_held = {_RELEASE_SECONDS if releases else 0}",
         f"srmflow_bundle = {policy.bundle}",
-        f"srmflow_stagger = {stagger:.3f}",
+        f"srmflow_stagger = {jobs.stagger:.3f}",
         f"srmflow_job_seconds = {JOB_SECONDS}",
         f"srmflow_retries = {policy.retries}",
         "srmflow_welcome = true",
         "srmflow_halted = false",
         f"srmflow_shard = $(Cluster) % {setting.shards}",
         "srmflow_log = logs/$INT(srmflow_shard)/$(srmflow_node).$(Cluster)",
+        *(["# For a trial without DAGMan.", "if ! defined srmflow_place", *trial, "endif"] if trial else ()),
         "",
         *_by_attempt(attempts),
         "",
@@ -75,10 +105,10 @@ def varies(value: SubmitValue | list[SubmitValue]) -> bool:
     )
 
 
-def _given(policy: Policy, attempt: int) -> dict[str, str]:
+def _given(commands: Commands, attempt: int) -> dict[str, str]:
     """Commands know no case. Attributes keep theirs, for people who read the ad."""
     given = {}
-    for key, value in policy.condor.items():
+    for key, value in commands.condor.items():
         name = key if key.lower().startswith(("+", "my.")) else key.lower()
         text = _text(value[min(attempt, len(value) - 1)] if isinstance(value, list) else value)
         given[name] = site_limits.for_the_site(name, text)
@@ -89,8 +119,8 @@ def _text(value: SubmitValue) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value).strip()
 
 
-def _commands(group: str, given: Mapping[str, str], setting: Setting) -> dict[str, str]:
-    luggage = setting.luggage
+def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[str, str]:
+    luggage, group = setting.luggage, jobs.group.key
     defaults = {"output": "$(srmflow_log).out", "error": "$(srmflow_log).err"}
     if luggage.proxy:
         defaults["x509userproxy"] = luggage.proxy
@@ -108,7 +138,7 @@ def _commands(group: str, given: Mapping[str, str], setting: Setting) -> dict[st
         '--stagger $(srmflow_stagger) --place $(srmflow_place:0) $(srmflow_tasks)"',
         "should_transfer_files": "YES",
         "transfer_input_files": listed(
-            "transfer_input_files", JOB_FILE, ship_folder(group), OUTCOMES, luggage.token
+            "transfer_input_files", JOB_FILE, ship_folder(group), OUTCOMES, luggage.token, jobs.delivery
         ),
         "transfer_output_files": listed("transfer_output_files", RESULT_FILE),
         "transfer_output_remaps": f'"{"; ".join(filter(None, remaps))}"',
@@ -126,7 +156,21 @@ def _commands(group: str, given: Mapping[str, str], setting: Setting) -> dict[st
         "My.SrmflowTasks": '"$(srmflow_tasks)"',
         **TIMING,
     }
+    if checkpoint := jobs.group.checkpoint:
+        defaults["job_max_vacate_time"] = f"{CHECKPOINT_GRACE:.0f}"
+        ours |= _resumable(checkpoint, ours["arguments"], given)
     return {**defaults, **given, **ours}
+
+
+def _resumable(checkpoint: Checkpoint, arguments: str, given: Mapping[str, str]) -> dict[str, str]:
+    """A worker that was stopped goes back to the queue, and DAGMan counts no attempt."""
+    stay = checkpoint.requeue_after or _STAY * (site_limits.declared_seconds(given) or 0)
+    stopped = CAUSES["interrupted"].status
+    return {
+        "arguments": arguments.replace(" --", f" --requeue-after {stay:.3f} --", 1) if stay else arguments,
+        "on_exit_remove": f"({given.get('on_exit_remove') or 'true'}) && ExitCode =!= {stopped}",
+        "My.SrmflowOverTime": "false",
+    }
 
 
 def _environment(ours: Mapping[str, str], given: str) -> str:

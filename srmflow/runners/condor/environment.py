@@ -6,9 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from srmflow.errors import SrmflowError
 from srmflow.runners.condor import credential_copies
 from srmflow.storage import urls
+from srmflow.storage.faults import REMEDIES, Fault
 from srmflow.tasks.spec import Spec
+from srmflow.worker.software import APPTAINER_HINT, find_apptainer
 
 _AS_THEY_ARE = ("SRMFLOW_PYTHON", "GLOBUS_USAGE_OPTOUT")
 # `wrappers/srmflow-worker` adopts each of these only on a machine that has the path.
@@ -29,14 +32,20 @@ class Luggage:
         return variables | {name: str(folder / file) for name, file in files.items() if file}
 
 
-def pack(spec: Spec, folder: Path) -> Luggage:
-    """Copies the credentials into the folder."""
+def pack(spec: Spec, folder: Path, *, with_proxy: bool) -> Luggage:
+    """Copies the credentials into the folder. `with_proxy`: a payload asks for it, whatever the storage."""
     variables = {name: os.environ.get(name, "") for name in _AS_THEY_ARE}
     variables |= {f"SRMFLOW_HINT_{name}": _hint(name) for name in _HINTS}
+    if any(group.environment.container or group.environment.image for group in spec.groups):
+        variables[APPTAINER_HINT] = find_apptainer() or ""
     variables = {name: value for name, value in variables.items() if value and value.isprintable()}
-    if not uses_grid(spec):
-        return Luggage(variables)
-    copies = credential_copies.copy_into(folder, credential_copies.usable())
+    kinds = ("proxy", "token") if uses_grid(spec) else ("proxy",) * with_proxy
+    found = [one for one in credential_copies.usable() if one.kind in kinds]
+    copies = credential_copies.copy_into(folder, found)
+    if with_proxy and "proxy" not in copies:
+        raise SrmflowError(
+            "`use_x509userproxy` is set, and there is no valid proxy", REMEDIES[Fault.CREDENTIAL]
+        )
     proxy, token = copies.get("proxy", ""), copies.get("token", "")
     return Luggage(variables | ({"BEARER_TOKEN_FILE": token} if token else {}), proxy, token)
 
