@@ -19,7 +19,7 @@ from srmflow.storage.store import Store
 from srmflow.tasks.spec import Output
 from srmflow.tasks.takeover import Claim, release
 from srmflow.version import __version__
-from srmflow.worker import checkpoint, outputs
+from srmflow.worker import checkpoint, metrics, outputs
 from srmflow.worker.causes import Failure
 from srmflow.worker.environment import Launcher
 from srmflow.worker.payload import Command, Ending, Execute, execute, in_words
@@ -44,7 +44,9 @@ class Order:
     """The worker's own files in the payload's folder."""
     launcher: Launcher | None = None
     resumable: checkpoint.Resumable | None = None
-    metrics: str = ""
+    metrics_file: str = ""
+    batch_metrics: metrics.Metrics | None = None
+    """What a merge reports if it writes no such file: the sum over its batches."""
     stamps: tuple[Stamp, ...] = ()
     claims: Sequence[Claim] = ()
 
@@ -77,7 +79,7 @@ class Attempt:
         result.payload_ran = True
         self._enter("payload")
         run = partial(order.launcher.run, self.execute) if order.launcher else self.execute
-        command = replace(order.command, results=[out.name for out in order.outputs] + [order.metrics])
+        command = replace(order.command, results=[out.name for out in order.outputs] + [order.metrics_file])
         ending = order.resumable.run(run, command) if order.resumable else run(command)
         result.payload_seconds, result.peak_memory = ending.seconds, ending.peak_memory
         result.stderr = redact(ending.stderr)
@@ -90,8 +92,12 @@ class Attempt:
             self._check(run(check), check, "the validate command", "invalid-output")
             if gone := [product.name for product in products if not product.local.is_file()]:
                 raise Failure("invalid-output", f"the validate command removed {gone[0]}")
+        record = Record(result.task, (), order.code, order.basis, order.seed, stamps=order.stamps)
+        record = replace(
+            record, folders=outputs.empty_folders(order.outputs, folder), metrics=_reported(order)
+        )
         self._enter("stage-out")
-        self._store(order, products)
+        self._store(order, record, products)
         if order.resumable:
             checkpoint.forget(self.store, result.task)
 
@@ -115,7 +121,7 @@ class Attempt:
             raise Failure("disk", f"{who} {how}, and its disk is full")
         raise Failure(cause or ("signal" if ending.status < 0 else "payload"), f"{who} {how}")
 
-    def _store(self, order: Order, products: Sequence[Product]) -> None:
+    def _store(self, order: Order, record: Record, products: Sequence[Product]) -> None:
         result, store = self.result, self.store
         about = {
             **order.about,
@@ -134,8 +140,13 @@ class Attempt:
         # Waiting for a new proxy or for space is worth as much time as computing the result again.
         seconds = store.settings.patience
         patience = replace(store.patience, seconds=seconds, rescue=min(seconds, result.payload_seconds))
-        record = Record(result.task, (), order.code, order.basis, order.seed, about, order.stamps)
         release(store.waiting(patience), order.claims, result.task)
-        won = commit(store.waiting(patience), record, products, order.expect)
+        won = commit(store.waiting(patience), replace(record, about=about), products, order.expect)
         result.bytes_out = sum(product.local.stat().st_size for product in products)
         result.status, result.message = "done", "" if won else "another attempt stored its result first"
+
+
+def _reported(order: Order) -> metrics.Metrics:
+    if order.batch_metrics is not None and not (order.command.folder / order.metrics_file).exists():
+        return order.batch_metrics
+    return metrics.read(order.command.folder, order.metrics_file) if order.metrics_file else {}

@@ -30,7 +30,7 @@ from srmflow.tasks.spec import Input, Spec
 from srmflow.tasks.survey import Survey, survey_part
 from srmflow.tasks.takeover import Claim, find_claims
 from srmflow.tasks.workflow import Workflow, placeholders
-from srmflow.worker import parents
+from srmflow.worker import metrics, parents
 from srmflow.worker.attempt import Attempt, Order
 from srmflow.worker.causes import Failure
 from srmflow.worker.checkpoint import Resumable, Stay
@@ -133,7 +133,8 @@ class Job:
         staged = stage_inputs(store, workflow.inputs(task), folder)
         stamps = state.fingerprints.stamps
         stamps.learn(task, folder, {(c.name, c.path): Content(c.size, str(c.adler32)) for c in staged})
-        lines, copies, about = self._stage_list(store, state, task, ready, folder)
+        inherited = parents.inherit(store, state, task, ready)
+        lines, copies, about = self._stage_list(store, task, inherited, folder)
         merging = group.batch and task.series.level != 1
         template = group.merge if merging else group.command
         if "input" in placeholders(" ".join((*template, *group.validate))) and len(lines) != 1:
@@ -145,6 +146,13 @@ class Job:
         environment = (
             {"SRMFLOW_EVENT": str(task.number), "SRMFLOW_SEED": str(seed)} if group.per_event else {}
         )
+        if inherited.sums:
+            (folder / metrics.FILE).write_text(
+                json.dumps({"sums": inherited.sums, "tasks": inherited.metrics})
+            )
+            environment["SRMFLOW_METRICS"], about["sums"] = str(folder / metrics.FILE), inherited.sums
+        if reports := group.metrics.format_map(fields):
+            about["metrics"] = reports
         stdout, stderr = group.stdout.format_map(fields), group.stderr.format_map(fields)
         arguments = [part.format_map(fields) for part in template]
         if posixpath.normpath(arguments[0]) in [copy.name for copy in staged]:
@@ -159,12 +167,14 @@ class Job:
             state.fingerprints.basis(task, ready, state.done),
             seed,
             {"values": task.series.values, **about},
+            metrics_file=reports,
+            batch_metrics=metrics.total(list(inherited.metrics.values())) if merging and reports else None,
             stamps=stamps.of(task),
             claims=self._find_claims(store, task),
         )
 
     def _stage_list(
-        self, store: Store, state: Survey, task: Task, ready: Sequence[Task], folder: Path
+        self, store: Store, task: Task, inherited: parents.Inheritance, folder: Path
     ) -> tuple[list[str], list[Copy], dict[str, Any]]:
         """Write the `{inputs}` file. Returns its lines, the copies made, and what the record should say."""
         members = self.workflow.listed(task)
@@ -176,10 +186,12 @@ class Job:
                 table.writerows(members)
             return [], [], about
         copies: list[Copy] = []
-        stage = task.group.stage or bool(ready and ready[0].series.level)
+        stage = task.group.stage or bool(task.group.batch and task.series.level != 1)
         if task.group.after:
-            found, about["used"] = parents.parent_files(store, state, task, ready)
+            found, about["used"] = inherited.copies, inherited.used
             copies = stage_copies(store, found, folder) if stage else []
+            for name in inherited.folders if stage else ():
+                (folder / name).mkdir(parents=True, exist_ok=True)
             sources = [copy.path for copy in found]
         else:
             sources = self.workflow.listed_files(task)

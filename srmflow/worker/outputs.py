@@ -72,7 +72,8 @@ def collect(
             raise Failure("empty-output", f"the payload left {output.name} empty")
         for local, rest in found:
             _check_name(rest, grid=grid)
-            product = Product(local.relative_to(folder).as_posix(), local, output.to + rest)
+            name, mode = local.relative_to(folder).as_posix(), local.stat().st_mode & 0o777
+            product = Product(name, local, output.to + rest, mode)
             if products.setdefault(product.path, product) != product:
                 raise Failure("invalid-output", f"two files would be stored as {product.path}")
     if len(products) > MAX_FILES:
@@ -80,6 +81,23 @@ def collect(
             "invalid-output", f"the payload wrote over {MAX_FILES:,} output files: pack them with tar"
         )
     return list(products.values())
+
+
+def empty_folders(outputs: Sequence[Output], folder: Path) -> tuple[str, ...]:
+    """Those in folder outputs. Only the record keeps them."""
+    below = (
+        path for output in outputs if output.name.endswith("/") for path in (folder / output.name).rglob("*")
+    )
+    empty = {
+        path.relative_to(folder).as_posix() for path in below if path.is_dir() and not any(path.iterdir())
+    }
+    for name in empty:
+        _check_name(name, grid=False)
+    if len(empty) > MAX_FILES:
+        raise Failure(
+            "invalid-output", f"the payload left over {MAX_FILES:,} empty folders: pack them with tar"
+        )
+    return tuple(sorted(empty))
 
 
 def _matches(output: Output, folder: Path) -> list[tuple[Path, str]]:

@@ -1,8 +1,9 @@
-"""The outputs of a step's parents, as their records give them."""
+"""The outputs and metrics of a step's parents, as their records give them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from srmflow.manifest.done import location
 from srmflow.manifest.history import History, read_record
@@ -11,24 +12,55 @@ from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Output
 from srmflow.tasks.survey import Survey
+from srmflow.worker import metrics
 from srmflow.worker.outputs import local_name
 from srmflow.worker.stage_in import Copy
 
 FOLDER = "srmflow-inputs"
 
 
-def parent_files(
-    store: Store, survey: Survey, task: Task, parents: Sequence[Task]
-) -> tuple[list[Copy], list[str]]:
-    """The files to use, in task order, and the tasks that they stand for: a batch stands for its parents."""
+class Inheritance(NamedTuple):
+    """What a task gets of one parent, or of all. A batch stands for its own parents."""
 
-    def of_parent(parent: Task) -> tuple[list[Copy], list[str]]:
+    copies: list[Copy]
+    folders: list[str]
+    """The empty ones."""
+    used: list[str]
+    metrics: dict[str, metrics.Metrics]
+    """By direct parent."""
+    sums: metrics.Sums
+
+
+def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -> Inheritance:
+    """In task order."""
+    reporting = [one.prefix for one in survey.workflow.sample(task.series) if one.group.metrics]
+
+    def of_parent(parent: Task) -> Inheritance:
         record = read_record(store, History(parent.id), survey.done[parent.id])
-        copies = _copies(store, survey, parent, record, survey.workflow.used(task, parent))
-        return copies, list(record.about["used"]) if parent.series.level else [parent.id]
+        wanted = survey.workflow.used(task, parent)
+        copies = _copies(store, survey, parent, record, wanted)
+        folders = [
+            f"{FOLDER}/{parent.id}/{name}"
+            for name in record.folders
+            if any(output.name.endswith("/") and name.startswith(output.name) for output in wanted)
+        ]
+        own = {parent.id: record.metrics} if record.about.get("metrics") else {}
+        used, sums = [parent.id], {parent.series.prefix: own.get(parent.id)}
+        if parent.series.level:
+            used, sums = list(record.about["used"]), record.about.get("sums", {})
+        series = {*used, *(one.rpartition("/")[0] for one in used)}
+        return Inheritance(
+            copies, folders, used, own, {one: sums.get(one) for one in reporting if one in series}
+        )
 
     found = store.map(of_parent, parents)
-    return [copy for copies, _ in found for copy in copies], [task for _, used in found for task in used]
+    return Inheritance(
+        [copy for one in found for copy in one.copies],
+        [folder for one in found for folder in one.folders],
+        [task for one in found for task in one.used],
+        {parent: numbers for one in found for parent, numbers in one.metrics.items()},
+        metrics.joined(one.sums for one in found),
+    )
 
 
 def _copies(
@@ -44,6 +76,7 @@ def _copies(
             location(store, file, in_place=parent.id in survey.in_place),
             file.size,
             file.adler32,
+            file.mode,
         )
         for name, file in files.items()
     ]

@@ -23,6 +23,7 @@ class Copy(NamedTuple):
     size: int
     adler32: str | None = None
     """Known in advance if a record gives it."""
+    mode: int | None = None
 
 
 def stage_inputs(store: Store, inputs: Sequence[Input], folder: Path) -> list[Copy]:
@@ -40,6 +41,8 @@ def stage_copies(store: Store, copies: Sequence[Copy], folder: Path) -> list[Cop
             if _keep(store, local, copy):
                 return copy
         content = transfer.download(store, copy.path, local, copy.size, copy.adler32)
+        if copy.mode is not None:
+            local.chmod(copy.mode & 0o777)
         return copy._replace(adler32=content.adler32)
 
     return store.map(stage, copies)

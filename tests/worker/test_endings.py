@@ -1,0 +1,99 @@
+"""What a payload leaves when it ends: writers that are still at work, modes, and all that it has printed."""
+
+import gzip
+import json
+import os
+import subprocess
+
+import pytest
+from support.campaigns import minimal, stored, work
+
+from srmflow.worker import payload, streams
+from srmflow.worker.causes import Failure
+
+
+def run(project, script, more="", **keys):
+    project.write("job.sh", f"#!/bin/bash\n{script}\n")
+    minimal(project, f'ship = ["job.sh"]\n{more}', count=1, command='["./job.sh"]', **keys)
+    work(project)
+
+
+@pytest.mark.parametrize(
+    ("script", "more"),
+    [
+        ("seq 300000 > >(gzip -9 >out)", ""),
+        ("seq 300000 > >(sort -n | gzip >draft; mv draft out)", ""),
+        ("exec 3>out; seq 300000 | gzip -9 >&3 &", ""),
+        ("seq 300000 > >(sort -n | gzip)", 'stdout = "out"'),
+    ],
+)
+def test_writers_that_outlive_the_command_are_waited_for(script, more, project, monkeypatch):
+    monkeypatch.setattr(payload, "_DRAINING_PATIENCE", 60)
+    run(project, script, more)
+    assert gzip.decompress((project.folder / "store/ev0.out").read_bytes()).endswith(b"\n300000\n")
+
+
+def test_a_writer_that_never_ends_fails_the_task(project, monkeypatch):
+    monkeypatch.setattr(payload, "WRITERS_PATIENCE", 0.05)
+    with pytest.raises(Failure, match="was still writing out"):
+        run(project, "exec 3>out; echo a >&3; sleep 600 &")
+    assert not (project.folder / "store/ev0.out").exists()
+
+
+def test_a_helper_that_holds_no_output_is_ended(project):
+    run(project, "sleep 600 >other & sleep 600 | cat & echo a", 'stdout = "out"')
+    assert stored(project, "ev0.out") == "a\n"
+
+
+def test_a_crash_inside_a_script_is_named(project):
+    with pytest.raises(Failure, match=r"status 139, as after signal 11 \(Segmentation fault\)"):
+        run(project, "sh -c 'kill -SEGV $$'; exit")
+
+
+def test_a_folder_arrives_as_it_was_left(project):
+    step = """
+    [steps.use]
+    after = ["events"]
+    command = ["sh", "-c", "cd srmflow-inputs/events/0/d && ./run && stat -c '%a %F' key no/thing"]
+    stdout = "out"
+    outputs = { out = "use.txt" }
+    """
+    script = (
+        "umask 22; mkdir -p d/no/thing; echo 'echo ran' >d/run; chmod +x d/run; echo >d/key; chmod 600 d/key"
+    )
+    umask = os.umask(0o22)
+    try:
+        run(project, script, step, outputs='{ "d/" = "d{event}/" }')
+    finally:
+        os.umask(umask)
+    assert stored(project, "use.txt") == "ran\n600 regular file\n755 directory\n"
+
+
+@pytest.mark.parametrize("more", ["", 'stdout = "log"\nstderr = "log"'])
+def test_the_log_has_what_was_printed_without_credentials(more, project, capfd):
+    rule = "=" * 120
+    script = (
+        f"printf https://me:HUN; echo TER2@example.org; echo 'x?token=HUNTER2' >&2; echo {rule}; echo >out"
+    )
+    run(project, script, more)
+    printed = "".join(capfd.readouterr())
+    assert "HUN" not in printed
+    assert sorted(printed.split()) == [rule, "https://me:[redacted]@example.org", "x?token=[redacted]"]
+
+
+def test_of_endless_output_the_head_and_the_tail_are_kept(project, capfd, monkeypatch):
+    monkeypatch.setattr(streams, "KEPT", 1000)
+    run(project, "seq 1000000; echo >out")
+    lines = capfd.readouterr().out.splitlines()
+    numbers = [line for line in lines if line.isdigit()]
+    [gap] = [int(line.split()[1].replace(",", "")) for line in lines if "left out here" in line]
+    assert (numbers[0], numbers[-1]) == ("1", "1000000")
+    assert len(numbers) < 20000
+    assert gap + sum(len(number) + 1 for number in numbers) == 6888896
+
+
+def test_a_file_that_cannot_be_read_is_no_full_disk(bundle, tmp_path):
+    assert subprocess.run([bundle, "job", "job.json", "events/0"], cwd=tmp_path).returncode == 44
+    [result] = json.loads((tmp_path / "srmflow-result.json").read_text())["results"]
+    assert result["cause"] == "system"
+    assert "No such file or directory: 'job.json'" in result["message"]

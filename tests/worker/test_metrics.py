@@ -1,0 +1,91 @@
+"""The numbers that payloads report, and how they reach a step."""
+
+import json
+
+import pytest
+from support.campaigns import minimal, record, stored, work
+
+from srmflow.worker import metrics
+from srmflow.worker.causes import Failure
+
+EVENT = """#!/bin/sh
+echo $1 >out
+echo "{\\"events\\": 1$1, \\"sumw\\": 0.1}" >m.json
+"""
+STEPS = """
+ship = ["event.sh"]
+metrics = "m.json"
+[steps.direct]
+after = ["events"]
+min_complete = "80%"
+command = ["sh", "-c", "cp $SRMFLOW_METRICS out"]
+outputs = { out = "direct.json" }
+[steps.batched]
+after = ["events"]
+min_complete = "80%"
+batch = 2
+metrics = "n.json"
+command = ["sh", "-c", "cp srmflow-metrics.json out; echo {{\\\\\\"batches\\\\\\": 1}} >n.json"]
+merge = ["cp", "srmflow-metrics.json", "out"]
+outputs = { out = "batched.json" }
+"""
+
+
+def test_a_step_gets_the_sums_of_just_the_parents_that_it_holds(project):
+    project.write("event.sh", EVENT)
+    minimal(project, STEPS, count=6, command='["./event.sh", "{event}"]')
+    work(project, *(f"events/{number}" for number in (0, 1, 2, 4, 5)))
+    batches = [
+        f"batched/batch{level}/{number}" for level, count in ((1, 3), (2, 2)) for number in range(count)
+    ]
+    work(project, "direct", *batches, "batched")
+    assert record(project, "events/4").metrics == {"events": 14, "sumw": 0.1}
+    direct, batched = (json.loads(stored(project, f"{step}.json")) for step in ("direct", "batched"))
+    assert direct["sums"] == batched["sums"] == {"events": {"events": 62, "sumw": pytest.approx(0.5)}}
+    assert list(direct["tasks"]) == ["events/0", "events/1", "events/2", "events/4", "events/5"]
+    assert record(project, "batched").metrics == {"batches": 3}
+
+
+def test_there_is_no_sum_if_a_parent_ran_before_it_reported_any(project):
+    project.write("event.sh", EVENT)
+    minimal(project, STEPS.replace('metrics = "m.json"', ""), count=2, command='["./event.sh", "{event}"]')
+    work(project, "events/0", "events/1", "batched/batch1/0")
+    minimal(project, STEPS, count=3, command='["./event.sh", "{event}"]')
+    work(project, "events/2", "direct", "batched/batch1/0", "batched/batch1/1", "batched")
+    for step in ("direct", "batched"):
+        assert json.loads(stored(project, f"{step}.json"))["sums"] == {"events": None}
+
+
+def test_a_task_without_its_metrics_stores_nothing(project):
+    minimal(project, 'metrics = "m.json"', count=1)
+    with pytest.raises(Failure, match=r"did not write the metrics file m\.json"):
+        work(project)
+    assert not (project.folder / "store/ev0.out").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "fault"),
+    [
+        (b"", "is not JSON"),
+        (b"{'n': 1}", "is not JSON"),
+        (b"\xff\xfe\xff", "is not JSON"),
+        (b"[" * 16000, "is not JSON"),
+        (b"[1]", "holds no JSON object"),
+        (b'{"n": 1, "n": 2}', "has the name 'n' twice"),
+        (b'{"\\u001b": 1}', "cannot have the name"),
+        *((b'{"n": %s}' % text, "no finite number for 'n'") for text in (b"NaN", b"1e999", b"true", b'"1"')),
+        (b'{"n": {"m": 1}}', "no finite number for 'n'"),
+        (b"{}" + b" " * metrics.MAX_BYTES, "larger than 16 KiB"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_malformed_file_is_named(content, fault, tmp_path):
+    (tmp_path / "m.json").write_bytes(content)
+    with pytest.raises(Failure, match=fault):
+        metrics.read(tmp_path, "m.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_file_may_be_saved_in_any_usual_way(encoding, tmp_path):
+    (tmp_path / "m.json").write_text('{\r\n"n": 9007199254740993, "w": -1e-3}\r\n', encoding=encoding)
+    assert metrics.read(tmp_path, "m.json") == {"n": 9007199254740993, "w": -0.001}
