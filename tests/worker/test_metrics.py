@@ -25,7 +25,7 @@ after = ["events"]
 min_complete = "80%"
 batch = 2
 metrics = "n.json"
-command = ["sh", "-c", "cp srmflow-metrics.json out; echo {{\\\\\\"batches\\\\\\": 1}} >n.json"]
+command = ["sh", "-c", "cp srmflow-metrics.json out || echo >out; echo {{\\\\\\"batches\\\\\\": 1}} >n.json"]
 merge = ["cp", "srmflow-metrics.json", "out"]
 outputs = { out = "batched.json" }
 """
