@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from srmflow.manifest import names
 from srmflow.manifest.layout import Target, layout
-from srmflow.manifest.listing import list_folder, list_task_folders
+from srmflow.manifest.listing import list_folder, list_starting, list_task_folders
 from srmflow.manifest.names import ALONE, IN_PLACE, KEY_LENGTH, NONE, RecordName
 from srmflow.manifest.record import BadRecord, File, NewerFormat, Record, decode, parse_json
 from srmflow.storage.store import Store
@@ -172,7 +172,7 @@ def _frozen(tokens: set[str]) -> frozenset[str]:
 
 def list_history(store: Store, task: str) -> History:
     folder, leaf = names.locate(task)
-    return history_of(task, by_leaf(list_folder(store, folder)).get(leaf, []))
+    return history_of(task, by_leaf(list_starting(store, folder, f"{leaf}~")).get(leaf, []))
 
 
 def list_all(store: Store) -> list[History]:

@@ -13,6 +13,7 @@ from srmflow.monitoring.task_states import Situation, is_failure
 from srmflow.monitoring.usage import Usage
 from srmflow.preflight.lifetime import Need, lifetimes
 from srmflow.runners.condor.environment import uses_grid
+from srmflow.runners.condor.site_limits import declared_seconds
 from srmflow.storage import credentials
 
 _HOUR = 3600
@@ -108,6 +109,10 @@ def too_long(table: str, policy: Policy, longest: float) -> Iterator[str]:
     took = f"Tasks of [{table}] took up to {duration(longest)}"
     if longest > _NEAR * policy.max_runtime:
         yield f"{took}, and max_runtime is {duration(policy.max_runtime)}. Raise it."
+    limit, job = declared_seconds(policy.condor), policy.bundle * longest
+    if limit and job > _NEAR * limit:
+        bundled = f", so a bundle of {policy.bundle} takes {duration(job)}" * (policy.bundle > 1)
+        yield f"{took}{bundled}, and [condor] asks the site for {duration(limit)}. Ask for more."
 
 
 def _outlasted(job: float, seconds_left: float | None, clock: float) -> Iterator[str]:

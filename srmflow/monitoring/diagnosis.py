@@ -65,7 +65,8 @@ def _why_idle(now: Situation, tasks: Sequence[Task]) -> dict[str, str]:
         for ids in list(alike.values())[:_QUESTIONS]:
             from srmflow.runners.condor.matching import explain_idle  # loads the ClassAd library
 
-            if lines := explain_idle(now.activity.job_of[ids[0]].id):
+            job = now.activity.job_of[ids[0]]
+            if lines := explain_idle(job.id, job.schedd):
                 found |= dict.fromkeys(ids, "\n".join(lines))
     return found
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError
 from srmflow.manifest.record import BadRecord
+from srmflow.monitoring.metrics import CACHE, Sums, summed_metrics
 from srmflow.monitoring.usage import StepUsage, measure
 from srmflow.planning.access import opened
 from srmflow.runners import breaker, journal, roster
-from srmflow.runners.condor import layout, scheduler
+from srmflow.runners.condor import dag_state, layout, scheduler
 from srmflow.runners.condor.scheduler import QueuedJob
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.tape import recall
@@ -26,9 +27,6 @@ STATES = ("done", "running", "idle", "held", "waiting", "failed", "missing", "ex
 UNKNOWN = "unknown"
 """The state that takes the place of `missing` while the storage does not answer."""
 SETTLED = ("done", "excluded")
-_DAGMAN_LOCK = f"{layout.DAG}.lock"
-_SUBMITTED = f"{layout.DAG}.condor.sub"
-_STARTED = f"{layout.DAG}.dagman.out"
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,9 @@ class Activity:
     runs: Sequence[Path] = ()
     """The plans that a `srmflow run` is working on."""
     planned: frozenset[str] | None = None
-    """The tasks of the live plan, if they are known."""
+    """The tasks of the plan that runs or was cut short, if they are known."""
+    cut_short: str = ""
+    """Why the last plan's DAG left the queue early."""
 
     @property
     def live(self) -> bool:
@@ -72,9 +72,12 @@ class Activity:
     def _tried(self) -> set[str]:
         return {result.task for result in self.current}
 
+    def includes(self, task: str) -> bool:
+        return self.planned is None or task in self.planned
+
     def has_planned(self, task: str) -> bool:
         """It belongs to a plan that goes on starting jobs."""
-        return self.live and not self.stopped and (self.planned is None or task in self.planned)
+        return self.live and not self.stopped and self.includes(task)
 
     def will_try(self, task: str) -> bool:
         """A live plan has yet to come to it, so that its failures under earlier plans are history."""
@@ -95,7 +98,7 @@ class Activity:
 def observe(campaign: Campaign) -> Activity:
     """Call this before asking the storage, so that a job that ends in between is seen to be done."""
     folders = plan_folders(campaign)
-    submitted = [folder for folder in folders if (folder / _SUBMITTED).exists()]
+    submitted = list(filter(dag_state.was_submitted, folders))
     jobs, cluster, silence = [], None, ""
     try:
         cluster, jobs = scheduler.live_cluster(campaign), scheduler.queue(campaign)
@@ -108,17 +111,17 @@ def observe(campaign: Campaign) -> Activity:
         for job in roster.running(folder)
     ]
     journals = {folder: results for folder in folders if (results := journal.read_journal(folder))}
-    dags = list(filter(_may_be_live, submitted)) if cluster is not None or silence else []
+    dags = list(filter(dag_state.may_live, submitted)) if cluster is not None or silence else []
     local = [folder for folder in folders if not (folder / layout.DAG).exists()]
     waiting = frozenset[str]().union(*map(recall.waiting, dags + local))
-    plan = max(dags or runs or journals, default=None)
-    current, stopped = (journals.get(plan, []), breaker.stopped(plan)) if plan else ([], "")
-    planned = roster.tasks(plan) if plan and (dags or cluster is None) and (dags or runs) else None
-    return Activity(journals, jobs, cluster, silence, current, stopped, waiting, runs, planned)
-
-
-def _may_be_live(plan: Path) -> bool:
-    return (plan / _DAGMAN_LOCK).exists() or not (plan / _STARTED).exists()
+    plan = max(dags or runs or [*journals, *submitted], default=None)
+    if plan is None:
+        return Activity(journals, jobs, cluster, silence, waiting=waiting)
+    cut_short = dag_state.cut_short(plan) if cluster is None else ""
+    from_elsewhere = cluster is not None and not dags
+    planned = roster.tasks(plan) if (dags or runs or cut_short) and not from_elsewhere else None
+    current, stopped = journals.get(plan, []), breaker.stopped(plan)
+    return Activity(journals, jobs, cluster, silence, current, stopped, waiting, runs, planned, cut_short)
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,7 @@ class Situation:
     since_survey: frozenset[str] = frozenset()
     """Tasks that workers have reported done, and that the storage has not been asked about since."""
     usages: Sequence[StepUsage] = ()
+    metrics: Sequence[Sums] = ()
 
     def state(self, task: str) -> str:
         if self.survey and task in self.survey.excluded:
@@ -178,12 +182,14 @@ class Situation:
 
 
 def surveyed(campaign: Campaign, activity: Activity, sample: int | None) -> Situation:
-    """Raises StorageError. With a `sample`, the finished tasks are measured: see `usage.measure`."""
+    """Raises StorageError. With a `sample`, the finished tasks are measured, and their metrics summed."""
     with opened(campaign) as (store, workflow):
         state = survey(store, workflow)
         if sample is None:
             return Situation(workflow, activity, state)
-        return Situation(workflow, activity, state, usages=[*measure(store, state, activity.results, sample)])
+        usages = [*measure(store, state, activity.results, sample)]
+        sums = [*summed_metrics(store, state, campaign.state_dir / campaign.spec.name / CACHE)]
+        return Situation(workflow, activity, state, usages=usages, metrics=sums)
 
 
 def situate(campaign: Campaign, activity: Activity, sample: int | None = None) -> Situation:

@@ -19,10 +19,10 @@ from srmflow.planning.plan import Plan
 from srmflow.runners import breaker, journal, roster
 from srmflow.runners.delivery import deliver_here
 from srmflow.runners.folder import new_plan_folder
+from srmflow.runners.retry import try_again
 from srmflow.runners.slots import Slot
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs, exposed_groups
-from srmflow.worker.causes import CAUSES
 from srmflow.worker.job import JOB_FILE
 from srmflow.worker.result import RESULT_FILE, Result, machine, read_results
 from srmflow.worker.slot import Request
@@ -182,9 +182,9 @@ class _Run:
         return results
 
     def _judge(self, job: _Job, status: int) -> None:
-        causes = [CAUSES[result.cause] for result in self._collect(job, status) if result.cause]
+        causes = [result.cause for result in self._collect(job, status) if result.cause]
         retries = self.plan.campaign.policies[self.plan.nodes[job.node].group].retries
-        if job.shown.attempt < retries and not all(cause.permanent for cause in causes):
+        if try_again(causes, job.shown.attempt, retries):
             self.waiting.append((job.node, job.shown.attempt + 1))
         else:
             self._end(job.node, succeeded=not causes)

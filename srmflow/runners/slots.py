@@ -1,4 +1,4 @@
-"""The warm workers of `srmflow run`, as it sees them. `worker/slot.py` is their other end."""
+"""The workers of `srmflow run`, as it sees them. `worker/slot.py` is their other end."""
 
 import json
 import os
@@ -34,12 +34,12 @@ class Slot:
         return self._process.poll() is None
 
     def run(self, request: Request) -> int:
-        """The job's exit status or minus its signal, or those of the slot if that has died."""
+        """The job's exit status, or minus its signal. The slot may have ended with it."""
         assert self._process.stdin
         assert self._process.stdout
         with suppress(BrokenPipeError):
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
-        return int(self._process.stdout.readline() or self._process.wait())
+        return 0 if self._process.stdout.readline() else self._process.wait()
 
     def interrupt(self) -> None:
         self._process.terminate()

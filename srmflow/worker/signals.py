@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 from types import FrameType
 
-_ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
+ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
 PASSED_ON = (signal.SIGUSR1, signal.SIGUSR2)
 """These are the payload's business. At other times they do nothing."""
 
@@ -21,7 +21,7 @@ def raise_on_signals() -> None:
         ignore_signals()
         raise Interrupted(number)
 
-    for number in _ENDING:
+    for number in ENDING:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, interrupt)
     for number in PASSED_ON:
@@ -30,5 +30,5 @@ def raise_on_signals() -> None:
 
 def ignore_signals() -> None:
     """Nothing must break the tidying up."""
-    for number in _ENDING:
+    for number in ENDING:
         signal.signal(number, signal.SIG_IGN)

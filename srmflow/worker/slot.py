@@ -1,21 +1,28 @@
-"""A warm worker for `srmflow run`. Each job is a fork of it, so that none pays for starting Python.
+"""A worker for `srmflow run` that takes job after job, so that short ones do not each pay for starting Python.
 
-It reads one request a line, and answers each with the job's exit status. It runs no task itself, so every
-job begins in the same clean process.
+It reads one request a line. After a job that went well and left no trace it answers with an empty line.
+After any other it exits with that job's status, like any worker. Payloads are as far apart as ever: each has
+its own process, session, variables and folder.
 """
 
 from __future__ import annotations
 
-import gc
 import json
 import os
+import resource
 import signal
-import sys
-from collections.abc import Iterable, Sequence
-from typing import Callable, NamedTuple, NoReturn
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Callable, NamedTuple
 
-_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
-_AWAITED = {signal.SIGTERM, signal.SIGCHLD}
+from srmflow.worker.signals import ENDING
+
+_LIFETIME = 30.0
+"""Seconds. Beside jobs that are longer, a new start costs nothing."""
+_GROWTH = 16 << 10
+"""KiB. Linux counts the worker's peak memory towards that of each later payload."""
 
 
 class Request(NamedTuple):
@@ -26,38 +33,42 @@ class Request(NamedTuple):
 
 
 def serve(work: Callable[[Sequence[str]], int]) -> int:
-    """SIGTERM is passed on to the job. A terminal's signals reach it anyway, as one of the process group."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS | _AWAITED)
-    gc.freeze()
-    for line in sys.stdin.buffer:
-        if not (job := os.fork()):
-            _become(Request(*json.loads(line)), work, mask)
-        try:
-            os.write(1, b"%d\n" % _status(job))
-        except BrokenPipeError:  # `run` was killed
-            break
+    handlers = {number: signal.getsignal(number) for number in ENDING}
+    variables, began, memory = dict(os.environ), time.monotonic(), _peak_memory()
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb", buffering=0) as answers:
+        _redirect(os.devnull, os.O_RDONLY, 0)
+        for line in requests:
+            request = Request(*json.loads(line))
+            _redirect(request.log, os.O_WRONLY | os.O_APPEND, 1, 2)
+            os.chdir(request.folder)
+            status = work(request.arguments)
+            worn = time.monotonic() - began > _LIFETIME or _peak_memory() - memory > _GROWTH
+            if status or worn or _has_threads():
+                return status
+            os.chdir("/")
+            for name in os.environ.keys() - variables.keys():
+                del os.environ[name]
+            os.environ.update(variables.items() - os.environ.items())
+            for number, handler in handlers.items():
+                signal.signal(number, signal.SIG_IGN if handler is signal.SIG_IGN else signal.SIG_DFL)
+            with suppress(BrokenPipeError):  # `run` was killed, so no other request comes
+                answers.write(b"\n")
     return 0
 
 
-def _become(request: Request, work: Callable[[Sequence[str]], int], mask: Iterable[int]) -> NoReturn:
-    status = 1
-    try:
-        os.dup(1)  # if the slot is killed, `run` still sees the end of its answers only when the job is over
-        log = os.open(request.log, os.O_WRONLY | os.O_APPEND)
-        for target, source in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):
-            os.dup2(source, target)
-        os.chdir(request.folder)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        status = work(request.arguments)
-    finally:
-        os._exit(status)
+def _redirect(path: str, flags: int, *targets: int) -> None:
+    source = os.open(path, flags)
+    for target in targets:
+        os.dup2(source, target)
+    os.close(source)
 
 
-def _status(job: int) -> int:
-    while True:
-        if signal.sigwait(_AWAITED) == signal.SIGTERM:
-            os.kill(job, signal.SIGTERM)
-        ended, status = os.waitpid(job, os.WNOHANG)
-        if ended:
-            return os.waitstatus_to_exitcode(status)
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def _has_threads() -> bool:
+    """Such as one that still carries the output of a daemon, which would reach the next job's log."""
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        thread.join(0.05)
+    return threading.active_count() > 1

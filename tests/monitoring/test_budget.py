@@ -10,6 +10,7 @@ from srmflow.monitoring.task_states import Activity, situate
 from srmflow.storage.credentials import Credential
 
 WINDOWS = 'matrix = { c = ["near", "far"] }'
+FLAVOUR = """[condor]\n"+JobFlavour" = '"tomorrow"'"""
 
 
 def piloted(project, hours, others=()):
@@ -47,13 +48,14 @@ def test_without_journals_a_small_window_is_measured_beside_a_large_one(project)
 
 
 def test_events_that_come_near_a_limit_get_a_warning(project, monkeypatch):
-    write_campaign(project, 9, events=f'{WINDOWS}\nmax_runtime = "11h"')
+    write_campaign(project, 9, events=f'{WINDOWS}\nmax_runtime = "11h"\nbundle = 3', rest=FLAVOUR)
     monkeypatch.setattr(budgets, "uses_grid", lambda spec: True)
     proxy = Credential("proxy", Path("/proxy"), NOON + 7200)
     monkeypatch.setattr(budgets.credentials, "discover", lambda: [proxy])
-    own, credential = piloted(project, {"near": 10}).warnings
+    own, site, credential = piloted(project, {"near": 10}).warnings
     assert "took up to 10 h, and max_runtime is 11 h" in own
-    assert "has 2.0 h left: jobs take up to 10 h" in credential
+    assert "a bundle of 3 takes 30 h, and [condor] asks the site for 24 h" in site
+    assert "has 2.0 h left: jobs take up to 30 h" in credential
 
 
 def test_a_pilot_ends_with_its_budget(project):

@@ -46,7 +46,9 @@ def test_every_state_of_a_live_dag(project, pool):
     finally:
         project("cancel")
     last = json.loads(watch.communicate()[0].splitlines()[-1])
+    removed = project.json("why", "events/4")["reasons"]
 
+    assert "the DAG was removed: via condor_rm" in removed[0]["reason"]
     assert (status["cluster"], status["warnings"]) == (cluster, [])
     assert status["seconds_left"] > 0
     (failure,) = answer["failures"]

@@ -30,7 +30,7 @@ def gated(project, count):
     """Event 0 prints a line on each stream, and its last only once the file `go` is there."""
     wait = f"until [ -e {project.folder}/go ]; do sleep 0.2; done"
     cases = f"events/0:*) echo early; echo careful >&2; {wait}; echo late;;"
-    write_campaign(project, count, cases)
+    write_campaign(project, count, cases, 'stdout = "job.log"')
 
 
 def see_it_run(project):

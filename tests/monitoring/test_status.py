@@ -35,7 +35,7 @@ def test_a_campaign_that_was_never_submitted_needs_no_scheduler_and_a_watch_ends
 
 def test_once_it_was_submitted_the_table_says_what_it_cannot_know(project):
     write_campaign(project, 2)
-    Path(project.json("plan")["dag"] + ".condor.sub").touch()
+    Path(project.json("plan")["dag"] + ".dagman.log").touch()
     ended = project("status")
     assert ["events", "0", "?", "?", "?", "0", "2", "2"] in map(str.split, ended.stdout.splitlines())
     assert "The scheduler did not answer" in ended.stderr

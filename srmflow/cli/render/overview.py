@@ -9,6 +9,7 @@ from srmflow.monitoring.progress import COUNTS, MAX_ROWS, Row, duration
 from srmflow.monitoring.task_states import Situation
 
 _JOBS = 10
+_METRICS = 8
 _IN_QUEUE = ("running", "idle", "held")
 _ALWAYS_SHOWN = ("done", *_IN_QUEUE, "failed", "missing", "total")
 
@@ -22,6 +23,7 @@ def fields(now: Situation, clock: float) -> dict[str, object]:
             {"name": row.name, "step": row.step, "window": row.window, **known(now, row.counts)}
             for row in rows
         ],
+        "metrics": [sums._asdict() for sums in now.metrics],
         "cluster": now.activity.cluster,
         "jobs": jobs(now, clock),
         "per_hour": pace.per_hour,
@@ -63,6 +65,25 @@ def table(now: Situation, rows: Sequence[Row]) -> tuple[list[str], list[list[str
     return columns, body
 
 
+def metrics_table(now: Situation) -> list[list[str]]:
+    """With its head, or nothing. Rows are never added up: two samples have different cross sections."""
+    rows = [sums for sums in now.metrics if sums.done][:MAX_ROWS]
+    names = [*dict.fromkeys(name for sums in rows for name in sums.values)][:_METRICS]
+    body = [
+        [
+            sums.name,
+            f"{sums.reported:,}" + f" of {sums.done:,}" * (sums.reported < sums.done),
+            *(_number(sums.values.get(name)) for name in names),
+        ]
+        for sums in rows
+    ]
+    return [["metrics", "tasks", *names], *body] if body else []
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.9g}"
+
+
 def lines(now: Situation, clock: float) -> Iterator[str]:
     rows = progress.rows(now)
     whole = progress.total(rows)
@@ -71,6 +92,8 @@ def lines(now: Situation, clock: float) -> Iterator[str]:
     columns, body = table(now, rows)
     yield from aligned([["", *columns], *(body if len(body) > 2 else body[:1])])
     yield ""
+    if sums := metrics_table(now):
+        yield from (*aligned(sums), "")
     yield from _running(now, clock)
     if now.stopped:
         yield now.stopped.replace("\n", "\n  ")
@@ -105,7 +128,8 @@ def notes(now: Situation, whole: Counter[str], clock: float) -> Iterator[str]:
     elif activity.runs:
         yield "`srmflow run` is at work."
     elif not activity.scheduler_error and whole["failed"] + whole["missing"]:
-        yield "No DAG is in the queue. `srmflow submit` starts what is unfinished."
+        cause = f", as {activity.cut_short}" if activity.cut_short else ""
+        yield f"No DAG is in the queue{cause}. `srmflow submit` starts what is unfinished."
     if activity.live and activity.planned is not None:
         rest = sum(
             state in ("failed", "missing")
@@ -122,6 +146,9 @@ def notes(now: Situation, whole: Counter[str], clock: float) -> Iterator[str]:
         yield f"{label}: {pace.per_hour:,.{2 if pace.per_hour < 10 else 0}f} tasks an hour.{left}"
     elif activity.live:
         yield "There is no rate or estimate until one of its tasks has finished."
+    names = {name for sums in now.metrics for name in sums.values}
+    if len(names) > _METRICS or sum(sums.done > 0 for sums in now.metrics) > MAX_ROWS:
+        yield "The table of metrics is cut short. `srmflow status --json` has all."
     if whole["waiting"]:
         yield "The waiting tasks have an input that is being recalled from tape."
     if whole["stale"]:

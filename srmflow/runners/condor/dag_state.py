@@ -23,9 +23,13 @@ def schedd_of(folder: Path) -> Schedd:
     return Schedd(tail(folder / SCHEDD_FILE).strip())
 
 
+def was_submitted(folder: Path) -> bool:
+    return (folder / _EVENTS).exists()
+
+
 def may_live(folder: Path) -> bool:
     """It was submitted, and is not known to have left the queue."""
-    return (folder / _EVENTS).exists() and _last_event(folder)[0] not in (_TERMINATED, _ABORTED)
+    return was_submitted(folder) and _last_event(folder)[0] not in (_TERMINATED, _ABORTED)
 
 
 def cut_short(folder: Path) -> str:

@@ -25,7 +25,7 @@ class Tail:
         self._campaign, self._complaint = campaign, folder / f"{stream}.complaint"
         self._at_home = f"logs/*/{node_name(job.tasks)}.{job.id.partition('.')[0]}.{stream}"
         options = ["-maxbytes", _ALL_BYTES, *["-stderr"] * (stream == "err"), *["-follow"] * follow]
-        self._command = ["condor_tail", *options, job.id]
+        self._command = ["condor_tail", *["-name", job.schedd.name] * bool(job.schedd.name), *options, job.id]
         self._start()
 
     def _start(self) -> None:

@@ -48,6 +48,7 @@ def render(report: Report, file: Path, clock: float) -> str:
         "headline": overview.headline(whole),
         "whole": whole,
         "table": overview.table(now, rows),
+        "metrics": overview.metrics_table(now),
         "warnings": now.warnings,
         "notes": [*overview.notes(now, whole, clock)],
         "budget": budget(report.campaign, now, clock),
