@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,6 +53,7 @@ def _base_parser(program: str, description: str, epilog: str | None = None) -> a
     return parser
 
 
+@functools.cache
 def _job_parser(program: str) -> argparse.ArgumentParser:
     parser = _base_parser(f"{program} job", "Run tasks of a planned campaign.")
     parser.add_argument("--place", type=int, default=0, help="among the jobs of the DAG")

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 RESULT_FILE = "srmflow-result.json"
+_PAGE = 4096
+"""Bytes. No kill tears a write that stays within one page."""
 
 
 @dataclass
@@ -51,6 +53,10 @@ def write_results(path: Path, results: Sequence[Result]) -> None:
     """A full disk must not turn a stored result into a failure, so an error here is passed over."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     text = json.dumps({"results": [vars(result) for result in results]}, indent=1) + "\n"
+    with suppress(OSError), path.open("r+b", buffering=0) as file:  # far cheaper than a new file and a rename
+        data = text.encode().ljust(os.fstat(file.fileno()).st_size)
+        if len(data) <= _PAGE and file.write(data) == len(data):
+            return
     try:
         draft.write_text(text)
         draft.replace(path)

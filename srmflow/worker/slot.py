@@ -1,4 +1,4 @@
-"""A worker for `srmflow run` that takes job after job, so that short ones do not each pay for starting Python.
+"""A worker for `srmflow run` that takes job after job, so that not each pays for starting Python.
 
 It reads one request a line. After a job that went well and left no trace it answers with an empty line.
 After any other it exits with that job's status, like any worker. Payloads are as far apart as ever: each has
