@@ -27,7 +27,8 @@ from srmflow.worker.job import JOB_FILE
 from srmflow.worker.result import RESULT_FILE, Result, machine, read_results
 from srmflow.worker.slot import Request
 
-_ECHO_SECONDS = 0.1
+_GLANCE_SECONDS = 0.2
+"""How far the echo, and what `status` sees, may lag behind."""
 
 
 class _Job(NamedTuple):
@@ -75,6 +76,8 @@ class _Run:
         self.waiting: deque[tuple[int, int]] = deque()
         self.tape = recall.RecallState(set(), set())
         self.gated: list[int] = []
+        self.noted: list[roster.LocalJob] = []
+        self.noted_at = 0.0
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -95,11 +98,11 @@ class _Run:
                 with self.writing():
                     while self.waiting and len(self.running) < jobs and not self.stopped:
                         self._start(pool, *self.waiting.popleft())
-                    roster.note_running(self.folder, (job.shown for job in self.running.values()))
+                    self._note_running()
                 if not self.running and (not poll or self.stopped):
                     return
                 awaited: list[Future[Any]] = [*self.running, *filter(None, [poll])]
-                ended = wait(awaited, _ECHO_SECONDS if self.echo else None, FIRST_COMPLETED).done - {poll}
+                ended = wait(awaited, _GLANCE_SECONDS, FIRST_COMPLETED).done - {poll}
                 self._echo()
                 for future in ended:
                     self._judge(self.running.pop(future), future.result())
@@ -153,6 +156,12 @@ class _Run:
         job = _Job(index, shown, self.free.pop(), scratch, log.open("rb") if self.echo else None)
         request = Request(["job", str(self.folder / JOB_FILE), *options, *node.tasks], scratch.name, str(log))
         self.running[pool.submit(job.slot.run, request)] = job
+
+    def _note_running(self) -> None:
+        jobs = [job.shown for job in self.running.values()]
+        if jobs != self.noted and time.monotonic() - self.noted_at > _GLANCE_SECONDS:
+            roster.note_running(self.folder, jobs)
+            self.noted, self.noted_at = jobs, time.monotonic()
 
     def _echo(self) -> None:
         for job in self.running.values():
