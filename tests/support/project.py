@@ -15,6 +15,8 @@ class Project:
 
     folder: Path
     env: dict = field(default_factory=dict)
+    launcher: tuple = ()
+    """A command that starts each of them."""
 
     def write(self, name, text):
         """A file that starts with #! is executable."""
@@ -32,7 +34,7 @@ class Project:
     def __call__(self, *arguments, status=0):
         """Run `srmflow`, and insist on its exit status and on no traceback."""
         ended = subprocess.run(
-            [sys.executable, "-m", "srmflow", *map(str, arguments)],
+            [*self.launcher, sys.executable, "-m", "srmflow", *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, **self.env},
             stdin=subprocess.DEVNULL,
