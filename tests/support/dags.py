@@ -28,6 +28,8 @@ def until(condition, seconds=300):
 class Campaign(Project):
     """`finished` is what `submit --wait` printed."""
 
+    future = None
+
     @property
     def plan(self):
         return max(self.folder.glob("**/plan-*"))
