@@ -6,7 +6,7 @@ from pathlib import Path
 
 from testgrid import Grid
 
-from benchmarks import auditing, planning, running, starting, transferring
+from benchmarks import auditing, planning, running, starting, submitting, transferring
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -14,6 +14,8 @@ BENCHMARKS = {
     "scale": planning.scale,
     "calls": planning.calls,
     "run": running.against_snakemake,
+    "submit": submitting.against_plain_dag,
+    "crowd": submitting.crowd,
     "transfer": transferring.against_gfal_copy,
     "audit": auditing.against_one_by_one,
     "help": starting.against_bare_python,

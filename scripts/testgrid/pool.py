@@ -11,7 +11,6 @@ from typing import Self
 
 from testgrid.tools import EquipmentError, require_sandbox, run, tool, user_name
 
-_SLOTS_PER_MACHINE = 4
 _START_SECONDS = 90
 
 
@@ -19,6 +18,8 @@ class Pool:
     """A context manager that runs the pool. `settings` holds further lines of HTCondor configuration."""
 
     machines = tuple(f"node{number}.example.org" for number in range(1, 5))
+    slots = 4
+    """Of each machine."""
     other_schedds: tuple[str, ...] = ()
     """Names with an `@`. They run beside the default one."""
     _master: subprocess.Popen[bytes]
@@ -76,8 +77,8 @@ class Pool:
             f"LOCAL_CONFIG_DIR = {self.folder}/config.d",
             f"CONDOR_IDS = {os.getuid()}.{os.getgid()}",
             f"POOL_USER = {user_name()}",
-            f"NUM_CPUS = {_SLOTS_PER_MACHINE}",
-            f"MEMORY = {_SLOTS_PER_MACHINE * 8192}",
+            f"NUM_CPUS = {self.slots}",
+            f"MEMORY = {self.slots * 8192}",
             f"DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD {' '.join(daemons | schedds)}",
             f"DC_DAEMON_LIST = + {' '.join(daemons | schedds)}",
             Path(__file__).with_name("pool.conf").read_text(),
@@ -126,7 +127,7 @@ class Pool:
                 continue
             with contextlib.suppress(EquipmentError):
                 slots = self.run("condor_status", "-af", "Name").split()
-                all_there = len(slots) >= _SLOTS_PER_MACHINE * len(self.machines)
+                all_there = len(slots) >= self.slots * len(self.machines)
                 if all_there and len(self.run("condor_status", "-schedd", "-af", "Name").split()) > len(
                     self.other_schedds
                 ):
