@@ -16,7 +16,7 @@ SYSTEM_PERIODIC_REMOVE = JobStatus == 2 && MaxRuntime =?= 2 && time() - JobCurre
 SYSTEM_PERIODIC_REMOVE_REASON = "Job removed by SYSTEM_PERIODIC_REMOVE due to wall time exceeded allowed max."
 WANT_HOLD = False
 PREEMPT = (TARGET.MemoryUsage > TARGET.RequestMemory) =?= true || \\
-    (TARGET.RequestRuntime =?= 2 && TotalJobRunTime > 3) =?= true
+    (TARGET.BatchRuntime =?= 2 && TotalJobRunTime > 3) =?= true
 """
 NEEDS = 'grep -qx "{}" "$_CONDOR_JOB_AD" || exec {}\necho $1 > out'
 HOARD = "python3 -c 'import time; x = b\"x\" * (150 << 20); time.sleep(600)'"
@@ -108,7 +108,7 @@ def runs(site, grid):
         "place": in_place(site, grid),
         "picked": gated(site, "picked", f"count = 1\n{ON_END}").direct(picked_by_a_wrapper),
         "removed": limited("removed", '"+MaxRuntime" = 2', "MaxRuntime = 4"),
-        "overdue": limited("overdue", '"+RequestRuntime" = 2', "RequestRuntime = 4"),
+        "overdue": limited("overdue", '"+BatchRuntime" = 2', "BatchRuntime = 4"),
         "evicted": limited("evicted", "request_memory = 100", "RequestMemory = [2-4]..", HOARD),
         "doomed": site.new("doomed", doomed, "exit 7").start(status=1),
     }
@@ -118,7 +118,7 @@ def test_a_campaign_finishes_on_another_scheduler_with_a_proxy_renewed_midway(ru
     campaign = runs["remote"]
     status, refusal = campaign.directed
     assert "2 of 2 tasks done" in campaign.finished.stdout
-    assert status["total"]["running"] == 1
+    assert status["running"] == 1
     assert "expired" in refusal
     assert (grid.data / "remote/ev1.txt").read_text() == (campaign.folder / "tmp/login-proxy").read_text()
     assert (campaign.plan / "srmflow-proxy").stat().st_mode & 0o777 == 0o600
