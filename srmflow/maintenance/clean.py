@@ -24,7 +24,7 @@ class Leftover(NamedTuple):
     path: str
     final: str
     kind: str
-    """upload or aside"""
+    """upload, aside, checkpoint or software"""
     size: int
     age: float
 

@@ -21,7 +21,10 @@ def clean(
         typer.Option(metavar="AGE", help="Keep younger files. Such as 0, 12h or 30d."),
     ] = "1d",
     set_aside: Annotated[
-        bool, typer.Option("--set-aside", help="Also the files that were set aside. They may be old results.")
+        bool,
+        typer.Option(
+            "--set-aside", help="Also files that were set aside, such as old results, and old software."
+        ),
     ] = False,
     force: Annotated[
         bool,
@@ -33,7 +36,7 @@ def clean(
     connections: options.Connections = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Delete the uploads that dead attempts left. Without --yes, only show them.
+    """Delete old plans, and the uploads that dead attempts left. Without --yes, only show them.
 
     It never deletes an output, a record, or an upload that a running job may need.
 
@@ -42,6 +45,8 @@ def clean(
     srmflow clean --yes
     srmflow clean --set-aside --older-than 30d --yes
     """
+    from srmflow.campaign.load import load_outline
+    from srmflow.maintenance import pruning
     from srmflow.maintenance.clean import find_leftovers, remove
 
     age = _seconds(older_than)
@@ -50,18 +55,32 @@ def clean(
         terminal.progress("Clean") as progress,
     ):
         found = find_leftovers(store, workflow, age, set_aside=set_aside, force=force, progress=progress)
+        plans, kept_plans = pruning.old_plans(load_outline(file), age) if workflow is not None else ([], [])
+        if workflow is not None:
+            pruning.add_leftovers(found, store, workflow, kept_plans, age, set_aside=set_aside)
         if yes:
             remove(store, found.chosen, progress)
+            pruning.remove_plans(plans)
     if as_json:
         files = [{"url": store.url(one.path), "kind": one.kind, "size": one.size} for one in found.chosen]
         kept = {"young": len(found.young), "in_use": len(found.in_use), "set_aside": len(found.set_aside)}
-        terminal.emit_json({"deleted": yes, "files": files, "bytes": _bytes(found.chosen), "kept": kept})
+        fields = {"deleted": yes, "files": files, "bytes": _bytes(found.chosen), "kept": kept}
+        terminal.emit_json(fields | ({"plans": list(map(str, plans))} if plans else {}))
     else:
         for leftover in found.chosen:
             terminal.say(f"{store.url(leftover.path)} ({terminal.size(leftover.size)})")
         verb = "Deleted" if yes else "Would delete"
-        terminal.say(f"{verb} {_amount(found.chosen)}." if found.chosen else "There is nothing to delete.")
-    _explain(found, yes)
+        if plans:
+            terminal.say(
+                f"{verb} {terminal.count(len(plans), 'old plan')} in {plans[0].parent}, logs included."
+            )
+        if found.chosen or not plans:
+            terminal.say(
+                f"{verb} {_amount(found.chosen)}." if found.chosen else "There is nothing to delete."
+            )
+    _explain(found)
+    if (found.chosen or plans) and not yes:
+        terminal.tell("Nothing was deleted. Pass --yes to do it.")
 
 
 def _seconds(text: str) -> float:
@@ -76,7 +95,7 @@ def _seconds(text: str) -> float:
     return age
 
 
-def _explain(found: "Cleaning", yes: bool) -> None:
+def _explain(found: "Cleaning") -> None:
     if found.young:
         terminal.tell(f"Kept {_amount(found.young)} as too young: see --older-than.")
     if found.in_use:
@@ -85,8 +104,6 @@ def _explain(found: "Cleaning", yes: bool) -> None:
         )
     if found.set_aside:
         terminal.tell(f"Kept {_amount(found.set_aside)} set aside: see --set-aside.")
-    if found.chosen and not yes:
-        terminal.tell("Nothing was deleted. Pass --yes to do it.")
 
 
 def _bytes(leftovers: Sequence["Leftover"]) -> int:

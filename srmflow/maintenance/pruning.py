@@ -1,0 +1,88 @@
+"""What `clean` finds besides uploads: old plans, checkpoints that are of no more use, and unused software."""
+
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from srmflow.campaign.model import Campaign
+from srmflow.errors import UsageError
+from srmflow.maintenance.clean import SAFE_AGE, Cleaning, Leftover
+from srmflow.runners import roster
+from srmflow.runners.condor import dag_state
+from srmflow.runners.folder import SHARED, plan_folders
+from srmflow.storage.backend import Entry
+from srmflow.storage.store import Store
+from srmflow.tasks.survey import survey
+from srmflow.tasks.workflow import Workflow
+from srmflow.worker import checkpoint, parcels, software
+from srmflow.worker.job import JOB_FILE
+
+
+def old_plans(campaign: Campaign, older_than: float) -> tuple[list[Path], list[Path]]:
+    """And the others: the newest, which `status` and `why` speak of, and those whose jobs may still run."""
+    folders = plan_folders(campaign)
+    old = [
+        folder
+        for folder in folders[:-1]
+        if time.time() - folder.stat().st_mtime >= older_than
+        and not (dag_state.may_live(folder) or roster.is_attended(folder))
+    ]
+    return old, [folder for folder in folders if folder not in old]
+
+
+def remove_plans(folders: Sequence[Path]) -> None:
+    try:
+        for folder in folders:
+            shutil.rmtree(folder)
+        for file in folders[0].with_name(SHARED).glob("*") if folders else ():
+            if file.stat().st_nlink == 1:
+                file.unlink()
+    except OSError as error:
+        raise UsageError(f"cannot delete {error.filename}: {error.strerror}", "Delete it by hand.") from None
+
+
+def add_leftovers(
+    cleaning: Cleaning,
+    store: Store,
+    workflow: Workflow,
+    kept_plans: Iterable[Path],
+    older_than: float,
+    *,
+    set_aside: bool,
+) -> None:
+    """Software that is no longer used made the older results, so it goes only with what was set aside."""
+    jobs = [file.read_text() for folder in kept_plans for file in folder.glob(JOB_FILE)]
+    unused = _unused_software(store, [repr(workflow.spec.groups), *jobs])
+    for leftover in (*_spent_checkpoints(store, workflow), *unused):
+        if leftover.kind == "software" and not set_aside:
+            cleaning.set_aside.append(leftover)
+        elif leftover.age < older_than:
+            cleaning.young.append(leftover)
+        else:
+            cleaning.chosen.append(leftover)
+
+
+def _spent_checkpoints(store: Store, workflow: Workflow) -> Iterator[Leftover]:
+    """Those of done tasks. A worker removes them itself, unless it is killed just then."""
+    files = {f"{checkpoint.FOLDER}/{name}": entry for name, entry in store.walk(checkpoint.FOLDER).items()}
+    done = survey(store, workflow).done if files else {}
+    for path, entry in sorted(files.items()):
+        if checkpoint.task_of(path) in done:
+            yield _leftover(store, path, "checkpoint", entry)
+
+
+def _unused_software(store: Store, users: Sequence[str]) -> Iterator[Leftover]:
+    """`users` are texts that name software by its digest."""
+    for parcel in parcels.listed(store, software.FOLDER):
+        if (entry := store.stat(parcel.path)) is None:
+            continue
+        if entry.size != parcel.content.size:
+            if (torn := _leftover(store, parcel.path, "upload", entry)).age >= SAFE_AGE:
+                yield torn
+        elif not any(parcel.label in text for text in users):
+            yield _leftover(store, parcel.path, "software", entry)
+
+
+def _leftover(store: Store, path: str, kind: str, entry: Entry) -> Leftover:
+    return Leftover(path, path, kind, entry.size, max(0.0, store.clock.now() - entry.mtime))
