@@ -13,6 +13,7 @@ from simulation.scheduler import Scheduler
 from simulation.site import TASK, Site
 from simulation.stores import PlainStore, SimulatedClock, store_on
 from srmflow.tasks.ledger import Ledger, foresee
+from srmflow.tasks.samples import Sample
 from srmflow.tasks.spec import EVENTS, Group, Spec
 from srmflow.tasks.workflow import Workflow
 
@@ -25,7 +26,9 @@ class Snapshot(NamedTuple):
 
 @cache
 def _workflow(shape: str, listed: bool) -> Workflow:
-    spec = Spec("simulation", ROOT, (Group(EVENTS, (), SHAPES[shape]),), count=3 if listed else 1)
+    spec = Spec(
+        "simulation", ROOT, (Group(EVENTS, (), SHAPES[shape]),), samples=(Sample(count=3 if listed else 1),)
+    )
     return Workflow(spec, foresee(Ledger(), spec))
 
 

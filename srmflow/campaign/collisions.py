@@ -1,6 +1,7 @@
 """Makes sure that each output path belongs to one task, spares its inputs, and stays below the root."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from srmflow.campaign.complaints import at
@@ -8,20 +9,20 @@ from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.tasks.paths import check_final_path, source_path
 from srmflow.tasks.series import Series
-from srmflow.tasks.spec import EVENTS, Output
+from srmflow.tasks.spec import Output
 from srmflow.tasks.workflow import Workflow, placeholders
 
 
 def check_paths(workflow: Workflow) -> None:
     """Sets of paths do the work. Only a clash is traced back to its tasks."""
-    if workflow.spec.source == "table":
-        _check_inputs(workflow)
+    _check_ids(workflow)
+    _check_inputs(workflow)
     read = _sources(workflow)
     taken: set[str] = set()
     folders: set[str] = set()
     for series, output, paths in _columns(workflow):
         # Numbers cannot spoil a path, so one sample will do unless a table's text fills it in.
-        for path in paths if workflow.spec.source == "table" else paths[-1:]:
+        for path in paths if series.source == "table" else paths[-1:]:
             with at(_key(series, output)):
                 _check_one(path, grid=not urls.is_local(workflow.spec.storage))
         before = len(taken)
@@ -29,7 +30,7 @@ def check_paths(workflow: Workflow) -> None:
         if len(taken) != before + len(paths):
             raise _clash(workflow)
         folders |= (above := _folders(paths))
-        if both := _overlap(paths, above, read[series.group.name]):
+        if both := _overlap(paths, above, read[series.group.key]):
             raise UsageError(
                 f"{_key(series, output)}: {min(both)} is an input of this or an earlier task, or holds one",
                 "Store the outputs apart from the inputs.",
@@ -51,16 +52,20 @@ def _overlap(paths: list[str], above: set[str], sources: set[str]) -> set[str]:
 def _sources(workflow: Workflow) -> dict[str, set[str]]:
     """For each group, the paths below the storage root that it and its ancestors read."""
     spec, root = workflow.spec, f"{workflow.spec.storage}/"
-    given = {EVENTS: {member["file"] for member in spec.members if spec.source == "files"}}
+    given: dict[str, set[str]] = {}
+    for sample in spec.samples:
+        given.setdefault(sample.group, set()).update(
+            one["file"] for one in sample.members if sample.source == "files"
+        )
     for series in (series for series in workflow.series if not series.level):
         for template in (source for item in series.group.inputs for source in item.sources):
-            some = series.only(series.numbers[:1]) if placeholders(template) <= set(series.values) else series
-            given.setdefault(series.group.name, set()).update(workflow.render(some, template))
+            some = series.only(series.numbers[:1]) if placeholders(template) <= set(series.fields) else series
+            given.setdefault(series.group.key, set()).update(workflow.render(some, template))
     read: dict[str, set[str]] = {}
     for group in spec.groups:
-        paths = (path.removeprefix(root).removeprefix("./").rstrip("/") for path in given.get(group.name, ()))
+        paths = (path.removeprefix(root).removeprefix("./").rstrip("/") for path in given.get(group.key, ()))
         own = {path for path in paths if not urls.is_absolute(path)}
-        read[group.name] = own.union(*(read[parent] for parent in group.after))
+        read[group.key] = own.union(*(read[parent.key] for parent in spec.parents_of(group)))
     return read
 
 
@@ -82,8 +87,17 @@ def _check_one(path: str, *, grid: bool) -> None:
     check_final_path(path)
 
 
+def _check_ids(workflow: Workflow) -> None:
+    """Samples with different matrix keys may spell the same id."""
+    for prefix, count in Counter(series.prefix for series in workflow.series).most_common(1):
+        if count > 1:
+            raise UsageError(f"samples: two would have tasks named {prefix}", "Rename a sample or a value.")
+
+
 def _check_inputs(workflow: Workflow) -> None:
-    for series in (series for series in workflow.series if not series.level):
+    """Where text from a table or from `values` fills them in."""
+    for whole in (series for series in workflow.series if not series.level):
+        series = whole if whole.source == "table" else whole.only(whole.numbers[:1])
         names = [item.name for item in series.group.inputs] + [output.name for output in series.outputs]
         with at(series.group.name):
             for template in filter(None, (*names, series.group.stdout, series.group.stderr)):
@@ -95,7 +109,7 @@ def _check_inputs(workflow: Workflow) -> None:
 
 
 def _key(series: Series, output: Output) -> str:
-    return f'{"" if series.group.name == EVENTS else "steps."}{series.group.name}.outputs."{output.name}"'
+    return f'{series.group.table}.outputs."{output.name}"'
 
 
 def _clash(workflow: Workflow, folder: str = "") -> UsageError:

@@ -12,6 +12,7 @@ from srmflow.campaign.complaints import at, choices
 from srmflow.campaign.environment import Environments
 from srmflow.campaign.model import Policy
 from srmflow.campaign.programs import check_program
+from srmflow.campaign.sources import columns
 from srmflow.campaign.submit_keys import anchored, as_checkpoint, check_submit_command
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
@@ -20,21 +21,26 @@ from srmflow.storage import urls
 from srmflow.tasks.durations import seconds
 from srmflow.tasks.paths import check_outputs, make_output, source_path
 from srmflow.tasks.readiness import ALL
+from srmflow.tasks.samples import SAMPLE, Sample
 from srmflow.tasks.spec import EVENTS, Checkpoint, Group, Input, Output
 
-Samples = Mapping[str, object]
+Examples = Mapping[str, object]
+"""A value of the right type for each placeholder that is allowed."""
 
 
 @dataclass(frozen=True)
 class Context:
+    """What a group's table is checked against."""
+
     base: Path
     grid: bool
-    matrix: Mapping[str, Sequence[str]]
-    columns: Samples
-    """A row of the table, if its columns are placeholders."""
-    lists: Sequence[str]
-    """Which of {inputs} and {input} the events have."""
+    samples: Sequence[Sample]
+    """Those that the group serves."""
     environments: Environments
+
+    @property
+    def keys(self) -> list[str]:
+        return sorted({key for sample in self.samples for key in sample.keys})
 
 
 def duration(value: float | str) -> float:
@@ -68,23 +74,28 @@ def merge_condor(key: str, below: Mapping[str, Any], above: Mapping[str, Any], b
     return kept | {name: anchored(name, value, base) for name, value in above.items()}
 
 
-def make_events(table: schema.EventsTable, policy: Policy, context: Context) -> Group:
-    shape = Group(EVENTS, (), (), per=tuple(context.matrix))
-    given = context.environments.of_submit_commands(policy.condor)
-    return with_code(_fill(EVENTS, shape, table, policy, context), (), given, listed=bool(context.lists))
+def make_events(
+    key: str, table: schema.EventsTable, policy: Policy, parents: Sequence[Group], context: Context
+) -> Group:
+    for name in ("command", "outputs"):
+        if not getattr(table, name):
+            raise UsageError(f"{key}.{name}: this key is required", "Add it.")
+    return _fill(key, Group(EVENTS, (), ()), table, policy, parents, context)
 
 
 def make_step(
     name: str, table: schema.StepTable, policy: Policy, parents: Sequence[Group], context: Context
 ) -> Group:
     key = f"steps.{name}"
-    per = list(context.matrix) if table.per is None else table.per
+    per = context.keys if table.per is None else table.per
     for word in per:
-        if word not in (known := [*context.matrix, "event"]):
+        if word not in (known := [*context.keys, "event"]):
             raise UsageError(f"{key}.per: {word!r} is no matrix key", choices(word, known))
-    for word in table.use:
-        if word not in (known := [output.name for parent in parents for output in parent.outputs]):
-            raise UsageError(f"{key}.use: no parent has an output {word!r}", choices(word, known))
+        lacking = [sample.name for sample in context.samples if word not in (*sample.keys, "event")]
+        if lacking and not {SAMPLE, "event"}.intersection(per):
+            raise UsageError(f"{key}.per: the sample {lacking[0]} has no {word!r}", 'Add "sample".')
+    if table.batch and not table.after:
+        raise UsageError(f"{key}.batch: a step with no parents has no batches", "Remove it.")
     if bool(table.batch) != bool(table.merge):
         raise UsageError(
             f"{key}.{'merge' if table.batch else 'batch'}: `batch` and `merge` go together", "Add it."
@@ -100,15 +111,12 @@ def make_step(
         name,
         (),
         (),
-        after=tuple(dict.fromkeys(table.after)),
-        use=tuple(table.use),
-        per=tuple(word for word in context.matrix if per_event or word in per),
+        per=tuple(word for word in context.keys if per_event or word in per),
         per_event=per_event,
         min_complete=min_complete,
         batch=table.batch or 0,
     )
-    given = context.environments.of_submit_commands(policy.condor)
-    return with_code(_fill(key, shape, table, policy, context), parents, given, listed=False)
+    return _fill(key, shape, table, policy, parents, context)
 
 
 def _min_complete(value: int | str) -> str:
@@ -120,11 +128,34 @@ def _min_complete(value: int | str) -> str:
     raise UsageError(f"{value!r} is neither a count nor a share", 'Write it like 4900 or "95%".')
 
 
-def _fill(key: str, shape: Group, table: schema.GroupTable, policy: Policy, context: Context) -> Group:
-    samples: dict[str, object] = {word: context.matrix[word][0] for word in shape.per}
+def placeholders_of(shape: Group, sample: Sample) -> tuple[Examples, list[str]]:
+    """Those of a group's tasks in one sample, and those that only its commands have."""
+    window = next(sample.windows())
+    examples: dict[str, object] = {key: window[key] for key in window if shape.per_event or key in shape.per}
+    if SAMPLE in examples or not sample.name:
+        examples |= sample.values
     if shape.per_event:
-        samples |= {"event": 0, "seed": 1, **context.columns}
-    for_commands = samples | dict.fromkeys(("inputs", "input") if shape.after else context.lists, "")
+        examples |= {"event": 0, "seed": 1, **columns(sample)}
+    if shape.is_events and sample.source != "count":
+        return examples, ["inputs", *["input"] * (sample.source != "table" and sample.per_job == 1)]
+    return examples, ["inputs", "input"] if shape.after else []
+
+
+def _fill(
+    key: str,
+    shape: Group,
+    table: schema.GroupTable,
+    policy: Policy,
+    parents: Sequence[Group],
+    context: Context,
+) -> Group:
+    for word in table.use:
+        if word not in (known := [output.name for parent in parents for output in parent.outputs]):
+            raise UsageError(f"{key}.use: no parent has an output {word!r}", choices(word, known))
+    shape = replace(shape, after=tuple(dict.fromkeys(table.after)), use=tuple(table.use))
+    (first, lists), *others = (placeholders_of(shape, sample) for sample in context.samples)
+    examples = {name: first[name] for name in first if all(name in other for other, _ in others)}
+    for_commands = examples | dict.fromkeys(lists, "")
     commands: dict[str, Any] = {}
     for name in ("command", "validate", "merge"):
         with at(f"{key}.{name}"):
@@ -135,57 +166,57 @@ def _fill(key: str, shape: Group, table: schema.GroupTable, policy: Policy, cont
     logs: dict[str, Any] = {}
     for name in ("stdout", "stderr", "metrics"):
         with at(f"{key}.{name}"):
-            logs[name] = getattr(table, name) and urls.relative_path(checked(getattr(table, name), samples))
-    outputs = tuple(_output(key, name, to, samples, context) for name, to in table.outputs.items())
+            logs[name] = getattr(table, name) and urls.relative_path(checked(getattr(table, name), examples))
+    outputs = tuple(_output(key, name, to, examples, context) for name, to in table.outputs.items())
     with at(f"{key}.outputs"):
         check_outputs(outputs)
-    inputs = tuple(_input(key, name, sources, samples, policy) for name, sources in table.inputs.items())
+    inputs = tuple(_input(key, name, sources, examples, policy) for name, sources in table.inputs.items())
     given = [item.name.rstrip("/") for item in inputs]
     if len(set(given)) != len(given):
         raise UsageError(f"{key}.inputs: two would be named {max(given, key=given.count)}", "Rename one.")
-    environment = context.environments.make(key, table.environment, samples, step=key != EVENTS)
+    environment = context.environments.make(key, table.environment, examples, step=not shape.is_events)
     with at(f"{key}.checkpoint"):
-        checkpoint = _checkpoint(table.checkpoint or as_checkpoint(policy.condor), samples)
+        checkpoint = _checkpoint(table.checkpoint or as_checkpoint(policy.condor), examples)
     shape = replace(shape, environment=environment, checkpoint=checkpoint)
     software = [[environment.digest]] if environment.digest else []
     with at(f"{key}.ship"):
         code = shipping.fingerprint(policy.ship, commands["command"], commands["merge"], shape.use, *software)
-    return replace(shape, outputs=outputs, inputs=inputs, code_1=code, stage=table.stage, **commands, **logs)
+    group = replace(shape, outputs=outputs, inputs=inputs, code_1=code, stage=table.stage, **commands, **logs)
+    return _with_code(group, context.environments.of_submit_commands(policy.condor))
 
 
-def with_code(group: Group, parents: Sequence[Group], given: Sequence[object], *, listed: bool) -> Group:
-    """A command also sees whether its files are staged, and its parents' outputs by name and in order."""
-    used = [
-        [parent.name, output.name, "" if group.stage else output.to]
-        for parent in parents
-        for output in parent.outputs
-        if not group.use or output.name in group.use
-    ]
-    staged = group.stage or not (parents or listed)
-    parts = [group.code_1, group.stdout, group.stderr, group.metrics, staged, used, *given]
-    return replace(group, code=names.digest(json.dumps(parts)))
+def _with_code(group: Group, submitted: Sequence[object]) -> Group:
+    """`submitted` is what the submit commands give to the job."""
+    more = [group.stdout, group.stderr, group.metrics, group.stage, *submitted]
+    texts = repr([group.command, group.merge, group.environment.vars, group.inputs, more])
+    mentions = tuple(sorted(set(re.findall(r"\{(\w+)", texts))))
+    return replace(group, code=names.digest(json.dumps([group.code_1, *more])), mentions=mentions)
 
 
-def _checkpoint(table: schema.CheckpointTable | None, samples: Samples) -> Checkpoint | None:
+def _checkpoint(table: schema.CheckpointTable | None, examples: Examples) -> Checkpoint | None:
     if table is None:
         return None
-    files = tuple(urls.relative_path(checked(name, samples)).rstrip("/") for name in table.files)
+    files = tuple(urls.relative_path(checked(name, examples)).rstrip("/") for name in table.files)
     return Checkpoint(files, table.exit_code, table.limit)
 
 
-def _output(key: str, name: str, to: str | schema.OutputTable, samples: Samples, context: Context) -> Output:
+def _output(
+    key: str, name: str, to: str | schema.OutputTable, examples: Examples, context: Context
+) -> Output:
     table = schema.OutputTable(to=to) if isinstance(to, str) else to
     with at(f'{key}.outputs."{name}"'):
-        name, path = checked(name, samples), checked(table.to, samples)
-        return make_output(name, path, table.optional, table.allow_empty, grid=context.grid)
+        name, path = checked(name, examples), checked(table.to, examples)
+        return replace(
+            make_output(name, path, table.optional, table.allow_empty, grid=context.grid), temp=table.temp
+        )
 
 
-def _input(key: str, name: str, sources: str | list[str], samples: Samples, policy: Policy) -> Input:
+def _input(key: str, name: str, sources: str | list[str], examples: Examples, policy: Policy) -> Input:
     mirrors = [sources] if isinstance(sources, str) else sources
     with at(f'{key}.inputs."{name}"'):
         for source in mirrors:
-            source_path(checked(source, samples).format_map(samples))
-        name = urls.relative_path(checked(name, samples) + "/" * mirrors[0].endswith("/"))
+            source_path(checked(source, examples).format_map(examples))
+        name = urls.relative_path(checked(name, examples) + "/" * mirrors[0].endswith("/"))
         if name.rstrip("/") in policy.ship:
             raise UsageError("`ship` has a file of the same name", "Rename one.")
     return Input(name, tuple(mirrors))

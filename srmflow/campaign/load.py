@@ -1,6 +1,5 @@
 """Loads a campaign file. Every fault in it is found here, before anything is written."""
 
-import graphlib
 import math
 import os
 import re
@@ -10,25 +9,22 @@ from pathlib import Path
 
 import msgspec
 
-from srmflow.campaign import groups, lists, schema
+from srmflow.campaign import groups, schema
 from srmflow.campaign.collisions import check_paths
-from srmflow.campaign.complaints import at, choices
-from srmflow.campaign.environment import Environments
+from srmflow.campaign.complaints import at
+from srmflow.campaign.graph import Graph
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.campaign.parse import parse_campaign
-from srmflow.campaign.templates import RESERVED
+from srmflow.campaign.sources import Sources
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.ledger import Ledger, foresee
-from srmflow.tasks.spec import EVENTS, Member, Spec
+from srmflow.tasks.samples import Sample
+from srmflow.tasks.spec import Spec
 from srmflow.tasks.workflow import Workflow
 
-MAX_COMBINATIONS = 2_000
-MAX_STEPS = 100
 MAX_OUTPUTS = 10_000_000
-_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
-_VALUE = re.compile(r"(?!batch\d+$)[A-Za-z0-9+-][A-Za-z0-9_.+-]{0,63}")
 
 
 def load_campaign(file: str | os.PathLike[str] = "srmflow.toml") -> Campaign:
@@ -37,8 +33,19 @@ def load_campaign(file: str | os.PathLike[str] = "srmflow.toml") -> Campaign:
     path = Path(os.path.abspath(file))
     with at(path.name):
         campaign = _build(path, table)
-        check_paths(Workflow(campaign.spec, foresee(Ledger(), campaign.spec)))
+        check_tasks(replace(campaign.spec, samples=tuple(map(_with_stand_ins, campaign.spec.samples))))
     return campaign
+
+
+def check_tasks(spec: Spec) -> None:
+    _check_size(spec)
+    check_paths(Workflow(spec, foresee(Ledger(), spec)))
+
+
+def _with_stand_ins(sample: Sample) -> Sample:
+    """Only the upstream campaign knows how many events there are, and two show most faults."""
+    members = tuple({"task": str(number), "name": ""} for number in range(2))
+    return replace(sample, members=members, per_job=1) if sample.upstream else sample
 
 
 def load_outline(file: str | os.PathLike[str]) -> Campaign:
@@ -62,31 +69,22 @@ def _outline(file: Path, table: schema.CampaignTable) -> Campaign:
 
 def _build(file: Path, table: schema.CampaignTable) -> Campaign:
     outline = _outline(file, table)
-    base, events, storage = file.parent, table.events, outline.spec.storage
-    source, members, notes = _source(events, base)
-    columns = members[0] if source == "table" and events.per_job == 1 else {}
-    matrix = _matrix(events.matrix, columns)
-    spec = Spec(table.name, storage, (), _transfer(table.transfer), matrix, events.first, events.count or 0)
-    spec = replace(spec, seed_base=events.seed_base, source=source, members=members, per_job=events.per_job)
-    spec = replace(spec, manifest=outline.spec.manifest)
-    listed = ["inputs"] * (source != "count") + ["input"] * (source == "files" and events.per_job == 1)
-    environments = Environments(table.environment, base)
-    context = groups.Context(base, not urls.is_local(storage), matrix, columns, listed, environments)
-    defaults = Policy(condor=groups.merge_condor("condor", {}, table.condor, base))
-    policies = {EVENTS: groups.make_policy(EVENTS, events, context, defaults)}
-    made = {EVENTS: groups.make_events(events, policies[EVENTS], context)}
-    for name in _in_order(table.steps):
-        step = table.steps[name]
-        inherited = replace(policies[EVENTS], condor=defaults.condor)
-        policies[name] = groups.make_policy(f"steps.{name}", step, context, inherited)
-        made[name] = groups.make_step(
-            name, step, policies[name], [made[parent] for parent in step.after], context
-        )
-    spec = replace(spec, groups=tuple(made.values()), renamed_from=table.renamed_from)
-    _check_size(spec)
+    base, storage = file.parent, outline.spec.storage
+    sources = Sources(base, lambda text: _storage(text, base))
+    graph = Graph(table, sources.samples(table), base, grid=not urls.is_local(storage))
+    spec = replace(outline.spec, transfer=_transfer(table.transfer), renamed_from=table.renamed_from)
+    spec = replace(spec, groups=tuple(graph.groups.values()), samples=tuple(graph.samples))
     growing = {"storage": Path(storage), "manifest": Path(spec.manifest or storage)}
-    _check_shipped(policies, growing | {"submit.state_dir": outline.state_dir})
-    return replace(outline, spec=spec, policies=policies, notes=tuple(notes))
+    _check_shipped(graph.policies, growing | {"submit.state_dir": outline.state_dir})
+    notes = tuple(dict.fromkeys(sources.notes))
+    return replace(
+        outline,
+        spec=spec,
+        policies=graph.policies,
+        notes=notes,
+        sources=tuple(sources.files),
+        describe=table.describe,
+    )
 
 
 def _check_shipped(policies: Mapping[str, Policy], growing: Mapping[str, Path]) -> None:
@@ -113,55 +111,6 @@ def _storage(text: str, base: Path) -> str:
     return storage
 
 
-def _source(events: schema.EventsTable, base: Path) -> tuple[str, tuple[Member, ...], list[str]]:
-    given = [name for name in ("count", "files", "table") if getattr(events, name) is not None]
-    if len(given) != 1:
-        raise UsageError(
-            f"events.{(given or ['count'])[-1]}: give exactly one of count, files and table",
-            "Keep one." if given else "Add one, such as count = 100.",
-        )
-    source = given[0]
-    if source == "count":
-        if events.per_job != 1:
-            raise UsageError(
-                "events.per_job: it needs `files` or `table`", "For many events in a job, use `bundle`."
-            )
-        return source, (), []
-    if events.first:
-        raise UsageError(f"events.first: events from `{source}` are numbered from 0", "Remove it.")
-    path = base / os.path.expanduser(getattr(events, source))
-    with at(f"events.{source}"):
-        members, notes = lists.without_repeats(
-            path, (lists.read_files if source == "files" else lists.read_table)(path)
-        )
-        if source == "table" and (taken := set(members[0]) & set(RESERVED)):
-            raise UsageError(
-                f"{{{min(taken)}}} is srmflow's own placeholder", "Give that column another name."
-            )
-    return source, members, notes
-
-
-def _matrix(table: Mapping[str, list[str | int | float]], columns: Member) -> dict[str, tuple[str, ...]]:
-    matrix = {name: tuple(map(str, table[name])) for name in sorted(table)}
-    for name, values in matrix.items():
-        with at(f"events.matrix.{name}"):
-            if not (name.isidentifier() and name.isascii()) or name in RESERVED or name in columns:
-                raise UsageError("this cannot name a placeholder, or is taken", "Use letters, digits and _.")
-            for value in values:
-                if not _VALUE.fullmatch(value):
-                    raise UsageError(
-                        f"the value {value!r} cannot be part of a task's id",
-                        "Use up to 64 letters, digits and _ . + -, with no _ or . in front.",
-                    )
-            if len(set(values)) != len(values):
-                raise UsageError(f"{max(values, key=values.count)!r} is there twice", "Remove one.")
-    if math.prod(map(len, matrix.values())) > MAX_COMBINATIONS:
-        raise UsageError(
-            f"events.matrix: over {MAX_COMBINATIONS:,} combinations", "Use a `table` of parameters."
-        )
-    return matrix
-
-
 def _transfer(table: schema.TransferTable) -> Transfer:
     given = {name: value for name, value in msgspec.structs.asdict(table).items() if value is not None}
     for name in given.keys() & {"timeout", "patience"}:
@@ -170,37 +119,17 @@ def _transfer(table: schema.TransferTable) -> Transfer:
     return Transfer(**given)
 
 
-def _in_order(steps: Mapping[str, schema.StepTable]) -> list[str]:
-    if len(steps) > MAX_STEPS:
-        raise UsageError(f"steps: over {MAX_STEPS} steps", "Let `per` split one step, or split the campaign.")
-    for name, step in steps.items():
-        if not _WORD.fullmatch(name) or name == EVENTS:
-            raise UsageError(f"steps.{name!r}: this cannot name a step", "Use letters, digits, _ and -.")
-        for parent in step.after:
-            if parent != EVENTS and parent not in steps:
-                raise UsageError(
-                    f"steps.{name}.after: there is no step {parent!r}", choices(parent, [EVENTS, *steps])
-                )
-    try:
-        order = graphlib.TopologicalSorter({name: step.after for name, step in steps.items()}).static_order()
-        return [name for name in order if name != EVENTS]
-    except graphlib.CycleError as error:
-        cycle = error.args[1]
-        raise UsageError(
-            f"steps.{cycle[0]}.after: the steps form a cycle: {' -> '.join(cycle)}",
-            "Take one out of an `after`.",
-        ) from None
-
-
 def _check_size(spec: Spec) -> None:
-    events = spec.count or math.ceil(len(spec.members) / spec.per_job)
     tasks = outputs = 0
-    for group in spec.groups:
-        size = math.prod(len(spec.matrix[name]) for name in group.per) * (events if group.per_event else 1)
-        tasks, outputs = tasks + size, outputs + size * len(group.outputs)
+    for sample in spec.samples:
+        events = sample.count or math.ceil(len(sample.members) / sample.per_job)
+        for group in (one for one in spec.groups if not one.is_events or one.key == sample.group):
+            split = (values for key, values in sample.matrix.items() if group.per_event or key in group.per)
+            size = math.prod(map(len, split)) * (events if group.per_event else 1)
+            tasks, outputs = tasks + size, outputs + size * len(group.outputs)
     for what, number, limit in (("tasks", tasks, schema.MAX_TASKS), ("outputs", outputs, MAX_OUTPUTS)):
         if number > limit:
+            key = "samples" if spec.samples[0].name else f"events.{spec.samples[0].source}"
             raise UsageError(
-                f"events.{spec.source}: {number:,} {what} are over the limit of {limit:,}",
-                "Split the campaign.",
+                f"{key}: {number:,} {what} are over the limit of {limit:,}", "Split the campaign."
             )

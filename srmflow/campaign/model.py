@@ -33,7 +33,7 @@ class Campaign:
     file: Path
     spec: Spec
     policies: Mapping[str, Policy]
-    """By group name."""
+    """By the groups' keys."""
     state_dir: Path
     submit_command: str = ""
     """A site's wrapper for condor_submit."""
@@ -43,3 +43,6 @@ class Campaign:
     on_end: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """Things worth telling the user that are no errors."""
+    sources: tuple[Path, ...] = ()
+    """The lists, tables and filesets that the campaign file names."""
+    describe: bool = True

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,12 +16,19 @@ from srmflow.errors import UsageError
 T = TypeVar("T")
 
 MAX_CAMPAIGN_BYTES = 1 << 20
+MAX_KEY_PARTS = 100
+_KEY_PART = re.compile(r"""[\w-]++|"(?:[^"\\]|\\.)*+"?|'[^']*+'?""")
+_DOTTED = re.compile(rf"(?:{_KEY_PART.pattern})(?:[ \t]*+\.[ \t]*+(?:{_KEY_PART.pattern}))*+")
 _TABLES: dict[str, Any] = {
     "events": schema.EventsTable,
     "submit": schema.SubmitTable,
     "transfer": schema.TransferTable,
 }
-_INNER = {"environment": schema.EnvironmentTable, "checkpoint": schema.CheckpointTable}
+_INNER = {
+    "environment": schema.EnvironmentTable,
+    "checkpoint": schema.CheckpointTable,
+    "files": schema.UpstreamTable,
+}
 _TYPES = {"array": "a list", "object": "a table", "str": "text", "int": "a whole number"}
 _TYPES |= {"float": "a number", "bool": "true or false"}
 
@@ -44,6 +52,7 @@ def parse_campaign(file: Path) -> schema.CampaignTable:
             f"there is no {file}", "Name the campaign with -c FILE, or start one with `srmflow init`."
         )
     text = read_text(file, MAX_CAMPAIGN_BYTES)
+    _refuse_deep_keys(file, text)
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -53,28 +62,60 @@ def parse_campaign(file: Path) -> schema.CampaignTable:
             "Pasted text may hold a no-break space.",
         ) from None
     # msgspec's messages leave out the keys of a free table, so those are checked one by one first.
-    steps = document.get("steps")
-    groups = {f"steps.{name}": table for name, table in steps.items()} if isinstance(steps, dict) else {}
-    for key, table in {"events": document.get("events"), **groups}.items():
+    for key, table, kind in _groups(document):
         outputs = table.get("outputs") if isinstance(table, dict) else None
         for name, output in outputs.items() if isinstance(outputs, dict) else ():
             if isinstance(output, dict):
                 _convert(output, schema.OutputTable, f'{key}.outputs."{name}"')
-        if key in groups:
-            _convert(table, schema.StepTable, key)
+        _convert(table, kind, key)
     campaign = _convert(document, schema.CampaignTable, "")
-    _keep_spellings(campaign, tomllib.loads(text, parse_float=str))
+    if not campaign.samples and "events" not in document:
+        raise UsageError("events: this key is required", "Add it.")
+    spelled = tomllib.loads(text, parse_float=str)
+    _keep_spellings(campaign, spelled)
+    for name, sample in campaign.samples.items():
+        _inherit(sample, campaign.events, spelled["samples"][name])
     return campaign
+
+
+def _refuse_deep_keys(file: Path, text: str) -> None:
+    """The parser's time and memory grow with the square of the number of parts in a key."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.count(".") > MAX_KEY_PARTS and any(
+            len(_KEY_PART.findall(key[0])) > MAX_KEY_PARTS for key in _DOTTED.finditer(line)
+        ):
+            raise UsageError(f"{file}, line {number}: a key has over {MAX_KEY_PARTS} parts", "Correct it.")
+
+
+def _groups(document: dict[str, Any]) -> Iterator[tuple[str, Any, type[schema.GroupTable]]]:
+    yield "events", document.get("events", {}), schema.EventsTable
+    for home, kind in (("samples", schema.SampleTable), ("steps", schema.StepTable)):
+        if isinstance(tables := document.get(home), dict):
+            yield from ((f"{home}.{name}", table, kind) for name, table in tables.items())
 
 
 def _keep_spellings(campaign: schema.CampaignTable, spelled: dict[str, Any]) -> None:
     """Where a number becomes text, 0.10 must not turn into 0.1, nor 1e3 into 1000.0."""
-    steps = [(step, spelled["steps"][name]) for name, step in campaign.steps.items()]
-    for group, given in [(campaign.events, spelled["events"]), *steps]:
-        for key in given.keys() & {"command", "validate", "merge", "matrix"}:
+    tables = [campaign.events, *campaign.samples.values(), *campaign.steps.values()]
+    for group, (_, given, _) in zip(tables, _groups(spelled), strict=True):
+        for key in given.keys() & {"command", "validate", "merge", "matrix", "values"}:
             setattr(group, key, given[key])
         group.environment.vars = given.get("environment", {}).get("vars", {})
     campaign.environment.vars = spelled.get("environment", {}).get("vars", {})
+
+
+def _inherit(sample: schema.SampleTable, events: schema.EventsTable, given: dict[str, Any]) -> None:
+    """All but the source. Tables are merged key by key, except `outputs` and `matrix`."""
+    for key in events.__struct_fields__:
+        if key in ("inputs", "values"):
+            setattr(sample, key, getattr(events, key) | getattr(sample, key))
+        elif key not in (*given, "count", "files", "table", "fileset"):
+            setattr(sample, key, getattr(events, key))
+    replaced = {name.lower() for name in sample.condor}
+    sample.condor = {k: v for k, v in events.condor.items() if k.lower() not in replaced} | sample.condor
+    own = {key: getattr(sample.environment, key) for key in given.get("environment", ())}
+    own["vars"] = events.environment.vars | sample.environment.vars
+    sample.environment = msgspec.structs.replace(events.environment, **own)
 
 
 def _convert(value: Any, table: type[T], key: str) -> T:

@@ -24,6 +24,16 @@ class OutputTable(Table, kw_only=True):
     to: Name
     optional: bool = False
     allow_empty: bool = False
+    temp: Annotated[bool, Meta(description="Dropped once all the tasks that use it are done")] = False
+
+
+class UpstreamTable(Table, kw_only=True):
+    """The finished outputs of another campaign: give one of campaign and storage."""
+
+    campaign: str = ""
+    storage: str = ""
+    tasks: Name | list[Name] = []
+    name: Annotated[Name | list[Name], Meta(description="Globs for the outputs' names or paths")] = []
 
 
 class EnvironmentTable(Table, kw_only=True):
@@ -41,12 +51,17 @@ class CheckpointTable(Table, kw_only=True):
     limit: Positive = 1000
 
 
+Outputs = Annotated[
+    dict[str, Name | OutputTable],
+    Meta(min_length=1, description="Name in the job's folder = path under storage"),
+]
+
+
 class GroupTable(Table, kw_only=True):
-    command: Arguments
-    outputs: Annotated[
-        dict[str, Name | OutputTable],
-        Meta(min_length=1, description="Name in the job's folder = path under storage"),
-    ]
+    command: Arguments = []
+    outputs: Outputs = {}
+    after: list[str] = []
+    use: Annotated[list[str], Meta(description="The parents' outputs to stage; default all")] = []
     inputs: Annotated[
         dict[str, Name | Annotated[list[Name], Meta(min_length=1)]],
         Meta(description="Name in the job's folder = path under storage, a URL, or a list of mirrors"),
@@ -69,22 +84,31 @@ class GroupTable(Table, kw_only=True):
 
 
 class EventsTable(GroupTable, kw_only=True):
-    """The simulation: give one of count, files and table."""
+    """The simulation: give one of count, files, table and fileset, or samples."""
 
     count: Annotated[int, Meta(ge=1, le=MAX_TASKS)] | None = None
-    files: Annotated[str, Meta(description="A file that lists input files, one a line")] | None = None
+    files: (
+        Annotated[str, Meta(description="A file that lists input files, one a line")] | UpstreamTable | None
+    ) = None
     table: Annotated[str, Meta(description="A CSV file of parameters, with a header")] | None = None
+    fileset: Annotated[str, Meta(description="A coffea fileset, which makes the samples")] | None = None
     per_job: Annotated[int, Meta(ge=1, description="Lines of files or table in one event")] = 1
     first: Annotated[int, Meta(ge=0, le=10**15)] = 0
     seed_base: Annotated[int, Meta(ge=0)] = 0
     matrix: dict[str, Annotated[list[str | int | float], Meta(min_length=1)]] = {}
+    values: Annotated[dict[str, Scalar], Meta(description="Placeholders that are no part of an id")] = {}
+
+
+class SampleTable(EventsTable, kw_only=True):
+    """One sample. What it does not set comes from [events]."""
 
 
 class StepTable(GroupTable, kw_only=True):
     """An analysis step."""
 
-    after: Annotated[list[str], Meta(min_length=1)]
-    use: Annotated[list[str], Meta(description="The parents' outputs to stage; default all")] = []
+    command: Arguments
+    outputs: Outputs
+    after: list[str]
     per: Annotated[list[str], Meta(description='Matrix keys that split the step, and "event"')] | None = None
     min_complete: Annotated[int | str, Meta(description='A count, or a share such as "95%"')] = "100%"
     batch: Annotated[int, Meta(ge=2)] | None = None
@@ -118,7 +142,11 @@ class CampaignTable(Table, kw_only=True):
     storage: Annotated[str, Meta(min_length=1, description="A grid URL or a folder")]
     manifest: Annotated[str, Meta(min_length=1, description="Another place for the records")] | None = None
     renamed_from: Annotated[str, Meta(description="The name under which the storage knows it")] = ""
-    events: EventsTable
+    describe: Annotated[bool, Meta(description="false keeps this file and its scripts off the storage")] = (
+        True
+    )
+    events: EventsTable = field(default_factory=EventsTable)
+    samples: dict[str, SampleTable] = {}
     steps: dict[str, StepTable] = {}
     condor: Condor = {}
     environment: EnvironmentTable = field(default_factory=EnvironmentTable)

@@ -1,5 +1,6 @@
 """Tasks with their records read, for the commands that must know every file that the manifest names."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,12 +12,25 @@ from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
 from srmflow.storage.store import Store
 from srmflow.tasks.series import natural
+from srmflow.worker.parents import FOLDER
+
+_FROM_PARENT = re.compile(rf"{FOLDER}/[A-Za-z]")
+
+
+class Staged(NamedTuple):
+    """A plain input, as a task found it."""
+
+    path: str
+    size: int
+    adler32: str
 
 
 class Holding(NamedTuple):
+    """A task's entries, with its records read."""
+
     history: History
     records: dict[RecordName, Record]
-    """Without their `about`, which would fill the memory in a large campaign."""
+    """Of `about`, which would fill the memory in a large campaign, they keep only the `staged` inputs."""
     bad: dict[RecordName, BadRecord]
 
     @property
@@ -45,7 +59,18 @@ def _read(store: Store, history: History) -> Holding:
     holding = Holding(history, {}, {})
     for name in history.records:
         try:
-            holding.records[name] = replace(read_record(store, history, name), about={})
+            record = read_record(store, history, name)
+            holding.records[name] = replace(record, about={"staged": _staged(record)})
         except BadRecord as error:
             holding.bad[name] = error
     return holding
+
+
+def _staged(record: Record) -> list[Staged]:
+    """Not the outputs of parents and of upstream campaigns, which have records of their own."""
+    upstream = any(member.keys() == {"task", "name"} for member in record.about.get("members", ()))
+    return [
+        Staged(one.get("path", one["url"]), one["size"], one["adler32"])
+        for one in record.about.get("inputs", ())
+        if not (one["name"].startswith(f"{FOLDER}/") if upstream else _FROM_PARENT.match(one["name"]))
+    ]

@@ -59,7 +59,7 @@ def _why_idle(now: Situation, tasks: Sequence[Task]) -> dict[str, str]:
     alike: dict[tuple[str, int], list[str]] = defaultdict(list)
     for task in tasks:
         if now.states[task.id] == "idle":
-            alike[task.group.name, now.activity.job_of[task.id].attempt].append(task.id)
+            alike[task.group.key, now.activity.job_of[task.id].attempt].append(task.id)
     found: dict[str, str] = {}
     with suppress(SchedulerError):  # then they are only said to be idle
         for ids in list(alike.values())[:_QUESTIONS]:

@@ -73,7 +73,7 @@ def _why_held(job: QueuedJob) -> str:
 
 
 def _why_missing(now: Situation, survey: Survey, task: Task) -> str:
-    if task.group.after and (short := survey.readiness(task).short):
+    if short := survey.readiness(task).short:
         return f"it waits for its parents: {short} (min_complete = {task.group.min_complete})"
     if now.activity.has_planned(task.id):
         if now.activity.cluster is None:
@@ -84,7 +84,7 @@ def _why_missing(now: Situation, survey: Survey, task: Task) -> str:
     if known := _OF_VERDICT.get(survey.unfinished[task.id].state):
         return known
     if task.id in survey.unrecorded:
-        keep = "" if task.group.after else ", and `srmflow adopt` keeps them"
+        keep = ", and `srmflow adopt` keeps them" if task.group.is_events else ""
         return f"files without a record stand at its paths. A run sets them aside{keep}"
     last = now.activity.latest.get(task.id)
     if last and last.status == "done":

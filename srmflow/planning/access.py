@@ -1,11 +1,20 @@
 """Opens a campaign's storage, and lays out its tasks with the seeds that they have there."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
+from srmflow.campaign.complaints import at
+from srmflow.campaign.load import check_tasks, load_campaign
 from srmflow.campaign.model import Campaign
+from srmflow.errors import SrmflowError, UsageError
+from srmflow.manifest.names import ROOT
+from srmflow.planning.upstream import follow
 from srmflow.storage.store import Store
 from srmflow.tasks import ledger
+from srmflow.tasks.samples import Upstream
+from srmflow.tasks.spec import Spec
+from srmflow.tasks.survey import Survey, survey
 from srmflow.tasks.workflow import Workflow
 
 Progress = Callable[[int, int], None]
@@ -19,9 +28,8 @@ def silent(done: int, total: int) -> None:
 @contextmanager
 def opened(campaign: Campaign) -> Iterator[tuple[Store, Workflow]]:
     """Binds no seed. Call `bind_seeds` before recording a result."""
-    spec = campaign.spec
-    with spec.connect() as store:
-        yield store, Workflow(spec, ledger.foresee(ledger.load(store), spec))
+    with campaign.spec.connect() as store:
+        yield store, _lay_out(store, campaign.spec, ())
 
 
 def bind_seeds(store: Store, workflow: Workflow) -> Workflow:
@@ -29,3 +37,41 @@ def bind_seeds(store: Store, workflow: Workflow) -> Workflow:
     if not workflow.ledger.foreseen:
         return workflow
     return Workflow(workflow.spec, ledger.publish(store, workflow.spec))
+
+
+def _lay_out(store: Store, spec: Spec, readers: Sequence[str]) -> Workflow:
+    """`readers` are the storages of the campaigns that wait for this one's answer."""
+    if spec.storage in readers:
+        raise UsageError(f"the campaign at {spec.storage} would read its own outputs", "Use a step for that.")
+    stored = ledger.load(store)
+    if any(sample.upstream for sample in spec.samples):
+        spec = _with_upstreams(spec, stored, [*readers, spec.storage])
+    return Workflow(spec, ledger.foresee(stored, spec))
+
+
+def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -> Spec:
+    samples = []
+    with ExitStack() as stack:
+        asked: dict[tuple[str, str], tuple[Store, Survey]] = {}
+        for sample in spec.samples:
+            if upstream := sample.upstream:
+                with at(f"{sample.table}.files"):
+                    if upstream[:2] not in asked:
+                        asked[upstream[:2]] = _ask(stack, upstream, spec, readers)
+                    known = stored.chunks_of(sample.name)
+                    store, state = asked[upstream[:2]]
+                    if known and not state.has_records:
+                        raise SrmflowError(
+                            f"{sample.table}.files: {store.url(ROOT)} has no records any more",
+                            "Point at the place where that campaign's results are now.",
+                        )
+                    sample = follow(sample, known, store, state)
+            samples.append(sample)
+    check_tasks(spec := replace(spec, samples=tuple(samples)))
+    return spec
+
+
+def _ask(stack: ExitStack, upstream: Upstream, reader: Spec, readers: Sequence[str]) -> tuple[Store, Survey]:
+    spec = load_campaign(upstream.file).spec
+    store = stack.enter_context(spec.connect())
+    return store, survey(store, _lay_out(store, spec, readers))

@@ -31,7 +31,7 @@ def survey_for_plan(store: Store, workflow: Workflow) -> Survey:
 
 def plan_all(campaign: Campaign) -> Plan:
     spec = campaign.spec
-    if spec.source == "count":
+    if all(sample.source == "count" for sample in spec.samples):
         return make_plan(campaign, Workflow(spec, foresee(Ledger(), spec)), None)
     with opened(campaign) as (_, workflow):  # only the ledger knows how many events a list has become
         return make_plan(campaign, workflow, None)

@@ -10,6 +10,7 @@ from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import refuse_old_results, survey_for_plan
 from srmflow.planning.selection import first_missing, select
 from srmflow.storage.store import Store
+from srmflow.tasks.dropping import sweep
 from srmflow.tasks.survey import Survey
 
 Vet = Callable[[Store, Survey], None]
@@ -40,4 +41,5 @@ def prepare(
             vet(store, replace(state, unfinished=to_run))
         if to_run or campaign.spec.renamed_from:
             workflow = bind_seeds(store, workflow)
+        sweep(store, state)
     return Prepared(make_plan(campaign, workflow, state, only), state, only)

@@ -93,4 +93,4 @@ def _is_below(series: Series, head: str) -> bool:
 def _hint(workflow: Workflow, text: str) -> str:
     names = {name for series in workflow.series for name in (series.prefix, series.group.name)}
     close = difflib.get_close_matches(text, names - {text}, n=1, cutoff=0.8)
-    return f"Did you mean {close[0]}?" if close else f"Ids look like {next(iter(workflow)).id}."
+    return f"Did you mean {close[0]}?" if close else workflow.id_hint

@@ -11,7 +11,7 @@ from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import Survey
-from srmflow.tasks.workflow import Workflow, placeholders
+from srmflow.tasks.workflow import Workflow
 
 SAMPLE = 100
 """The tasks of one group whose inputs are asked for."""
@@ -34,17 +34,17 @@ def inputs(store: Store, state: Survey) -> Iterator[Outcome]:
     """A few events that lack their own input are a warning: they must not hold up the rest."""
     workflow, hasty = state.workflow, store.waiting(Patience(0))
     for group in workflow.spec.groups:
-        if not group.inputs and (group.after or workflow.spec.source != "files"):
+        if not group.inputs and not any(
+            one.group is group and one.source == "files" for one in workflow.series
+        ):
             continue
         tasks = [task for task in _tasks(workflow, group) if task.id in state.unfinished]
         sample = tasks[:: (len(tasks) - 1) // SAMPLE + 1] if tasks else []
         wanted = list(dict.fromkeys(item for task in sample for item in _wanted(workflow, task)))
         lacks = list(filter(None, store.map(lambda item: _lack(hasty, item), wanted)))
-        if lacks and group.after:
+        if lacks and not group.is_events:
             lacks = _not_produced(workflow, lacks)
-        whose = (
-            group.name if sample == tasks else f"{len(sample)} of the {len(tasks):,} tasks of {group.name}"
-        )
+        whose = group.key if sample == tasks else f"{len(sample)} of the {len(tasks):,} tasks of {group.key}"
         if lacks:
             has_run = any(task.id in state.done for task in _tasks(workflow, group))
             yield _complaint(whose, wanted, lacks, has_run)
@@ -58,7 +58,7 @@ def _tasks(workflow: Workflow, group: Group) -> Iterator[Task]:
 
 def _wanted(workflow: Workflow, task: Task) -> Iterator[_Wanted]:
     for declared, item in zip(task.group.inputs, workflow.inputs(task), strict=True):
-        shared = placeholders("".join(declared.sources)) <= set(task.series.values)
+        shared = workflow.is_shared(task.series, declared)
         yield _Wanted(item.sources, item.name.endswith("/"), shared)
     yield from (_Wanted((source,), False, False) for source in workflow.listed_files(task)[:10])
 

@@ -28,7 +28,7 @@ def scripts(campaign: Campaign) -> list[Outcome]:
     for group in campaign.spec.groups:
         commands = (group.command, group.validate, group.merge)
         interpreted = {os.path.normpath(word) for command in commands for word in command[1:]}
-        for name, path in files_of(campaign.policies[group.name].ship):
+        for name, path in files_of(campaign.policies[group.key].ship):
             if outcome := _script(path, name in interpreted):
                 found[path] = outcome
     outcomes = list(found.values())

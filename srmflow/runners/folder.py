@@ -42,7 +42,9 @@ def new_plan_folder(plan: Plan) -> Iterator[tuple[Path, Path]]:
         (home / SHARED).mkdir(exist_ok=True)
         write_bundle(draft / WORKER)
         _share(home / SHARED, draft / WORKER)
-        (draft / JOB_FILE).write_text(job_text(plan.workflow, plan.survey.claims if plan.survey else None))
+        (draft / JOB_FILE).write_text(
+            job_text(plan.workflow, plan.survey.claims if plan.survey else None, plan.remake)
+        )
         roster.note_tasks(draft, (task for node in plan.nodes for task in node.tasks))
         for group in {node.group for node in plan.nodes}:
             snapshot(plan.campaign, group, draft / ship_folder(group), partial(_copy_shared, home / SHARED))

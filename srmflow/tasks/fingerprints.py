@@ -36,10 +36,20 @@ class Fingerprints:
         self._old = OldBasis(store, workflow)
 
     def basis(self, task: Task, parents: Sequence[Task], records: Mapping[str, RecordName]) -> str:
-        """From the task's share of a list, and what it uses of the `records` of its `parents`."""
-        lines = [repr(key(member)) for member in self._workflow.listed(task)]
+        """From the values and the entries of a list that the task gets, and from its `parents`' `records`."""
+        workflow, group, fields = self._workflow, task.group, task.series.fields
+        lines = [
+            repr((name, fields[name]))
+            for name in group.mentions
+            if name in fields.keys() - task.series.values
+        ]
+        lines += [repr(key(member)) for member in workflow.listed(task)]
+        lines += [feed.identity if feed else "" for feed in workflow.feeds(task)]
+        for series in {parent.series.prefix: parent.series for parent in parents}.values():
+            # The command sees its parents' outputs by name and in order, or by path if they are not staged.
+            lines.append(repr([(out.name, group.stage or out.to) for out in series.used_by(group)]))
         for parent in parents:
-            paths = [output.to for output in self._workflow.used(task, parent)] if task.group.use else None
+            paths = [output.to for output in workflow.used(task, parent)] if group.use else None
             lines.append(f"{parent.id} {identity(records[parent.id], paths)}")
         return names.digest("\n".join(lines)) if lines else NONE
 

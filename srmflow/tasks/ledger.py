@@ -9,7 +9,6 @@ longest chain counts. Its seeds are used only once empty entries have put it out
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,13 +19,15 @@ from srmflow.manifest import names
 from srmflow.manifest.record import BadRecord, NewerFormat, parse_json
 from srmflow.storage.store import Store
 from srmflow.tasks.members import match
-from srmflow.tasks.spec import Member, Spec
+from srmflow.tasks.samples import Member, Sample, feed_key
+from srmflow.tasks.series import natural
+from srmflow.tasks.spec import Spec
 
 FOLDER = f"{names.ROOT}/_ledger"
 MAX_SEED = 2**31 - 1
 _ROUNDS = 20
-_IDENTITY = {"matrix": "the keys of events.matrix", "source": "the source of the events"}
-_IDENTITY |= {"seed_base": "events.seed_base", "columns": "the columns of events.table"}
+_IDENTITY = {"source": "the source of the {}", "seed_base": "{}.seed_base"}
+_IDENTITY |= {"matrix": "the keys of {}.matrix", "columns": "the columns of {}.table"}
 _RESTORE = "Restore it: it holds the events' seeds."
 _ELSEWHERE = "Undo the edit, or give the campaign a new `storage` folder."
 
@@ -37,23 +38,36 @@ class IdentityError(UsageError):
 
 @dataclass
 class Ledger:
+    """The chain of entries, added up."""
+
     identity: Mapping[str, Any] = field(default_factory=dict)
     runs: dict[str, list[list[int]]] = field(default_factory=dict)
     """For each matrix combination: first event, count and first seed."""
     chunks: list[Sequence[Member]] = field(default_factory=list)
     """For a list: the members of each event."""
-    seeds: int = 0
+    samples: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The `identity` and `chunks` of each sample that has a name."""
+    given: dict[str, int] = field(default_factory=dict)
+    """For each seed base, how many seeds it has handed out."""
+    stored: dict[str, int] = field(default_factory=dict)
+    """The same, by the entries on the storage alone."""
     entries: int = 0
     last: str = ""
     """The digest of the last entry on the storage."""
     foreseen: bool = False
     """Not binding yet: its last entry is not on the storage, or a rival's could still replace it."""
-    stored_seeds: int = 0
-    """How many of the seeds the entries on the storage give out."""
     owner: str = ""
     """The name of the campaign that the storage belongs to."""
     predates_owners: bool = False
     """It was begun in format 1, when campaigns could share a storage."""
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Ledger:
+        """A job file of an earlier release has other counts, which only its own worker needs."""
+        return cls(**{name: fields[name] for name in fields.keys() & cls.__annotations__})
+
+    def chunks_of(self, sample: str) -> list[Sequence[Member]]:
+        return list(self.samples.get(sample, {}).get("chunks", ())) if sample else self.chunks
 
     def seed(self, combination: str, event: int) -> int:
         for first, count, seed in self.runs[combination]:
@@ -66,29 +80,64 @@ class Ledger:
         self.owner = entry.get("owner", self.owner)
         self.predates_owners |= not self.owner
         self.chunks += entry["chunks"]
-        for combination, first, count in entry["runs"]:
-            self.runs.setdefault(combination, []).append(
-                [first, count, self.identity["seed_base"] + self.seeds + 1]
-            )
-            self.seeds += count
+        for name, news in entry.get("samples", {}).items():
+            self.samples.setdefault(name, {"identity": news["identity"], "chunks": []})["chunks"] += news[
+                "chunks"
+            ]
+        for combination, first, count, *own in entry["runs"]:
+            base = own[0] if own else self.identity["seed_base"]
+            given = self.given.get(str(base), 0)
+            self.runs.setdefault(combination, []).append([first, count, base + given + 1])
+            self.given[str(base)] = given + count
         self.entries += 1
-
-
-def combinations(spec: Spec) -> Iterator[str]:
-    return map("/".join, itertools.product(*spec.matrix.values()))
 
 
 def addition(ledger: Ledger, spec: Spec) -> dict[str, Any] | None:
     """The entry that the ledger lacks to cover `spec`, if any."""
-    claim = {"owner": spec.name} if _claims(ledger, spec) else {}
-    identity = _identity(ledger, spec)
-    _, fresh = match(ledger.chunks, spec.members)
-    chunks = [fresh[start : start + spec.per_job] for start in range(0, len(fresh), spec.per_job)]
-    wanted = range(spec.first, spec.first + spec.count + len(ledger.chunks) + len(chunks))
-    runs = [[name, *gap] for name in combinations(spec) for gap in _gaps(wanted, ledger.runs.get(name, []))]
-    if spec.seed_base + ledger.seeds + sum(run[2] for run in runs) > MAX_SEED:  # type: ignore[misc]
+    entry: dict[str, Any] = {"owner": spec.name} if _claims(ledger, spec) else {}
+    named = any(sample.name for sample in spec.samples)
+    identity = _identity(Sample(source="samples") if named else spec.samples[0], ledger.identity)
+    runs: list[list[Any]] = []
+    chunks: list[Sequence[Member]] = []
+    given = dict(ledger.given)
+    for sample in spec.samples:
+        known = ledger.chunks_of(sample.name)
+        own = _identity(sample, ledger.samples.get(sample.name, {}).get("identity", {}))
+        fresh = _new_chunks(sample, known)
+        wanted = range(sample.first, sample.first + sample.count + len(known) + len(fresh))
+        combinations = ("/".join(window.values()) for window in sample.windows())
+        gaps = [[name, *gap] for name in combinations for gap in _gaps(wanted, ledger.runs.get(name, []))]
+        given[str(sample.seed_base)] = given.get(str(sample.seed_base), 0) + sum(gap[2] for gap in gaps)  # type: ignore[misc]
+        runs += [[*gap, sample.seed_base] for gap in gaps] if named else gaps
+        if not named:
+            chunks = fresh
+        elif gaps:
+            entry.setdefault("samples", {})[sample.name] = {"identity": own, "chunks": fresh}
+    _check_seeds(given)
+    return {"identity": identity, "runs": runs, "chunks": chunks, **entry} if runs or entry else None
+
+
+def _new_chunks(sample: Sample, known: Sequence[Sequence[Member]]) -> list[Sequence[Member]]:
+    if sample.source == "table" and sample.per_job == 1 and any(len(chunk) > 1 for chunk in known):
+        raise IdentityError(
+            f"{sample.table}.per_job cannot be 1, as existing events have several rows", _ELSEWHERE
+        )
+    _, fresh = match(known, sample.members)
+    if sample.upstream:
+        fresh.sort(key=lambda member: natural(feed_key(member)))
+    return [fresh[start : start + sample.per_job] for start in range(0, len(fresh), sample.per_job)]
+
+
+def _check_seeds(given: Mapping[str, int]) -> None:
+    spans = sorted((int(base), int(base) + count) for base, count in given.items() if count)
+    if spans and max(last for _, last in spans) > MAX_SEED:
         raise IdentityError(f"events.seed_base: the seeds would pass {MAX_SEED}", "Lower seed_base.")
-    return {"identity": identity, "runs": runs, "chunks": chunks, **claim} if runs or claim else None
+    for (base, last), (other, _) in zip(spans, spans[1:]):
+        if last > other:
+            raise IdentityError(
+                f"seed_base: the seeds after {base} would run into those after {other}",
+                "Put the new events in a sample whose `seed_base` is further away.",
+            )
 
 
 def _claims(ledger: Ledger, spec: Spec) -> bool:
@@ -104,23 +153,20 @@ def _claims(ledger: Ledger, spec: Spec) -> bool:
     )
 
 
-def _identity(ledger: Ledger, spec: Spec) -> dict[str, Any]:
-    columns = sorted(spec.members[0]) if spec.source == "table" else []
+def _identity(sample: Sample, recorded: Mapping[str, Any]) -> dict[str, Any]:
     identity = {
-        "seed_base": spec.seed_base,
-        "matrix": list(spec.matrix),
-        "source": spec.source,
-        "columns": columns,
+        "seed_base": sample.seed_base,
+        "matrix": list(sample.matrix),
+        "source": sample.source,
+        "columns": sorted(sample.members[0]) if sample.source == "table" else [],
     }
-    for name, recorded in ledger.identity.items():
-        if identity[name] != recorded:
+    for name in _IDENTITY if recorded else ():
+        if identity[name] != recorded[name]:
             raise IdentityError(
-                f"{_IDENTITY[name]} changed from {recorded} to {identity[name]}, "
+                f"{_IDENTITY[name].format(sample.table)} changed from {recorded[name]} to {identity[name]}, "
                 "which would change the seeds of existing events",
                 _ELSEWHERE,
             )
-    if columns and spec.per_job == 1 and any(len(chunk) > 1 for chunk in ledger.chunks):
-        raise IdentityError("events.per_job cannot be 1, as existing events have several rows", _ELSEWHERE)
     return identity
 
 
@@ -164,7 +210,7 @@ def _follow(store: Store) -> Ledger | None:
     ledger = Ledger(last=last, foreseen=contested)
     for entry in reversed(chain):
         ledger.add(entry)
-    ledger.stored_seeds = ledger.seeds
+    ledger.stored = dict(ledger.given)
     return ledger
 
 
@@ -196,7 +242,8 @@ def publish(store: Store, spec: Spec) -> Ledger:
         if (entry := addition(ledger, spec)) is None and not ledger.foreseen:
             return ledger
         entry = entry or {"identity": ledger.identity, "runs": [], "chunks": []}
-        _write(store, ledger.entries, json.dumps({"format": 1, "after": ledger.last, **entry}))
+        oldest = 2 if "samples" in entry else 1  # jobs of an earlier release may be running
+        _write(store, ledger.entries, json.dumps({"format": oldest, "after": ledger.last, **entry}))
     raise BadRecord(f"{store.url(FOLDER)} does not show what was written to it", "Try again.")
 
 

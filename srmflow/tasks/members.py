@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from srmflow.storage.redact import mask
-from srmflow.tasks.spec import Member
+from srmflow.tasks.samples import Member
 
 Key = tuple[tuple[str, str], ...]
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
@@ -46,6 +46,12 @@ def match(
         else:
             fresh.append(masked(given[row]))
     return kept, fresh
+
+
+def share_out(chunks: Sequence[Sequence[Member]], listed: Iterable[Member]) -> list[list[Member]]:
+    """For each event, its members that are still listed."""
+    kept, _ = match(chunks, listed)
+    return [list(filter(None, map(kept.get, map(key, chunk)))) for chunk in chunks]
 
 
 def _value(row: Key) -> tuple[tuple[bool, Decimal | str], ...]:

@@ -41,7 +41,9 @@ class Standing(NamedTuple):
     def readiness(self, task: Task) -> Readiness:
         parents = self.workflow.parents(task)
         ready = [parent for series in parents for parent in series if parent.id in self.done]
-        return Readiness(ready, self._shortfall(task, parents) if parents else "")
+        return Readiness(
+            ready, upstream_gap(self.workflow, task) or (self._shortfall(task, parents) if parents else "")
+        )
 
     def has_nothing_left(self, task: Task) -> bool:
         """All its parents are excluded or, in a step for each event, one of its own event's is."""
@@ -52,7 +54,7 @@ class Standing(NamedTuple):
     def _shortfall(self, task: Task, parents: Sequence[Series]) -> str:
         """`min_complete` holds for the step as a whole. Its batches take what there is."""
         if not task.series.level:
-            whole = self.workflow.sample(task.series) if parents[0].level else parents
+            whole = self.workflow.counted(task.series) if parents[0].level else parents
             if short := self._below(task.group.min_complete, whole):
                 return short
         if not parents[0].level:
@@ -82,19 +84,29 @@ class Standing(NamedTuple):
         return "" if has_input else "none of its parents is done"
 
 
-def evidence(workflow: Workflow, task: Task) -> tuple[list[Series], set[str]]:
-    """What a worker must survey for one task, parents first, and which of these series it takes on trust.
+def upstream_gap(workflow: Workflow, task: Task) -> str:
+    """Why an event that reads another campaign cannot run now, or nothing."""
+    for member, feed in zip(workflow.listed(task), workflow.feeds(task)):
+        if why := feed.absent if feed else "unfinished":
+            return f"in the campaign that it reads, {member['name']} of {member['task']} is {why}"
+    return ""
+
+
+def evidence(
+    workflow: Workflow, tasks: Sequence[Series], trusting: bool = True
+) -> tuple[list[Series], set[str]]:
+    """What a worker must survey for some tasks, parents first, and which of these series it takes on trust.
 
     A parent that all events share may itself descend from all of them. Their jobs take its record as it
     is, or each would list the whole campaign. The planner checks it, and finds them unfinished if it is old.
     """
-    wanted = {task.series.prefix: {task.number}}
-    traced = {task.series.prefix}
+    wanted = {series.prefix: set(series.numbers) for series in tasks}
+    traced = set(wanted)
     for series in reversed(workflow.series):
         for number in wanted[series.prefix] if series.prefix in traced and series.group.after else ():
             for parent in workflow.parents(Task(series, number)):
                 wanted.setdefault(parent.prefix, set()).update(parent.numbers)
-                if parent.group.per_event or not series.group.per_event:
+                if parent.group.per_event or not (series.group.per_event and trusting):
                     traced.add(parent.prefix)
     found = [
         series.only(sorted(wanted[series.prefix])) for series in workflow.series if series.prefix in wanted

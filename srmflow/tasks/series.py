@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from srmflow.manifest import names
+from srmflow.tasks.samples import Sample
 from srmflow.tasks.spec import Group, Output
 
 UNNUMBERED = -1
@@ -36,6 +38,8 @@ class Series:
     numbers: Sequence[int] = (UNNUMBERED,)
     level: int = 0
     """In a step with `batch`: 1 for the batches, 2 and up for merges of merges. 0 is the step itself."""
+    sample: Sample | None = None
+    """None if it joins several."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -44,7 +48,20 @@ class Series:
         return (Task(self, number) for number in self.numbers)
 
     def only(self, numbers: Sequence[int]) -> Series:
-        return Series(self.group, self.prefix, self.values, numbers, self.level)
+        return Series(self.group, self.prefix, self.values, numbers, self.level, self.sample)
+
+    def has(self, number: int) -> bool:
+        index = bisect_left(self.numbers, number)
+        return index < len(self.numbers) and self.numbers[index] == number
+
+    @property
+    def source(self) -> str:
+        return self.sample.source if self.sample else "count"
+
+    @property
+    def fields(self) -> Mapping[str, str]:
+        """The placeholders that all its tasks share."""
+        return {**self.sample.values, **self.values} if self.sample and self.sample.values else self.values
 
     def ids(self) -> list[str]:
         prefix = self.prefix
@@ -55,9 +72,13 @@ class Series:
         if not self.level:
             return self.group.outputs
         return tuple(
-            replace(output, to=f"{PARTIAL}/{self.prefix}/{{event}}.{index}{'/' * output.is_tree}")
+            replace(output, to=f"{PARTIAL}/{self.prefix}/{{event}}.{index}{'/' * output.is_tree}", temp=False)
             for index, output in enumerate(self.group.outputs)
         )
+
+    def used_by(self, child: Group) -> list[Output]:
+        """A merge takes all of a batch's outputs."""
+        return [output for output in self.outputs if self.level or not child.use or output.name in child.use]
 
 
 class Task(NamedTuple):
@@ -74,3 +95,11 @@ class Task(NamedTuple):
 
     def alone(self) -> Series:
         return self.series.only((self.number,))
+
+
+def merged(parts: Iterable[Series]) -> list[Series]:
+    """One for each prefix, with the tasks of all its parts."""
+    found: dict[str, tuple[Series, set[int]]] = {}
+    for part in dict.fromkeys(parts):
+        found.setdefault(part.prefix, (part, set()))[1].update(part.numbers)
+    return [series.only(sorted(numbers)) for series, numbers in found.values()]

@@ -10,8 +10,10 @@ from typing import Any
 from srmflow.manifest.layout import Target
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
+from srmflow.tasks.samples import EVENTS as EVENTS
+from srmflow.tasks.samples import Member as Member
+from srmflow.tasks.samples import Sample
 
-EVENTS = "events"
 SOFTWARE = "SRMFLOW_SOFTWARE"
 """The variable that tells a command where its archive was unpacked."""
 
@@ -24,6 +26,7 @@ class Output:
     """Below the storage root. For a folder or a pattern it ends in a slash, and belongs to the one task."""
     optional: bool = False
     allow_empty: bool = False
+    temp: bool = False
 
     @property
     def is_tree(self) -> bool:
@@ -116,6 +119,10 @@ class Group:
     checkpoint: Checkpoint | None = None
     metrics: str = ""
     """The file in the job's folder in which the command reports numbers."""
+    mentions: tuple[str, ...] = ()
+    """The placeholders that its results depend on."""
+    sample: str = ""
+    """For the events of a sample that has settings of its own."""
 
     @property
     def is_events(self) -> bool:
@@ -124,7 +131,12 @@ class Group:
     @property
     def key(self) -> str:
         """Names the group's policy, submit file and shipped files."""
-        return self.name
+        return f"{self.name}.{self.sample}" if self.sample else self.name
+
+    @property
+    def table(self) -> str:
+        """In the campaign file."""
+        return f"samples.{self.sample}" if self.sample else EVENTS if self.is_events else f"steps.{self.name}"
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Group:
@@ -137,29 +149,36 @@ class Group:
         return cls(**plain)
 
 
-Member = Mapping[str, str]
-"""One line of an events list: `{"file": URL}`, or a CSV row by column."""
-
-
 @dataclass(frozen=True)
 class Spec:
+    """All that a worker needs to know about a campaign."""
+
     name: str
     storage: str
     groups: tuple[Group, ...]
-    """The events first, and each step after its parents."""
+    """Each after its parents."""
     transfer: Transfer = field(default_factory=Transfer)
-    matrix: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """In the order of the sorted keys."""
-    first: int = 0
-    count: int = 0
-    seed_base: int = 0
-    source: str = "count"
-    """Where events come from: count, files or table."""
-    members: tuple[Member, ...] = ()
-    per_job: int = 1
+    samples: tuple[Sample, ...] = (Sample(),)
     renamed_from: str = ""
     manifest: str = ""
     """Where the records lie, if not under `storage`."""
+    described: bool = False
+    """It was read from a storage, and not from the user's own file."""
+
+    @property
+    def source(self) -> str:
+        return "files" if any(sample.source == "files" for sample in self.samples) else "count"
+
+    @property
+    def members(self) -> list[Member]:
+        return [{"file": text} for sample in self.samples for text in sample.texts()]
+
+    @property
+    def matrix(self) -> Mapping[str, tuple[str, ...]]:
+        return {}
+
+    def parents_of(self, group: Group) -> list[Group]:
+        return [parent for parent in self.groups if parent.name in group.after]
 
     def connect(self) -> AbstractContextManager[Store]:
         return connect(self.storage, self.transfer, self.manifest)
@@ -169,6 +188,9 @@ class Spec:
         plain = dict(fields)
         plain["groups"] = tuple(map(Group.from_json, fields["groups"]))
         plain["transfer"] = Transfer(**fields["transfer"])
-        plain["matrix"] = {key: tuple(values) for key, values in fields["matrix"].items()}
-        plain["members"] = tuple(fields["members"])
+        if "samples" not in plain:  # an earlier release kept the keys of its one sample here
+            plain["samples"] = [
+                {key: plain.pop(key) for key in (fields.keys() - {"name"}) & Sample.__annotations__.keys()}
+            ]
+        plain["samples"] = tuple(map(Sample.from_json, plain["samples"]))
         return cls(**plain)

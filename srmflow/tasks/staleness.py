@@ -20,7 +20,11 @@ def find_stale(state: Survey, all_series: Sequence[Series]) -> None:
     for series in all_series:
         if series.group.is_events:
             state.stale_itself.update(_changed_events(state, series))
-        if stale or state.stale_itself or (series.group.is_events and series.group.after):
+        if (
+            stale
+            or state.stale_itself
+            or (series.group.is_events and (series.group.after or series.source == "campaign"))
+        ):
             found = [
                 name
                 for task, name in zip(series, series.ids())
@@ -31,11 +35,13 @@ def find_stale(state: Survey, all_series: Sequence[Series]) -> None:
 
 
 def _inherits(state: Survey, task: Task, stale: set[str]) -> bool:
-    """Events outlast their parents, so one of those may also be waiting to run again."""
+    """Events outlast their parents and upstream tasks, so one of those may be waiting to run again."""
     if state.done[task.id].code == UNKNOWN:
         return False
     parents = [name for series in state.workflow.parents(task) for name in series.ids()]
-    return not stale.isdisjoint(parents) or (task.group.is_events and not _are_known(state, parents))
+    if not stale.isdisjoint(parents) or any(not feed or feed.stale for feed in state.workflow.feeds(task)):
+        return True
+    return task.group.is_events and not _are_known(state, parents)
 
 
 def _are_known(state: Survey, tasks: Sequence[str]) -> bool:
@@ -63,7 +69,7 @@ def _is_current(state: Survey, task: Task) -> bool:
     parents = [
         one for series in state.workflow.parents(task) for one in series if one.id not in state.excluded
     ]
-    if not _are_known(state, [parent.id for parent in parents]):
+    if not (_are_known(state, [parent.id for parent in parents]) and all(state.workflow.feeds(task))):
         return state.fingerprints.is_current(task, name, None, {})
     records = ChainMap(cast("dict[str, RecordName]", state.done), state.lost) if parents else {}
     return state.fingerprints.is_current(task, name, parents, records)

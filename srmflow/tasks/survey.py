@@ -160,8 +160,8 @@ def _lost(history: History, expect: Expectation, verdict: Verdict) -> RecordName
 
 def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
     """If the ledger was deleted, a new one may give other events the seeds or inputs that these have used."""
-    workflow = result.workflow
-    last_stored = workflow.spec.seed_base + workflow.ledger.stored_seeds
+    workflow, base = result.workflow, series.sample.seed_base if series.sample else 0
+    last_stored = base + workflow.ledger.stored.get(str(base), 0)
 
     def differs(task: Task) -> bool:
         record = read_record(store, History(task.id), result.done[task.id])
@@ -169,7 +169,7 @@ def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
         by_campaign = "values" in record.about  # not by `wrap`
         return by_campaign and made != (workflow.seed(task), list(map(masked, workflow.listed(task))))
 
-    if result.done and workflow.ledger.stored_seeds < workflow.ledger.seeds:
+    if result.done and workflow.ledger.stored != workflow.ledger.given:
         ran = (task for task in series if task.id in result.done and result.done[task.id].code != UNKNOWN)
         if any(store.map(differs, (task for task in ran if (workflow.seed(task) or 0) > last_stored))):
             raise lacks_entry(store)

@@ -6,15 +6,17 @@ import itertools
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from string import Formatter
 
 from srmflow.errors import UsageError
 from srmflow.manifest.layout import Target
 from srmflow.tasks.ledger import Ledger
-from srmflow.tasks.members import key, match
+from srmflow.tasks.members import share_out
 from srmflow.tasks.paths import source_path
+from srmflow.tasks.samples import EVENTS, SAMPLE, Feed, Member, Sample, feed_key
 from srmflow.tasks.series import UNNUMBERED, Series, Task
-from srmflow.tasks.spec import Group, Input, Member, Output, Spec
+from srmflow.tasks.spec import Group, Input, Output, Spec
 
 
 def placeholders(template: str) -> set[str]:
@@ -31,6 +33,27 @@ def _of_number(template: str, values: Mapping[str, str]) -> str:
     return "".join(parts)
 
 
+class _Finals:
+    """The series of one name, to be found by the matrix values that they share with a child."""
+
+    def __init__(self) -> None:
+        self.series: list[Series] = []
+        self._indices: dict[tuple[str, ...], dict[tuple[str, ...], dict[tuple[str, ...], list[int]]]] = {}
+
+    def matching(self, values: Mapping[str, str]) -> list[Series]:
+        if (index := self._indices.get(tuple(values))) is None:
+            index = self._indices[tuple(values)] = {}
+            for position, series in enumerate(self.series):
+                keys = tuple(key for key in values if key in series.values)
+                index.setdefault(keys, {}).setdefault(_at(series.values, keys), []).append(position)
+        found = (position for keys, some in index.items() for position in some.get(_at(values, keys), ()))
+        return [self.series[position] for position in sorted(found)]
+
+
+def _at(values: Mapping[str, str], keys: Sequence[str]) -> tuple[str, ...]:
+    return tuple(values[key] for key in keys)
+
+
 class Workflow:
     def __init__(self, spec: Spec, ledger: Ledger) -> None:
         self.spec = spec
@@ -39,43 +62,37 @@ class Workflow:
         """Parents come before their children."""
         self._parents: dict[str, list[Series]] = {}
         self._starts: dict[str, list[int]] = {}
-        listed, _ = match(ledger.chunks, spec.members)
-        self._members = [list(filter(None, map(listed.get, map(key, chunk)))) for chunk in ledger.chunks]
-        self._numbers: Sequence[int] = range(spec.first, spec.first + spec.count)
-        if spec.source != "count":
-            self._numbers = [number for number, members in enumerate(self._members) if members]
-        for group in spec.groups:
-            candidates = [self._by_values(name, group.per) for name in group.after]
-            for combination in itertools.product(*(spec.matrix[name] for name in group.per)):
-                values = dict(zip(group.per, combination))
-                parents = [one for keys, found in candidates for one in found[tuple(map(values.get, keys))]]
-                self._add(group, values, parents)
+        self._members = {one.name: share_out(ledger.chunks_of(one.name), one.members) for one in spec.samples}
+        numbers = {sample.name: self._numbers(sample) for sample in spec.samples}
+        windows = [(one, values) for one in spec.samples if numbers[one.name] for values in one.windows()]
+        groups = {group.key: group for group in spec.groups}
+        finals = {group.name: _Finals() for group in spec.groups}
+        for name in finals:
+            for group, sample, values in _splits(groups, name, windows):
+                parents = [series for parent in group.after for series in finals[parent].matching(values)]
+                own = numbers[sample.name] if sample and group.per_event else (UNNUMBERED,)
+                finals[name].series.append(
+                    Series(group, "/".join([name, *values.values()]), values, own, 0, sample)
+                )
+                self._add(finals[name].series[-1], parents)
         self._by_prefix = {series.prefix: series for series in self.series}
 
-    def _by_values(
-        self, name: str, per: Sequence[str]
-    ) -> tuple[list[str], dict[tuple[str | None, ...], list[Series]]]:
-        """The keys in `per` that split the group `name` too, and its series by their values for those."""
-        finals = [series for series in self.series if series.group.name == name and not series.level]
-        keys = [word for word in per if word in finals[0].values]
-        found: dict[tuple[str | None, ...], list[Series]] = {}
-        for series in finals:
-            found.setdefault(tuple(map(series.values.get, keys)), []).append(series)
-        return keys, found
+    def _numbers(self, sample: Sample) -> Sequence[int]:
+        if sample.source == "count":
+            return range(sample.first, sample.first + sample.count)
+        return [number for number, members in enumerate(self._members[sample.name]) if members]
 
-    def _add(self, group: Group, values: Mapping[str, str], parents: list[Series]) -> None:
-        prefix = "/".join([group.name, *values.values()])
-        level = 0
-        while group.batch and (level == 0 or len(parents[0]) > group.batch):
+    def _add(self, final: Series, parents: list[Series]) -> None:
+        level, size = 0, final.group.batch
+        while size and (level == 0 or len(parents[0]) > size):
             level += 1
             *starts, total = itertools.accumulate(map(len, parents), initial=0)
-            count = math.ceil(total / group.batch)
-            batches = Series(group, f"{prefix}/batch{level}", values, range(count), level)
-            self._starts[batches.prefix] = starts
-            self._parents[batches.prefix], parents = parents, [batches]
+            prefix, numbers = f"{final.prefix}/batch{level}", range(math.ceil(total / size))
+            batches = Series(final.group, prefix, final.values, numbers, level, final.sample)
+            self._starts[prefix] = starts
+            self._parents[prefix], parents = parents, [batches]
             self.series.append(batches)
-        final = Series(group, prefix, values, self._numbers if group.per_event else (UNNUMBERED,))
-        self._parents[prefix] = parents
+        self._parents[final.prefix] = parents
         self.series.append(final)
 
     def __len__(self) -> int:
@@ -88,9 +105,13 @@ class Workflow:
         prefix, _, leaf = task_id.rpartition("/")
         if (series := self._by_prefix.get(task_id)) and series.numbers[0] == UNNUMBERED:
             return Task(series, UNNUMBERED)
-        if (series := self._by_prefix.get(prefix)) and leaf.isdecimal() and int(leaf) in series.numbers:
+        if (series := self._by_prefix.get(prefix)) and leaf.isdecimal() and series.has(int(leaf)):
             return Task(series, int(leaf))
-        raise UsageError(f"the campaign has no task {task_id!r}", f"Ids look like {next(iter(self)).id}.")
+        raise UsageError(f"the campaign has no task {task_id!r}", self.id_hint)
+
+    @property
+    def id_hint(self) -> str:
+        return next((f"Ids look like {task.id}." for task in self), "It has no tasks yet.")
 
     def parents(self, task: Task) -> list[Series]:
         """The direct parents, in task order."""
@@ -102,28 +123,56 @@ class Workflow:
             return [series.only((task.number,)) if series.group.per_event else series for series in parents]
         return parents
 
-    def sample(self, series: Series) -> list[Series]:
+    def children(self, task: Task) -> Iterator[Series]:
+        """The inverse of `parents`."""
+        for child, index in self._children.get(task.series.prefix, ()):
+            if child.level:
+                numbers = self._by_prefix[task.series.prefix].numbers
+                position = self._starts[child.prefix][index] + bisect_left(numbers, task.number)
+                yield child.only((position // child.group.batch,))
+            else:
+                yield child.only((task.number,)) if child.group.per_event and task.group.per_event else child
+
+    @cached_property
+    def _children(self) -> dict[str, list[tuple[Series, int]]]:
+        children: dict[str, list[tuple[Series, int]]] = {}
+        for child in self.series:
+            for index, parent in enumerate(self._parents[child.prefix]):
+                children.setdefault(parent.prefix, []).append((child, index))
+        return children
+
+    def counted(self, series: Series) -> list[Series]:
         """What `min_complete` counts: the parents, looking through the batches of the series' own step."""
         parents = self._parents[series.prefix]
-        return self.sample(parents[0]) if parents and parents[0].level else parents
-
-    def members(self, event: int) -> list[Member]:
-        """An event's share of the list, without what has since been taken out of the list."""
-        return self._members[event] if self.spec.source != "count" else []
+        return self.counted(parents[0]) if parents and parents[0].level else parents
 
     def listed(self, task: Task) -> list[Member]:
-        """The entries of the list that a task works on."""
-        return self.members(task.number) if task.group.is_events else []
+        """An event's share of the list, without what has since been taken out of the list."""
+        sample = task.series.sample
+        is_listed = sample and sample.source != "count" and task.group.is_events
+        return self._members[sample.name][task.number] if sample and is_listed else []
+
+    def feeds(self, task: Task) -> list[Feed | None]:
+        """For an event that reads another campaign, what that holds for each entry."""
+        sample = task.series.sample
+        if not (sample and sample.upstream):
+            return []
+        return [sample.feeds.get(feed_key(member)) for member in self.listed(task)]
+
+    def listed_files(self, task: Task) -> list[str]:
+        """The files of the list that an event works on."""
+        if task.series.source == "files":
+            return [member["file"] for member in self.listed(task)]
+        return [feed.url for feed in self.feeds(task) if feed and not feed.absent]
 
     def is_uniform(self, series: Series) -> bool:
         """Whether all the events of a series depend on the same."""
-        return self.spec.source == "count" and not any(
-            one.group.per_event for one in self._parents[series.prefix]
-        )
+        parents = self._parents[series.prefix]
+        return series.source == "count" and not any(parent.group.per_event for parent in parents)
 
     def is_shared(self, series: Series, declared: Input) -> bool:
         """Whether all the tasks of a series get an input from the same place."""
-        return placeholders("".join(declared.sources)) <= series.values.keys()
+        return placeholders("".join(declared.sources)) <= series.fields.keys()
 
     def seed(self, task: Task) -> int | None:
         if not task.group.per_event:
@@ -132,19 +181,19 @@ class Workflow:
 
     def fields(self, task: Task) -> dict[str, object]:
         """The values of a task's placeholders."""
-        fields: dict[str, object] = {**task.series.values, "event": task.number}
+        fields: dict[str, object] = {**task.series.fields, "event": task.number}
         if task.group.per_event:
             fields["seed"] = self.seed(task)
-            if self.spec.source == "table" and self.spec.per_job == 1:
-                fields.update(self.members(task.number)[0])
+            if (sample := task.series.sample) and sample.source == "table" and sample.per_job == 1:
+                fields.update(self._members[sample.name][task.number][0])
         return fields
 
     def render(self, series: Series, template: str) -> list[str]:
         """A template for each task of a series."""
         if not (fields := placeholders(template)):
             return [template.format()] * len(series)
-        if fields <= {"event", *series.values}:
-            return list(map(_of_number(template, series.values).format, series.numbers))
+        if fields <= {"event", *series.fields}:
+            return list(map(_of_number(template, series.fields).format, series.numbers))
         return [template.format_map(self.fields(task)) for task in series]
 
     def targets(self, task: Task) -> list[Target]:
@@ -152,9 +201,9 @@ class Workflow:
         return [output.filled(fields).target for output in task.series.outputs]
 
     def used(self, task: Task, parent: Task) -> list[Output]:
-        """The outputs of a parent that a task works on. A merge takes all of a batch's."""
-        use, fields = () if parent.series.level else task.group.use, self.fields(parent)
-        return [output.filled(fields) for output in parent.series.outputs if not use or output.name in use]
+        """The outputs of a parent that a task works on."""
+        fields = self.fields(parent)
+        return [output.filled(fields) for output in parent.series.used_by(task.group)]
 
     def inputs(self, task: Task) -> list[Input]:
         """The declared inputs, with their sources as `Store` paths."""
@@ -167,11 +216,18 @@ class Workflow:
             for item in task.group.inputs
         ]
 
-    def listed_files(self, task: Task) -> list[str]:
-        """The files of the events list that an event works on."""
-        if self.spec.source != "files" or task.group.after:
-            return []
-        return [member["file"] for member in self.members(task.number)]
+
+def _splits(
+    groups: Mapping[str, Group], name: str, windows: Sequence[tuple[Sample, dict[str, str]]]
+) -> Iterator[tuple[Group, Sample | None, dict[str, str]]]:
+    """The group, sample and matrix values of each series of this name. One that joins samples has none."""
+    seen = set()
+    for sample, window in windows:
+        group = groups[sample.group if name == EVENTS else name]
+        values = window if group.per_event else {key: window[key] for key in window if key in group.per}
+        if (items := tuple(values.items())) not in seen:
+            seen.add(items)
+            yield group, sample if SAMPLE in values or not sample.name else None, values
 
 
 def _slice(parents: Sequence[Series], starts: Sequence[int], start: int, count: int) -> list[Series]:

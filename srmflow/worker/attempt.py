@@ -127,6 +127,7 @@ class Attempt:
             **order.about,
             "inputs": [
                 {"name": copy.name, "url": store.url(copy.path), "size": copy.size, "adler32": copy.adler32}
+                | ({} if urls.is_absolute(copy.path) else {"path": copy.path})
                 for copy in order.staged
             ],
             "host": result.host,

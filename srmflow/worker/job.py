@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import posixpath
 import shutil
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from srmflow.manifest import names
 from srmflow.manifest.done import look
 from srmflow.manifest.names import RecordName
-from srmflow.storage import urls
+from srmflow.manifest.record import BadRecord
+from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
 from srmflow.tasks import ledger
+from srmflow.tasks.dropping import lacking, sweep_after
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.members import masked
 from srmflow.tasks.readiness import evidence
 from srmflow.tasks.series import Task
-from srmflow.tasks.spec import Input, Spec
+from srmflow.tasks.spec import Spec
 from srmflow.tasks.survey import Survey, survey_part
 from srmflow.tasks.takeover import Claim, find_claims
 from srmflow.tasks.workflow import Workflow, placeholders
@@ -39,9 +39,9 @@ from srmflow.worker.payload import Command
 from srmflow.worker.scratch import JOB_FILE as JOB_FILE
 from srmflow.worker.scratch import Delivery, delivery_file, hand_back
 from srmflow.worker.software import Installer
-from srmflow.worker.stage_in import Copy, stage_copies, stage_inputs
+from srmflow.worker.stage_in import stage_inputs
+from srmflow.worker.worklist import INPUT_LIST, stage_worklist
 
-INPUT_LIST = "srmflow-inputs.txt"
 _FOR_EVER = 1e9
 
 
@@ -49,9 +49,12 @@ def ship_folder(group: str) -> str:
     return f"srmflow-ship-{group}"
 
 
-def job_text(workflow: Workflow, claims: Mapping[str, Sequence[Claim]] | None = None) -> str:
+def job_text(
+    workflow: Workflow, claims: Mapping[str, Sequence[Claim]] | None = None, remake: Sequence[str] = ()
+) -> str:
     """Without `claims`, each worker looks for them itself."""
-    return json.dumps({"spec": asdict(workflow.spec), "ledger": vars(workflow.ledger), "claims": claims})
+    fields = {"spec": workflow.spec, "ledger": workflow.ledger, "claims": claims, "remake": remake}
+    return json.dumps(fields, default=vars)
 
 
 class Job:
@@ -59,37 +62,48 @@ class Job:
         self, file: Path, max_runtime: float | None = None, requeue_after: float | None = None
     ) -> None:
         fields = json.loads(file.read_bytes())
-        self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger(**fields["ledger"]))
+        self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger.from_json(fields["ledger"]))
         self._claims: Mapping[str, Sequence[Any]] | None = fields.get("claims")
+        self._remake = set(fields.get("remake", ()))
         self._home = file.parent.absolute()
         self._max_runtime = max_runtime
         self._stay = Stay(requeue_after or _FOR_EVER, time.monotonic())
         self._installer = Installer(Path.cwd())
 
     def work(self, attempt: Attempt) -> None:
+        self._finish(attempt)
+        try:
+            sweep_after(attempt.store, self.workflow, self.workflow.task(attempt.result.task))
+        except (StorageError, BadRecord) as error:  # the next run or submit drops them
+            attempt.result.message = f"its parents' temp outputs were kept: {error.message}"
+
+    def _finish(self, attempt: Attempt) -> None:
         store, task = attempt.store, self.workflow.task(attempt.result.task)
-        state = Survey(self.workflow, Fingerprints(store, self.workflow))
+        state, whole = Survey(self.workflow, Fingerprints(store, self.workflow)), task.id in self._remake
         vet = partial(self._refuse_strangers, store, task)
-        if task.group.is_events and attempt.can_skip(state.expectation(task), vet):
+        if task.group.is_events and attempt.can_skip(state.expectation(task)._replace(whole=whole), vet):
             return
         if self.workflow.ledger.foreseen:  # the planner wrote nothing, so the seeds were not binding yet
             self.workflow = Workflow(self.workflow.spec, ledger.publish(store, self.workflow.spec))
-            self.work(attempt)
+            self._finish(attempt)
             return
         if task.group.after:
-            state = survey_part(store, self.workflow, *evidence(self.workflow, task))
-        if task.id in state.done or task.id in state.excluded:
+            state = survey_part(store, self.workflow, *evidence(self.workflow, [task.alone()]))
+        if (task.id in state.done and not whole) or task.id in state.excluded:
             attempt.skip("it is done already" if task.id in state.done else "it is excluded")
             return
         ready, short = state.readiness(task)
+        expect = state.expectation(task)._replace(whole=whole)
         if short:
             raise Failure("parents", short)
-        if not task.group.is_events and attempt.can_skip(state.expectation(task)):
+        if not task.group.is_events and attempt.can_skip(expect):
             return
+        if gone := lacking(state, task):
+            raise Failure("dropped", f"it needs what {gone[0].id} has dropped")
         folder = Path(tempfile.mkdtemp(prefix="srmflow-work-", dir="."))
         try:
             order = self._prepare(store, state, task, ready, folder.absolute())
-            attempt.carry_out(self._surround(attempt, task, order))
+            attempt.carry_out(self._surround(attempt, task, replace(order, expect=expect)))
             self._stay.fruitful = True
         finally:
             hand_back(folder)
@@ -134,7 +148,10 @@ class Job:
         stamps = state.fingerprints.stamps
         stamps.learn(task, folder, {(c.name, c.path): Content(c.size, str(c.adler32)) for c in staged})
         inherited = parents.inherit(store, state, task, ready)
-        lines, copies, about = self._stage_list(store, task, inherited, folder)
+        lines, copies = stage_worklist(store, workflow, task, inherited, folder)
+        about: dict[str, Any] = {"used": inherited.used} if group.after else {}
+        if members := workflow.listed(task):
+            about["members"] = list(map(masked, members))
         merging = group.batch and task.series.level != 1
         template = group.merge if merging else group.command
         if "input" in placeholders(" ".join((*template, *group.validate))) and len(lines) != 1:
@@ -172,37 +189,3 @@ class Job:
             stamps=stamps.of(task),
             claims=self._find_claims(store, task),
         )
-
-    def _stage_list(
-        self, store: Store, task: Task, inherited: parents.Inheritance, folder: Path
-    ) -> tuple[list[str], list[Copy], dict[str, Any]]:
-        """Write the `{inputs}` file. Returns its lines, the copies made, and what the record should say."""
-        members = self.workflow.listed(task)
-        about: dict[str, Any] = {"members": list(map(masked, members))} if members else {}
-        if members and self.workflow.spec.source == "table":
-            with (folder / INPUT_LIST).open("w", newline="", encoding="utf-8") as file:
-                table = csv.DictWriter(file, list(members[0]), lineterminator="\n")
-                table.writeheader()
-                table.writerows(members)
-            return [], [], about
-        copies: list[Copy] = []
-        stage = task.group.stage or bool(task.group.batch and task.series.level != 1)
-        if task.group.after:
-            found, about["used"] = inherited.copies, inherited.used
-            copies = stage_copies(store, found, folder) if stage else []
-            for name in inherited.folders if stage else ():
-                (folder / name).mkdir(parents=True, exist_ok=True)
-            sources = [copy.path for copy in found]
-        else:
-            sources = self.workflow.listed_files(task)
-            inputs = [Input(_staged_name(index, source), (source,)) for index, source in enumerate(sources)]
-            copies = stage_inputs(store, inputs, folder) if stage else []
-        lines = [copy.name for copy in copies] if stage else list(map(store.url, sources))
-        if task.group.after or members:
-            (folder / INPUT_LIST).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-        return lines, copies, about
-
-
-def _staged_name(index: int, source: str) -> str:
-    name = posixpath.basename(source if urls.is_local(source) else unquote(source))
-    return f"{parents.FOLDER}/{index}/{name}"

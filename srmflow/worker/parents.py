@@ -33,7 +33,7 @@ class Inheritance(NamedTuple):
 
 def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -> Inheritance:
     """In task order."""
-    reporting = [one.prefix for one in survey.workflow.sample(task.series) if one.group.metrics]
+    reporting = [one.prefix for one in survey.workflow.counted(task.series) if one.group.metrics]
 
     def of_parent(parent: Task) -> Inheritance:
         record = read_record(store, History(parent.id), survey.done[parent.id])

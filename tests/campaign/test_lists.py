@@ -20,7 +20,7 @@ def listing(project, source, text, more="", **replacements):
 
 
 def chunks(workflow):
-    return {task.id: (workflow.seed(task), workflow.members(task.number)) for task in workflow}
+    return {task.id: (workflow.seed(task), workflow.listed(task)) for task in workflow}
 
 
 def test_a_list_is_resorted_grows_by_300_and_repeats_an_entry(project):
@@ -137,7 +137,7 @@ def test_other_columns_are_refused_once_events_exist(project):
 )
 def test_a_table_as_people_save_it(project, text):
     listing(project, "table", text)
-    assert list(load(project).spec.members) == ROWS
+    assert list(load(project).spec.samples[0].members) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_a_table_as_people_save_it(project, text):
 )
 def test_a_list_as_people_save_it(project, text):
     listing(project, "files", text)
-    assert [member["file"] for member in load(project).spec.members] == FILES.split()
+    assert [member["file"] for member in load(project).spec.samples[0].members] == FILES.split()
 
 
 @pytest.mark.parametrize(

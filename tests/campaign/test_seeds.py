@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 import threading
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +13,7 @@ from srmflow.manifest.record import BadRecord
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
 from srmflow.tasks import ledger
+from srmflow.tasks.samples import Sample
 from srmflow.tasks.spec import Group, Spec
 from srmflow.tasks.workflow import Workflow
 
@@ -28,9 +28,15 @@ def seeds(workflow):
     return {task.id: workflow.seed(task) for task in workflow}
 
 
-def spec_of(storage, first=0, count=2, **matrix):
+def spec_of(storage, first=0, count=2, seed_base=0, **matrix):
     events = Group("events", (), (), per=tuple(matrix))
-    return Spec("test", str(storage), (events,), Transfer(connections=1), matrix, first, count)
+    return Spec(
+        "test",
+        str(storage),
+        (events,),
+        Transfer(connections=1),
+        (Sample("", "events", matrix, first, count, seed_base),),
+    )
 
 
 def published(spec):
@@ -110,8 +116,8 @@ _EDITS = st.tuples(st.integers(0, 12), st.integers(1, 8), _VALUES, _VALUES)
 @given(st.lists(_EDITS, min_size=2, max_size=5), st.integers(0, ledger.MAX_SEED - 16 * 20))
 def test_no_series_of_edits_moves_or_repeats_a_seed(edits, seed_base):
     with tempfile.TemporaryDirectory() as folder:
-        specs = [spec_of(folder, first, count, x=x, y=y) for first, count, x, y in edits]
-        assert_consistent([published(replace(spec, seed_base=seed_base)) for spec in [*specs, specs[0]]])
+        specs = [spec_of(folder, first, count, seed_base, x=x, y=y) for first, count, x, y in edits]
+        assert_consistent([published(spec) for spec in [*specs, specs[0]]])
 
 
 class Turns:

@@ -176,3 +176,16 @@ def test_a_credential_in_a_cell_reaches_the_job_and_not_the_manifest(project):
     manifest = [path.read_text() for path in (project.folder / "store/_srmflow").rglob("*") if path.is_file()]
     assert "sesame" not in "".join(manifest)
     assert standing(project) == ([], [])
+
+
+def test_the_audit_finds_a_listed_file_that_has_changed_and_a_repair_makes_its_reader_stale(project):
+    project.write("list", "".join(f"{project.write(f'data/{n}', 'old')}\n" for n in range(3)))
+    minimal(project, 'files = "list"', count="", command='["cp", "{input}", "out"]')
+    work(project)
+    project.write("data/1", "new")
+    (project.folder / "data/2").unlink()
+    assert (standing(project), findings(project)) == (([], []), [("events/1", "input")])
+    project("audit", "--repair", status=1)
+    assert (standing(project), findings(project)) == (([], ["events/1"]), [])
+    project("redo", "--stale")
+    assert (work(project), stored(project, "ev1.out"), findings(project)) == (["events/1"], "new", [])

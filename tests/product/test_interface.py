@@ -82,6 +82,7 @@ def fields(project):
     yield from of("exclude", "2-3", "--reason", "none")
     yield from of("exclude", "--list")
     yield from of("submit")
+    yield from of("drop", "0")
     project.write("store/ev0.out", "new")
     yield from of("audit", status=1)
     yield from of("redo", "0")

@@ -52,13 +52,15 @@ def bound(project):
 def work(project, *tasks):
     """Run these tasks, or else every missing one, in turn. A failure is raised."""
     campaign, results = load(project), []
-    tasks = tasks or plan(project).missing
+    made = None if tasks else plan(project)
+    remake = made.remake if made else ()
+    tasks = tasks or [task.id for task in made.workflow if task.id in made.missing or task.id in remake]
     with (
         opened(campaign) as (store, workflow),
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
     ):
-        Path(JOB_FILE).write_text(job_text(bind_seeds(store, workflow)))
+        Path(JOB_FILE).write_text(job_text(bind_seeds(store, workflow), None, remake))
         for group in campaign.policies:
             snapshot(campaign, group, Path(ship_folder(group)))
         job = Job(Path(JOB_FILE))

@@ -46,7 +46,7 @@ def adopt(
         terminal.emit_json(vars(result) | {"left_out": left_out, "dry_run": dry_run})
     else:
         _show(result, dry_run)
-    for note in _notes(result, has_steps=len(campaign.spec.groups) > 1):
+    for note in _notes(result, has_steps=not all(group.is_events for group in campaign.spec.groups)):
         terminal.tell(note)
     raise typer.Exit(0 if result.matched else 1)
 

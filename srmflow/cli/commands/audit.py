@@ -23,6 +23,7 @@ _REMEDIES = {
     "unrecorded": "Unrecorded files count for nothing. `srmflow adopt` records them; a run sets them aside.",
     "orphan": "Orphans are left alone. Put their tasks back, or retire them with `srmflow redo --storage`.",
     "duplicate": "Give each task its own paths and seed, then `srmflow redo` the duplicates.",
+    "input": "`srmflow audit --repair` marks the readers of a changed input as stale, for `redo --stale`.",
 }
 
 
@@ -85,6 +86,10 @@ def _notes(result: "Audit", repair: bool) -> list[str]:
     if result.unverified:
         why = "they are only on tape" if result.level == "read" else "the server offers no checksum"
         notes.append(f"Only the size of {terminal.count(result.unverified, 'file')} was checked: {why}.")
+    if result.unasked_inputs:
+        notes.append(
+            f"Not compared, for lack of an answer: {terminal.count(result.unasked_inputs, 'input')}."
+        )
     if result.pending:
         notes.append(f"Not judged, since their commit is not complete: {terminal.some(result.pending)}.")
     if result.debris:

@@ -25,6 +25,7 @@ def fields(plan: Plan, **more: object) -> dict[str, object]:
         "missing": plan.missing,
         "excluded": sorted(state.excluded) if state else [],
         "stale": state.stale if state else [],
+        "remake": plan.remake,
         **more,
     }
 
@@ -47,6 +48,11 @@ def warn_of_old_work(plan: Plan) -> None:
             f"stale, as the code or inputs have changed since: {some(state.stale, 3)}. "
             "They stay done until you run `srmflow redo --stale`."
         )
+    if plan.remake:
+        terminal.warn(f"made again, since unfinished tasks need what they dropped: {some(plan.remake, 3)}.")
+    for sample in state.workflow.spec.samples:
+        if sample.upstream and not sample.members:
+            terminal.warn(f"{sample.table}.files: that campaign has no finished outputs yet.")
     if ledger.owner != plan.campaign.spec.name:
         terminal.warn(
             f"the campaign {ledger.owner!r} uses this storage too, and its results count as this one's. "
@@ -136,8 +142,11 @@ def _reasons(plan: Plan, left: Sequence[str], folder: Path) -> list[str]:
 
 def _blocked(plan: Plan, left: Sequence[str], limit: int = 3) -> list[str]:
     lines: list[str] = []
-    steps = [task for task in map(plan.workflow.task, left) if task.group.after]
+    steps = [
+        task for task in map(plan.workflow.task, left) if task.group.after or task.series.source == "campaign"
+    ]
     for task in sorted(steps, key=lambda task: task.series.level > 0):
         if len(lines) < limit and plan.survey and (short := plan.survey.readiness(task).short):
-            lines.append(f"{task.id} cannot run: {short} (min_complete = {task.group.min_complete}).")
+            rule = "" if task.group.is_events else f" (min_complete = {task.group.min_complete})"
+            lines.append(f"{task.id} cannot run: {short}{rule}.")
     return lines

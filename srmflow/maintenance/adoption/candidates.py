@@ -80,7 +80,7 @@ def usual_sizes(sizes: Sequence[int]) -> Band:
 
 def sort_out(store: Store, workflow: Workflow, keep_outliers: bool) -> Sorting:
     sorting = Sorting()
-    events = [series for series in workflow.series if not series.group.after]
+    events = [series for series in workflow.series if series.group.is_events]
     for series, sightings in zip(events, sight(store, workflow, events), strict=True):
         _sort_series(store, workflow, series, list(sightings), sorting, keep_outliers)
     return sorting

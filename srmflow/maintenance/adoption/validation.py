@@ -4,19 +4,19 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from srmflow.campaign.model import Campaign
+from srmflow.campaign.model import Campaign, Policy
 from srmflow.errors import UsageError
 from srmflow.maintenance.adoption.candidates import Candidate
 from srmflow.runners.folder import snapshot
 from srmflow.storage.redact import redact
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
-from srmflow.tasks.spec import EVENTS, Input
+from srmflow.tasks.spec import Input
 from srmflow.tasks.workflow import Workflow, placeholders
 from srmflow.worker.causes import Failure
 from srmflow.worker.environment import Launcher
@@ -35,17 +35,17 @@ class Invalid(Exception):
 class Validator:
     store: Store
     workflow: Workflow
-    template: Path
-    """Holds the shipped files, and the inputs that all events share."""
-    max_runtime: float
+    scratch: Path
+    """Has a folder for each group, with the shipped files and the inputs that all its events share."""
+    policies: Mapping[str, Policy]
     installer: Installer
 
     def checksums(self, candidate: Candidate) -> list[str]:
         """Of the very bytes that passed. Raises `Invalid`."""
         task, files, _ = candidate
-        with tempfile.TemporaryDirectory(dir=self.template.parent, ignore_cleanup_errors=True) as name:
+        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            shutil.copytree(self.template, folder, copy_function=os.link, dirs_exist_ok=True)
+            shutil.copytree(self.scratch / task.group.key, folder, copy_function=os.link, dirs_exist_ok=True)
             stage_inputs(self.store, _inputs(self.workflow, task, shared=False), folder)
             copies = stage_copies(self.store, [Copy(*file) for file in files], folder)
             self._run(task, folder)
@@ -58,7 +58,9 @@ class Validator:
         variables["_CONDOR_SCRATCH_DIR"] = str(folder)
         try:
             launcher = Launcher.install(self.installer, None, task.group.environment, fields)
-            command = Command(arguments, folder, variables, max_runtime=self.max_runtime)
+            command = Command(
+                arguments, folder, variables, max_runtime=self.policies[task.group.key].max_runtime
+            )
             ending = launcher.run(_quietly, command)
         except Failure as error:
             raise UsageError(error.message, f"Make it run on this machine, {_TRUST}.") from None
@@ -91,28 +93,28 @@ def _quietly(command: Command) -> Ending:
 
 
 def require_evidence(campaign: Campaign) -> None:
-    command = campaign.spec.groups[0].validate
-    if not command:
-        raise UsageError(
-            "adopt needs evidence that the old files are good, and [events] has no `validate` command",
-            f"Add one, {_TRUST}.",
-        )
-    if unknown := placeholders(" ".join(command)) & {"seed", "input", "inputs"}:
-        raise UsageError(
-            f"events.validate uses {{{min(unknown)}}}, which is not known for old files",
-            f"Take it out, {_TRUST}.",
-        )
+    for group in (group for group in campaign.spec.groups if group.is_events):
+        if not group.validate:
+            raise UsageError(
+                f"adopt needs evidence that the old files are good, and [{group.table}] "
+                "has no `validate` command",
+                f"Add one, {_TRUST}.",
+            )
+        if unknown := placeholders(" ".join(group.validate)) & {"seed", "input", "inputs"}:
+            raise UsageError(
+                f"{group.table}.validate uses {{{min(unknown)}}}, which is not known for old files",
+                f"Take it out, {_TRUST}.",
+            )
 
 
 @contextmanager
 def validator(campaign: Campaign, store: Store, workflow: Workflow) -> Iterator[Validator]:
-    with tempfile.TemporaryDirectory(prefix="srmflow-adopt-", ignore_cleanup_errors=True) as scratch:
-        template = Path(scratch, "template")
-        snapshot(campaign, EVENTS, template)
-        stage_inputs(store, _inputs(workflow, next(iter(workflow)), shared=True), template)
-        yield Validator(
-            store, workflow, template, campaign.policies[EVENTS].max_runtime, Installer(Path(scratch))
-        )
+    with tempfile.TemporaryDirectory(prefix="srmflow-adopt-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name)
+        for key, series in {one.group.key: one for one in workflow.series if one.group.is_events}.items():
+            snapshot(campaign, key, scratch / key)
+            stage_inputs(store, _inputs(workflow, next(iter(series)), shared=True), scratch / key)
+        yield Validator(store, workflow, scratch, campaign.policies, Installer(scratch))
 
 
 def _inputs(workflow: Workflow, task: Task, *, shared: bool) -> list[Input]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from srmflow.errors import UsageError
-from srmflow.maintenance.audit import claims
+from srmflow.maintenance.audit import claims, inputs
 from srmflow.maintenance.audit.by_name import sealed_holdings
 from srmflow.maintenance.audit.claims import Finding
 from srmflow.maintenance.audit.examination import Examination, Level, examine
@@ -39,6 +39,8 @@ class Audit:
     """Uploads and set-aside files that lie beside recorded outputs, and that no live record names."""
     unread: int = 0
     """Records whose names vouched for them, so that their seeds were not compared."""
+    unasked_inputs: int = 0
+    """Inputs whose storage did not answer, so that they were not compared."""
 
 
 def audit(
@@ -48,7 +50,9 @@ def audit(
     if level not in list(Level):
         raise UsageError(f"there is no audit level {level!r}", f"Choose one of {', '.join(Level)}.")
     histories = list_all(store)
-    sealed = sealed_holdings(store, workflow, histories, Level(level), progress)
+    vouches = inputs.by_fingerprint(store, workflow)
+    simple = (one for one in histories if len(one.records) == 1 and vouches(one.task, one.records[0]))
+    sealed = sealed_holdings(store, workflow, simple, Level(level), progress)
     unsealed = [history for history in histories if history.task not in sealed]
     read = read_holdings(store, unsealed, lambda done, total: progress(done, 2 * total))
     holdings = [*sealed.values(), *read]
@@ -60,7 +64,9 @@ def audit(
     changed = changed_since(store, holdings) if suspicious else []
     busy = {holding.history.task for holding in changed}
     judged = {h.history.task: exam for h, exam in zip(read, exams, strict=True) if h.history.task not in busy}
+    altered, unasked = inputs.changed_inputs(store, read, vouches, Level(level), repair=repair)
     findings = [
+        *altered,
         *(Finding(task, *problem) for task, exam in judged.items() for problem in exam.problems),
         *claims.unrecorded(store, [*holdings, *changed], owners),
         *(claims.orphans(store, holdings, _ids(workflow)) if workflow else ()),
@@ -75,6 +81,7 @@ def audit(
         tuple(sorted(busy | {task for task, exam in judged.items() if exam.pending}, key=natural)),
         _count_debris(holdings, sizes),
         len(sealed),
+        unasked,
     )
 
 

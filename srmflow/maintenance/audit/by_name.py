@@ -1,6 +1,6 @@
 """Vouches for a task by the name of its record, since reading one costs SRM five calls and a transfer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from srmflow.maintenance.audit.examination import Level
 from srmflow.maintenance.recorded import Holding
@@ -18,15 +18,15 @@ from srmflow.tasks.workflow import Workflow
 
 
 def sealed_holdings(
-    store: Store, workflow: Workflow | None, histories: Sequence[History], level: Level, progress: Progress
+    store: Store, workflow: Workflow | None, histories: Iterable[History], level: Level, progress: Progress
 ) -> dict[str, Holding]:
-    """The tasks that are sound at `level`, with as much of their records as the storage shows.
+    """Those of `histories` that are sound at `level`, with as much of their records as the storage shows.
 
     The others must be read: a seal that does not match cannot tell what is wrong.
     """
     if workflow is None or level is Level.READ or urls.is_local(store.root):
         return {}
-    simple = {history for history in histories if len(history.records) == 1}
+    simple = set(histories)
     sightings = [
         one for some in sight(store, workflow, workflow.series) for one in some if one.history in simple
     ]

@@ -14,7 +14,7 @@ class Finding(NamedTuple):
     task: str | None
     """None for an unrecorded file, when there is no campaign to say whose it is."""
     kind: str
-    """lost, size, checksum, bad-record, unrecorded, orphan or duplicate"""
+    """lost, size, checksum, bad-record, unrecorded, orphan, duplicate or input"""
     url: str
     detail: str = ""
 

@@ -24,6 +24,7 @@ from srmflow.runners.delivery import for_pool, write_delivery
 from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.submit_commands import Commands, commands_of
 from srmflow.runners.tape.offline import exposed_groups
+from srmflow.tasks.series import group_of
 from srmflow.worker.crowd import OUTCOMES
 
 Macros = Mapping[str, str]
@@ -43,7 +44,9 @@ def write_dag(plan: Plan) -> Path:
     macros = [_macros(plan, node, commands[node.group]) for node in plan.nodes]
     with new_plan_folder(plan) as (draft, final):
         folder = _checked(final.absolute())
-        luggage = pack(campaign.spec, draft, with_proxy=any(one.asks_for_proxy for one in commands.values()))
+        luggage = pack(
+            plan.workflow.spec, draft, with_proxy=any(one.asks_for_proxy for one in commands.values())
+        )
         setting = Setting(key, folder.name, shards, luggage)
         _write_descriptions(plan, commands, macros, setting, draft)
         for name in (layout.LEARNED, *(f"logs/{shard}" for shard in range(shards))):
@@ -65,7 +68,7 @@ def write_dag(plan: Plan) -> Path:
             file.writelines(_retries(plan, names))
             file.writelines(_edges(plan.nodes, names))
             file.writelines(_own_nodes(plan, setting, draft, folder))
-            if groups := exposed_groups(plan) & {node.group for node in plan.nodes}:
+            if groups := exposed_groups(plan) & {group_of(node.tasks[0]) for node in plan.nodes}:
                 from srmflow.runners.condor import tape
 
                 nodes = {name: node.tasks for name, node in zip(names, plan.nodes, strict=True)}
@@ -203,7 +206,8 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
         for group, p in policies.items()
     }
     jobs = f'SrmflowCampaign == "{setting.key}" && SrmflowPlan == "{setting.plan}"'
-    layout.Rules(jobs, len(plan.nodes), plan.campaign.breaker, limits).save(draft)
+    own = {series.prefix: series.group.key for series in plan.workflow.series if series.group.sample}
+    layout.Rules(jobs, len(plan.nodes), plan.campaign.breaker, limits, own).save(draft)
     for script in (layout.POST, layout.SCRIPT):
         shutil.copy(wrapper(script), draft)
     copied = credential_copies.usable() if setting.luggage.proxy or setting.luggage.token else []

@@ -57,8 +57,7 @@ def uses_grid(spec: Spec) -> bool:
 def _places(spec: Spec) -> Iterator[str]:
     yield from (spec.storage, spec.manifest)
     yield from (source for group in spec.groups for item in group.inputs for source in item.sources)
-    yield from (value for values in spec.matrix.values() for value in values)
-    yield from (value for member in spec.members for value in member.values())
+    yield from (text for sample in spec.samples for text in sample.texts())
 
 
 def _hint(name: str) -> str:

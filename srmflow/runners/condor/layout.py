@@ -3,9 +3,11 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
+
+from srmflow.tasks.series import group_of
 
 DAG = "campaign.dag"
 HALT = f"{DAG}.halt"
@@ -45,6 +47,11 @@ class Rules:
     nodes: int
     breaker: int
     limits: Mapping[str, Limits]
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """For the events that have settings of their own, the key of their group, by their ids' prefix."""
+
+    def key_of(self, task: str) -> str:
+        return self.keys.get(task.rpartition("/")[0], group_of(task))
 
     def save(self, folder: Path) -> None:
         (folder / _RULES).write_text(json.dumps(asdict(self), indent=1) + "\n")

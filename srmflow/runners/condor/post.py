@@ -47,7 +47,7 @@ class FailedJob:
     def __post_init__(self) -> None:
         self.rules = layout.Rules.load(self.folder)
         self.tasks = layout.tasks_of(self.folder, self.node)
-        self.group = group_of(self.tasks[0])
+        self.group = self.rules.key_of(self.tasks[0])
         self.limits = self.rules.limits[self.group]
 
     def judge(self) -> int:
@@ -62,7 +62,7 @@ class FailedJob:
             self._teach(failures)
         journal.append(self.folder, results)
         with suppress(SchedulerError):
-            halting.consider(self.folder, self.rules, self.group, self._pool)
+            halting.consider(self.folder, self.rules, group_of(self.tasks[0]), self._pool)
         return layout.RETRY if again else layout.GIVE_UP
 
     def _results(self) -> list[Result]:
@@ -114,7 +114,7 @@ class FailedJob:
     def _proven(self, besides: set[str]) -> set[str]:
         """Other machines that have taken jobs of this group."""
         recent = journal.read_journal(self.folder, halting.RECENT_BYTES)
-        hosts = {result.host for result in recent if group_of(result.task) == self.group}
+        hosts = {result.host for result in recent if self.rules.key_of(result.task) == self.group}
         return hosts - besides - {""} or {job.host for job in self._siblings} - besides - {""}
 
     def _pool(self) -> list[str]:

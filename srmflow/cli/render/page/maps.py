@@ -23,7 +23,7 @@ class EventMap(NamedTuple):
 
 def event_maps(now: Situation) -> list[EventMap]:
     """One for each window, or one for all if there are very many."""
-    windows = [series for series in now.workflow.series if not series.group.after]
+    windows = [series for series in now.workflow.series if series.group.is_events]
     stale = set(now.survey.stale if now.survey else ())
     if len(windows) > _MAX_MAPS:
         return [_map(f"{len(windows):,} windows, one after the other", windows, now, stale)]

@@ -1,0 +1,170 @@
+"""Outputs that are deleted on purpose: who still needs one, when a `temp` one is spent, and the deletion."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from srmflow.manifest import names
+from srmflow.manifest.done import compare, location
+from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropped, read_record
+from srmflow.manifest.layout import Target
+from srmflow.manifest.record import UNKNOWN, File, Record
+from srmflow.storage.store import Store
+from srmflow.tasks.fingerprints import has_code_of
+from srmflow.tasks.listings import list_histories
+from srmflow.tasks.readiness import ALL, evidence
+from srmflow.tasks.series import Series, Task, merged
+from srmflow.tasks.spec import Output
+from srmflow.tasks.survey import Survey, survey_part
+from srmflow.tasks.workflow import Workflow
+
+
+class Drop(NamedTuple):
+    """Some outputs of a task that is done."""
+
+    task: Task
+    paths: Sequence[str]
+
+    def files(self, record: Record) -> list[File]:
+        return [file for file in record.files if any(Target(path).holds(file.path) for path in self.paths)]
+
+
+def will_run(state: Survey, all_series: Sequence[Series], also: Iterable[str] = ()) -> set[str]:
+    """The unfinished tasks, and the steps that are done but will gain or change a parent."""
+    found = {*state.unfinished, *also}
+    for series in all_series:
+        if found and not series.group.is_events:
+            for task in series:
+                parents = (name for some in state.workflow.parents(task) for name in some.ids())
+                if task.id in state.done and not found.isdisjoint(parents):
+                    found.add(task.id)
+    return found
+
+
+def lacking(state: Survey, task: Task) -> list[Task]:
+    """The parents that have dropped an output which a task works on."""
+    workflow, dropped = state.workflow, state.dropped
+    return [
+        parent
+        for series in (workflow.parents(task) if dropped else ())
+        for parent in series
+        if parent.id in dropped
+        and any(names.key(output.to) in dropped[parent.id] for output in workflow.used(task, parent))
+    ]
+
+
+def to_remake(state: Survey, only: Container[str] | None = None) -> set[str]:
+    """The done tasks that must run again, because a task that will run needs what they dropped."""
+    workflow, found, changing = state.workflow, set[str](), set[str]()
+    while state.dropped:
+        running = {
+            task for task in will_run(state, workflow.series, changing) if only is None or task in only
+        }
+        for series in reversed(workflow.series):
+            for task in series if series.group.after else ():
+                if task.id in running or task.id in found:
+                    found.update(parent.id for parent in lacking(state, task))
+        if (different := cannot_repeat(state, found)) == changing:
+            break
+        changing = different  # so all that was made from these runs again, and has needs of its own
+    return found
+
+
+def cannot_repeat(state: Survey, tasks: Iterable[str]) -> set[str]:
+    """The done tasks that would come back as another result: stale, adopted, or recorded in format 1."""
+    stale, done = set(state.stale), state.done
+    return {task for task in tasks if task in stale or done[task].code == UNKNOWN or done[task].format == "1"}
+
+
+def readers(workflow: Workflow, task: Task, output: Output) -> list[Series]:
+    """The tasks that work on one of a task's declared outputs."""
+    return [child for child in workflow.children(task) if output in task.series.used_by(child.group)]
+
+
+def spent(state: Survey, all_series: Sequence[Series], tasks: Iterable[Task]) -> Iterator[Drop]:
+    """The `temp` outputs whose readers are all done for good. What today's code did not make is kept."""
+    workflow, running = state.workflow, will_run(state, all_series)
+    finished: dict[tuple[str, int, int], bool] = {}
+
+    def is_finished(series: Series) -> bool:
+        if (key := (series.prefix, series.numbers[0], len(series))) not in finished:
+            finished[key] = all(name in state.done and name not in running for name in series.ids())
+        return finished[key]
+
+    for task in tasks:
+        if task.id in state.done and task.id not in running and has_code_of(task, state.done[task.id]):
+            verdicts: dict[str, bool] = {}
+            for output, target in zip(task.series.outputs, workflow.targets(task)):
+                used_by = readers(workflow, task, output)
+                is_spent = output.temp and bool(used_by) and all(map(is_finished, used_by))
+                verdicts[target.path] = is_spent and verdicts.get(target.path, True)
+            if paths := [path for path in verdicts if verdicts[path] and is_there(state, task.id, path)]:
+                yield Drop(task, paths)
+
+
+def is_there(state: Survey, task: str, path: str) -> bool:
+    """Not dropped, or dropped by somebody who was stopped before the deletion."""
+    left = state.in_the_way.get(task, ())
+    return names.key(path) not in state.dropped.get(task, ()) or any(map(Target(path).holds, left))
+
+
+def sweep(store: Store, state: Survey) -> None:
+    """Drop all that is spent in a whole campaign."""
+    all_series = state.workflow.series
+    tasks = [task for series in all_series if any(out.temp for out in series.outputs) for task in series]
+    if tasks:
+        store.map(partial(drop_one, store, state), spent(state, all_series, tasks))
+
+
+def sweep_after(store: Store, workflow: Workflow, task: Task) -> None:
+    """Drop what a task was the last to need. Of two readers that end together, one sees the other."""
+    used = {
+        parent: [one for output in temps for one in readers(workflow, parent, output)]
+        for series in workflow.parents(task)
+        if (temps := [output for output in series.used_by(task.group) if output.temp])
+        for parent in series
+    }
+    if not used:
+        return
+    others = merged(series for some in used.values() for series in some)
+    idle = {one.task for some in list_histories(store, others) for one in some if not one.live}
+    busy = {series.prefix for series in others if not idle.isdisjoint(series.ids())}
+    ripe = [
+        parent
+        for parent, some in used.items()
+        if all(series.prefix not in busy or idle.isdisjoint(series.ids()) for series in some)
+    ]
+    if not ripe:
+        return
+    # A step that ran on a part of its parents runs again, and so do its readers: it cannot be taken on trust.
+    trusting = all(group.min_complete == ALL for group in workflow.spec.groups)
+    all_series, on_trust = evidence(
+        workflow, merged(one for parent in ripe for one in used[parent]), trusting
+    )
+    state = survey_part(store, workflow, all_series, on_trust)
+    store.map(partial(drop_one, store, state), spent(state, all_series, ripe))
+
+
+def drop_one(store: Store, state: Survey, one: Drop) -> list[int]:
+    """Returns the sizes of the deleted files. The marker comes first, so a kill never damages a task."""
+    name, history = state.done[one.task.id], list_history(store, one.task.id)
+    if name not in history.live or history.unrivalled not in (name, None):
+        return []
+    record, earlier = read_record(store, history, name), history.gone(name, DROPPED)
+    if fresh := [path for path in one.paths if names.key(path) not in earlier]:
+        mark_dropped(store, history, name, record, state.workflow.targets(one.task), fresh)
+        if list_history(store, one.task.id).records != history.records:
+            return []  # it has run again, and the files may be the new result's
+
+    def delete(file: File) -> bool:
+        path = location(store, file, in_place=name.token in history.in_place)
+        # Since an earlier drop, another task may have come to write here.
+        if is_among(file.path, earlier) and compare(store, file, path, store.size(path), by_checksum=True):
+            return False
+        store.remove(path)
+        return True
+
+    files = one.files(record)
+    return [file.size for file, deleted in zip(files, store.map(delete, files)) if deleted]

@@ -1,0 +1,94 @@
+"""Where events come from. A campaign without `[samples]` has one sample, which has no name."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+EVENTS = "events"
+SAMPLE = "sample"
+"""The matrix key that names it."""
+
+Member = Mapping[str, str]
+"""One entry of a list: `{"file": URL}`, a table's row by column, or an upstream `task` and output `name`."""
+
+
+class Upstream(NamedTuple):
+    """The campaign whose finished outputs are a sample's files, by its `file` or else by its `storage`."""
+
+    file: str
+    storage: str
+    tasks: tuple[str, ...]
+    names: tuple[str, ...]
+
+
+class Feed(NamedTuple):
+    """What the upstream campaign held for one entry, when it was asked."""
+
+    url: str
+    path: str
+    record: str
+    """The URL of the record that names the file."""
+    identity: str
+    stale: bool = False
+    absent: str = ""
+    """Why the file cannot be read now, if so."""
+
+
+def feed_key(member: Member) -> str:
+    return f"{member['task']} {member['name']}"
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str = ""
+    group: str = EVENTS
+    """The key of the group that its events belong to."""
+    matrix: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    first: int = 0
+    count: int = 0
+    seed_base: int = 0
+    source: str = "count"
+    """count, files, table or campaign"""
+    members: tuple[Member, ...] = ()
+    per_job: int = 1
+    values: Mapping[str, str] = field(default_factory=dict)
+    """Placeholders that are no part of an id."""
+    upstream: Upstream | None = None
+    feeds: Mapping[str, Feed] = field(default_factory=dict)
+    """By `feed_key`. An entry whose task is unfinished for now has none."""
+
+    @property
+    def table(self) -> str:
+        """In the campaign file."""
+        return f"samples.{self.name}" if self.name else EVENTS
+
+    @property
+    def keys(self) -> list[str]:
+        """The matrix keys, in their order in an id."""
+        return sorted([*self.matrix, SAMPLE] if self.name else self.matrix)
+
+    def windows(self) -> Iterator[dict[str, str]]:
+        """Each combination of the matrix values."""
+        keys = self.keys
+        columns = (self.matrix.get(key, (self.name,)) for key in keys)
+        return (dict(zip(keys, combination)) for combination in itertools.product(*columns))
+
+    def texts(self) -> Iterator[str]:
+        """All that a placeholder or the list may stand for, and so may be an address."""
+        yield from (value for values in self.matrix.values() for value in values)
+        yield from self.values.values()
+        yield from (value for member in self.members for value in member.values())
+        yield from (url for feed in self.feeds.values() for url in (feed.url, feed.record))
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Sample:
+        plain = dict(fields)
+        plain["matrix"] = {key: tuple(values) for key, values in fields["matrix"].items()}
+        plain["members"] = tuple(fields["members"])
+        plain["feeds"] = {key: Feed(*feed) for key, feed in fields.get("feeds", {}).items()}
+        if upstream := fields.get("upstream"):
+            plain["upstream"] = Upstream(*upstream[:2], *map(tuple, upstream[2:]))
+        return cls(**plain)
