@@ -1,21 +1,23 @@
-"""Turns an HTCondor submit file or a gLite JDL file into a campaign."""
+"""Turns an HTCondor submit file, or the JDL of gLite or DIRAC, into a campaign."""
 
 import os
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from srmflow.campaign.complaints import at
 from srmflow.campaign.importing.events import Builder, Events
 from srmflow.campaign.importing.fitting import Fitter
-from srmflow.campaign.importing.jdl import is_jdl, read_jdl
 from srmflow.campaign.importing.jobs import Description
-from srmflow.campaign.importing.submit_file import read_submit_file
 from srmflow.campaign.importing.writing import DEFAULT_STORAGE, campaign_name, quoted
 from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
+from srmflow.errors import UsageError
 from srmflow.tasks.paths import is_pattern
+from srmflow.tasks.workflow import placeholders
+
+_DAG = re.compile(r"(?im)^[ \t]*(?:JOB|NODE|FINAL|SPLICE|SUBDAG[ \t]+EXTERNAL)[ \t]+[^\s=]+[ \t]+([^\s=]+)")
 
 
 class Conversion(NamedTuple):
@@ -29,23 +31,50 @@ def convert(source: Path, file: Path, storage: str | None) -> Conversion:
     text = read_text(source, MAX_CAMPAIGN_BYTES)
     folder, home = (Path(os.path.abspath(path)).parent for path in (source, file))
     with at(source.name):
-        found = (read_jdl if is_jdl(source, text) else read_submit_file)(text, folder)
+        found = _read(source, text, folder)
         builder = Builder(found, folder, home)
         events = builder.build()
     fitter, table = builder.fitter, file.with_name(f"{file.stem}-events.csv")
+    notes = list(dict.fromkeys(found.notes))
+    own = {key: value for key, value in events.condor.items() if placeholders(value)}
+    container = {"container": found.container} if found.container else {}
     lines = [
-        *_comments(source, found.notes),
+        *_comments(source, notes),
         f"name = {quoted(campaign_name(source.stem))}",
         f"storage = {quoted(storage or found.storage or DEFAULT_STORAGE)}",
         "\n[events]",
         *([f"table = {quoted(table.name)}"] if fitter.has_table else _count(found.numbers)),
-        *_events(events, fitter),
-        *(f"{key} = {value}" for key, value in found.policy.items()),
-        *_files(events, fitter),
-        *_condor(found),
+        *_events(found, events, fitter),
+        *_table("events.inputs", _finished(events.inputs, fitter)),
+        *_outputs(events, fitter),
+        *_table("events.condor", _finished(own, fitter)),
+        *_table("environment", container),
+        *_table("environment.vars", _finished(events.variables, fitter)),
+        *_table("condor", {key: value for key, value in events.condor.items() if key not in own}),
     ]
     files = {file: "\n".join(lines) + "\n"}
-    return Conversion(files | ({table: fitter.table()} if fitter.has_table else {}), found.notes)
+    return Conversion(files | ({table: fitter.table()} if fitter.has_table else {}), notes)
+
+
+def _read(source: Path, text: str, folder: Path) -> Description:
+    if re.search(r"[\x00-\x08\x0b-\x1f\ue000-\ue002]", text):
+        raise UsageError("it holds control characters", "Save it as plain UTF-8 text.")
+    if node := _DAG.search(text):
+        example = "" if node[1] == "{" else f", such as {node[1]}"
+        raise UsageError(
+            "this is a DAG, and only the description of its jobs can be converted",
+            f"Convert the submit file of its first nodes{example}, with their VARS as `queue ... from`. "
+            "Then add each later kind of node under [steps].",
+        )
+    try:
+        from srmflow.campaign.importing.jdl import is_jdl, read_jdl
+        from srmflow.campaign.importing.submit_file import read_submit_file
+    except ImportError as error:
+        raise UsageError(
+            f"a conversion needs HTCondor's Python package: {error}",
+            "Run `pip install htcondor`, or convert the file on a Linux machine.",
+        ) from None
+    return (read_jdl if is_jdl(source, text) else read_submit_file)(text, folder)
 
 
 def _comments(source: Path, notes: list[str]) -> Iterator[str]:
@@ -60,30 +89,39 @@ def _count(numbers: range) -> list[str]:
     return [f"count = {len(numbers)}", *[f"first = {numbers.start}"] * bool(numbers.start)]
 
 
-def _events(events: Events, fitter: Fitter) -> Iterator[str]:
-    yield f"command = [{', '.join(quoted(fitter.finish(word)) for word in events.command)}]"
-    if events.ship:
-        yield f"ship = [{', '.join(map(quoted, events.ship))}]"
+def _events(found: Description, events: Events, fitter: Fitter) -> Iterator[str]:
+    def listed(templates: list[str]) -> str:
+        return f"[{', '.join(quoted(fitter.finish(template)) for template in templates)}]"
+
+    yield f"command = {listed(events.command)}"
     yield from (f"{key} = {quoted(fitter.finish(name))}" for key, name in events.logs.items())
+    yield from (f"{key} = {value}" for key, value in found.policy.items())
+    if events.checkpoint:
+        yield f"checkpoint = {{ files = {listed(events.checkpoint)}, exit_code = {found.checkpoint_code} }}"
+    if any(name != entry for name, entry in events.ship.items()):
+        yield from _table("events.ship", events.ship)
+    elif events.ship:
+        yield f"ship = [{', '.join(map(quoted, events.ship))}]"
 
 
-def _files(events: Events, fitter: Fitter) -> Iterator[str]:
-    if events.inputs:
-        yield "\n[events.inputs]"
-    for name, source in events.inputs.items():
-        yield f"{quoted(fitter.finish(name))} = {quoted(fitter.finish(source))}"
+def _outputs(events: Events, fitter: Fitter) -> Iterator[str]:
+    """Where HTCondor took all new files, it missed none of them."""
     yield "\n[events.outputs]"
     for name, path in events.outputs.items():
         value = quoted(fitter.finish(path))
-        if is_pattern(name):
-            value = f"{{ to = {value}, optional = true, allow_empty = true }}"
-        elif name in events.logs.values():
+        if name in events.logs.values():
             value = f"{{ to = {value}, allow_empty = true }}"
+        elif is_pattern(name) or "*" in events.outputs:
+            value = f"{{ to = {value}, optional = true, allow_empty = true }}"
         yield f"{quoted(fitter.finish(name))} = {value}"
 
 
-def _condor(found: Description) -> Iterator[str]:
-    if found.condor:
-        yield "\n[condor]"
-    for key, value in found.condor.items():
-        yield f"{key if re.fullmatch(r'[A-Za-z0-9_]+', key) else quoted(key)} = {quoted(str(value))}"
+def _finished(templates: Mapping[str, str], fitter: Fitter) -> dict[str, str]:
+    return {fitter.finish(key): fitter.finish(value) for key, value in templates.items()}
+
+
+def _table(title: str, entries: Mapping[str, str]) -> Iterator[str]:
+    if entries:
+        yield f"\n[{title}]"
+    for key, value in entries.items():
+        yield f"{key if re.fullmatch(r'[A-Za-z0-9_]+', key) else quoted(key)} = {quoted(value)}"

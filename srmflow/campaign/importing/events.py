@@ -3,19 +3,17 @@
 import os
 import posixpath
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from srmflow.campaign.importing.fitting import Fitter, literal
+from srmflow.campaign.importing.fitting import Fitter, is_cell, literal
 from srmflow.campaign.importing.jobs import NUMBER, Description, SourceJob
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.tasks.paths import is_pattern
 from srmflow.tasks.workflow import placeholders
-
-_UNLINK = "find . -maxdepth 1 -lname './*' -delete"
-"""So that no pattern takes the links of the prelude for results."""
 
 
 @dataclass
@@ -23,23 +21,28 @@ class Events:
     """Its texts are templates, but for `ship`."""
 
     command: list[str] = field(default_factory=list)
-    ship: list[str] = field(default_factory=list)
+    ship: dict[str, str] = field(default_factory=dict)
     logs: dict[str, str] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
+    checkpoint: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    condor: dict[str, str] = field(default_factory=dict)
 
 
 class Builder:
+    """Finds one template for each part of the jobs."""
+
     def __init__(self, found: Description, source: Path, home: Path) -> None:
         """`source` is the folder of the old file, and `home` that of the campaign."""
         self.fitter = Fitter(found.numbers, found.columns)
         self._found, self._source, self._home = found, source, home
         self._events = Events()
-        self._prelude: list[str] = []
-        """Shell commands that make the job's folder look as it did."""
+        self._by_htcondor: list[str] = []
+        self._note = found.notes.append
 
     def build(self) -> Events:
-        events = self._events
+        events, jobs = self._events, self._found.jobs
         for index in self._places("inputs"):
             self._input(index)
         for index in self._places("outputs"):
@@ -50,9 +53,21 @@ class Builder:
         }
         events.logs = {key: name for key, name in logs.items() if name}
         if not events.outputs:
-            self._found.notes.append("it keeps no file, so its standard output is stored as the result")
+            self._note("it keeps no file, so its standard output is stored as the result")
             events.outputs[events.logs.setdefault("stdout", "stdout.txt")] = f"{{{NUMBER}}}/stdout.txt"
+        if "*" not in events.outputs and events.outputs.keys() - events.logs.values():
+            self._note(
+                "a missing or empty output now fails its job, unless it is `optional` or `allow_empty`"
+            )
         events.command = self._command()
+        events.checkpoint = [self._item("checkpoint", index) for index in self._places("checkpoint")]
+        if len({frozenset(job.variables) for job in jobs}) > 1:
+            raise UsageError("the jobs differ in the names of their variables", "Give all to each job.")
+        events.variables = self._table(lambda job: job.variables)
+        events.condor = {key: literal(value) for key, value in self._found.condor.items()}
+        events.condor |= self._table(lambda job: job.condor)
+        if self._by_htcondor:
+            events.condor["transfer_input_files"] = ", ".join(self._by_htcondor)
         return events
 
     def _places(self, part: str) -> range:
@@ -68,88 +83,111 @@ class Builder:
             guess = ""
         return self.fitter.fit(guess, list(map(text, self._found.jobs)), label)
 
-    def _command(self) -> list[str]:
-        command = [self._fit(lambda job: job.executable, "program")]
-        command += [self._argument(index) for index in self._places("arguments")]
-        stdin = self._fit(lambda job: job.stdin, "stdin")
-        if not self._prelude and not stdin:
-            return command
-        run = '"$@" < "$stdin"' if stdin else '"$@"'
-        ending = [run, _UNLINK] if any(map(is_pattern, self._events.outputs)) else [f"exec {run}"]
-        script = "; ".join(
-            ["set -e", *map(literal, self._prelude), *["stdin=$1; shift"] * bool(stdin), *ending]
-        )
-        return ["/bin/sh", "-c", script, "job", *filter(None, [stdin]), *command]
+    def _item(self, part: str, index: int) -> str:
+        return self._fit(lambda job: getattr(job, part)[index], f"{part.removesuffix('s')}{index + 1}")
 
-    def _argument(self, index: int) -> str:
-        return self._fit(lambda job: job.arguments[index], f"argument{index + 1}")
+    def _table(self, table: Callable[[SourceJob], Mapping[str, str]]) -> dict[str, str]:
+        def entry(key: str) -> str:
+            return self._fit(lambda job: table(job).get(key, ""), f"{key.lstrip('+')}_value")
+
+        return {key: entry(key) for key in {key: None for job in self._found.jobs for key in table(job)}}
+
+    def _command(self) -> list[str]:
+        """A shell is needed only for standard input, and for arguments that no columns can hold."""
+        program = self._fit(lambda job: job.executable, "program")
+        command = [*self._interpreter(program), program]
+        stdin = self._fit(lambda job: job.stdin, "stdin")
+        words = [job.arguments for job in self._found.jobs]
+        if len(set(map(len, words))) == 1 and all(
+            len(set(column)) == 1 or all(map(is_cell, column)) for column in zip(*words, strict=True)
+        ):
+            command += [self._item("arguments", index) for index in range(len(words[0]))]
+        else:
+            line = self._fit(lambda job: " ".join(map(_for_shell, job.arguments)), "arguments")
+            command = ["/bin/sh", "-c", f'exec "$@" {line}', "job", *command]
+        return ["/bin/sh", "-c", 'exec "$@" < "$0"', stdin, *command] if stdin else command
+
+    def _interpreter(self, program: str) -> list[str]:
+        """HTCondor and the grid make a script executable. Its first line starts it without that."""
+        source = self._events.ship.get(program.removeprefix("./"))
+        if source and not os.access(self._home / source, os.X_OK):
+            with suppress(OSError, UnicodeDecodeError), (self._home / source).open("rb") as script:
+                if (line := script.readline(256)).startswith(b"#!"):
+                    return list(map(literal, line[2:].decode().strip().split(maxsplit=1)))
+        return []
 
     def _input(self, index: int) -> None:
         def address(job: SourceJob) -> str:
-            path = job.inputs[index]
+            path = job.inputs[index][1]
             return path if urls.is_absolute(path) else os.path.normpath(self._source / path)
 
-        addresses = list(map(address, self._found.jobs))
-        first, is_shared = addresses[0], len(set(addresses)) == 1
-        if urls.is_local(first) and is_shared:
-            self._ship(Path(first), contents=self._found.jobs[0].inputs[index].endswith("/"))
-        elif urls.is_local(first) or first.partition(":")[0].lower() in urls.SCHEMES:
-            name = self._fit(lambda job: posixpath.basename(address(job)), f"name{index + 1}")
-            self._events.inputs[name + "/" * os.path.isdir(first)] = self._fit(address, f"source{index + 1}")
+        jobs = self._found.jobs
+        name, first = jobs[0].inputs[index][0], address(jobs[0])
+        is_shared = len({(job.inputs[index][0], address(job)) for job in jobs}) == 1
+        is_known = urls.is_local(first) or first.partition(":")[0].lower() in urls.SCHEMES
+        if not is_known or name.startswith("x509up"):  # a proxy is no code, and must not be copied
+            self._by_htcondor.append(self._fit(address, f"source{index + 1}"))
+            self._note(f"{first} is left to HTCondor, so `srmflow run` does not bring it")
+        elif urls.is_local(first) and is_shared:
+            self._ship(name, Path(first))
+        elif name[-1:] in ("", "/"):
+            raise UsageError(f"jobs cannot take the contents of {first}", "Name the folder without a slash.")
+        else:
+            name = self._fit(lambda job: job.inputs[index][0], f"name{index + 1}")
+            slash = "/" * os.path.isdir(first)
+            self._events.inputs[name + slash] = self._fit(address, f"source{index + 1}") + slash
             if urls.is_local(first):
-                self._found.notes.append(
+                self._note(
                     f"each job reads its own input, such as {first}, where it lies now: "
                     "unless the pool mounts that folder, copy those files to the storage"
                 )
-        elif is_shared:
-            earlier = self._found.condor.get("transfer_input_files")
-            self._found.condor["transfer_input_files"] = f"{earlier}, {first}" if earlier else first
-            self._found.notes.append(f"{first} is left to HTCondor, so `srmflow run` does not bring it")
-        else:
-            self._found.notes.append(f"inputs such as {first} were left out: srmflow lacks that protocol")
 
-    def _ship(self, path: Path, *, contents: bool) -> None:
-        """HTCondor and gLite drop a file's folders, while `ship` keeps those below the campaign's."""
-        if not path.exists():
-            self._found.notes.append(f"{path} does not exist: add it to `ship` once it does")
-            return
-        is_below = path.is_relative_to(self._home)
-        entry = (
-            os.path.relpath(path, self._home) if is_below or path.is_relative_to(self._source) else str(path)
-        )
-        if entry in self._events.ship:
-            return
-        self._events.ship.append(entry)
-        name = entry if is_below else path.name
-        if contents:
-            self._prelude.append(
-                f"find {shlex.quote(f'./{name}')} -mindepth 1 -maxdepth 1 -exec ln -sf {{}} . ';'"
-            )
-        elif name != path.name:
-            self._prelude.append(f"ln -s {shlex.quote(f'./{name}')} .")
-        job = self._found.jobs[0]
-        is_program = f"./{path.name}" == job.executable or f"./{path.name} " in " ".join(job.arguments[1:2])
-        if is_program and not os.access(path, os.X_OK):
-            self._prelude.append(f"chmod +x {shlex.quote(f'./{name}')}")
+    def _ship(self, name: str, path: Path) -> None:
+        if not os.path.exists(path):
+            self._note(f"{path} does not exist: add it to `ship` once it does")
+        elif name[-1:] in ("", "/") and path.is_dir():
+            self._note(f"`ship` names what {path} holds today")
+            for child in sorted(path.iterdir()):
+                self._ship(posixpath.normpath(name + child.name), child)
+        else:
+            is_near = path.is_relative_to(self._home) or path.is_relative_to(self._source)
+            entry = os.path.relpath(path, self._home) if is_near else str(path)
+            if self._events.ship.get(name, entry) != entry:
+                self._note(f"two inputs are named {name}, and only {entry} is kept")
+            self._events.ship[name] = entry
 
     def _output(self, index: int) -> None:
         """An output keeps its path if no other job has the same, so that `adopt` finds old results."""
-        jobs, label = self._found.jobs, f"output{index + 1}"
-        name, places = (
-            self._fit(lambda job: job.outputs[index], label),
-            [job.destinations[index] for job in jobs],
+        jobs = self._found.jobs
+        name, (own, first) = (
+            self._fit(lambda job: job.outputs[index][0], f"output{index + 1}"),
+            jobs[0].outputs[index],
         )
-        is_outside = urls.is_absolute(places[0]) or ".." in places[0].split("/")
+        is_outside = any(
+            urls.is_absolute(path) or ".." in path.split("/")
+            for path in {job.outputs[index][1] for job in jobs}
+        )
         if is_outside:
-            self._found.notes.append(f"{places[0]} lies outside `storage`, so that output gets a new place")
+            self._note(f"{first} lies outside `storage`, so that output gets a new place")
+        if own.endswith("/"):
+            self._note(f"the files of {own} stay together in a folder")
+        elif os.path.isdir(self._source / first) and not first.endswith("/"):
+            name += "/"
+        elif "." not in posixpath.basename(own) and own not in ("*", jobs[0].stdout, jobs[0].stderr):
+            self._note(f'if the output {own} is a folder, write "{own}/"')
 
         def place(job: SourceJob) -> str:
-            path = job.destinations[index]
+            own, path = job.outputs[index]
+            path += posixpath.basename(own) * path.endswith("/")
             path = posixpath.basename(path) if is_outside else posixpath.normpath(path)
-            return posixpath.dirname(path) if is_pattern(job.outputs[index]) else path
+            return posixpath.dirname(path) if is_pattern(own) else path
 
         to = self._fit(place, f"path{index + 1}")
         if len(set(map(place, jobs))) < len(jobs) or not placeholders(to):
             to = posixpath.join(f"{{{NUMBER}}}", to)
         # A pattern owns its folder, so the job's other outputs must not lie in it.
         self._events.outputs[name] = posixpath.join(to, "files/") if is_pattern(name) else to
+
+
+def _for_shell(word: str) -> str:
+    return f"'{word}'" if "," in word and shlex.quote(word) == word else shlex.quote(word)

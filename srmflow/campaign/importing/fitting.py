@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from srmflow.campaign.importing.jobs import CLOSE, NUMBER, OPEN
+from srmflow.errors import UsageError
 
 _WIDTHS = range(2, 10)
 
@@ -14,13 +15,23 @@ def literal(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
+def is_cell(text: str) -> bool:
+    """Whether a table gives the text back as it is."""
+    return (
+        text == text.strip()
+        and text.isprintable()
+        and not re.fullmatch(r"[+-]?[\d.]*\d,\d+([eE][+-]?\d+)?", text)
+    )
+
+
 class Fitter:
     """Its templates call the job's number {job} until `finish` has them."""
 
     def __init__(self, numbers: range, columns: Mapping[str, Sequence[str]]) -> None:
         self._rows: list[dict[str, object]] = [{NUMBER: number} for number in numbers]
         for name, values in columns.items():
-            self._add(name, values)
+            if name.isidentifier() and all(map(is_cell, values)):
+                self._add(name, values)
 
     @property
     def has_table(self) -> bool:
@@ -30,13 +41,18 @@ class Fitter:
         if len(set(values)) == 1 and OPEN not in guess:
             return literal(values[0])
         template = literal(guess).replace(OPEN, "{").replace(CLOSE, "}")
-        padded = (literal(guess).replace(f"{OPEN}{NUMBER}{CLOSE}", f"{{{NUMBER}:0{n}d}}") for n in _WIDTHS)
+        padded = (template.replace(f"{{{NUMBER}}}", f"{{{NUMBER}:0{n}d}}") for n in _WIDTHS)
         known = (f"{{{name}}}" for name in self._rows[0])
         for candidate in (template, *padded, *known):
             if all(
                 self._fill(candidate, row) == value for row, value in zip(self._rows, values, strict=True)
             ):
                 return candidate
+        if len(set(values)) == 1:
+            return literal(values[0])
+        if odd := [value for value in values if not is_cell(value)]:
+            raise UsageError(f"{odd[0]!r} cannot be a value in a table", "Convert that job by itself.")
+        label = re.sub(r"\W", "_", label.lower(), flags=re.ASCII)
         while label in self._rows[0]:
             label += "_"
         self._add(label, values)
@@ -59,7 +75,9 @@ class Fitter:
 
     def table(self) -> str:
         text = io.StringIO()
-        writer = csv.DictWriter(text, list(self._rows[0]), lineterminator="\n")
+        has_remark = any("#" in str(cell) for row in self._rows for cell in row.values())
+        quoting = csv.QUOTE_NONNUMERIC if has_remark else csv.QUOTE_MINIMAL
+        writer = csv.DictWriter(text, list(self._rows[0]), lineterminator="\n", quoting=quoting)
         writer.writeheader()
         writer.writerows(self._rows)
         return text.getvalue()

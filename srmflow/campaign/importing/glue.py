@@ -3,7 +3,6 @@
 import re
 
 from srmflow.campaign.clauses import clauses
-from srmflow.campaign.model import SubmitValue
 
 _KNOWN = {
     "GlueHostMainMemoryRAMSize": "TotalMemory",
@@ -13,9 +12,9 @@ _KNOWN = {
 _MEMORY = re.compile(r"TARGET\.TotalMemory >=? (\d+)")
 
 
-def translate(command: str, expression: str) -> tuple[dict[str, SubmitValue], list[str]]:
+def translate(command: str, expression: str) -> tuple[dict[str, str], list[str]]:
     """Submit commands for `requirements` or `rank`, and the clauses that have no counterpart."""
-    commands: dict[str, SubmitValue] = {}
+    commands: dict[str, str] = {}
     kept, lost = [], []
     for clause in clauses(expression):
         text = re.sub(r"(?i)\bother\.", "TARGET.", clause)

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from srmflow.campaign.model import SubmitValue
 from srmflow.errors import UsageError
 
 MAX_JOBS = 100_000
@@ -28,22 +26,32 @@ def check_count(jobs: int) -> None:
         )
 
 
-class SourceJob(NamedTuple):
+@dataclass(frozen=True)
+class SourceJob:
+    """One job of the old file, with its variables filled in."""
+
     executable: str
     arguments: Sequence[str]
-    inputs: Sequence[str]
-    """Paths that start at the file's folder, and URLs. The job sees each by its last name."""
-    outputs: Sequence[str]
-    destinations: Sequence[str]
-    """Where each output went."""
+    inputs: Sequence[tuple[str, str]]
+    """The name in the job's folder, and a URL or a path from the file's folder.
+
+    A name that is empty or ends in a slash takes what the folder at that path holds.
+    """
+    outputs: Sequence[tuple[str, str]]
+    """The name in the job's folder, and where it went."""
     stdin: str = ""
-    """This and the next two are names in the job's folder."""
+    """This and the next three are names in the job's folder."""
     stdout: str = ""
     stderr: str = ""
+    checkpoint: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    condor: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass
 class Description:
+    """All that the old file says."""
+
     pattern: SourceJob
     """A job whose variables were not filled in. It is only a guess at the templates."""
     jobs: Sequence[SourceJob]
@@ -51,8 +59,11 @@ class Description:
     columns: Mapping[str, Sequence[str]]
     """Each variable's value in each job."""
     storage: str = ""
+    container: str = ""
+    checkpoint_code: int | None = None
+    condor: dict[str, str] = field(default_factory=dict)
+    """Submit commands for all jobs, beside each one's own."""
     policy: dict[str, int] = field(default_factory=dict)
     """Keys of [events], such as `retries`."""
-    condor: dict[str, SubmitValue] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What was not carried over, or not exactly."""

@@ -1,52 +1,97 @@
-"""A submit file's commands and its queue statement, as HTCondor's own parser reads them."""
+"""A submit file's commands and its queue statements, as HTCondor's own parser reads them."""
 
-import contextlib
 import graphlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import classad2
 import htcondor2
 
 from srmflow.campaign import lists
-from srmflow.campaign.importing.jobs import check_count
-from srmflow.campaign.parse import read_text
+from srmflow.campaign.importing.jobs import MAX_JOBS, check_count
+from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
 from srmflow.errors import UsageError
 
 FUNCTION = re.compile(r"\$(?!ENV\()[A-Za-z_]+\(")
-_INCLUDE = re.compile(r"^[ \t]*include\b[^=:\n]*:.*$", re.IGNORECASE | re.MULTILINE)
-_QUEUE = re.compile(r"^[ \t]*queue\b(?![ \t]*=)", re.IGNORECASE | re.MULTILINE)
+_INCLUDE = re.compile(r"^@?include\b[^=:\n]*:(.*)$", re.IGNORECASE | re.MULTILINE)
+_QUEUE = re.compile(r"^queue\b(?![ \t]*=)(?:.*\([^()\n]*\n(?:.*\n)*?\))?.*\n", re.IGNORECASE | re.MULTILINE)
 _ARGUMENTS = re.compile(
     r"(?P<head>.*?)(?:(?<![^\s,])(?P<mode>in|from|matching)\b\s*(?:\[(?P<slice>[-\d: ]*)\])?(?P<items>.*))?",
-    re.IGNORECASE,
+    re.IGNORECASE | re.DOTALL,
 )
 _NAMES = re.compile(r"(?:(?<![^\s,])[A-Za-z_][\w.]*[\s,]*)*$")
 _TRY = "See what `condor_submit -dry-run - FILE` says of it."
 
 
-def parse(text: str, notes: list[str]) -> htcondor2.Submit:
-    # The parser would run `include : command |`, also from within an included file.
-    notes += [f"`{line.strip()}` was not followed: paste in what it gives" for line in _INCLUDE.findall(text)]
-    if len(_QUEUE.findall(text)) > 1:
-        notes.append("all that follows the first queue statement was left out")
-    lines = filter(str.strip, _INCLUDE.sub("", text).split("\n"))  # it refuses a blank line among items
+def statements(text: str, notes: list[str]) -> Iterator[htcondor2.Submit]:
+    """Each queue statement, with the commands that hold for it."""
+    text, start, earlier = _joined(text, notes, follow=True), 0, ""
+    _check_growth(text)
+    for found in _QUEUE.finditer(text):
+        submit = _parse(earlier + text[start : found.end()])
+        earlier = "".join(f"{key} @=srmflow\n{value}\n@srmflow\n" for key, value in submit.items())
+        start = found.end()
+        yield submit
+    if not start and len(_parse(text)):
+        raise UsageError(
+            "it has no queue statement, so the number of jobs is unknown",
+            "Add the one that you give to condor_submit, such as `queue 100`, as its last line.",
+        )
+
+
+def _joined(text: str, notes: list[str], *, follow: bool) -> str:
+    """A statement a line, and no `include`: the parser would run `include : command |`."""
+
+    def included(found: re.Match[str]) -> str:
+        if follow and re.fullmatch(r"(?i)include\s*:[^$|]+", found[0]):
+            return _joined(read_text(Path(found[1].strip()), MAX_CAMPAIGN_BYTES), notes, follow=False)
+        notes.append(f"`{found[0]}` was not followed: paste in what it gives")
+        return ""
+
+    lines = [line for line in map(str.strip, text.split("\n")) if not line.startswith("#")]
+    text = _INCLUDE.sub(included, "\n".join([*lines, ""]).replace("\\\n", ""))
+    return "".join(f"{line}\n" for line in text.split("\n") if line)  # it refuses a blank line among items
+
+
+def _parse(text: str) -> htcondor2.Submit:
     try:
-        submit = htcondor2.Submit("\n".join(lines) + "\n")
+        submit = htcondor2.Submit(text)
     except ValueError:
         raise UsageError("HTCondor cannot read it as a submit file", _TRY) from None
-    try:
-        graphlib.TopologicalSorter(
-            {key.lower(): references(value) for key, value in submit.items()}
-        ).prepare()
-    except graphlib.CycleError as error:  # the expansion would never end
-        raise UsageError(f"its macros form a cycle: {' -> '.join(error.args[1])}", "Break it.") from None
+    check_expansion(submit)
     return submit
 
 
-def references(text: str) -> set[str]:
+def _check_growth(text: str) -> None:
+    """The parser itself expands a macro in its own next definition."""
+    sizes: dict[str, int] = {}
+    for key, value in re.findall(r"(?m)^([\w.]+)\s*=(.*)", text.lower()):
+        sizes[key] = _within_limit(key, len(value) + references(value).count(key) * sizes.get(key, 0))
+
+
+def check_expansion(commands: Mapping[str, str]) -> None:
+    """HTCondor would expand a cycle without end."""
+    values = {key.lower(): value for key, value in commands.items()}
+    used = {key: references(value) for key, value in values.items()}
+    sizes: dict[str, int] = {}
+    try:
+        for key in graphlib.TopologicalSorter(used).static_order():
+            size = len(values.get(key, "")) + sum(sizes[name] for name in used.get(key, ()))
+            sizes[key] = _within_limit(key, size)
+    except graphlib.CycleError as error:
+        raise UsageError(f"its macros form a cycle: {' -> '.join(error.args[1])}", "Break it.") from None
+
+
+def _within_limit(key: str, size: int) -> int:
+    if size > MAX_CAMPAIGN_BYTES:
+        raise UsageError(f"`{key}` grows to over {MAX_CAMPAIGN_BYTES >> 20} MiB", "Shorten it.")
+    return size
+
+
+def references(text: str) -> list[str]:
     """The macros that a text uses, in lower case."""
-    return {name.lower() for name in re.findall(r"(?<!\$)\$(?!ENV|RANDOM)\w*\(([\w.]+)", text)}
+    return [name.lower() for name in re.findall(r"(?<!\$)\$(?!ENV|RANDOM)\w*\(\s*([\w.]+)", text)]
 
 
 def expand(submit: htcondor2.Submit, key: str) -> str:
@@ -57,30 +102,28 @@ def expand(submit: htcondor2.Submit, key: str) -> str:
         return ""
 
 
-def assign(submit: htcondor2.Submit, values: Mapping[str, str]) -> None:
-    for name, value in values.items():
-        submit[name] = value
-
-
-def queued(submit: htcondor2.Submit, folder: Path) -> tuple[int, list[dict[str, str]]]:
-    """The jobs for each item, and the items. A plain count has one item without variables."""
+def queued(submit: htcondor2.Submit) -> Iterator[tuple[dict[str, str], int, int]]:
+    """Each job's item, the item's index, and the job's step. A plain count has an item without variables."""
     statement = expand(htcondor2.Submit({**submit, "srmflow_queue": submit.getQArgs()}), "srmflow_queue")
     parts = _ARGUMENTS.fullmatch(statement)
     assert parts
     count = _NAMES.sub("", parts["head"]) if parts["mode"] else parts["head"]
     try:
         repeats = classad2.ExprTree(count.strip() or "1").eval()
-        with contextlib.chdir(folder):
-            items = _items(submit, parts) if parts["mode"] else [{}]
+        items = _items(submit, parts) if parts["mode"] else [(0, {})]
         if type(repeats) is not int:
             raise ValueError("the count is no whole number")
     except (ValueError, IndexError, TypeError, classad2.ClassAdException) as error:
         raise UsageError(f"cannot follow `queue {statement}`: {error}", _TRY) from None
-    check_count(repeats * len(items))
-    return repeats, items
+    if repeats * len(items) > MAX_JOBS:
+        check_count(repeats * len(items))
+    for index, item in items:
+        if any("$" in value for value in item.values()):
+            check_expansion({**submit, **item})
+        yield from ((item, index, step) for step in range(repeats))
 
 
-def _items(submit: htcondor2.Submit, parts: re.Match[str]) -> list[dict[str, str]]:
+def _items(submit: htcondor2.Submit, parts: re.Match[str]) -> list[tuple[int, dict[str, str]]]:
     source = parts["items"].strip()
     if source.endswith("|") or source == "-":
         raise UsageError(
@@ -90,6 +133,8 @@ def _items(submit: htcondor2.Submit, parts: re.Match[str]) -> list[dict[str, str
     if parts["mode"].lower() == "from" and not source.startswith("("):
         lines = "\n".join(filter(str.strip, read_text(Path(source), lists.MAX_BYTES).split("\n")))
         submit = htcondor2.Submit(f"queue {parts['head']} from (\n{lines}\n)\n")
-    items = list(submit.itemdata() or ())
+    elif not source.startswith("("):  # with its macros filled in
+        submit = htcondor2.Submit(f"queue {parts['head']} {parts['mode']} {source}\n")
+    items = list(enumerate(submit.itemdata() or ()))
     bounds = [int(bound) if bound.strip() else None for bound in (parts["slice"] or ":").split(":")]
     return items[slice(*bounds)] if len(bounds) > 1 else [items[bounds[0] or 0]]

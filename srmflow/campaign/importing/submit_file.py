@@ -1,88 +1,221 @@
-"""Reads an HTCondor submit file."""
+"""Reads an HTCondor submit file. Each command is converted, passed on, named in a note, or refused."""
 
-import posixpath
+import contextlib
+import os
 import re
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import classad2
 import htcondor2
 
 from srmflow.campaign.importing import macros
-from srmflow.campaign.importing.jobs import NUMBER, OPEN, Description, SourceJob, variable
-from srmflow.campaign.importing.macros import assign, expand
+from srmflow.campaign.importing.jobs import NUMBER, Description, SourceJob, check_count, variable
+from srmflow.campaign.importing.macros import expand
+from srmflow.campaign.importing.submit_job import Value, is_true, read_job, variables
 from srmflow.campaign.submit_keys import check_submit_command
 from srmflow.campaign.templates import RESERVED
 from srmflow.errors import UsageError
-from srmflow.storage import urls
 
-_POLICY = {"max_retries": "retries", "max_materialize": "max_jobs"}
-_CONVERTED = {
-    *(
-        "executable",
-        "arguments",
-        "args",
-        "shell",
-        "input",
-        "output",
-        "error",
-        "log",
-        "initialdir",
-        "initial_dir",
-    ),
-    *("transfer_executable", "transfer_input_files", "transfer_output_files", "transfer_output_remaps"),
-    *("should_transfer_files", "when_to_transfer_output", "output_destination", *_POLICY),
+_POLICY = {"max_retries": ("retries", range(101)), "max_materialize": ("max_jobs", range(1, 1 << 31))}
+_FOR_ALL = (
+    *("output_destination", "container_image", "docker_image", "universe", "checkpoint_exit_code"),
+    *("should_transfer_files", "when_to_transfer_output", "transfer_executable", *_POLICY),
+)
+"""What a campaign says once for all its events."""
+_CONVERTED = (
+    *("executable", "arguments", "shell", "input", "output", "error", "initialdir", "environment"),
+    *("transfer_input_files", "transfer_output_files", "transfer_output_remaps", "preserve_relative_paths"),
+    *("transfer_checkpoint_files", *_FOR_ALL),
+)
+_SYNONYMS = {
+    **{name.replace("_", ""): name for name in _CONVERTED if "_" in name},
+    **{"cmd": "executable", "args": "arguments", "env": "environment", "userlog": "log"},
+    **{"stdin": "input", "stdout": "output", "stderr": "error"},
+    **dict.fromkeys(("initial_dir", "iwd", "job_iwd"), "initialdir"),
 }
-_OURS = {
+_LEFT_OUT = {
     **dict.fromkeys(
         ("x509userproxy", "use_x509userproxy"), "srmflow sends the proxy that X509_USER_PROXY names"
     ),
     **dict.fromkeys(("on_exit_hold", "on_exit_remove"), "a failed job is tried again, up to `retries` times"),
+    **dict.fromkeys(
+        (
+            "stream_output",
+            "stream_error",
+            "stream_input",
+            "transfer_output",
+            "transfer_error",
+            "transfer_input",
+        ),
+        "input and output are files in the job's folder, and `srmflow logs` shows the output",
+    ),
+    "log": "srmflow keeps HTCondor's log in its state folder",
+    "hold": "use `srmflow plan` to prepare jobs without starting them",
+    "remote_initialdir": "the job starts in a new folder",
+    "checkpoint_destination": "checkpoints are kept on the storage",
 }
-_COMMAND = re.compile(r"request_|my\.|accounting_|requirements$|rank$|universe$|environment$|.*_image$")
+_COMMAND = re.compile(
+    r"request_?(cpus|memory|disk|gpus)$|request_|my\.|accounting_"
+    r"|(requirements|rank|getenv|priority|batch_name|notify_user|concurrency_limits)$"
+)
 """These stay commands even where they also serve as macros."""
-_INSTALLED = ("/bin/", "/usr/", "/cvmfs/")
-_STREAMS = {"output": ".stdout", "error": ".stderr"}
-"""Hidden, so that the pattern for all new files does not store them a second time."""
+_REMARKS = {
+    r"\$\w*\((Cluster(Id)?|JobId)\b": "$(Cluster) became 0: a result must not depend on its submission",
+    r"\$\((SUBMIT_\w+|YEAR|MONTH|DAY)\)": "macros for the date or the file of the submission were filled in now",
+    r"\$RANDOM_": "$RANDOM_ values were drawn once. {seed} gives each event a seed of its own",
+    r"\$\$\(": "$$() is not filled in from the machine. The job can read the file $_CONDOR_MACHINE_AD",
+}
+_LATER = "\ue002"
+"""Stands for `$ENV(` in what is passed on, so that no value of today is written down."""
 
 
 def read_submit_file(text: str, folder: Path) -> Description:
     notes: list[str] = []
-    submit = macros.parse(text, notes)
-    commands = {key: submit[key] for key in submit}
-    if not expand(submit, "executable") and not {"shell", "executable"} & set(map(str.lower, commands)):
-        raise UsageError(
-            "it names no executable", "Give an HTCondor submit file, or a file that ends in .jdl."
-        )
-    used = macros.references(" ".join([*commands.values(), submit.getQArgs()]))
-    repeats, items = macros.queued(submit, folder)
-    rows = [
-        item
-        | {
-            name: str(n)
-            for name, n in (("Step", step), ("Row", row), ("ItemIndex", row))
-            if name.lower() in used
-        }
-        for row, item in enumerate(items)
-        for step in range(repeats)
-    ]
-    names = {name: _column(name) for name in rows[0]}
-    # In the pattern, a number's format is left to the fitting, and other functions spoil it.
-    shadow = htcondor2.Submit({key: _without_functions(value) for key, value in commands.items()})
-    pattern = _job(shadow, variable(NUMBER), {name: variable(column) for name, column in names.items()})
-    jobs = [_job(submit, str(number), row) for number, row in enumerate(rows)]
-    columns = {column: [row[name] for row in rows] for name, column in names.items()}
-    found = Description(
-        pattern, jobs, range(len(jobs)), columns, notes=notes + _remarks(commands, used, submit)
-    )
-    for key in commands:
-        _carry(found, key, expand(submit, key), OPEN in expand(shadow, key), key.lower() in used)
+    jobs: list[SourceJob] = []
+    rows: list[dict[str, str]] = []
+    settings: list[dict[str, str]] = []
+    process, program, pattern = 0, "", None
+    with contextlib.chdir(folder):
+        for submit in macros.statements(text, notes):
+            statement = _Statement(submit, notes)
+            if statement.program != program:  # it starts a new cluster
+                process, program = 0, statement.program
+            for row in statement.rows:
+                jobs.append(statement.job(str(process), row))
+                process += 1
+            if statement.rows:
+                pattern = pattern or statement.pattern()
+                rows += statement.rows
+                settings.append(statement.settings())
+                notes += statement.remarks()
+                check_count(len(jobs))
+        if not program:
+            raise UsageError(
+                "it names no executable", "Give an HTCondor submit file, or a file that ends in .jdl."
+            )
+        check_count(len(jobs))
+        assert pattern
+        columns = {_column(name): [row.get(name, "") for row in rows] for name in rows[0]}
+        found = Description(pattern, jobs, range(len(jobs)), columns, notes=notes)
+        _settle(found, {key: _only(key, {one[key] for one in settings}) for key in _FOR_ALL})
     return found
 
 
+class _Statement:
+    """One queue statement, with the commands above it."""
+
+    def __init__(self, submit: htcondor2.Submit, notes: list[str]) -> None:
+        self._commands = {key: submit[key] for key in submit}
+        self._used = set(macros.references(" ".join([*self._commands.values(), submit.getQArgs()])))
+        self._notes = notes
+        self.rows = [
+            item | {name: str(number) for name, number in self._counters(index, step)}
+            for item, index, step in macros.queued(submit)
+        ]
+        self._items = list(self.rows[0]) if self.rows else []
+        keys = [*self._commands, *self._items]
+        self._keys = {_name(key): key for key in sorted(keys, key=lambda key: key.lower() not in _SYNONYMS)}
+        self._now = htcondor2.Submit(self._commands)
+        self._later = htcondor2.Submit(
+            {key: re.sub(r"\$ENV\((\w+)\)", rf"{_LATER}\1{_LATER}", value) for key, value in submit.items()}
+        )
+        program = self._keys.get("shell") or self._keys.get("executable", "")
+        self.program = self._commands.get(program, program)
+        self._passed: list[str] = []
+        self._fill("0", self.rows[0] if self.rows else {})
+        self._passed = [key for name, key in self._keys.items() if self._is_passed(name, key)]
+
+    def _counters(self, index: int, step: int) -> list[tuple[str, int]]:
+        counters = (("Step", step), ("Row", index), ("ItemIndex", index))
+        return [(name, number) for name, number in counters if name.lower() in self._used]
+
+    def job(self, process: str, row: Mapping[str, str]) -> SourceJob:
+        self._fill(process, row)
+        return read_job(self._value(self._now), {_spelled(key): self._kept(key) for key in self._passed})
+
+    def pattern(self) -> SourceJob:
+        """A number's format is left to the fitting, and other functions spoil the guess."""
+        shadow = htcondor2.Submit({key: _without_functions(value) for key, value in self._commands.items()})
+        _assign(shadow, variable(NUMBER), {name: variable(_column(name)) for name in self._items})
+        return read_job(self._value(shadow), {_spelled(key): expand(shadow, key) for key in self._passed})
+
+    def settings(self) -> dict[str, str]:
+        settings = {}
+        for key in _FOR_ALL:
+            values = {self._value(self._now)(key)}
+            if "$" in self._commands.get(self._keys.get(key, ""), "$" * (key in self._keys)):
+                for process, row in enumerate(self.rows):
+                    self._fill(str(process), row)
+                    values.add(self._value(self._now)(key))
+            settings[key] = _only(key, values)
+        return settings
+
+    def remarks(self) -> Iterator[str]:
+        kept = {key: value for key, value in self._commands.items() if _name(key) not in _LEFT_OUT}
+        text = " ".join(kept.values())
+        yield from (remark for sign, remark in _REMARKS.items() if re.search(sign, text, re.IGNORECASE))
+        for name, key in self._keys.items():
+            if name in _CONVERTED and key not in self._passed and "$ENV(" in self._kept(key):
+                yield f"$ENV() in `{key}` was replaced by today's value"
+        for name in sorted(self._used):
+            probe = htcondor2.Submit({"probe": f"$({name})"})
+            if name not in self._now and f"$({name})" in text.lower() and not expand(probe, "probe"):
+                yield f"$({name}) is not defined, so it is empty"
+        for key, value in kept.items():
+            if macros.FUNCTION.search(value) and not expand(self._now, key):
+                yield f"HTCondor cannot work out `{key} = {value}`, so it is empty"
+        if not self._value(self._now)("transfer_output_files"):
+            yield 'it names no outputs, so all new files but hidden ones are stored: name them in place of "*"'
+
+    def _fill(self, process: str, row: Mapping[str, str]) -> None:
+        _assign(self._now, process, row)
+        _assign(self._later, process, row)
+
+    def _value(self, submit: htcondor2.Submit) -> Value:
+        return lambda name: expand(submit, self._keys[name]) if name in self._keys else ""
+
+    def _kept(self, key: str) -> str:
+        value = re.sub(r"(?<!\$)\$\(", "$(DOLLAR)(", expand(self._later, key))
+        return re.sub(rf"{_LATER}(\w+){_LATER}", r"$ENV(\1)", value)
+
+    def _is_passed(self, name: str, key: str) -> bool:
+        """Whether the command goes to [condor]. One that is left out gets its note."""
+        value = self._kept(key)
+        is_macro = key.lower() in self._used or key in self._items
+        if name in _LEFT_OUT:
+            self._notes.append(f"`{key}` was left out: {_LEFT_OUT[name]}")
+            return False
+        if name == "environment":
+            if "$ENV(" not in value and all(map(_is_plain, variables(value).items())):
+                return False
+        elif name in _CONVERTED or (is_macro and not _COMMAND.match(name)):
+            return False
+        try:
+            check_submit_command(_spelled(key), value)
+        except UsageError as error:
+            self._notes.append(f"`{key} = {value}` was left out: {error.message}. {error.remedy}".rstrip("."))
+            return False
+        return bool(self._commands.get(key, key))
+
+
+def _is_plain(entry: tuple[str, str]) -> bool:
+    """Whether `vars` takes this variable."""
+    name, value = entry
+    return bool(re.fullmatch(r"(?!SRMFLOW_)[A-Za-z_]\w*", name, re.ASCII)) and not re.search(
+        rf"\$\{{*({name}|SRMFLOW_)", value
+    )
+
+
+def _name(key: str) -> str:
+    return _SYNONYMS.get(key.lower(), key.lower())
+
+
+def _spelled(key: str) -> str:
+    return "environment" if _name(key) == "environment" else re.sub(r"(?i)^MY\.", "+", key)
+
+
 def _column(name: str) -> str:
-    name = re.sub(r"\W", "_", name.lower())
+    name = re.sub(r"\W", "_", name.lower(), flags=re.ASCII)
     return f"{name}_" if name in (*RESERVED, NUMBER) else name
 
 
@@ -90,99 +223,71 @@ def _without_functions(value: str) -> str:
     return macros.FUNCTION.sub("$(", re.sub(r"\$INT\((\w+)[^()]*\)", r"$(\1)", value))
 
 
-def _job(submit: htcondor2.Submit, number: str, row: Mapping[str, str]) -> SourceJob:
-    assign(submit, {"Process": number, "ProcId": number, "Cluster": "0", "ClusterId": "0", **row})
-    value = partial(expand, submit)
-    home = value("initialdir") or value("initial_dir")
-    streams = {key: value(key) for key in ("input", *_STREAMS) if value(key) not in ("", "/dev/null")}
-    listed = [*_listed(value("transfer_input_files")), *filter(None, [streams.get("input")])]
-    inputs = [path if urls.is_absolute(path) else posixpath.join(home, path) for path in listed]
-    program, arguments = value("executable"), _arguments(value("arguments") or value("args"))
-    if value("shell"):
-        program, arguments = "/bin/sh", ["-c", value("shell")]
-    elif value("transfer_executable").lower() not in ("false", "no") and not program.startswith(_INSTALLED):
-        inputs, program = [program, *inputs], f"./{posixpath.basename(program)}"
-    pairs = (entry.partition("=") for entry in value("transfer_output_remaps").strip('"').split(";"))
-    remaps = {name.strip(): to.strip() for name, _, to in pairs}
-    outputs = {
-        name: remaps.get(name, posixpath.basename(name.rstrip("/")))
-        for name in (_listed(value("transfer_output_files")) if "transfer_output_files" in submit else ["*"])
+def _assign(submit: htcondor2.Submit, process: str, row: Mapping[str, str]) -> None:
+    numbers = {
+        "Process": process,
+        "ProcId": process,
+        "Cluster": "0",
+        "ClusterId": "0",
+        "JobId": f"0.{process}",
     }
-    outputs |= {name: to for name, to in remaps.items() if name and "*" in outputs}
-    logs = {key: name for key, name in _STREAMS.items() if key in streams}
-    if "error" in logs and streams["error"] == streams.get("output"):
-        logs["error"] = logs["output"]
-    outputs |= {name: streams[key] for key, name in logs.items()}
-    places = [to if urls.is_absolute(to) else posixpath.join(home, to) for to in outputs.values()]
-    stdin = posixpath.basename(streams.get("input", ""))
-    return SourceJob(
-        program,
-        arguments,
-        inputs,
-        list(outputs),
-        places,
-        stdin,
-        logs.get("output", ""),
-        logs.get("error", ""),
-    )
+    for name, value in (numbers | dict(row)).items():
+        submit[name] = value
 
 
-def _listed(text: str) -> list[str]:
-    return list(filter(None, map(str.strip, text.strip('"').split(","))))
+def _only(key: str, values: set[str]) -> str:
+    if len(values) > 1:
+        raise UsageError(f"`{key}` differs from job to job", "Convert each kind of job by itself.")
+    return values.pop()
 
 
-def _arguments(text: str) -> list[str]:
-    if not (len(text) > 1 and text[0] == text[-1] == '"'):
-        return text.replace('\\"', '"').split()
-    words = classad2.ExprTree("argsToList(text, 2)").eval(
-        classad2.ClassAd({"text": text[1:-1].replace('""', '"')})
-    )
-    if not isinstance(words, list):
-        raise UsageError(f"a quote is not closed in `arguments = {text}`", "Close it.")
-    return words
+def _settle(found: Description, settings: Mapping[str, str]) -> None:
+    found.storage = settings["output_destination"]
+    for key, (ours, allowed) in _POLICY.items():
+        if re.fullmatch(r"[0-9]{1,10}", settings[key]) and int(settings[key]) in allowed:
+            found.policy[ours] = int(settings[key])
+        elif settings[key]:
+            found.notes.append(f"`{key} = {settings[key]}` was left out: `{ours}` cannot be that")
+    if code := settings["checkpoint_exit_code"]:
+        if not re.fullmatch(r"[0-9]{1,3}", code):
+            raise UsageError(f"checkpoint_exit_code = {code} is no exit status", "Write it like 85.")
+        found.checkpoint_code = int(code)
+    _settle_transfer(found, settings)
+    _settle_universe(found, settings)
 
 
-def _carry(found: Description, key: str, value: str, varies: bool, is_macro: bool) -> None:
-    name = key.lower()
-    if name in _POLICY and value.isdecimal():
-        found.policy[_POLICY[name]] = int(value)
-    elif name == "output_destination" and not varies:
-        found.storage = value
-    elif name in _OURS:
-        found.notes.append(f"`{key}` was left out: {_OURS[name]}")
-    elif name in _CONVERTED - {"output_destination"} or not value or (is_macro and not _COMMAND.match(name)):
-        return
-    elif varies:
-        found.notes.append(f"`{key}` was left out: it differs from job to job, and [condor] holds for all")
-    else:
-        try:
-            check_submit_command(key, value)
-            found.condor[re.sub(r"^MY\.", "+", key)] = value
-        except UsageError as error:
-            found.notes.append(f"`{key} = {value}` was left out: {error.message}. {error.remedy}".rstrip("."))
+def _settle_transfer(found: Description, settings: Mapping[str, str]) -> None:
+    transfer, when = settings["should_transfer_files"].lower(), settings["when_to_transfer_output"].lower()
+    if transfer in ("no", "false"):
+        raise UsageError(
+            "with should_transfer_files = NO its jobs work in this folder, and it does not say on which files",
+            "Name them in transfer_input_files and transfer_output_files, write YES, and convert it again.",
+        )
+    if transfer == "if_needed" or not (transfer or when):
+        found.notes.append(
+            "without should_transfer_files = YES, jobs may have worked in this folder. "
+            "Now each has only its `ship` and `inputs`, and only its `outputs` are kept"
+        )
+    if when == "on_exit_or_evict" and found.checkpoint_code is None:
+        found.notes.append("ON_EXIT_OR_EVICT was left out: name the files to restart from under `checkpoint`")
+    if settings["transfer_executable"] and not is_true(settings["transfer_executable"]):
+        found.notes.append(f"{found.jobs[0].executable} is not shipped, so each machine must have it")
 
 
-def _remarks(commands: Mapping[str, str], used: set[str], submit: htcondor2.Submit) -> list[str]:
-    text = " ".join(value for key, value in commands.items() if key.lower() != "log")
-    remarks = {
-        r"\$\((Cluster(Id)?)\)": "$(Cluster) became 0: a result must not depend on its submission",
-        r"\$ENV\(": "$ENV() was replaced by today's value",
-        r"\$RANDOM_": "$RANDOM_ values were drawn once. {seed} gives each event a seed of its own",
-        r"\$\$\(": "$$() is not filled in from the machine. The job can read the file $_CONDOR_MACHINE_AD",
-    }
-    notes = [remark for sign, remark in remarks.items() if re.search(sign, text, re.IGNORECASE)]
-    notes += [
-        f"$({name}) is not defined, so it is empty" for name in sorted(used) if _is_unset(name, submit, text)
-    ]
-    failed = [
-        key for key, value in commands.items() if macros.FUNCTION.search(value) and not expand(submit, key)
-    ]
-    notes += [f"HTCondor cannot work out `{key} = {commands[key]}`, so it is empty" for key in failed]
-    if "transfer_output_files" not in submit:
-        notes.append('it names no outputs, so all new files are stored: name them in place of "*"')
-    return notes
-
-
-def _is_unset(name: str, submit: htcondor2.Submit, text: str) -> bool:
-    probe = htcondor2.Submit({"probe": f"$({name})"})
-    return name not in submit and f"$({name})" in text.lower() and not expand(probe, "probe")
+def _settle_universe(found: Description, settings: Mapping[str, str]) -> None:
+    universe, image = settings["universe"].lower(), settings["container_image"]
+    if universe in ("local", "scheduler"):
+        found.notes.append(f"`universe = {universe}` was left out: use `srmflow run` to work on this machine")
+    elif universe == "grid":
+        found.condor["universe"] = universe
+    elif universe not in ("", "vanilla", "container", "docker"):
+        raise UsageError(f"a job of the {universe} universe cannot be converted", "Start it from a script.")
+    if image or settings["docker_image"]:
+        found.container = image or f"docker://{settings['docker_image'].removeprefix('docker://')}"
+        found.container = found.container if "://" in found.container else os.path.abspath(image)
+        found.notes.append("srmflow starts the container itself, so the machines need Apptainer")
+    if any(key.lower() == "+singularityimage" for key in found.jobs[0].condor):
+        found.notes.append(
+            "+SingularityImage also holds srmflow's worker, which needs Python 3.9. "
+            "As `container` under [environment], the image needs none, and `srmflow run` uses it too"
+        )

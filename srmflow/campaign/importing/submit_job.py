@@ -1,0 +1,109 @@
+"""What a submit file's commands give one job: its program, its files and its variables."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+
+import classad2
+
+from srmflow.campaign.importing.jobs import SourceJob
+from srmflow.errors import UsageError
+from srmflow.storage import urls
+
+Value = Callable[[str], str]
+"""A command's value in one job."""
+
+_INSTALLED = ("/bin/", "/usr/", "/cvmfs/")
+_STREAMS = {"output": ".stdout", "error": ".stderr"}
+"""Hidden, so that the pattern for all new files does not store them a second time."""
+
+
+def read_job(value: Value, condor: Mapping[str, str]) -> SourceJob:
+    home, keeps_paths = value("initialdir"), is_true(value("preserve_relative_paths"))
+
+    def lands_as(path: str) -> str:
+        if keeps_paths and not urls.is_absolute(path) and ".." not in path.split("/"):
+            return posixpath.normpath(path) + "/" * path.endswith("/")
+        return posixpath.basename(path)
+
+    def located(path: str, folder: str = home) -> str:
+        return path if urls.is_absolute(path) else posixpath.join(folder, path)
+
+    streams = {key: value(key) for key in ("input", *_STREAMS) if value(key) not in ("", "/dev/null")}
+    inputs = [(lands_as(path), located(path)) for path in _listed(value("transfer_input_files"))]
+    if stdin := posixpath.basename(streams.get("input", "")):
+        inputs.append((stdin, located(streams["input"])))
+    program, arguments = value("executable"), _words("arguments", value("arguments"))
+    if value("shell"):
+        program, arguments = "/bin/sh", ["-c", value("shell")]
+    elif _travels(value):
+        inputs.insert(0, (posixpath.basename(program), program))
+        program = f"./{posixpath.basename(program)}"
+    elif not _image(value):
+        program = os.path.abspath(program)
+    named = _listed(value("transfer_output_files")) if value("transfer_output_files") else ["*"]
+    remaps = _remaps(value("transfer_output_remaps"))
+    landed = {name: lands_as(name.rstrip("/")) for name in named}
+    outputs = {name: remaps.get(there, there) for name, there in landed.items()}
+    outputs |= remaps if "*" in outputs else {}
+    logs = {key: name for key, name in _STREAMS.items() if key in streams}
+    if "error" in logs and streams["error"] == streams.get("output"):
+        logs["error"] = logs["output"]
+    outputs |= {name: streams[key] for key, name in logs.items()}
+    return SourceJob(
+        program,
+        arguments,
+        inputs,
+        [(name, located(to, "" if value("output_destination") else home)) for name, to in outputs.items()],
+        stdin,
+        logs.get("output", ""),
+        logs.get("error", ""),
+        (_listed(value("transfer_checkpoint_files")) or named) if value("checkpoint_exit_code") else (),
+        {} if "environment" in map(str.lower, condor) else variables(value("environment")),
+        condor,
+    )
+
+
+def is_true(text: str) -> bool:
+    return text.lower() in ("true", "t", "yes", "1")
+
+
+def _image(value: Value) -> str:
+    return value("container_image") or value("docker_image")
+
+
+def _travels(value: Value) -> bool:
+    """In a container, an absolute path names a program of the image."""
+    if value("executable").startswith(_INSTALLED):
+        return False
+    if value("transfer_executable"):
+        return is_true(value("transfer_executable"))
+    return not (_image(value) and value("executable").startswith("/"))
+
+
+def _listed(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.strip('"').split(","))))
+
+
+def _remaps(text: str) -> dict[str, str]:
+    pairs = (re.split(r"(?<!\\)=", entry, maxsplit=1) for entry in re.split(r"(?<!\\);", text.strip('"')))
+    plain = ([re.sub(r"\\([;=])", r"\1", part.strip()) for part in pair] for pair in pairs)
+    return {pair[0]: pair[1] for pair in plain if len(pair) == 2 and all(pair)}
+
+
+def variables(text: str) -> dict[str, str]:
+    """The old syntax has semicolons between its entries, and the new one is that of arguments."""
+    entries = _words("environment", text) if text.startswith('"') else map(str.lstrip, text.split(";"))
+    return {name: value for name, _, value in (entry.partition("=") for entry in entries) if name}
+
+
+def _words(key: str, text: str) -> list[str]:
+    if not text.startswith('"'):
+        return re.findall(r"[^ \t\n]+", text.replace('\\"', '"'))
+    words = classad2.ExprTree("argsToList(text, 2)").eval(
+        classad2.ClassAd({"text": text[1:-1].replace('""', '"')})
+    )
+    if not isinstance(words, list) or '"' in text[1:-1].replace('""', "") or not text[1:].endswith('"'):
+        raise UsageError(f"a quote is not closed in `{key} = {text}`", "Close it, or double it.")
+    return words
