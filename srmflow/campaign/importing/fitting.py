@@ -76,8 +76,9 @@ class Fitter:
     def table(self) -> str:
         text = io.StringIO()
         has_remark = any("#" in str(cell) for row in self._rows for cell in row.values())
-        quoting = csv.QUOTE_NONNUMERIC if has_remark else csv.QUOTE_MINIMAL
-        writer = csv.DictWriter(text, list(self._rows[0]), lineterminator="\n", quoting=quoting)
+        writer = csv.DictWriter(
+            text, list(self._rows[0]), dialect="unix" if has_remark else "excel", lineterminator="\n"
+        )
         writer.writeheader()
         writer.writerows(self._rows)
         return text.getvalue()

@@ -29,8 +29,13 @@ _CONVERTED = (
 )
 _SYNONYMS = {
     **{name.replace("_", ""): name for name in _CONVERTED if "_" in name},
-    **{"cmd": "executable", "args": "arguments", "env": "environment", "userlog": "log"},
-    **{"stdin": "input", "stdout": "output", "stderr": "error"},
+    "cmd": "executable",
+    "args": "arguments",
+    "env": "environment",
+    "userlog": "log",
+    "stdin": "input",
+    "stdout": "output",
+    "stderr": "error",
     **dict.fromkeys(("initial_dir", "iwd", "job_iwd"), "initialdir"),
 }
 _LEFT_OUT = {
@@ -61,7 +66,7 @@ _COMMAND = re.compile(
 """These stay commands even where they also serve as macros."""
 _REMARKS = {
     r"\$\w*\((Cluster(Id)?|JobId)\b": "$(Cluster) became 0: a result must not depend on its submission",
-    r"\$\((SUBMIT_\w+|YEAR|MONTH|DAY)\)": "macros for the date or the file of the submission were filled in now",
+    r"\$\((SUBMIT_\w+|YEAR|MONTH|DAY)\)": "macros that describe the submission were filled in now",
     r"\$RANDOM_": "$RANDOM_ values were drawn once. {seed} gives each event a seed of its own",
     r"\$\$\(": "$$() is not filled in from the machine. The job can read the file $_CONDOR_MACHINE_AD",
 }
@@ -165,7 +170,7 @@ class _Statement:
             if macros.FUNCTION.search(value) and not expand(self._now, key):
                 yield f"HTCondor cannot work out `{key} = {value}`, so it is empty"
         if not self._value(self._now)("transfer_output_files"):
-            yield 'it names no outputs, so all new files but hidden ones are stored: name them in place of "*"'
+            yield 'it names no outputs, so new files are stored unless hidden: name them in place of "*"'
 
     def _fill(self, process: str, row: Mapping[str, str]) -> None:
         _assign(self._now, process, row)
@@ -260,7 +265,7 @@ def _settle_transfer(found: Description, settings: Mapping[str, str]) -> None:
     transfer, when = settings["should_transfer_files"].lower(), settings["when_to_transfer_output"].lower()
     if transfer in ("no", "false"):
         raise UsageError(
-            "with should_transfer_files = NO its jobs work in this folder, and it does not say on which files",
+            "with should_transfer_files = NO its jobs work in this folder, on files that it does not name",
             "Name them in transfer_input_files and transfer_output_files, write YES, and convert it again.",
         )
     if transfer == "if_needed" or not (transfer or when):
