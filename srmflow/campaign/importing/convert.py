@@ -47,10 +47,12 @@ def convert(source: Path, file: Path, storage: str | None) -> Conversion:
         *_events(found, events, fitter),
         *_table("events.inputs", _finished(events.inputs, fitter)),
         *_outputs(events, fitter),
-        *_table("events.condor", _finished(own, fitter)),
+        *_table("events.condor", {key: _for_condor(fitter.finish(value)) for key, value in own.items()}),
         *_table("environment", container),
         *_table("environment.vars", _finished(events.variables, fitter)),
-        *_table("condor", {key: value for key, value in events.condor.items() if key not in own}),
+        *_table(
+            "condor", {key: _for_condor(value) for key, value in events.condor.items() if key not in own}
+        ),
     ]
     files = {file: "\n".join(lines) + "\n"}
     return Conversion(files | ({table: fitter.table()} if fitter.has_table else {}), notes)
@@ -118,6 +120,11 @@ def _outputs(events: Events, fitter: Fitter) -> Iterator[str]:
 
 def _finished(templates: Mapping[str, str], fitter: Fitter) -> dict[str, str]:
     return {fitter.finish(key): fitter.finish(value) for key, value in templates.items()}
+
+
+def _for_condor(template: str) -> str:
+    """ClassAds have braces of their own, so there only those around a name are doubled."""
+    return re.sub(r"(\{\{\w+\}\}|\{[\w:]+\})|([{}])\2", lambda found: found[1] or found[2], template)
 
 
 def _table(title: str, entries: Mapping[str, str]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -88,7 +89,11 @@ class Builder:
 
     def _table(self, table: Callable[[SourceJob], Mapping[str, str]]) -> dict[str, str]:
         def entry(key: str) -> str:
-            return self._fit(lambda job: table(job).get(key, ""), f"{key.lstrip('+')}_value")
+            """A cell that reaches HTCondor may hold no quote, so those stay in the template."""
+            is_quoted = all(re.fullmatch('".*"', table(job).get(key, "")) for job in self._found.jobs)
+            quote, inner = ('"', slice(1, -1)) if is_quoted else ("", slice(None))
+            template = self._fit(lambda job: table(job).get(key, "")[inner], f"{key.lstrip('+')}_value")
+            return quote + template + quote
 
         return {key: entry(key) for key in {key: None for job in self._found.jobs for key in table(job)}}
 

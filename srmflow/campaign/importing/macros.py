@@ -49,8 +49,9 @@ def _joined(text: str, notes: list[str], *, follow: bool) -> str:
         notes.append(f"`{found[0]}` was not followed: paste in what it gives")
         return ""
 
-    lines = [line for line in map(str.strip, text.split("\n")) if not line.startswith("#")]
-    text = _INCLUDE.sub(included, "\n".join([*lines, ""]).replace("\\\n", ""))
+    text = "".join(f"{line.strip()}\n" for line in text.split("\n"))
+    text = re.sub(r"(?m)^#.*?(\\?)$", r"\1", text)  # in a continued line, a comment must be continued too
+    text = _INCLUDE.sub(included, text.replace("\\\n", ""))
     return "".join(f"{line}\n" for line in text.split("\n") if line)  # it refuses a blank line among items
 
 
@@ -102,7 +103,7 @@ def expand(submit: htcondor2.Submit, key: str) -> str:
         return ""
 
 
-def queued(submit: htcondor2.Submit) -> Iterator[tuple[dict[str, str], int, int]]:
+def queued(submit: htcondor2.Submit, notes: list[str]) -> Iterator[tuple[dict[str, str], int, int]]:
     """Each job's item, the item's index, and the job's step. A plain count has an item without variables."""
     statement = expand(htcondor2.Submit({**submit, "srmflow_queue": submit.getQArgs()}), "srmflow_queue")
     parts = _ARGUMENTS.fullmatch(statement)
@@ -110,7 +111,7 @@ def queued(submit: htcondor2.Submit) -> Iterator[tuple[dict[str, str], int, int]
     count = _NAMES.sub("", parts["head"]) if parts["mode"] else parts["head"]
     try:
         repeats = classad2.ExprTree(count.strip() or "1").eval()
-        items = _items(submit, parts) if parts["mode"] else [(0, {})]
+        items = _items(submit, parts, notes) if parts["mode"] else [(0, {})]
         if type(repeats) is not int:
             raise ValueError("the count is no whole number")
     except (ValueError, IndexError, TypeError, classad2.ClassAdException) as error:
@@ -123,7 +124,9 @@ def queued(submit: htcondor2.Submit) -> Iterator[tuple[dict[str, str], int, int]
         yield from ((item, index, step) for step in range(repeats))
 
 
-def _items(submit: htcondor2.Submit, parts: re.Match[str]) -> list[tuple[int, dict[str, str]]]:
+def _items(
+    submit: htcondor2.Submit, parts: re.Match[str], notes: list[str]
+) -> list[tuple[int, dict[str, str]]]:
     source = parts["items"].strip()
     if source.endswith("|") or source == "-":
         raise UsageError(
@@ -132,6 +135,10 @@ def _items(submit: htcondor2.Submit, parts: re.Match[str]) -> list[tuple[int, di
         )
     if parts["mode"].lower() == "from" and not source.startswith("("):
         lines = "\n".join(filter(str.strip, read_text(Path(source), lists.MAX_BYTES).split("\n")))
+        if re.search(r"(?m)^[ \t]*#", lines):
+            notes.append(f"lines of {source} that start with # are no jobs, although condor_submit runs them")
+        if re.search(r"(?m)^[ \t]*\)|\\[ \t]*$", lines):
+            raise ValueError("an item starts with ) or ends in a backslash")
         submit = htcondor2.Submit(f"queue {parts['head']} from (\n{lines}\n)\n")
     elif not source.startswith("("):  # with its macros filled in
         submit = htcondor2.Submit(f"queue {parts['head']} {parts['mode']} {source}\n")

@@ -115,18 +115,18 @@ class _Statement:
         self._notes = notes
         self.rows = [
             item | {name: str(number) for name, number in self._counters(index, step)}
-            for item, index, step in macros.queued(submit)
+            for item, index, step in macros.queued(submit, notes)
         ]
         self._items = list(self.rows[0]) if self.rows else []
         keys = [*self._commands, *self._items]
         self._keys = {_name(key): key for key in sorted(keys, key=lambda key: key.lower() not in _SYNONYMS)}
         self._now = htcondor2.Submit(self._commands)
-        self._later = htcondor2.Submit(
-            {key: re.sub(r"\$ENV\((\w+)\)", rf"{_LATER}\1{_LATER}", value) for key, value in submit.items()}
-        )
+        self._deferred = {
+            key: re.sub(r"\$ENV\((\w+)\)", rf"{_LATER}\1{_LATER}", value) for key, value in submit.items()
+        }
+        self._later = htcondor2.Submit(self._deferred)
         program = self._keys.get("shell") or self._keys.get("executable", "")
         self.program = self._commands.get(program, program)
-        self._passed: list[str] = []
         self._fill("0", self.rows[0] if self.rows else {})
         self._passed = [key for name, key in self._keys.items() if self._is_passed(name, key)]
 
@@ -136,13 +136,15 @@ class _Statement:
 
     def job(self, process: str, row: Mapping[str, str]) -> SourceJob:
         self._fill(process, row)
-        return read_job(self._value(self._now), {_spelled(key): self._kept(key) for key in self._passed})
+        return read_job(
+            self._value(self._now), {_spelled(key): _kept(self._later, key) for key in self._passed}
+        )
 
     def pattern(self) -> SourceJob:
         """A number's format is left to the fitting, and other functions spoil the guess."""
-        shadow = htcondor2.Submit({key: _without_functions(value) for key, value in self._commands.items()})
+        shadow = htcondor2.Submit({key: _without_functions(value) for key, value in self._deferred.items()})
         _assign(shadow, variable(NUMBER), {name: variable(_column(name)) for name in self._items})
-        return read_job(self._value(shadow), {_spelled(key): expand(shadow, key) for key in self._passed})
+        return read_job(self._value(shadow), {_spelled(key): _kept(shadow, key) for key in self._passed})
 
     def settings(self) -> dict[str, str]:
         settings = {}
@@ -160,7 +162,7 @@ class _Statement:
         text = " ".join(kept.values())
         yield from (remark for sign, remark in _REMARKS.items() if re.search(sign, text, re.IGNORECASE))
         for name, key in self._keys.items():
-            if name in _CONVERTED and key not in self._passed and "$ENV(" in self._kept(key):
+            if name in _CONVERTED and key not in self._passed and "$ENV(" in _kept(self._later, key):
                 yield f"$ENV() in `{key}` was replaced by today's value"
         for name in sorted(self._used):
             probe = htcondor2.Submit({"probe": f"$({name})"})
@@ -179,13 +181,9 @@ class _Statement:
     def _value(self, submit: htcondor2.Submit) -> Value:
         return lambda name: expand(submit, self._keys[name]) if name in self._keys else ""
 
-    def _kept(self, key: str) -> str:
-        value = re.sub(r"(?<!\$)\$\(", "$(DOLLAR)(", expand(self._later, key))
-        return re.sub(rf"{_LATER}(\w+){_LATER}", r"$ENV(\1)", value)
-
     def _is_passed(self, name: str, key: str) -> bool:
         """Whether the command goes to [condor]. One that is left out gets its note."""
-        value = self._kept(key)
+        value = _kept(self._later, key)
         is_macro = key.lower() in self._used or key in self._items
         if name in _LEFT_OUT:
             self._notes.append(f"`{key}` was left out: {_LEFT_OUT[name]}")
@@ -201,6 +199,12 @@ class _Statement:
             self._notes.append(f"`{key} = {value}` was left out: {error.message}. {error.remedy}".rstrip("."))
             return False
         return bool(self._commands.get(key, key))
+
+
+def _kept(submit: htcondor2.Submit, key: str) -> str:
+    """A value as [condor] takes it."""
+    value = re.sub(r"(?<!\$)\$\(", "$(DOLLAR)(", expand(submit, key))
+    return re.sub(rf"{_LATER}(\w+){_LATER}", r"$ENV(\1)", value)
 
 
 def _is_plain(entry: tuple[str, str]) -> bool:

@@ -55,8 +55,10 @@ def submit_natively(folder, form, env):
     prepared(folder, form)
     before = files_in(folder)
     extra = ["-append", "My.Native = true", "-append", "periodic_remove = JobStatus == 5"]
-    said = subprocess.check_output(["condor_submit", *extra, "job.sub"], cwd=folder, env=env, text=True)
-    return Outcome(sum(map(int, re.findall(r"(\d+) job\(s\) submitted", said))), before)
+    ended = subprocess.run(
+        ["condor_submit", *extra, "job.sub"], cwd=folder, env=env, text=True, capture_output=True
+    )
+    return Outcome(sum(map(int, re.findall(r"(\d+) job\(s\) submitted", ended.stdout))), before, ended.stderr)
 
 
 def converted(folder, form):
@@ -98,8 +100,10 @@ def outcomes(pool, tmp_path_factory):
         )
     while pool.run("condor_q", "-constraint", "Native", "-af", "ClusterId"):
         time.sleep(0.5)
-    for title, (jobs, before, _) in native.items():
-        native[title] = Outcome(jobs, dict(files_in(folders[title] / "native").items() - before.items()))
+    for title, (jobs, before, error) in native.items():
+        native[title] = Outcome(
+            jobs, dict(files_in(folders[title] / "native").items() - before.items()), error
+        )
     return {title: (native[title], outcome) for title, outcome in zip(FORMS, ours, strict=True)}
 
 
@@ -112,7 +116,7 @@ def at_old_places(files):
 def test_the_results_are_condors_or_the_difference_is_named(outcomes, title):
     native, ours = outcomes[title]
     verdict, _, words = title.partition(" | ")[2].partition(": ")
-    assert native.jobs
+    assert native.jobs, native.said
     assert native.files
     if verdict:
         assert words in ours.said
