@@ -21,6 +21,7 @@ _ARGUMENTS = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _NAMES = re.compile(r"(?:(?<![^\s,])[A-Za-z_][\w.]*[\s,]*)*$")
+_SKIPPED = "blank lines and comments among the items are no jobs, although condor_submit may run them"
 _TRY = "See what `condor_submit -dry-run - FILE` says of it."
 
 
@@ -29,6 +30,8 @@ def statements(text: str, notes: list[str]) -> Iterator[htcondor2.Submit]:
     text, start, earlier = _joined(text, notes, follow=True), 0, ""
     _check_growth(text)
     for found in _QUEUE.finditer(text):
+        if re.match(r"(?is)[^\n]*\bfrom\b.*\n\n", found[0]):
+            notes.append(_SKIPPED)
         submit = _parse(earlier + text[start : found.end()])
         earlier = "".join(f"{key} @=srmflow\n{value}\n@srmflow\n" for key, value in submit.items())
         start = found.end()
@@ -50,14 +53,14 @@ def _joined(text: str, notes: list[str], *, follow: bool) -> str:
         return ""
 
     text = "".join(f"{line.strip()}\n" for line in text.split("\n"))
-    text = re.sub(r"(?m)^#.*?(\\?)$", r"\1", text)  # in a continued line, a comment must be continued too
-    text = _INCLUDE.sub(included, text.replace("\\\n", ""))
-    return "".join(f"{line}\n" for line in text.split("\n") if line)  # it refuses a blank line among items
+    text = re.sub(r"(?m)^#.*?(\\?)$", lambda found: found[1] or "\0", text)  # a comment must be continued too
+    text = text.replace("\\\n", "").replace("\n\0", "").replace("\0", "")
+    return _INCLUDE.sub(included, text) + "\n"
 
 
 def _parse(text: str) -> htcondor2.Submit:
     try:
-        submit = htcondor2.Submit(text)
+        submit = htcondor2.Submit(re.sub(r"\n+", "\n", text))  # it refuses a blank line among items
     except ValueError:
         raise UsageError("HTCondor cannot read it as a submit file", _TRY) from None
     check_expansion(submit)
@@ -134,9 +137,10 @@ def _items(
             "Save them in a file, and write `queue ... from FILE`.",
         )
     if parts["mode"].lower() == "from" and not source.startswith("("):
-        lines = "\n".join(filter(str.strip, read_text(Path(source), lists.MAX_BYTES).split("\n")))
-        if re.search(r"(?m)^[ \t]*#", lines):
-            notes.append(f"lines of {source} that start with # are no jobs, although condor_submit runs them")
+        text = read_text(Path(source), lists.MAX_BYTES)
+        if re.search(r"(?m)^[ \t]*[#\n]", text):
+            notes.append(_SKIPPED)
+        lines = "\n".join(filter(str.strip, text.split("\n")))
         if re.search(r"(?m)^[ \t]*\)|\\[ \t]*$", lines):
             raise ValueError("an item starts with ) or ends in a backslash")
         submit = htcondor2.Submit(f"queue {parts['head']} from (\n{lines}\n)\n")

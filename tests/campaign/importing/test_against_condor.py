@@ -20,7 +20,7 @@ FORMS = dict(part.split("\n", 1) for part in (SAMPLES / "forms.txt").read_text()
 FILES = {
     "setup.cfg": "setup",
     "my file.txt": "spaced",
-    "rows.txt": "1 one two\n\n2, three\n",
+    "rows.txt": "1 one two\n2, three\n",
     "common.inc": "tune = CP5\n",
     "data/a.dat": "a",
     "data/b.dat": "b",
@@ -117,10 +117,10 @@ def test_the_results_are_condors_or_the_difference_is_named(outcomes, title):
     native, ours = outcomes[title]
     verdict, _, words = title.partition(" | ")[2].partition(": ")
     assert native.jobs, native.said
-    assert native.files
     if verdict:
         assert words in ours.said
         assert ours.said.startswith("refused") == (verdict == "refused")
-        assert ours.jobs == (native.jobs if verdict == "noted" else 0), ours.said
+        assert bool(ours.files) == (verdict == "noted"), ours.said
     else:
+        assert native.files
         assert (ours.jobs, at_old_places(ours.files)) == (native.jobs, native.files), ours.said

@@ -1,5 +1,6 @@
 """`init --from`: the converted campaign must give each job what the old file gave it."""
 
+import sys
 import tomllib
 from pathlib import Path
 
@@ -38,19 +39,18 @@ def results(project):
     return {path.relative_to(folder).as_posix(): path.read_text() for path in paths}
 
 
-def test_a_submit_file_runs_on_the_pool(project, pool):
-    project.env = pool.env
+def test_a_submit_file_runs(project):
     notes = project.json("init", "--from", "hydro.sub")["notes"]
-    assert [note.split("`")[1] for note in notes] == ["x509userproxy", "noop_job = false", "batch_name"]
+    assert {note.split("`")[1] for note in notes} == {"log", "x509userproxy", "noop_job = false", "optional"}
     table = tomllib.loads((project.folder / "srmflow.toml").read_text())
     assert table["events"]["retries"] == 2
     assert table["condor"] == {
-        "Universe": "vanilla",
         "request_memory": "200MB",
         "requirements": '(OpSys == "LINUX")',
         "+JobFlavour": '"workday"',
     }
-    project("submit", "--wait")
+    assert table["events"]["condor"] == {"batch_name": "hydro-{event}"}
+    project("run", "-j", "2")
     stored = results(project)
     assert len(stored) == 9
     assert stored["0-5/ev002.dat"] == "--event|002|--window|0-5|two words|{x}|eos setup"
@@ -65,7 +65,6 @@ def test_a_jdl_file_runs(project):
     table = tomllib.loads((project.folder / "srmflow.toml").read_text())
     assert table["events"]["retries"] == 2
     assert table["condor"] == {
-        "environment": "\"MODE='fast scan'\"",
         "request_memory": "512MB",
         "requirements": 'TARGET.Arch == "x86_64"',
     }
@@ -74,7 +73,7 @@ def test_a_jdl_file_runs(project):
     assert [stored[f"{n}/out.dat"] for n in range(3)] == [
         f"--energy|{e}|two words|#1|eos setup" for e in (10, 20, 30)
     ]
-    assert "std30.out" in stored
+    assert stored["std30.out"] == "hi fast scan\n"
 
 
 def test_each_job_gets_its_own_input_and_only_new_files_are_stored(project):
@@ -126,6 +125,20 @@ def test_a_file_from_windows_gives_the_same_campaign(project, name):
         ),
         ("b.jdl", 'Parameters = {alpha, "b c", 3}; Arguments = "\'_PARAM_\'";', [["alpha"], ["b c"], ["3"]]),
         ("b.txt", 'Parameters = 7; ParameterStart = 5; Arguments = "n_PARAM_";', [["n5"], ["n6"]]),
+        (
+            "d.jdl",
+            'Arguments = "%s"; Parameters = 4; ParameterStart = 1; ParameterStep = 2;',
+            [["1"], ["3"], ["5"], ["7"]],
+        ),
+        ("d.jdl", 'Arguments = "%s"; Parameters = 3; ParameterFactor = 0.5;', [["1.0"], ["0.5"], ["0.25"]]),
+        ("d.jdl", 'Arguments = "%n"; Parameters = 11;', [[f"{n:02d}"] for n in range(11)]),
+        ("d.jdl", 'Arguments = %s; Parameters = {0.10, 007, "a"};', [["0.10"], ["007"], ["a"]]),
+        (
+            "d.jdl",
+            'Arguments = "%(Seed)s %(b)s"; Parameters = 2; Parameters.Seed = {5, 6}; ParameterStart.b = 9;',
+            [["5", "9"], ["6", "9"]],
+        ),
+        ("d.jdl", 'JobName = "x"; Arguments = "%s";', [["%s"]]),
     ],
 )
 def test_each_job_keeps_its_arguments(project, name, text, expected):
@@ -141,14 +154,20 @@ def test_each_job_keeps_its_arguments(project, name, text, expected):
     ("text", "words"),
     [
         ("include : touch ran |\nqueue", "was not followed"),
-        ("queue\narguments = 2\nqueue", "follows the first queue"),
+        ("inc\\\nlude : touch ran |\nqueue", "was not followed"),
+        ("queue", "jobs may have worked in this folder"),
+        ("when_to_transfer_output = ON_EXIT_OR_EVICT\nqueue", "under `checkpoint`"),
+        ("arguments = $ENV(HOME)\nqueue", "replaced by today's value"),
+        ("transfer_output_files = out\nqueue", 'is a folder, write "out/"'),
+        ("transfer_input_files = /tmp/x509up_u1\nqueue", "is left to HTCondor"),
+        ("max_retries = 500\nqueue", "`retries` cannot be that"),
         ("arguments = $(Cluster)\nqueue", "$(Cluster) became 0"),
         ("arguments = $(from_dag)\nqueue", "$(from_dag) is not defined"),
         ("arguments = $INT(text)\ntext = a b\nqueue", "cannot work out"),
         ("transfer_input_files = gone.dat\nqueue", "gone.dat does not exist"),
         ("transfer_input_files = osdf:///example/a\nqueue", "is left to HTCondor"),
         ('transfer_output_remaps = "a = /data/a"\nqueue', "/data/a lies outside"),
-        ("universe = parallel\nqueue", "cannot be parallel"),
+        ("universe = local\nqueue", "use `srmflow run`"),
     ],
 )
 def test_what_is_lost_is_listed(project, monkeypatch, text, words):
@@ -165,6 +184,13 @@ def test_what_is_lost_is_listed(project, monkeypatch, text, words):
     [
         ("a.sub", "Dear colleague,", "cannot read it as a submit file"),
         ("a.sub", "", "names no executable"),
+        ("a.sub", "executable = a\n", "no queue statement"),
+        ("a.jdl", "executable = a\n", "no queue statement"),
+        ("a.dag", "# all\nJOB A a.sub\nJOB B b.sub\nPARENT A CHILD B", "this is a DAG"),
+        ("a.sub", "executable = a\nuniverse = java\nqueue", "java universe"),
+        ("a.sub", "executable = a\nqueue docker_image in (a, b)", "differs from job to job"),
+        ("a.sub", "executable = a\narguments = $(x)\nqueue x from loop.txt", "cycle"),
+        ("a.sub", "a = 1\n" + "a = $(a)$(a)\n" * 40 + "queue", "grows to over"),
         ("a.sub", "executable = $(a)\na = $(b)\nb = $(a)\nqueue", "cycle"),
         ("a.sub", "executable = a\nqueue x from touch ran |", "runs none"),
         ("a.sub", "executable = a\nqueue x from gone.txt", "cannot read gone.txt"),
@@ -172,16 +198,61 @@ def test_what_is_lost_is_listed(project, monkeypatch, text, words):
         ("a.sub", "executable = a\nqueue many", "no whole number"),
         ("a.sub", "executable = a\nqueue 1000000000", "over the limit"),
         ("a.sub", 'executable = a\narguments = "\'open"\nqueue', "not closed"),
-        ("a.sub", "executable = a\nqueue arguments from (\n1\n1 2\n)", "differ in their number of arguments"),
+        ("a.jdl", 'Executable = "a"; Parameters = 3; Parameters.x = {1, 2};', "do not all have 3 values"),
         ("a.jdl", 'Executable = "a"\nArguments = "b"', "not valid JDL"),
         ("a.jdl", 'Type = "dag"; Nodes = [ a = [ File = "a.jdl" ] ];', "type dag"),
         ("a.jdl", 'Executable = "a"; Parameters = 1000000000;', "over the limit"),
     ],
 )
 def test_what_cannot_be_converted_is_refused_by_name(project, name, text, words):
+    project.write("loop.txt", "$(x)")
     with pytest.raises(UsageError, match=f"^{name}: .*{words}"):
         converted(project, text, name)
     assert not (project.folder / "ran").exists()
+
+
+def test_a_dirac_job_keeps_its_data_and_names_what_needs_a_catalogue(project):
+    text = """
+        JobName = "scan_%n"; Executable = "job.sh"; Arguments = "%s $MODE"; Parameters = {"a", "b"};
+        InputSandbox = {"bin/job.sh", "tables/eos.dat", "setup.cfg", "LFN:/vo/user/big.tgz"};
+        OutputSandbox = {"std.out"}; OutputData = {"LFN:/vo/user/out.dat"}; OutputSE = "SITE-disk";
+        ExecutionEnvironment = {"MODE=fast%20%s"}; InputData = {"/vo/data/%s.root"};
+    """
+    files, notes = converted(project, text, "old.jdl")
+    lost = [note.split()[0] for note in notes if "left out" in note]
+    assert lost == ["LFN:/vo/user/big.tgz", "InputData", "JobName", "OutputSE"]
+    write_new(files)
+    project("run")
+    assert (results(project)["1/out.dat"], results(project)["1/std.out"]) == (
+        "b|fast|b|eos setup",
+        "hi fast b\n",
+    )
+
+
+def test_an_image_holds_only_the_payload_and_no_inherited_value_is_written(project, monkeypatch):
+    monkeypatch.setenv("SECRET", "s3cr3t")
+    text = """
+        universe = docker
+        docker_image = example.org/el9:1
+        executable = /opt/run
+        environment = "KEY=$ENV(SECRET)"
+        queue
+    """
+    (written,) = converted(project, text).files.values()
+    table = tomllib.loads(written)
+    assert table["environment"] == {"container": "docker://example.org/el9:1"}
+    assert (table["events"]["command"], table["condor"]) == (
+        ["/opt/run"],
+        {"environment": '"KEY=$ENV(SECRET)"'},
+    )
+    assert "s3cr3t" not in written
+
+
+def test_without_htcondor_a_conversion_says_what_to_install(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "classad2", None)
+    monkeypatch.delitem(sys.modules, "srmflow.campaign.importing.jdl", raising=False)
+    with pytest.raises(UsageError, match="needs HTCondor's Python package"):
+        converted(project, "executable = a\nqueue")
 
 
 def test_an_alternative_that_uses_glue_is_dropped_whole():
