@@ -1,0 +1,1 @@
+"""The body of scripts/fuzz."""
