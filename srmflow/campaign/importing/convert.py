@@ -124,7 +124,9 @@ def _finished(templates: Mapping[str, str], fitter: Fitter) -> dict[str, str]:
 
 def _for_condor(template: str) -> str:
     """ClassAds have braces of their own, so there only those around a name are doubled."""
-    return re.sub(r"(\{\{\w+\}\}|\{[\w:]+\})|([{}])\2", lambda found: found[1] or found[2], template)
+    return re.sub(
+        r"(\{\{[^\W\d]\w*\}\}|\{[^\W\d][\w:]*\})|([{}])\2", lambda found: found[1] or found[2], template
+    )
 
 
 def _table(title: str, entries: Mapping[str, str]) -> Iterator[str]:

@@ -255,6 +255,9 @@ def _remarks(ad: classad2.ClassAd, texts: Mapping[str, list[str]], *, is_dirac: 
             yield f"Environment: {entry} was left out: put it in a `setup` script"
     for entry in filter(_is_logical, texts["inputsandbox"]):
         yield f"{entry} was left out: give its URL under `inputs`"
+    for name in ("Requirements", "Rank"):
+        if name in ad and "_PARAM_" in repr(ad.lookup(name)):
+            yield f"_PARAM_ is not filled in within {name}: write a placeholder there"
     if is_dirac and any("%j" in word for words in texts.values() for word in words):
         yield "%j, DIRAC's id of the job, became the job's number"
     for name in sorted(ad):

@@ -63,7 +63,7 @@ def _parse(text: str) -> htcondor2.Submit:
         submit = htcondor2.Submit(re.sub(r"\n+", "\n", text))  # it refuses a blank line among items
     except ValueError:
         raise UsageError("HTCondor cannot read it as a submit file", _TRY) from None
-    if odd := [key for key in submit if not re.fullmatch(r"[\w.-]+", key, re.ASCII)]:
+    if odd := [key for key in submit if not re.fullmatch(r"\w[\w.-]*", key, re.ASCII)]:
         raise UsageError(f"{odd[0]!r} cannot name a command", "Use letters, digits and _.")
     check_expansion(submit)
     return submit
@@ -80,6 +80,10 @@ def check_expansion(commands: Mapping[str, str]) -> None:
     """HTCondor would expand a cycle without end."""
     values = {key.lower(): value for key, value in commands.items()}
     used = {key: references(value) for key, value in values.items()}
+    for key, value in values.items():  # as in $($(name))
+        used[key] += [
+            values.get(name.lower(), "").lower() for name in re.findall(r"\$\(\$\((\w+)\)\)", value)
+        ]
     sizes: dict[str, int] = {}
     try:
         for key in graphlib.TopologicalSorter(used).static_order():

@@ -122,7 +122,7 @@ class _Statement:
         self._keys = {_name(key): key for key in sorted(keys, key=lambda key: key.lower() not in _SYNONYMS)}
         self._now = htcondor2.Submit(self._commands)
         self._deferred = {
-            key: re.sub(r"\$ENV\((\w+)\)", rf"{_LATER}\1{_LATER}", value) for key, value in submit.items()
+            key: re.sub(r"\$ENV\(([^()]+)\)", rf"{_LATER}\1{_LATER}", value) for key, value in submit.items()
         }
         self._later = htcondor2.Submit(self._deferred)
         program = self._keys.get("shell") or self._keys.get("executable", "")
@@ -204,7 +204,7 @@ class _Statement:
 def _kept(submit: htcondor2.Submit, key: str) -> str:
     """A value as [condor] takes it."""
     value = re.sub(r"(?<!\$)\$\(", "$(DOLLAR)(", expand(submit, key))
-    return re.sub(rf"{_LATER}(\w+){_LATER}", r"$ENV(\1)", value)
+    return re.sub(rf"{_LATER}(.+?){_LATER}", r"$ENV(\1)", value)
 
 
 def _is_plain(entry: tuple[str, str]) -> bool:

@@ -14,7 +14,7 @@ from srmflow.storage import urls
 Value = Callable[[str], str]
 """A command's value in one job."""
 
-_INSTALLED = ("/bin/", "/usr/", "/cvmfs/")
+_INSTALLED = ("/bin/", "/usr/bin/", "/cvmfs/")
 _STREAMS = {"output": ".stdout", "error": ".stderr"}
 """Hidden, so that the pattern for all new files does not store them a second time."""
 

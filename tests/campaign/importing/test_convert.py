@@ -184,6 +184,7 @@ def test_what_is_lost_is_listed(project, monkeypatch, text, words):
     [
         ("a.sub", "Dear colleague,", "cannot read it as a submit file"),
         ("a.sub", "+a| = 1\nqueue", "cannot name a command"),
+        ("a.sub", "executable = $($(b))\nb = executable\nqueue", "cycle"),
         ("a.sub", "", "names no executable"),
         ("a.sub", "executable = a\n", "no queue statement"),
         ("a.jdl", "executable = a\n", "no queue statement"),
