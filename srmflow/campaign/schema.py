@@ -66,7 +66,10 @@ class GroupTable(Table, kw_only=True):
         dict[str, Name | Annotated[list[Name], Meta(min_length=1)]],
         Meta(description="Name in the job's folder = path under storage, a URL, or a list of mirrors"),
     ] = {}
-    ship: Annotated[list[Name], Meta(description="Local files, copied at plan time")] = []
+    ship: Annotated[
+        list[Name] | dict[str, Name],
+        Meta(description="Local files, copied at plan time; a table names each in the job's folder"),
+    ] = []
     validate: Arguments | None = None
     stdout: str = ""
     stderr: str = ""

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from srmflow.errors import UsageError
 from srmflow.manifest import names
+from srmflow.storage import urls
 
 MAX_BYTES = 1 << 30
 
 
-def resolve(entries: Sequence[str], base: Path) -> dict[str, Path]:
-    """A file below the campaign's folder keeps its relative path. Any other keeps only its name."""
+def resolve(entries: Sequence[str] | Mapping[str, str], base: Path) -> dict[str, Path]:
+    """Unless a table names it, a file below the campaign's folder keeps its path, and any other its name."""
     shipped: dict[str, Path] = {}
-    for entry in entries:
+    for given, entry in entries.items() if isinstance(entries, Mapping) else ((None, e) for e in entries):
         source = Path(os.path.normpath(base / os.path.expanduser(entry)))
         if not os.path.exists(source):
             raise UsageError(
@@ -24,8 +25,13 @@ def resolve(entries: Sequence[str], base: Path) -> dict[str, Path]:
         if base.is_relative_to(source):
             raise UsageError(f"{entry} holds the campaign's own folder", "Name the files that the job needs.")
         name = source.relative_to(base).as_posix() if source.is_relative_to(base) else source.name
+        name = name if given is None else urls.relative_path(given).rstrip("/")
         if shipped.setdefault(name, source) != source:
             raise UsageError(f"two files would be named {name} in the job's folder", "Rename one.")
+    for name, source in shipped.items() if isinstance(entries, Mapping) else ():
+        for above in map(str, Path(name).parents):
+            if above in shipped and shipped[above] / Path(name).relative_to(above) != source:
+                raise UsageError(f"{name} would lie within {above} in the job's folder", "Rename one.")
     return shipped
 
 

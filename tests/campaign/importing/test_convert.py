@@ -257,6 +257,14 @@ def test_without_htcondor_a_conversion_says_what_to_install(project, monkeypatch
         converted(project, "executable = a\nqueue")
 
 
+@pytest.mark.parametrize(("name", "words"), [("../up", "leaves its root"), ("job.sh/a", "lie within job.sh")])
+def test_a_shipped_file_cannot_be_given_any_name(project, name, words):
+    write_new(converted(project, "executable = bin/job.sh\nqueue").files)
+    project.edit("srmflow.toml", "[events.ship]", f'[events.ship]\n"{name}" = "setup.cfg"')
+    with pytest.raises(UsageError, match=words):
+        load_campaign(project.folder / "srmflow.toml")
+
+
 def test_an_alternative_that_uses_glue_is_dropped_whole():
     either = 'other.GlueCEUniqueID == "a && (" || other.Memory > 5'
     assert translate("requirements", f"({either}) && (other.Disk > 1) && (x && y)") == (
