@@ -1,0 +1,295 @@
+"""Edits a campaign at random, with partial runs between, and holds what counts as done to a run from scratch.
+
+    scripts/sandbox python tests/support/edits.py FIRST_SEED LAST_SEED
+
+The payload is a function, and each byte that it writes depends on all that it can see.
+"""
+
+import contextlib
+import copy
+import hashlib
+import json
+import os
+import random
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from unittest import mock
+
+from srmflow.campaign.load import load_campaign
+from srmflow.errors import UsageError
+from srmflow.maintenance.redo import redo
+from srmflow.planning.access import bind_seeds, opened
+from srmflow.planning.planner import plan_missing
+from srmflow.results.outputs import finished
+from srmflow.storage.clock import Clock
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.worker.attempt import Attempt
+from srmflow.worker.causes import Failure
+from srmflow.worker.job import JOB_FILE, Job, job_text, ship_folder
+from srmflow.worker.payload import Ending
+from srmflow.worker.result import Result
+
+WRITTEN = ("a.txt", "b.txt", "c.h5", "d/e.h5")
+NAMES = ("a.txt", "b.txt", "c.h5", "*.txt", "*.h5", "d/", "never")
+STEPS = ("s", "t", "pack")
+
+
+def payload(command):
+    seen = hashlib.sha256(repr([command.arguments, command.stdout, command.environment.get("V")]).encode())
+    for path in sorted(path for path in command.folder.rglob("*") if path.is_file()):
+        addresses = path.read_bytes().replace(b"/scratch/", b"/store/")
+        seen.update(repr([path.relative_to(command.folder), addresses]).encode())
+    (command.folder / "d").mkdir()
+    for name in WRITTEN:
+        (command.folder / name).write_text(hashlib.sha256(seen.digest() + name.encode()).hexdigest())
+    return Ending(0)
+
+
+@contextlib.contextmanager
+def unless_refused():
+    """Paths may clash, or a file may stand where a folder is now wanted."""
+    try:
+        yield
+    except UsageError:
+        pass
+    except StorageError as error:
+        if error.fault is not Fault.EXISTS:
+            raise
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f'"{key}" = {toml(inner)}' for key, inner in value.items()) + "}"
+    return json.dumps(value)
+
+
+def run(file, chosen):
+    """Like `srmflow run`, for the tasks of a plan that are `chosen`."""
+    plan = plan_missing(campaign := load_campaign(file))
+    with opened(campaign) as (store, workflow), tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
+        Path(JOB_FILE).write_text(job_text(bind_seeds(store, workflow), plan.survey.claims, plan.remake))
+        for group in campaign.policies:
+            os.mkdir(ship_folder(group))
+        job = Job(Path(JOB_FILE))
+        for task in filter(chosen, (task for node in plan.nodes for task in node.tasks)):
+            with contextlib.suppress(Failure):
+                job.work(Attempt(store, Result(task), execute=payload))
+
+
+def fresh_files(file):
+    """For each task that is done and not stale, its files by name and path."""
+    with opened(load_campaign(file)) as (store, workflow):
+        found = finished(store, workflow)
+        return {
+            task.id: {(one.name, one.path): Path(one.url).read_text() for one in outputs}
+            for task, _, outputs in found.results()
+            if task.id not in found.state.stale
+        }
+
+
+class Editor:
+    """One campaign, and the one that it may read."""
+
+    def __init__(self, seed, folder):
+        self.random, self.folder = random.Random(seed), folder
+        self.pick = self.random.choice
+        self.source = self.pick(["count", "table", "files", "samples", "samples", "upstream"])
+        self.sample = "{sample}/" * (self.source == "samples")
+        events = {"command": ["echo", "{event}", "{seed}"], "inputs": {"card": "card"}}
+        events["outputs"] = {"a.txt": self.path("p"), "b.txt": self.path("q")}
+        self.state = {
+            "events": events,
+            "steps": {},
+            "samples": {},
+            "rows": ["1,5", "2,5"],
+            "card": "121",
+            "mc": 0,
+        }
+        follow = {"campaign": "mc.toml", "name": "a.txt"}
+        if self.source == "samples":
+            self.state["samples"] = {
+                "x": {"count": 1},
+                "y": self.pick([{"files": follow}, {"table": "table"}]),
+            }
+            events["values"] = {"v": 0}
+        else:
+            events |= {"count": {"count": 2}, "upstream": {"files": follow}}.get(
+                self.source, {self.source: self.source}
+            )
+        if self.source == "table":
+            events["command"].append("{g}")
+        self.change_step()
+        self.earlier, self.told = [], []
+        self.compared = Counter()
+
+    def path(self, stem):
+        by = self.pick(["{event}", "{event}", "{seed}", *["{m}"] * 3 * (self.source == "table")])
+        return f"{self.sample}{stem}{by}"
+
+    def group(self):
+        name = self.pick(["events", *self.state["steps"]])
+        return self.state["steps"].get(name, self.state["events"])
+
+    def place(self, group):
+        stem = self.pick("pqr")
+        if group is self.state["events"] or group.get("per") == ["event"]:
+            return self.path(stem)
+        return f"{self.sample * ('per' not in group)}{stem}{self.pick(['', '', '2'])}"
+
+    def change_command(self):
+        group = self.group()
+        group["command"] = [*group["command"][:3], self.pick(["1", "2", *["{v}"] * bool(self.sample)])]
+
+    def change_setting(self):
+        settings = [("stdout", ["", "log"]), ("stage", [True, False]), ("retries", [1, 2])]
+        key, values = self.pick([*settings, ("environment", [{"vars": {"V": v}} for v in "12"])])
+        self.group()[key] = self.pick(values)
+
+    def swap_outputs(self):
+        group = self.group()
+        group["outputs"] = dict(zip(group["outputs"], reversed(group["outputs"].values()), strict=True))
+
+    def reorder_outputs(self):
+        group = self.group()
+        group["outputs"] = dict(reversed(group["outputs"].items()))
+
+    def rename_output(self):
+        outputs = self.group()["outputs"]
+        outputs[self.pick(NAMES[:-1])] = outputs.pop(self.pick(list(outputs)))
+
+    def set_output(self):
+        group, name = self.group(), self.pick(NAMES)
+        group["outputs"][name] = {
+            "to": self.place(group),
+            "optional": name == "never" or self.random.random() < 0.4,
+        }
+
+    def remove_output(self):
+        outputs = self.group()["outputs"]
+        del outputs[self.pick(list(outputs))]
+
+    def change_rows(self):
+        self.state["rows"] = [f"{m},{self.pick('57')}" for m in self.random.sample("123", 2)]
+        self.state["events"] |= {"count": self.pick([1, 2, 3])} if self.source == "count" else {}
+
+    def change_input(self):
+        self.state["card"] = self.pick(["121", "202"])
+
+    def change_step(self):
+        steps, name = self.state["steps"], self.pick(STEPS)
+        step = {
+            "command": ["echo", name],
+            "after": [self.pick(["events", *(one for one in steps if one != name)])],
+        }
+        step |= self.pick([{}, {"per": []}, {"per": ["event"]}, {"batch": 2, "merge": ["echo"]}])
+        if name == "pack":
+            step = {"command": ["echo"], "after": [], "per": []}
+            self.state["events"]["after"] = self.pick([["pack"], ["pack"], []])
+        steps[name] = step | {"outputs": {"a.txt": self.place(step)}}
+
+    def remove_step(self):
+        self.state["steps"].pop(self.pick(STEPS), None)
+
+    def change_use(self):
+        self.group()["use"] = self.pick([[], ["a.txt"], ["b.txt"], ["*.txt"]])
+
+    def change_sample(self):
+        samples, name = self.state["samples"], self.pick("xxz")
+        if self.sample:
+            own = [
+                {},
+                {"values": {"v": 1}},
+                {"command": ["echo", "own"]},
+                {"outputs": {"b.txt": self.path("p")}},
+            ]
+            samples[name] = {"count": self.pick([1, 2]), **self.pick(own)}
+            if self.random.random() < 0.2:
+                del samples[name]
+
+    def change_upstream(self):
+        self.state["mc"] = self.pick([0, 1, 2])
+
+    def revert(self):
+        self.state = copy.deepcopy(self.pick(self.earlier[-3:]))
+
+    def write(self, storage="store"):
+        state, transfer = self.state, {"connections": 1}
+        campaign = {"name": "edited", "storage": storage, "transfer": transfer}
+        campaign |= {key: state[key] for key in ("events", "steps", "samples")}
+        events = {"count": 2 + state["mc"] // 2, "command": ["echo", "{event}", str(state["mc"] % 2)]}
+        upstream = {"name": "mc", "storage": "mc", "transfer": transfer}
+        upstream["events"] = events | {"outputs": {"a.txt": "a{event}"}}
+        files = {f"{storage}.toml": campaign, "mc.toml": upstream}
+        texts = {name: "".join(f"{k} = {toml(v)}\n" for k, v in keys.items()) for name, keys in files.items()}
+        texts |= {f"{storage}/card": state["card"], "table": "\n".join(["m,g", *state["rows"]])}
+        texts |= {f"data/{row[0]}{row[2]}": row for row in state["rows"]}
+        texts["files"] = "\n".join(f"{self.folder}/data/{row[0]}{row[2]}" for row in state["rows"])
+        for name, text in texts.items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            (self.folder / name).write_text(text)
+        return self.folder / f"{storage}.toml"
+
+    def edit(self):
+        """Edits that srmflow refuses are taken back."""
+        kinds = [name for name in vars(Editor) if "_" in name.strip("_") and name != "run_some"]
+        self.earlier.append(copy.deepcopy(self.state))
+        for _ in range(100):
+            kind = self.pick([*kinds, "change_rows", "change_step", "swap_outputs", *["revert"] * 4])
+            getattr(self, kind)()
+            with unless_refused():
+                if self.state != self.earlier[-1]:
+                    self.told.append((kind, self.write().read_text(), self.state["rows"]))
+                    return fresh_files(self.folder / "store.toml")
+            self.state = copy.deepcopy(self.earlier[-1])
+        return {}
+
+    def run_some(self):
+        follows = "mc.toml" in self.write().read_text()
+        for file in [self.folder / "mc.toml"] * follows + [self.folder / "store.toml"]:
+            if self.random.random() < 0.5:
+                with opened(load_campaign(file)) as (store, workflow):
+                    redo(store, workflow, (), stale=True)
+            share = self.pick([0.6, 1, 1])
+            run(file, lambda task, share=share: self.random.random() < share)
+
+    def check(self, fresh):
+        """On a new storage with the same ledger, since seeds and numbers depend on the order of the edits."""
+        if not fresh:
+            return
+        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+        shutil.copytree(self.folder / "store/_srmflow/_ledger", self.folder / "scratch/_srmflow/_ledger")
+        run(self.write("scratch"), lambda task: task in fresh or "/batch" in task)
+        expected = fresh_files(self.folder / "scratch.toml")
+        wrong = [task for task in fresh if fresh[task] != expected.get(task)]
+        assert not wrong, f"{wrong} after {json.dumps(self.told, indent=1)}"
+        self.compared.update(task.partition("/")[0] for task in fresh)
+
+
+def try_sequence(seed, edits=5):
+    """Returns how many done tasks it compared, by step."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Clock, "sleep"):
+        while True:
+            editor = Editor(seed, Path(folder))
+            with unless_refused():
+                load_campaign(editor.write())
+                break
+            seed += 10**9
+        for _ in range(edits):
+            with unless_refused():
+                editor.run_some()
+            editor.check(editor.edit())
+        return editor.compared
+
+
+if __name__ == "__main__":
+    total = Counter()
+    for number in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
+        try:
+            total += try_sequence(number)
+        except Exception as error:
+            error.add_note(f"The seed is {number}.")
+            raise
+    print("passed; done tasks compared:", dict(total))
