@@ -30,17 +30,48 @@ def gridftp(folder: Path, port: int, pki: Pki, exports: Sequence[Path]) -> Serve
     return Server(command, env, port, folder / "log")
 
 
-def xrootd(folder: Path, port: int, pki: Pki, exports: Sequence[Path], *, checksums: bool = True) -> Server:
+def xrootd(
+    folder: Path,
+    port: int,
+    pki: Pki,
+    exports: Sequence[Path],
+    *,
+    checksums: bool = True,
+    more: Sequence[str] = (),
+) -> Server:
     """root and davs on one port, for the holder of a proxy."""
     folder.mkdir()
     (folder / "authdb").write_text(f"u {user_name()} / a\n")
     own = [
-        f"sec.protocol gsi -certdir:{pki.certificates} -cert:{pki.host_cert} -key:{pki.host_key}"
-        f" -crl:0 -gmapopt:2 -gridmap:{pki.gridmap} -vomsat:0",
+        _gsi(pki),
         f"http.gridmap {pki.gridmap}",
         _CHECKSUMS * checksums,
+        *more,
     ]
     return _xrootd(folder, port, pki, exports, own, {})
+
+
+def third_party_xrootd(folder: Path, port: int, pki: Pki, data: Path) -> Server:
+    """root and davs on one port. It fetches files when told to, and lets anybody read."""
+    folder.mkdir()
+    (folder / "authdb").write_text(f"u * / rl\nu {user_name()} / a\n")
+    own = [
+        _gsi(pki),
+        f"http.gridmap {pki.gridmap}",
+        _CHECKSUMS,
+        f"ofs.tpc pgm {tool('conda/bin/xrdcp')} --server",
+        "http.exthandler xrdtpc libXrdHttpTPC.so",
+        "tpc.allow local",
+        "tpc.allow private",
+    ]
+    return _xrootd(folder, port, pki, [data], own, {"X509_USER_PROXY": str(pki.proxy())})
+
+
+def _gsi(pki: Pki) -> str:
+    return (
+        f"sec.protocol gsi -certdir:{pki.certificates} -cert:{pki.host_cert} -key:{pki.host_key}"
+        f" -crl:0 -gmapopt:2 -gridmap:{pki.gridmap} -vomsat:0"
+    )
 
 
 def token_xrootd(folder: Path, port: int, pki: Pki, data: Path, issuer: Issuer) -> Server:
@@ -64,10 +95,12 @@ def _xrootd(
     folder: Path, port: int, pki: Pki, exports: Sequence[Path], own: list[str], env: dict[str, str]
 ) -> Server:
     lines = [
+        "if exec xrootd",  # a cluster's cmsd reads the same file
         f"xrd.port {port}",
         f"xrd.protocol http:{port} libXrdHttp.so",
         f"xrd.tls {pki.host_cert} {pki.host_key}",
         f"xrd.tlsca certdir {pki.certificates}",
+        "fi",
         *(f"all.export {path}" for path in exports),
         # This folder holds a Unix socket, so its name must be short. It goes with the sandbox.
         f"all.adminpath {tempfile.mkdtemp(prefix='xrd-')}",

@@ -1,16 +1,16 @@
 """One folder, served over every protocol that srmflow speaks."""
 
 import contextlib
-import functools
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
-from testgrid import doors
+from testgrid import doors, webdav
 from testgrid.pki import Pki
 from testgrid.server import Ports, Server
 from testgrid.srm.remote import Srm
@@ -57,7 +57,10 @@ class Grid:
         self._cleanup.close()
 
     def url(self, protocol: str, path: str | Path = "") -> str:
-        """The URL of `data / path`."""
+        """The URL of `data / path`. For "apache", "nginx" and "rclone", it is a davs URL of that server."""
+        if protocol in webdav.STOCK:
+            below = (self.data / path).relative_to(self.data).parts
+            return _PREFIXES["davs"].format(self.server(protocol).port) + quote("/" + "/".join(below))
         return self._url(protocol, self.data / path)
 
     def small_url(self, protocol: str, path: str | Path = "") -> str:
@@ -70,12 +73,13 @@ class Grid:
 
     def url_without_checksums(self, protocol: str, path: str | Path = "") -> str:
         """The URL of `data / path` on an xrootd that offers no checksums."""
-        if "plain" not in self._servers:
-            port = self._ports.reserve()
-            server = doors.xrootd(self.folder / "plain", port, self.pki, [self.data], checksums=False)
-            self._launch(server, "plain")
-            server.start()
-        return _PREFIXES[protocol].format(self._servers["plain"].port) + quote(str(self.data / path))
+        plain = self._on_demand("plain", partial(doors.xrootd, exports=[self.data], checksums=False))
+        return _PREFIXES[protocol].format(plain.port) + quote(str(self.data / path))
+
+    def third_party_url(self, protocol: str, path: str | Path = "", side: int = 0) -> str:
+        """The URL of `data / path` on one of two xrootds that copy from each other."""
+        server = self._on_demand(f"third-party-{side}", partial(doors.third_party_xrootd, data=self.data))
+        return _PREFIXES[protocol].format(server.port) + quote(str(self.data / path))
 
     def token(self, scopes: str | Iterable[str] = "read create modify", seconds: int = 3600) -> str:
         """A WLCG token. A scope is "storage.read:/a", with a path below `data`, or just "read".
@@ -86,14 +90,19 @@ class Grid:
 
     def server(self, protocol: str) -> Server:
         """The process behind a protocol, or behind "token". root and davs share one."""
-        if protocol == "token" and protocol not in self._servers:
-            port = self._ports.reserve()
-            server = doors.token_xrootd(self.folder / "token", port, self.pki, self.data, self._issuer)
-            self._launch(server, "token")
-            server.start()
+        if protocol == "token":
+            return self._on_demand(protocol, partial(doors.token_xrootd, data=self.data, issuer=self._issuer))
+        if protocol in webdav.STOCK:
+            return self._on_demand(protocol, partial(webdav.STOCK[protocol], data=self.data))
         return self._servers[protocol]
 
-    @functools.cached_property
+    def _on_demand(self, name: str, make: Callable[[Path, int, Pki], Server]) -> Server:
+        if name not in self._servers:
+            self._launch(make(self.folder / name, self._ports.reserve(), self.pki), name)
+            self._servers[name].start()
+        return self._servers[name]
+
+    @cached_property
     def _issuer(self) -> Issuer:
         return Issuer(self.folder / "issuer")
 

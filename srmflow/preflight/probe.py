@@ -1,21 +1,33 @@
-"""Does with one small file all that a job will do with its outputs."""
+"""Does with a few small files all that a job will do with its outputs and its records."""
 
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from srmflow.manifest import names
 from srmflow.preflight.outcome import Outcome, storage_failure
 from srmflow.storage import transfer, urls
 from srmflow.storage.faults import Fault, StorageError
-from srmflow.storage.store import Store
+from srmflow.storage.store import RECORDS_ON_TAPE, Store
+from srmflow.tasks import ledger
 
 _REFUSED = (Fault.PERMISSION, Fault.UNSUPPORTED)
+_LISTED = ("a", "b", "c", ".d")
+"""Several, so that a cluster spreads them over its servers."""
 
 
 def probe(store: Store) -> Iterator[Outcome]:
     """Ends at the first failure."""
+    for part in (_outputs, _records, _tape):
+        for outcome in part(store):
+            yield outcome
+            if outcome.status == "failure":
+                return
+
+
+def _outputs(store: Store) -> Iterator[Outcome]:
     data = os.urandom(1024)
     paths: list[str] = []
 
@@ -26,8 +38,9 @@ def probe(store: Store) -> Iterator[Outcome]:
     check = "write"
     try:
         is_new = store.stat("") is None
-        if not urls.is_local(store.root):
-            yield Outcome("client", "ok", "gfal2 runs, and reaches the storage")
+        for root in dict.fromkeys(filter(None, (store.root, store.manifest))):
+            if not urls.is_local(root):
+                yield Outcome("client", "ok", f"{store.backends.client_of(root).name} reaches {root}")
         path = store.write(new_name, data)
         yield Outcome(check, "ok", store.root + " (new)" * is_new)
         with tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
@@ -35,7 +48,7 @@ def probe(store: Store) -> Iterator[Outcome]:
             local.write_bytes(data)
             content = transfer.Content.of(local)
             check = "read"
-            transfer.download(store, path, local, *content)
+            transfer.download(store, path, local, content.size, content.adler32)
         yield Outcome(check, "ok", "the same bytes came back")
         check = "checksum"
         yield _checksum(store, path, content.adler32)
@@ -57,8 +70,71 @@ def probe(store: Store) -> Iterator[Outcome]:
         yield storage_failure(check, error)
 
 
+def _records(store: Store) -> Iterator[Outcome]:
+    """A job lists its folder of records before it exists, writes there, and must see what it wrote."""
+    folder = f"{names.ROOT}/_check-{store.clock.token()}"
+    written: list[str] = []
+
+    def write(name: str) -> None:
+        written.append(store.write(lambda: f"{folder}/{name}{store.clock.token()}", b"\n"))
+
+    def unlisted() -> list[str]:
+        sizes = store.sizes(folder)
+        return [name for name in (path.rpartition("/")[2] for path in written) if sizes.get(name) != 1]
+
+    try:
+        if _left_behind(store):
+            message = f"the records are in {urls.join(store.root, names.ROOT)}, not at `manifest`"
+            yield Outcome("list", "failure", message, f"Move that folder to {store.url(names.ROOT)}.")
+            return
+        store.sizes(folder)
+        write(_LISTED[0])
+        store.map(write, _LISTED[1:])
+        lacking = store.look_until(unlisted, lambda some: all(name[0] == "." for name in some))
+        if any(name[0] != "." for name in lacking):
+            detail = f"{len(lacking)} of the {len(written)} that were just written do not show"
+            raise StorageError(Fault.PARTIAL, "list", store.url(folder), detail)
+        if lacking and not store.manifest:
+            remedy = (
+                "Jobs work all the same, but `clean` finds no leftovers, and folder inputs lack such files."
+            )
+            yield Outcome("list", "warning", "listings leave out names that start with a dot", remedy)
+        else:
+            yield Outcome(
+                "list", "ok", f"a new folder in {store.url(names.ROOT)} shows what was written to it"
+            )
+    except StorageError as error:
+        yield storage_failure("list", error)
+    finally:
+        store.map(lambda path: transfer.discard(store, path), written)
+        with suppress(StorageError):
+            store.backend(folder).remove_folder(store.url(folder))
+
+
+def _left_behind(store: Store) -> bool:
+    """Whether `manifest` was set after the campaign began."""
+    if not store.manifest or store.sizes(ledger.FOLDER):
+        return False
+    old = store.listing_if_any(urls.join(store.root, ledger.FOLDER))
+    return bool(old and old.names)
+
+
+def _tape(store: Store) -> Iterator[Outcome]:
+    """The ledger's first entry is the oldest of the records, and so the first to show where they go."""
+    try:
+        oldest = [store.url(f"{ledger.FOLDER}/{name}") for name in sorted(store.sizes(ledger.FOLDER))[:1]]
+        if oldest and store.backend(ledger.FOLDER).offline(oldest, True):
+            message = f"{store.url(names.ROOT)} is copied to tape, and may leave the disk"
+            yield Outcome("tape", "warning", message, RECORDS_ON_TAPE)
+    except StorageError as error:
+        yield Outcome("tape", "warning", error.message, "Files on tape cannot be recalled. Tell the site.")
+
+
 def _checksum(store: Store, path: str, expected: str) -> Outcome:
-    found = transfer.server_checksum(store, path)
+    try:
+        found = transfer.server_checksum(store, path, insist=True)
+    except StorageError as error:
+        return _refused("checksum", error, "Jobs work all the same, but an audit needs `--level read`.")
     if found == expected:
         return Outcome("checksum", "ok", "the server's Adler-32 is right")
     if found:

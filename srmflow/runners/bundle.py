@@ -14,6 +14,7 @@ import srmflow
 _PACKAGE = Path(srmflow.__file__).parent
 _EARLIEST = 4e8  # a zip archive knows no time before 1980
 _WORKER_PARTS = ("errors.py", "version.py", "storage", "manifest", "tasks", "worker")
+_LIBRARIES = ("h11", "tenacity")
 _MAIN = "from srmflow.worker.main import main\n\nraise SystemExit(main())\n"
 
 
@@ -31,26 +32,35 @@ def is_bundle(path: Path) -> bool:
 
 
 def write_bundle(path: Path) -> None:
-    spec = find_spec("tenacity")
-    assert spec is not None
-    assert spec.origin is not None
-    tenacity = Path(spec.origin).parent
     content = io.BytesIO()
     content.write(wrapper("srmflow-worker").read_bytes())
     with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr("__main__.py", _MAIN)
-        archive.writestr("srmflow/__init__.py", "")
+        archive.writestr(zipfile.ZipInfo("__main__.py"), _MAIN)
+        archive.writestr(zipfile.ZipInfo("srmflow/__init__.py"), "")
         for part in _WORKER_PARTS:
             for source, name in _modules(str(_PACKAGE / part), f"srmflow/{part}"):
-                _add(archive, source, name)
-                with suppress(FileNotFoundError):  # halves the start of a worker that has our Python version
-                    _add(archive, cache_from_source(source), f"{name}c")
-        for source, name in _modules(str(tenacity), "tenacity"):
-            _add(archive, source, name)
-        for licence in tenacity.parent.glob("tenacity-*.dist-info/**/LICENSE"):
-            _add(archive, str(licence), "tenacity/LICENSE")
+                _add_module(archive, source, name)
+        for library in _LIBRARIES:
+            _add_library(archive, library)
     path.write_bytes(content.getbuffer())
     path.chmod(0o755)
+
+
+def _add_library(archive: zipfile.ZipFile, library: str) -> None:
+    spec = find_spec(library)
+    assert spec is not None
+    assert spec.origin is not None
+    folder = Path(spec.origin).parent
+    for source, name in _modules(str(folder), library):
+        _add_module(archive, source, name)
+    for licence in folder.parent.glob(f"{library}-*.dist-info/**/LICENSE*"):
+        _add(archive, str(licence), f"{library}/LICENSE")
+
+
+def _add_module(archive: zipfile.ZipFile, source: str, name: str) -> None:
+    _add(archive, source, name)
+    with suppress(FileNotFoundError):  # halves the start of a worker that has our Python version
+        _add(archive, cache_from_source(source), f"{name}c")
 
 
 def _modules(path: str, name: str) -> Iterator[tuple[str, str]]:

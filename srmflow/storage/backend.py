@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path
@@ -9,6 +10,13 @@ from typing import NamedTuple, Protocol
 
 FOLDER = -1
 """The size that stands for a folder."""
+CHECKSUM_TIMEOUTS = 10
+"""A checksum may take so many times `timeout`, since the server may have to read the whole file."""
+LISTING_TIMEOUTS = 10
+"""And so may a listing, for as long as entries keep coming."""
+RECALL_SECONDS = 2 * 86400
+"""How long a recall may wait, and how long its files then stay on disk."""
+_BYTES_PER_SECOND = 1e6
 
 
 class Entry(NamedTuple):
@@ -30,21 +38,34 @@ class Recall(Enum):
     FAILED = "failed"
 
 
+def copy_seconds(timeout: float, size: int) -> float:
+    return timeout + max(size, 0) / _BYTES_PER_SECOND
+
+
+def adler32_in(text: str) -> str:
+    """A server's spelling of the checksum as ours. Nothing if it is none."""
+    return f"{int(text, 16):08x}" if re.fullmatch(r"[0-9A-Fa-f]{1,8}", text) else ""
+
+
 class Backend(Protocol):
     """Every method raises `StorageError`, and on a grid URL returns or raises within a deadline."""
 
     def stat(self, url: str) -> Entry: ...
 
-    def listdir(self, url: str) -> Listing: ...
+    def listdir(self, url: str) -> Listing:
+        """PARTIAL if there is a sign that the server shows only some of the folder."""
 
     def checksum(self, url: str) -> str:
-        """The server's Adler-32, as eight lower-case hex digits."""
+        """The server's Adler-32, as eight lower-case hex digits. UNSUPPORTED if it offers none."""
 
     def read(self, url: str) -> bytes:
         """The content of a small file."""
 
     def write(self, url: str, data: bytes) -> None:
-        """Create a small file. The name must be new; a missing parent folder may give ABSENT."""
+        """Create a small file. A missing parent folder may give ABSENT.
+
+        The name must be new: not every WebDAV server refuses to replace a file.
+        """
 
     def upload(self, local: Path, url: str) -> None:
         """Like `write`, from a local file."""
@@ -55,10 +76,28 @@ class Backend(Protocol):
     def rename(self, url: str, to: str) -> None:
         """Onto a name that exists, some servers replace it and others give EXISTS."""
 
-    def remove(self, url: str) -> None: ...
+    def remove(self, url: str) -> None:
+        """Never a folder."""
+
+    def remove_folder(self, url: str) -> None:
+        """Only for an empty folder of our own: WebDAV would take all that is in it."""
 
     def makedirs(self, url: str) -> None:
         """Create a folder and its parents, unless it exists."""
+
+    def copy(self, source: str, url: str, size: int) -> None:
+        """Like `upload`, but the servers move the bytes. UNSUPPORTED if they fail to, for any reason."""
+
+    # Each call about tape takes URLs of one server.
+
+    def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
+        """Those that are only on tape, or with `copies` on tape at all. Starts no recall."""
+
+    def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
+        """Ask for files to be brought to disk. Returns a token for `poll`, and their states."""
+
+    def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
+        """The states of some files of a recall. They are FAILED if the server has forgotten the request."""
 
     def close(self) -> None:
         """End all calls in progress, and any process that the backend started."""

@@ -43,7 +43,8 @@ REMEDIES = {
     Fault.CLIENT: (
         "Install gfal2's Python bindings (EL: `dnf install python3-gfal2 gfal2-all`; Debian: "
         "`apt install python3-gfal2 'gfal2-plugin-*'`; conda-forge: `python-gfal2`), "
-        "or set SRMFLOW_GFAL2_PYTHON to a Python that has them."
+        "or set SRMFLOW_GFAL2_PYTHON to a Python that has them. "
+        "For root://, XRootD's bindings will do: `pip install 'srmflow[xrootd]'`."
     ),
 }
 

@@ -7,12 +7,12 @@ import os
 import shutil
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from srmflow.storage.backend import FOLDER, Entry, Listing
+from srmflow.storage.backend import FOLDER, Entry, Listing, Recall
 from srmflow.storage.faults import Fault, StorageError
 
 _BLOCK = 1 << 20
@@ -104,9 +104,25 @@ class FolderBackend:
         with _translated("remove", url):
             os.unlink(url)
 
+    def remove_folder(self, url: str) -> None:
+        with _translated("remove", url):
+            os.rmdir(url)
+
     def makedirs(self, url: str) -> None:
         with _translated("create the folder", url), suppress(FileExistsError):
             os.makedirs(url)
+
+    def copy(self, source: str, url: str, size: int) -> None:
+        raise StorageError(Fault.UNSUPPORTED, "copy to", url, "a folder fetches nothing by itself")
+
+    def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
+        return []
+
+    def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
+        return "", self.poll(urls, "")
+
+    def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
+        return [Recall.ONLINE] * len(urls)
 
     def close(self) -> None:
         """There is nothing to end."""

@@ -42,8 +42,8 @@ def parallel_map(function: Callable[[T], U], items: Sequence[T], limit: int) -> 
     return [results[index] for index in range(len(items))]
 
 
-def in_background(call: Callable[[], T]) -> Callable[[], T]:
-    """Start `call`. The function that is returned waits for its result."""
+def in_background(call: Callable[[], T], seconds: float | None = None) -> Callable[[], T]:
+    """Start `call`. The function that is returned waits for its result, or raises TimeoutError."""
     results: list[T] = []
     failures: list[BaseException] = []
 
@@ -54,7 +54,9 @@ def in_background(call: Callable[[], T]) -> Callable[[], T]:
             failures.append(failure)
 
     def result() -> T:
-        thread.join()
+        thread.join(seconds)
+        if thread.is_alive():
+            raise TimeoutError
         if failures:
             raise failures[0]
         return results[0]

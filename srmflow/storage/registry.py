@@ -1,26 +1,47 @@
-"""Picks the backend for a URL, and starts gfal2 only when a grid URL needs it."""
+"""Which client serves a URL. A client is loaded and started only when a URL needs it."""
 
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING, cast
+from importlib import import_module
+from typing import Any, Callable, NamedTuple, cast
 
-from srmflow.storage import urls
+from srmflow.storage import trace, urls
 from srmflow.storage.backend import Backend
+from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.folder import FolderBackend
 from srmflow.storage.parallel import in_background
 from srmflow.storage.settings import Transfer
-from srmflow.storage.trace import Traced, is_verbose
 
-if TYPE_CHECKING:
-    from srmflow.storage.gfal.backend import Gfal2Backend
 
+class Client(NamedTuple):
+    name: str
+    module: str
+    backend: str
+    """A class of that module, made from a `Transfer`."""
+
+
+GFAL2 = Client("gfal2", "srmflow.storage.gfal.backend", "Gfal2Backend")
+_WEBDAV = Client("srmflow's WebDAV client", "srmflow.storage.webdav.backend", "WebdavBackend")
+_XROOTD = Client("XRootD's client", "srmflow.storage.xrootd.backend", "XrootdBackend")
+NATIVE = {**dict.fromkeys(("davs", "dav", "https", "http"), _WEBDAV), "root": _XROOTD, "roots": _XROOTD}
+"""By scheme. gfal2 serves these too, and all others."""
+
+_NO_ACCESS = (Fault.CLIENT, Fault.CREDENTIAL)
 _early: dict[Transfer, Backends] = {}
 
 
+def clients_for(url: str, choice: str) -> tuple[Client, ...]:
+    """The best first."""
+    native = NATIVE.get(urls.scheme_of(url))
+    if native is None or choice == "gfal2":
+        return (GFAL2,)
+    return (native,) if choice == "native" else (native, GFAL2)
+
+
 def start_early(root: str, settings: Transfer) -> None:
-    """Start gfal2 for the next `backends_for` these settings. If none comes, it ends with this process."""
-    backend = _early.setdefault(settings, Backends(settings)).grid()
+    """Start a client for the next `backends_for` these settings. If none comes, it ends with this process."""
+    backend = _early.setdefault(settings, Backends(settings)).of(root)
     if root.startswith("root"):  # its slow login serves all later calls
         in_background(lambda: backend.stat(root))
 
@@ -30,25 +51,72 @@ def backends_for(settings: Transfer) -> Backends:
 
 
 class Backends:
+    """The clients of one store."""
+
     def __init__(self, settings: Transfer) -> None:
         self._settings = settings
         self._folder = FolderBackend()
-        self._grid: Gfal2Backend | None = None
-        self._lock = threading.Lock()
-        self._verbose = is_verbose()
+        self._started: dict[Client, Backend] = {}
+        self._servers: dict[str, _Choice] = {}
+        self._lock = threading.RLock()
+        self._traced = trace.is_wanted()
 
     def of(self, url: str) -> Backend:
-        backend: Backend = self._folder if urls.is_local(url) else self.grid()
-        return cast(Backend, Traced(backend)) if self._verbose else backend
+        backend = self._folder if urls.is_local(url) else self._choice(url)
+        return cast(Backend, trace.Traced(backend) if self._traced else backend)
 
-    def grid(self) -> Gfal2Backend:
-        with self._lock:
-            if self._grid is None:
-                from srmflow.storage.gfal.backend import Gfal2Backend
-
-                self._grid = Gfal2Backend(self._settings)
-            return self._grid
+    def client_of(self, url: str) -> Client:
+        """For a grid URL. Under "auto", that is settled only once its server has answered."""
+        return self._choice(url).clients[0]
 
     def close(self) -> None:
-        if self._grid is not None:
-            self._grid.close()
+        for backend in list(self._started.values()):
+            backend.close()
+
+    def _choice(self, url: str) -> _Choice:
+        with self._lock:
+            if (server := urls.server_of(url)) not in self._servers:
+                self._servers[server] = _Choice(clients_for(url, self._settings.client), self._backend)
+            return self._servers[server]
+
+    def _backend(self, client: Client) -> Backend:
+        with self._lock:
+            if client not in self._started:
+                self._started[client] = getattr(import_module(client.module), client.backend)(self._settings)
+            return self._started[client]
+
+
+class _Choice:
+    """Stands for the backend of one server: that of the first client which starts and is let in.
+
+    gfal2 may be let in where ours is not, since its setup script and its own settings can bring credentials.
+    """
+
+    def __init__(self, clients: tuple[Client, ...], backend: Callable[[Client], Backend]) -> None:
+        self.clients = clients
+        self._backend = backend
+        backend(clients[0])
+
+    def __getattr__(self, operation: str) -> Callable[..., Any]:
+        return lambda *arguments: self._call(operation, arguments)
+
+    def _call(self, operation: str, arguments: tuple[object, ...]) -> Any:
+        clients, errors = self.clients, []
+        for client in clients:
+            try:
+                result = getattr(self._backend(client), operation)(*arguments)
+            except StorageError as error:
+                if error.fault not in _NO_ACCESS:
+                    if error.fault is not Fault.TRANSIENT:
+                        self.clients = (client,)
+                    raise
+                errors.append((client, error))
+            else:
+                self.clients = (client,)
+                return result
+        for client, refusal in errors:
+            if refusal.fault is Fault.CREDENTIAL:
+                self.clients = (client,)
+                raise refusal
+        reasons = ". ".join(f"{client.name}: {error.detail}" for client, error in errors)
+        raise StorageError(Fault.CLIENT, "reach", errors[0][1].url, reasons)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Callable, TypeVar
 
+import tenacity
+
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
 
@@ -20,13 +22,13 @@ class Patience:
     seconds: float
     """How long a transient fault is retried. It always gets a second try."""
     rescue: float = 0.0
-    """How long to wait for somebody to renew the credential or to free space."""
+    """How long to wait for somebody to renew the credential or to free space. A second earns a try."""
     report: Callable[[StorageError, float], None] | None = None
     """Told of each failure that will be retried, and of the wait."""
 
     def exhausted(self, fault: Fault, tries: int, elapsed: float) -> bool:
         if fault in _NEEDS_A_PERSON:
-            return elapsed >= self.rescue
+            return elapsed >= self.rescue and (tries > 1 or self.rescue < 1)
         if fault is Fault.CORRUPT:
             return tries >= _CORRUPT_TRIES
         return fault is not Fault.TRANSIENT or (tries > 1 and elapsed >= self.seconds)
@@ -40,30 +42,7 @@ def backoff(clock: Clock, tries: int) -> float:
 def persist(action: Callable[[], T], patience: Patience, clock: Clock) -> T:
     """Call `action` until it succeeds, or fails in a way that waiting will not heal."""
     started = clock.now()
-    try:
-        return action()
-    except StorageError as error:
-        if patience.exhausted(error.fault, 1, clock.now() - started):
-            raise
-        first = error
-    return _retry(action, first, started, patience, clock)
-
-
-def _retry(
-    action: Callable[[], T], first: StorageError, started: float, patience: Patience, clock: Clock
-) -> T:
-    import tenacity  # 30 ms, which a command that meets no fault does not pay
-
     failures: list[StorageError] = []
-
-    def attempt() -> T:
-        if not failures:
-            raise first
-        return action()
-
-    def report(state: tenacity.RetryCallState) -> None:
-        if patience.report:
-            patience.report(failures[-1], state.upcoming_sleep)
 
     def can_heal(error: BaseException) -> bool:
         if not isinstance(error, StorageError):
@@ -72,9 +51,13 @@ def _retry(
         alike = sum(failure.fault is error.fault for failure in failures)
         return not patience.exhausted(error.fault, alike, clock.now() - started)
 
+    def report(state: tenacity.RetryCallState) -> None:
+        if patience.report:
+            patience.report(failures[-1], state.upcoming_sleep)
+
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(can_heal),
         wait=lambda state: backoff(clock, state.attempt_number),
         before_sleep=report,
         sleep=clock.sleep,
-    )(attempt)
+    )(action)

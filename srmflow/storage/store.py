@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Callable, TypeVar
 
 from srmflow.storage import urls
-from srmflow.storage.backend import FOLDER, Backend, Entry, Listing
+from srmflow.storage.backend import FOLDER, Backend, Entry, Listing, Recall
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.parallel import in_background, parallel_map
@@ -29,6 +29,7 @@ MANIFEST = "_srmflow"
 """The folder of the records."""
 _EMPTY = Listing((), (), ())
 _NO_LISTING = (Fault.PARTIAL, Fault.PERMISSION, Fault.UNSUPPORTED)
+RECORDS_ON_TAPE = "Commands wait while records are recalled. Move `_srmflow/` to disk, and set `manifest`."
 _LISTING_NEEDED = (
     "Check the path, and that your credential may list it (a token needs `storage.read`). "
     "If this storage lists nothing, keep the records elsewhere with `manifest = URL`."
@@ -155,6 +156,9 @@ class Store:
             try:
                 return backend.read(url)
             except StorageError as error:
+                if error.fault is Fault.OFFLINE:
+                    self._recall(url)
+                    return backend.read(url)
                 if error.fault is not Fault.TRANSIENT:
                     raise
                 listing = backend.listdir(self.url(posixpath.dirname(path)))
@@ -163,6 +167,19 @@ class Store:
                 return b""
 
         return self._ask(attempt, path)
+
+    def _recall(self, url: str) -> None:
+        """Wait for a small file that has gone to tape, for as long as one call may take."""
+        backend, started = self.backend(url), self.clock.now()
+        token, [state] = backend.recall([url])
+        while state is Recall.WAITING and (waited := self.clock.now() - started) < self.settings.timeout:
+            self.clock.sleep(0.2 + waited / 10)
+            [state] = backend.poll([url], token)
+        if state is not Recall.ONLINE:
+            detail = (
+                "its recall has begun, so try again later" if state is Recall.WAITING else "its recall failed"
+            )
+            raise StorageError(Fault.OFFLINE, "read", url, detail, RECORDS_ON_TAPE)
 
     def create(self, path: str, put: Callable[[str], None]) -> None:
         """One try at `put(url)`, making the parent folder if that is what is missing."""

@@ -1,19 +1,30 @@
-"""Shows each storage call on standard error, for `-v`."""
+"""Logs each storage call to the logger `srmflow.storage`, at the level DEBUG. `-v` shows that."""
 
 from __future__ import annotations
 
+import logging
 import os
-import sys
 import time
 from typing import Any, Callable
 
 from srmflow.storage.faults import StorageError
 
 VERBOSE = "SRMFLOW_VERBOSE"
+"""Set by `-v`. It is a variable so that the workers which a command starts inherit it."""
+
+_log = logging.getLogger("srmflow.storage")
 
 
 def is_verbose() -> bool:
     return os.environ.get(VERBOSE, "0") not in ("", "0")
+
+
+def is_wanted() -> bool:
+    """By `-v`, which this puts into effect, or by a program that has set up logging itself."""
+    if is_verbose() and not _log.handlers:
+        _log.addHandler(logging.StreamHandler())
+        _log.setLevel(logging.DEBUG)
+    return _log.isEnabledFor(logging.DEBUG)
 
 
 class Traced:
@@ -32,6 +43,6 @@ class Traced:
                 raise
             finally:
                 urls = " ".join(repr(argument) for argument in arguments if isinstance(argument, str))
-                sys.stderr.write(f"{name} {urls}: {outcome} ({time.monotonic() - started:.3f} s)\n")
+                _log.debug("%s %s: %s (%.3f s)", name, urls, outcome, time.monotonic() - started)
 
         return call

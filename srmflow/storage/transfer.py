@@ -25,12 +25,12 @@ class Content(NamedTuple):
         return f"{self.size} bytes with Adler-32 {self.adler32}"
 
 
-def server_checksum(store: Store, path: str) -> str | None:
-    """None if the server offers none. WebDAV says so with "forbidden"."""
+def server_checksum(store: Store, path: str, *, insist: bool = False) -> str | None:
+    """None if the server offers none. So it is if it denies the question, unless the caller insists."""
     try:
         return store.retrying(lambda: store.backend(path).checksum(store.url(path)))
     except StorageError as error:
-        if error.fault in (Fault.UNSUPPORTED, Fault.PERMISSION):
+        if error.fault is Fault.UNSUPPORTED or (error.fault is Fault.PERMISSION and not insist):
             return None
         raise
 

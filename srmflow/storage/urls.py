@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -13,6 +14,11 @@ SCHEMES = ("srm", "root", "roots", "davs", "dav", "https", "http", "gsiftp", "fi
 _ALIASES = {"xroot": "root", "xroots": "roots"}
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+]*):(/+)(.*)", re.DOTALL)
 _HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?")
+_WITH_QUERY = ("root", "dav", "http")
+_SECRET_KEY = re.compile(
+    r"(?i)auth|token|secret|passw|pwd|credential|cookie|jwt|^(sig|key|code)$|signature|api.?key"
+)
+_OTHER_WAY = "Give credentials through X509_USER_PROXY or BEARER_TOKEN_FILE."
 _SAFE = "/~+=,@:"
 
 
@@ -24,12 +30,36 @@ def is_local(url: str) -> bool:
     return url.startswith("/")
 
 
+def scheme_of(url: str) -> str:
+    return url.partition(":")[0]
+
+
+def server_of(url: str) -> str:
+    """Such as `root://se.example.org:1094`. Nothing for a local path."""
+    return "" if is_local(url) else "/".join(url.split("/", 3)[:3])
+
+
+def by_server(urls: Iterable[str]) -> list[list[str]]:
+    groups: dict[str, list[str]] = {}
+    for url in dict.fromkeys(urls):
+        groups.setdefault(server_of(url), []).append(url)
+    return list(groups.values())
+
+
 def join(url: str, path: str) -> str:
     """The URL of `path` below `url`. Local paths are taken literally; grid URLs are percent-encoded."""
     if not path:
         return url
-    literal = url.startswith(("/", "file:"))
-    return url + ("" if url.endswith("/") else "/") + (path if literal else quote(path, safe=_SAFE))
+    literal, (url, query) = url.startswith(("/", "file:")), split_query(url)
+    return url + ("" if url.endswith("/") else "/") + (path if literal else quote(path, safe=_SAFE)) + query
+
+
+def split_query(url: str) -> tuple[str, str]:
+    """The address, and its query with the `?`. SRM's `?SFN=` is part of the address."""
+    if "?" not in url or not url.startswith(_WITH_QUERY):
+        return url, ""
+    address, mark, query = url.partition("?")
+    return address, mark + query
 
 
 def resolve(text: str, base: Path) -> str:
@@ -45,8 +75,11 @@ def resolve(text: str, base: Path) -> str:
     return os.path.normpath(base / os.path.expanduser(text))
 
 
-def normalise(text: str) -> str:
-    """The one spelling of an absolute address: a grid URL, or a local path for `file://` and folders."""
+def normalise(text: str, *, query: bool = False) -> str:
+    """The one spelling of an absolute address: a grid URL, or a local path for `file://` and folders.
+
+    With `query`, it may have one that holds no secret, as the address of an input may.
+    """
     text = text.strip()
     if text.startswith("/"):
         return _tidy(text)
@@ -59,7 +92,18 @@ def normalise(text: str) -> str:
         raise UsageError(f"unknown protocol {scheme}://", f"Use one of {', '.join(SCHEMES)}, or a folder.")
     if scheme == "file":
         return _tidy("/" + (rest.removeprefix("localhost/") if len(slashes) == 2 else rest))
-    return _grid_url(scheme, re.sub(r"\\([?=&])", r"\1", rest))  # a shell script escapes these
+    rest = re.sub(r"\\([?=&])", r"\1", rest)  # a shell script escapes these
+    if not (query and scheme.startswith(_WITH_QUERY)):
+        return _grid_url(scheme, rest)
+    rest, _, options = rest.partition("?")
+    return _grid_url(scheme, rest) + _harmless_query(options)
+
+
+def _harmless_query(options: str) -> str:
+    keys = (unquote(option.partition("=")[0]) for option in re.split("[&;]", options))
+    if any(map(_SECRET_KEY.search, keys)) or re.search(r"eyJ[\w-]{8}|(?i:bearer)|[\w-]{100}", options):
+        raise UsageError("the URL holds a secret in its `?` query", _OTHER_WAY)
+    return "?" + quote(options, safe=_SAFE + "&;%!*()") if options else ""
 
 
 def _grid_url(scheme: str, rest: str) -> str:
@@ -71,7 +115,7 @@ def _grid_url(scheme: str, rest: str) -> str:
     if "@" in host or "?" in host + path:
         raise UsageError(
             "a storage URL may hold no user name, password or `?` query (but SRM's `?SFN=`)",
-            "Give credentials through X509_USER_PROXY or BEARER_TOKEN_FILE.",
+            _OTHER_WAY,
         )
     if not _HOST.fullmatch(host):
         raise UsageError(f"the {scheme}:// URL has no valid host", f"Write {scheme}://host.example.org/path.")
@@ -93,6 +137,11 @@ def check_characters(path: str, *, grid: bool) -> None:
             f"the path {path!r} holds {bad[0]!r}, which the storage cannot keep faithfully",
             "Use printable ASCII without `?`, `#`, `;` and `\\`.",
         )
+
+
+def check_final_spaces(url: str) -> None:
+    if "%20" in url and url.startswith(("dav", "http", "gsiftp")) and re.search("%20(/|$)", url):
+        raise UsageError(f"a name in {url} ends with a space, which this protocol may drop", "Rename it.")
 
 
 def relative_path(text: str, *, grid: bool = False) -> str:

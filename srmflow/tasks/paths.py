@@ -20,7 +20,9 @@ def is_pattern(name: str) -> bool:
 
 
 def source_path(text: str) -> str:
-    return urls.normalise(text) if urls.is_absolute(text) else urls.relative_path(text).rstrip("/")
+    return (
+        urls.normalise(text, query=True) if urls.is_absolute(text) else urls.relative_path(text).rstrip("/")
+    )
 
 
 def make_output(name: str, to: str, optional: bool, allow_empty: bool, *, grid: bool) -> Output:

@@ -41,6 +41,7 @@ def test_a_sound_site_passes_and_keeps_no_file(project, campaign, site):
         "read",
         "checksum",
         "rename",
+        "list",
         "inputs",
         *grid,
     }

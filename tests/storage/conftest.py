@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
+from support.clients import area, front  # noqa: F401
 from testgrid import Grid
 
 from srmflow.storage import credentials
 from srmflow.storage.gfal.backend import Gfal2Backend
 from srmflow.storage.settings import Transfer
+from srmflow.storage.webdav.backend import WebdavBackend
+from srmflow.storage.xrootd.backend import XrootdBackend
+
+NATIVE = {"native-davs": WebdavBackend, "native-root": XrootdBackend}
 
 
 @pytest.fixture(autouse=True)
@@ -19,9 +24,14 @@ def _no_stray_credentials(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> No
 
 @pytest.fixture
 def connect(grid_env: Grid) -> Iterator[Callable[..., Gfal2Backend]]:
-    """Makes a backend from keyword settings, and closes it after the test."""
+    """Makes gfal2, or one of NATIVE, from keyword settings, and closes it after the test."""
+
+    def make(kind="", **settings):
+        backend = NATIVE.get(kind, Gfal2Backend)(Transfer(**settings))
+        return stack.enter_context(contextlib.closing(backend))
+
     with contextlib.ExitStack() as stack:
-        yield lambda **settings: stack.enter_context(contextlib.closing(Gfal2Backend(Transfer(**settings))))
+        yield make
 
 
 @pytest.fixture
@@ -41,7 +51,7 @@ def children() -> Callable[[], set[int]]:
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 parent = int((process / "stat").read_text().rpartition(")")[2].split()[1])
-                if parent == os.getpid() and b"srmflow_gfal2" in (process / "cmdline").read_bytes():
+                if parent == os.getpid() and b"srmflow_child" in (process / "cmdline").read_bytes():
                     found.add(int(process.name))
         return found
 

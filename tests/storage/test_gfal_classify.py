@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from srmflow.storage.blame import Meaning, blame_credentials, presentable
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import Fault
-from srmflow.storage.gfal.classify import Meaning, blame_credentials, classify, presentable
+from srmflow.storage.gfal.classify import classify
 
 FTP = "globus_ftp_client: the server responded with an error"
 COPY = "Error on XrdCl::CopyProcess::Run(): [ERROR]"

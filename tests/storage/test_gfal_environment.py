@@ -96,7 +96,8 @@ def test_from_a_zipapp_on_python_3_9(url, tmp_path):
     assert subprocess.run(command, capture_output=True, check=True).stdout == b"b'content'\n"
 
 
-def test_the_child_has_the_syntax_of_python_3_6():
-    source = (PACKAGE / "storage/gfal/child.py").read_text()
+@pytest.mark.parametrize("part", ["child/server.py", "gfal/calls.py", "xrootd/calls.py"])
+def test_the_child_has_the_syntax_of_python_3_6(part):
+    source = (PACKAGE / "storage" / part).read_text()
     ast.parse(source, feature_version=(3, 6))
     assert "__future__" not in source

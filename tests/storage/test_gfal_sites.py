@@ -16,8 +16,8 @@ from support.expect import REMOTE, fails
 
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
-from srmflow.storage.gfal.destinations import Destinations
 from srmflow.storage.retry import Patience, persist
+from srmflow.storage.webdav.spelling import Spelling
 
 
 @pytest.mark.parametrize("protocol", ["file", "root", "gsiftp", "srm"])
@@ -78,13 +78,13 @@ def test_a_webdav_server_that_follows_the_standard_gets_encoded_destinations():
         remove=lambda url: (stat(url), files.remove(unquote(url))),
     )
     url = "davs://se.example.org/store/a%20b/c"
-    assert Destinations(server).spell(url) == url
+    assert Spelling(server).destination(url) == url
     assert not files
 
 
 def test_a_listing_that_xrootd_gave_up_on_is_not_an_empty_folder(monkeypatch):
     monkeypatch.setitem(sys.modules, "gfal2", Mock())
-    child = runpy.run_module("srmflow.storage.gfal.child")
+    child = runpy.run_module("srmflow.storage.gfal.calls")
     client, end = child["Client"](), (None, None)
     entry = SimpleNamespace(d_name="a"), SimpleNamespace(st_mode=0, st_size=1, st_mtime=2)
     client.context.opendir().readpp.side_effect = [end, entry, end]

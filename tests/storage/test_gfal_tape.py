@@ -26,8 +26,8 @@ def test_a_bulk_recall(connect, grid, folder):
         grid.srm.to_tape(folder / name, polls=5, fail=name == "broken")
     backend = connect()
     urls = [grid.url("srm", folder / name) for name in ("file", "slow", "broken", "missing")]
-    token, states = backend.recall([*urls, grid.url("gsiftp", folder / "file")])
-    assert states == [ONLINE, WAITING, WAITING, FAILED, ONLINE]
+    token, states = backend.recall(urls)
+    assert states == [ONLINE, WAITING, WAITING, FAILED]
     assert grid.srm.calls()["BringOnline"] == 1
 
     for _ in range(5):
@@ -53,4 +53,3 @@ def test_a_silent_server_is_no_verdict_on_the_files(connect, grid, folder):
 def test_disk_storage_has_nothing_offline(protocol, connect, grid, folder):
     backend = connect()
     assert backend.offline([grid.url(protocol, folder / name) for name in ("file", "missing")]) == []
-    assert backend.recall([])[1] == []

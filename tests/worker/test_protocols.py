@@ -99,7 +99,7 @@ def test_the_bundle_holds_nothing_of_the_submit_side_and_needs_nothing_else(bund
     modules = [name[:-3].replace("/", ".") for name in names if re.fullmatch(r"srmflow/.*\.py", name)]
     layers = {module.split(".")[1] for module in modules}
     assert layers == {"__init__", "errors", "version", "storage", "manifest", "tasks", "worker"}
-    modules.remove("srmflow.storage.gfal.child")
+    modules = [module for module in modules if not module.endswith(".calls")]  # these run in a child
     program = f"import sys; sys.path.insert(0, sys.argv[1]); import tenacity, {', '.join(modules)}"
     subprocess.run([tool("py39/bin/python"), "-I", "-S", "-c", program, bundle], check=True)
 

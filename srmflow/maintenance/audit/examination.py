@@ -88,7 +88,7 @@ def _verify(store: Store, file: File, level: Level, in_place: bool) -> Problem |
             found = transfer.read_checksum(store, path, file.size)
             if found != file.adler32:  # it may have been spoiled on the way
                 found = transfer.read_checksum(store, path, file.size)
-        elif (found := transfer.server_checksum(store, path) or "") == "":
+        elif (found := transfer.server_checksum(store, path, insist=True) or "") == "":
             return False
     except StorageError as error:
         if error.fault is Fault.OFFLINE:

@@ -1,10 +1,10 @@
 """Finds the inputs of a plan's tasks that are only on tape.
 
-A storage that cannot say holds up no job: the worker then meets the same fault, and names it.
+A storage that cannot say is asked again, and then reported. It holds up no job, since most files are on disk.
 """
 
+import logging
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -12,12 +12,16 @@ from typing import NamedTuple
 
 from srmflow.planning.plan import Plan
 from srmflow.storage.faults import StorageError
+from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
+from srmflow.storage.urls import by_server
 from srmflow.tasks.series import Task, group_of
 from srmflow.tasks.spec import Group, Spec
 from srmflow.tasks.workflow import Workflow
 
 _MAY_HAVE_TAPE = re.compile(r"(srm|x?roots?|davs?|https?)://")
+_PATIENCE = 30.0
+_log = logging.getLogger(__name__)
 
 
 class _Need(NamedTuple):
@@ -97,13 +101,12 @@ def _files(store: Store, path: str, is_folder: bool) -> Sequence[str]:
 
 
 def _offline(store: Store, urls: Iterable[str]) -> set[str]:
-    by_server = defaultdict(list)
-    for url in urls:
-        by_server[url.split("/")[2]].append(url)
-    offline: set[str] = set()
-    for some in by_server.values():
-        with suppress(StorageError):
-            offline.update(store.retrying(partial(store.backends.grid().offline, some)))
+    patient, offline = store.waiting(Patience(min(_PATIENCE, store.settings.patience))), set()
+    for some in by_server(urls):
+        try:
+            offline.update(patient.retrying(partial(store.backend(some[0]).offline, some)))
+        except StorageError as error:
+            _log.warning("Inputs on tape will not be recalled, and their tasks will fail: %s", error.message)
     return offline
 
 

@@ -11,6 +11,7 @@ from srmflow.runners.drafts import replace_text
 from srmflow.storage.backend import Recall
 from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
+from srmflow.storage.urls import by_server
 from srmflow.tasks.series import group_of
 from srmflow.worker.result import Result
 
@@ -78,6 +79,11 @@ def _failure(task: str, message: str, began: float) -> Result:
     return Result(task, status="failed", cause="tape", message=message, started=began, ended=time.time())
 
 
+def _batches(urls: Sequence[str]) -> Iterator[list[str]]:
+    for some in by_server(urls):
+        yield from (some[start : start + _FILES_A_REQUEST] for start in range(0, len(some), _FILES_A_REQUEST))
+
+
 class _Requests:
     """The bulk requests for some files. A server that does not answer is asked again at the next poll."""
 
@@ -90,19 +96,18 @@ class _Requests:
         self._silence = ""
 
     def advance(self) -> None:
-        grid, self._silence = self._store.backends.grid(), ""
+        backend, self._silence = self._store.backend, ""
         polled, self._pending = self._pending, []
         for token, urls in polled:
             try:
-                self._note(token, urls, grid.poll(urls, token))
+                self._note(token, urls, backend(urls[0]).poll(urls, token))
             except StorageError as error:
                 self._pending.append((token, urls))
                 self._silence = error.message
         unasked, self._unasked = self._unasked, []
-        for start in range(0, len(unasked), _FILES_A_REQUEST):
-            urls = unasked[start : start + _FILES_A_REQUEST]
+        for urls in _batches(unasked):
             try:
-                token, states = grid.recall(urls)
+                token, states = backend(urls[0]).recall(urls)
                 self._note(token, urls, states)
             except StorageError as error:
                 self._unasked += urls

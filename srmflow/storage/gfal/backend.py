@@ -1,149 +1,172 @@
-"""The backend for srm, root, davs, https, gsiftp and file URLs."""
+"""The backend over gfal2: the only one for srm and gsiftp URLs, and a choice for the others."""
 
 from __future__ import annotations
 
-import contextlib
-import os
+import errno
 import re
-from array import array
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from srmflow.storage.backend import Entry, Listing, Recall
+from srmflow.storage.backend import RECALL_SECONDS, Listing, Recall
+from srmflow.storage.blame import Meaning, explained
+from srmflow.storage.child.backend import ChildBackend
 from srmflow.storage.faults import Fault, StorageError
-from srmflow.storage.gfal import tape
-from srmflow.storage.gfal.classify import scheme_of
-from srmflow.storage.gfal.client import Client
-from srmflow.storage.gfal.destinations import Destinations
-from srmflow.storage.gfal.launch import CHECKSUM_TIMEOUTS
-from srmflow.storage.gfal.process import Reply
+from srmflow.storage.gfal.classify import classify
 from srmflow.storage.settings import Transfer
+from srmflow.storage.urls import scheme_of, server_of
+from srmflow.storage.webdav.folders import make_folders
+from srmflow.storage.webdav.spelling import Spelling
 
-_BYTES_PER_SECOND = 1e6
+if TYPE_CHECKING:
+    from srmflow.storage.webdav.backend import WebdavBackend
+
+_WEBDAV = ("dav", "http")
+_UNREACHABLE = (errno.ECOMM, errno.ETIMEDOUT, errno.ECONNREFUSED, errno.EHOSTDOWN, errno.EHOSTUNREACH)
+_NO_ANSWER = r"(Stage (pooling )?call failed|Response with no data|Malformed served response)(?!.*404)"
+"""From the tape REST API, in gfal2's spelling. A 404 means that the server has forgotten the request."""
 
 
-class Gfal2Backend:
+class Gfal2Backend(ChildBackend):
     def __init__(self, settings: Transfer) -> None:
-        """Starts gfal2 in the background. If that fails, each call reports it."""
-        self._timeout = settings.timeout
-        self._client = Client(settings)
-        self._destinations = Destinations(self)
+        super().__init__("gfal", settings)
+        self._spelling = Spelling(self)
+        self._listing_servers: set[str] = set()
 
-    def stat(self, url: str) -> Entry:
-        return Entry(*self._client.call("stat", url))
+    @cached_property
+    def _webdav(self) -> WebdavBackend:
+        """For what gfal2 hides or does badly: redirects of listings, and the tape REST API."""
+        from srmflow.storage.webdav.backend import WebdavBackend
+
+        return WebdavBackend(self._settings)
+
+    def classify(self, operation: str, url: str, code: int, message: str) -> Meaning:
+        return classify(operation, url, code, message)
 
     def listdir(self, url: str) -> Listing:
         if scheme_of(url) == "srm" and re.search(r"(?i);|%3B", url):  # gfal2 would list the part before it
             raise StorageError(Fault.UNSUPPORTED, "list", url, "gfal2 cannot list a folder with `;` over SRM")
-        names: list[str] = []
-        sizes, mtimes = array("q"), array("q")
+        if url.startswith(_WEBDAV) and self._webdav.may_list_in_part(url):
+            return self._webdav.listdir(url)
+        try:
+            listing = super().listdir(url)
+        except StorageError as error:
+            if error.fault is Fault.ABSENT and url.startswith("root"):
+                self._refuse_a_redirector(url)
+            raise
+        self._listing_servers.add(server_of(url))
+        return self._spelling.decoded(url, listing) if url.startswith(_WEBDAV) else listing
 
-        def add(part: Reply) -> None:
-            column = part.value * sizes.itemsize
-            sizes.frombytes(part.data[:column])
-            mtimes.frombytes(part.data[column : 2 * column])
-            names.extend(part.data[2 * column :].decode().split("\0"))
-
-        self._client.call("listdir", url, on_part=add)
-        return Listing(names, sizes, mtimes)
+    def _refuse_a_redirector(self, url: str) -> None:
+        """It lists its own disk, where even the folders that it finds by name are absent."""
+        folder = url.rstrip("/")
+        while server_of(url) not in self._listing_servers and folder.count("/") > 3:
+            found = False
+            try:
+                found = bool(self.stat(folder))
+                super().listdir(folder)
+            except StorageError as error:
+                if error.fault is Fault.ABSENT and found:
+                    raise StorageError(Fault.PARTIAL, "list", url, "gfal2 cannot list a cluster") from None
+                if error.fault is Fault.ABSENT:
+                    folder = folder.rpartition("/")[0]
+                    continue
+                if error.fault is Fault.TRANSIENT:
+                    raise
+            self._listing_servers.add(server_of(url))
 
     def checksum(self, url: str) -> str:
         try:
-            text = self._client.call("checksum", url, seconds=self._timeout * CHECKSUM_TIMEOUTS).strip()
+            return super().checksum(url)
         except StorageError as error:
-            if error.fault is not Fault.PERMISSION or not url.startswith(("dav", "http")):
+            if error.fault is not Fault.PERMISSION or not url.startswith(_WEBDAV):
                 raise
-            self.stat(url)  # XrdHttp without checksums answers 403, even for a file that it lets us see
+            self.call("peek", url)  # XrdHttp without checksums answers 403, even for a file that we may read
             raise StorageError(Fault.UNSUPPORTED, "checksum", url, error.detail) from None
-        if not re.fullmatch(r"[0-9A-Fa-f]{1,8}", text):
-            raise StorageError(Fault.UNSUPPORTED, "checksum", url, "the server gave no Adler-32")
-        return f"{int(text, 16):08x}"
-
-    # Small files are copied too: gfal2's `open` drops errors at close, and needs doors that many sites lack.
 
     def read(self, url: str) -> bytes:
+        """Mostly a copy: gfal2's `open` drops errors at close, and needs doors that many sites lack."""
         if url.startswith("root"):
-            parts: list[Reply] = []
-            if not self._client.call("read", url, on_part=parts.append):
-                raise StorageError(Fault.OFFLINE, "download", url)
-            return b"".join(part.data for part in parts)
-        with _local_disk("read", url), _scratch_file() as local:
-            self._fetch(url, local, 0)
-            return local.read_bytes()
-
-    def write(self, url: str, data: bytes) -> None:
-        with _local_disk("write", url), _scratch_file() as local:
-            local.write_bytes(data)
-            self.upload(local, url)
+            return super().read(url)
+        with explained("read", url), tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
+            self.download(url, Path(folder, "content"), 0)
+            return Path(folder, "content").read_bytes()
 
     def upload(self, local: Path, url: str) -> None:
-        with _local_disk("upload", url), local.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-        self._client.call("upload", url, [str(local.absolute()), url], seconds=self._copy_seconds(size))
+        try:
+            super().upload(local, url)
+        except StorageError as error:
+            if url.startswith(_WEBDAV) and "HTTP 500" in error.detail:
+                self.stat(url.rpartition("/")[0])  # some servers say so of a missing folder
+            raise
 
     def download(self, url: str, local: Path, size: int) -> None:
-        """gfal2 deletes its destination on some errors, so it gets a name of its own."""
-        partial = local.absolute().with_name(f".srmflow-{os.urandom(8).hex()}.part")
-        with _local_disk("download", url):
-            if os.path.lexists(local):
-                raise StorageError(Fault.LOCAL_DISK, "download", url, f"{local} exists")
-            partial.touch()  # an unusable local folder must not look like a fault of the storage
-            partial.unlink()
-            try:
-                self._fetch(url, partial, size)
-                partial.rename(local)
-            finally:
-                partial.unlink(missing_ok=True)
+        try:
+            super().download(url, local, size)
+        except StorageError as error:
+            if url.startswith(_WEBDAV) and self._webdav.tape_explains(error.fault, url):
+                raise StorageError(Fault.OFFLINE, "download", url) from None
+            raise
 
     def rename(self, url: str, to: str) -> None:
         try:
-            self._client.call("rename", url, [url, self._destinations.spell(to)])
+            super().rename(url, self._spelling.destination(to) if url.startswith(_WEBDAV) else to)
         except StorageError as error:
             if scheme_of(url) == "gsiftp" and error.fault is Fault.TRANSIENT and "responded" in error.detail:
                 self.stat(url)  # GridFTP calls a missing source "invalid command arguments"
             raise
 
-    def remove(self, url: str) -> None:
-        self._client.call("remove", url)
-
     def makedirs(self, url: str) -> None:
-        self._client.call("makedirs", url)
+        if url.startswith(_WEBDAV):
+            make_folders(self, url, lambda folder: self.call("mkdir", folder))
+        else:
+            super().makedirs(url)
 
-    def offline(self, urls: Sequence[str]) -> list[str]:
-        """Those that are only on tape. A missing file is not among them. Starts no recall."""
-        return tape.offline(self._client, urls)
+    def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
+        if urls[0].startswith(_WEBDAV) and self._webdav.lacks_tape(urls[0]):
+            return []
+        return super().offline(urls, copies) if _may_have_tape(urls[0]) else []
 
     def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
-        """Ask for offline files, in one request a server. Returns a token for `poll`, and their states."""
-        return tape.recall(self._client, urls)
+        if not _may_have_tape(urls[0]):
+            return "", [Recall.ONLINE] * len(urls)
+        token, errors = self.call("recall", urls[0], [urls, RECALL_SECONDS])
+        # The first reply does not tell a file that is queued from one that is on disk.
+        states = dict(zip(urls, self._states("recall", urls, errors, Recall.WAITING)))
+        if waiting := [url for url in urls if states[url] is Recall.WAITING]:
+            with suppress(StorageError):  # the request stands, so its token must reach the caller
+                states.update(zip(waiting, self.poll(waiting, token)))
+        return token, [states[url] for url in urls]
 
     def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
-        """The states of some files of a recall. They are FAILED if the server has forgotten the request."""
-        return tape.poll(self._client, urls, token)
+        if not token:  # an XRootD door may take the request, and name none to poll
+            cold = set(self.offline(urls))
+            return [Recall.WAITING if url in cold else Recall.ONLINE for url in urls]
+        return self._states("poll", urls, self.call("poll", urls[0], [urls, token]), Recall.ONLINE)
 
     def close(self) -> None:
-        """Later calls fail as TRANSIENT."""
-        self._client.close()
+        super().close()
+        if "_webdav" in vars(self):
+            self._webdav.close()
 
-    def _fetch(self, url: str, local: Path, size: int) -> None:
-        if not self._client.call("download", url, [url, str(local)], seconds=self._copy_seconds(size)):
-            raise StorageError(Fault.OFFLINE, "download", url)
+    def _states(
+        self, operation: str, urls: Sequence[str], errors: Sequence[Any], good: Recall
+    ) -> list[Recall]:
+        return [self._state(operation, url, *error) if error else good for url, error in zip(urls, errors)]
 
-    def _copy_seconds(self, size: int) -> float:
-        return self._timeout + max(size, 0) / _BYTES_PER_SECOND
+    def _state(self, operation: str, url: str, code: int, message: str) -> Recall:
+        """gfal2 repeats a failure of the whole request for each file. That is no verdict on the file."""
+        if code == errno.EAGAIN:
+            return Recall.WAITING
+        error = self.error(operation, url, code, message)
+        silent = code in _UNREACHABLE or re.search(_NO_ANSWER, message)
+        if silent or error.fault in (Fault.CREDENTIAL, Fault.CLIENT):
+            raise error
+        return Recall.FAILED
 
 
-@contextlib.contextmanager
-def _local_disk(operation: str, url: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(Fault.LOCAL_DISK, operation, url, str(error)) from error
-
-
-@contextlib.contextmanager
-def _scratch_file() -> Iterator[Path]:
-    import tempfile  # slow to import, and a plan reads no file
-
-    with tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
-        yield Path(folder, "content").absolute()
+def _may_have_tape(url: str) -> bool:
+    return scheme_of(url) not in ("file", "gsiftp")

@@ -4,24 +4,14 @@ from __future__ import annotations
 
 import errno
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
 from urllib.parse import unquote
 
-from srmflow.storage.credentials import Credential
+from srmflow.storage.blame import CA_HINT, Meaning, misnamed, untrusted
 from srmflow.storage.faults import Fault
-from srmflow.storage.redact import redact
-
-
-class Meaning(NamedTuple):
-    fault: Fault
-    detail: str
-
+from srmflow.storage.urls import scheme_of
 
 _PLUGINS = {"root": "xrootd", "roots": "xrootd", "gsiftp": "gridftp", "srm": "srm", "file": "file"}
-_ACCEPTED = {"srm": ("proxy",), "gsiftp": ("proxy",), "file": (), "dav": (), "http": ()}
-_CA_HINT = "check X509_CERT_DIR or /etc/grid-security/certificates"
-
+_MISNAMED = r"for a different hostname|no alternative certificate subject|name of the remote (host|entity)"
 _UNTRUSTED = (
     r"issuer is not trusted|local trusted ca|untrusted self-signed|unable to get local issuer"
     r"|server certificate verification failed|signing policy|trusted certificates directory"
@@ -34,6 +24,10 @@ _BAD_CREDENTIAL = (
 _TEXTS = (
     (r"srm_file_busy|srm_file_unavailable|srm_internal_error", Fault.TRANSIENT),
     (r"no space left|quota (is )?exceeded|http 507|insufficient storage|\[30(09|21)\]", Fault.QUOTA),
+    (r"http 409", Fault.ABSENT),  # the parent folder, or the source of a rename
+    (r"http 412", Fault.EXISTS),
+    (r"http (423|429|503)", Fault.TRANSIENT),
+    (r"http 405", Fault.UNSUPPORTED),
     (r"http 403|permission denied|\[3010\]", Fault.PERMISSION),
     (r"not a directory|not a collection", Fault.ABSENT),
     (r"unknown checksum algorithm|http 501|while expecting 'adler32'|error 50[24] ", Fault.UNSUPPORTED),
@@ -58,23 +52,21 @@ _SAYS_ABSENT = {
 _NETWORK = r"timed? ?out|could not connect|connection (refused|reset|was closed)|ssl handshake|could not read"
 
 
-def scheme_of(url: str) -> str:
-    return url.partition(":")[0]
-
-
 def classify(operation: str, url: str, code: int, message: str) -> Meaning:
     """`operation` is the child's name for it. What is not recognised is TRANSIENT, so never "missing"."""
     plugin = _PLUGINS.get(scheme_of(url), "http")
     text = _without_paths(message, url).lower()
     if code == errno.EPROTONOSUPPORT:
         return Meaning(Fault.CLIENT, f"its {plugin} plugin is missing or cannot be loaded")
+    if re.search(_MISNAMED, text):
+        return misnamed(message)
     if re.search(_UNTRUSTED, text) and "server responded" not in text:
-        return Meaning(Fault.CREDENTIAL, f"the server's CA is not trusted here; {_CA_HINT} ({message})")
+        return untrusted(message)
     if re.search(_BAD_CREDENTIAL, text):
         return Meaning(Fault.CREDENTIAL, message)
     if code == errno.EBADE or re.search(r"\(invalid exchange\)|auth failed", text):
         either = "the server refused the credential, or its CA is not trusted here"
-        return Meaning(Fault.CREDENTIAL, f"{either}; {_CA_HINT}")
+        return Meaning(Fault.CREDENTIAL, f"{either}; {CA_HINT}")
     return Meaning(_for_operation(_fault(plugin, code, text), operation, text), message)
 
 
@@ -85,8 +77,6 @@ def _fault(plugin: str, code: int, text: str) -> Fault:
     if code == errno.ENOENT or (plugin == "gridftp" and "no such file" in text):
         return Fault.ABSENT if re.search(_SAYS_ABSENT[plugin], text) else Fault.TRANSIENT
     if plugin != "srm" and re.search(_NETWORK, text):  # a stalled TLS handshake has the code EACCES
-        return Fault.TRANSIENT
-    if plugin == "http" and code == errno.EEXIST and re.search(r"http (409|423)", text):
         return Fault.TRANSIENT
     return _CODES.get(code, Fault.TRANSIENT)
 
@@ -107,25 +97,3 @@ def _without_paths(message: str, url: str) -> str:
     for spelling in (path, unquote(path)) if path != "/" else ():
         message = message.replace(spelling, "/")
     return re.sub(r"(?<=[\s:])/\S*", "", message)
-
-
-def blame_credentials(seen: Meaning, url: str, found: Sequence[Credential], now: float) -> Meaning:
-    """With a dead credential no answer can be trusted, whatever it looks like."""
-    kinds = _ACCEPTED.get(scheme_of(url), ("proxy", "token"))
-    if not kinds or seen.fault in (Fault.CLIENT, Fault.LOCAL_DISK):
-        return seen
-    problems = [credential.problem(now) for credential in found if credential.kind in kinds]
-    if problems and all(problems):
-        return Meaning(Fault.CREDENTIAL, "; ".join(problems))
-    anonymous = seen.fault is Fault.PERMISSION and scheme_of(url) in ("davs", "https")
-    if not problems and (anonymous or seen.fault is Fault.CREDENTIAL):
-        return Meaning(Fault.CREDENTIAL, f"found no {' or '.join(kinds)} ({seen.detail})")
-    if any(problems) and seen.fault in (Fault.CREDENTIAL, Fault.PERMISSION):
-        return Meaning(seen.fault, f"{''.join(problems)} ({seen.detail})")
-    return seen
-
-
-def presentable(detail: str, found: Sequence[Credential]) -> str:
-    """One line of bounded length, free of secrets."""
-    line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", redact(detail, found)).split())
-    return line if len(line) <= 600 else f"{line[:350]} ... {line[-245:]}"

@@ -6,6 +6,10 @@ import pytest
 from support.expect import REMOTE
 from support.workers import PAUSE, WRITE, outputs_of
 
+from srmflow.storage.retry import Patience
+from srmflow.storage.settings import Transfer
+from srmflow.storage.store import connect
+
 
 @pytest.fixture
 def proxy(site, monkeypatch, tmp_path):
@@ -31,14 +35,20 @@ def test_a_proxy_that_has_expired_by_stage_out_is_named(protocol, site, proxy):
     assert not site.records()
 
 
-def test_a_proxy_expires_and_is_renewed_while_the_worker_waits(site, proxy):
-    job = site.start("srm", f"{PAUSE}; sleep 5; {WRITE}").paused()
-    site.grid.pki.proxy(2).replace(proxy)
-    job.resume().retrying()
-    shutil.copy(site.grid.env["X509_USER_PROXY"], proxy)
-    job.ends()
-    assert "expired at" in job.log
-    assert site.stored() == outputs_of(1)
+@pytest.mark.parametrize("protocol", ["srm", "root", "davs"])
+def test_a_proxy_is_renewed_while_an_upload_waits(protocol, site, proxy):
+    errors = []
+
+    def renew(error, wait):
+        errors.append(error.message)
+        shutil.copy(site.grid.env["X509_USER_PROXY"], proxy)
+
+    with connect(site.url(protocol), Transfer()) as store:
+        store.stat("")
+        site.grid.pki.proxy(-60).replace(proxy)
+        store.waiting(Patience(0, rescue=3600, report=renew)).write(lambda: "a", b"x")
+    assert "expired at" in errors[0]
+    assert site.stored() == {"a": b"x"}
 
 
 @pytest.mark.parametrize("protocol", ["roots", "davs"])

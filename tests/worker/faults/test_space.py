@@ -14,11 +14,11 @@ def test_a_full_storage(protocol, site):
     assert not [path for path in small.rglob("*") if path.is_file()]
 
 
-def test_a_worker_waits_for_space_as_long_as_its_payload_took(site):
-    site.grid.srm.configure(quota_bytes=1)
-    job = site.start("srm", f"sleep 4; {WRITE}").retrying()
-    site.grid.srm.configure(quota_bytes=None)
+def test_a_worker_whose_payload_took_a_while_waits_for_space(site):
+    site.grid.srm.inject("PrepareToPut", fault="SRM_NO_FREE_SPACE")
+    job = site.start("srm", f"sleep 1; {WRITE}")
     job.ends()
+    assert "quota is exceeded" in job.log
     assert site.stored() == outputs_of(1)
 
 

@@ -1,4 +1,4 @@
-"""The ways to start the gfal2 child, best first: which interpreter, in which environment."""
+"""The ways to start a child, best first: which interpreter, in which environment."""
 
 from __future__ import annotations
 
@@ -7,11 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from srmflow.storage.backend import CHECKSUM_TIMEOUTS
 from srmflow.storage.credentials import Credential
 from srmflow.storage.settings import Transfer
-
-CHECKSUM_TIMEOUTS = 10
-"""A checksum may take so many times `timeout`, since the server may have to read the whole file."""
 
 _LOADER_VARIABLES = ("PYTHONHOME", "PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
 # Setup scripts often end with a harmless failure, so only a missing one is an error.
@@ -23,13 +21,15 @@ exec "$srmflow_python" -c "$srmflow_program"
 """
 # The program arrives on standard input. The current folder, which may hold anything, leaves the path.
 _BOOTSTRAP = (
-    "import sys; sys.path[:] = filter(None, sys.path); srmflow_gfal2 = sys.stdin.buffer; "
-    "exec(srmflow_gfal2.read(int(srmflow_gfal2.readline())))"
+    "import sys; sys.path[:] = filter(None, sys.path); srmflow_child = sys.stdin.buffer; "
+    "exec(srmflow_child.read(int(srmflow_child.readline())))"
 )
 
 
 @dataclass(frozen=True)
 class Launch:
+    package: str
+    """Its module `calls` is the child's program, together with `server.py`."""
     python: str
     setup: str
     env: Mapping[str, str] = field(repr=False, compare=False)
@@ -43,28 +43,34 @@ class Launch:
         return [self.python, "-c", _BOOTSTRAP]
 
 
-def launches(settings: Transfer, environ: Mapping[str, str], offered: Sequence[Credential]) -> list[Launch]:
-    """Loader variables may be a payload's, or the very way to gfal2, so each Python is tried both ways."""
+def launches(
+    package: str, settings: Transfer, environ: Mapping[str, str], offered: Sequence[Credential]
+) -> list[Launch]:
+    """Loader variables may be a payload's, or lead to the bindings, so each Python is tried both ways."""
     setup = environ.get("SRMFLOW_GFAL2_SETUP") or settings.gfal2_setup
     chosen = environ.get("SRMFLOW_GFAL2_PYTHON") or settings.gfal2_python
     usual = ["python3", sys.executable] if setup else [sys.executable, "python3"]
-    pythons = [chosen] if chosen else list(dict.fromkeys(filter(None, [*usual, "/usr/bin/python3"])))
+    pythons = list(dict.fromkeys(filter(None, [*usual, chosen, "/usr/bin/python3"])))
+    if chosen and package == "gfal":
+        pythons = [chosen]
 
     inherited = {**_tuning(settings.timeout), **_with_credentials(environ, offered)}
     clean = {name: value for name, value in inherited.items() if name not in _LOADER_VARIABLES}
     ways = [False] if clean == inherited else [False, True]
     if "GFAL_PLUGIN_DIR" in environ and not setup:  # the mark of a sourced grid environment
         ways.reverse()
-    return [Launch(python, setup, inherited if way else clean, way) for python in pythons for way in ways]
+    return [
+        Launch(package, python, setup, inherited if way else clean, way) for python in pythons for way in ways
+    ]
 
 
 def own_timeout(seconds: float) -> int:
-    """gfal2's timeouts end a little before the deadline. When they work, other calls are spared the kill."""
+    """The bindings' timeouts end a little before the deadline. If they work, nothing is killed."""
     return max(1, int(seconds * 0.9))
 
 
 def _tuning(timeout: float) -> dict[str, str]:
-    """The xrootd client ignores gfal2's settings, and reads these once for all kinds of request."""
+    """XRootD's library, also under gfal2, reads these once for all kinds of request."""
     longest = min(own_timeout(timeout * CHECKSUM_TIMEOUTS), 65535)
     values = {
         "XRD_CONNECTIONWINDOW": min(own_timeout(timeout), 60),

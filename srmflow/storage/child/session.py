@@ -1,4 +1,4 @@
-"""The life of one gfal2 child: finding a way to start it, calls with deadlines, and its end."""
+"""The life of one child: finding a way to start it, calls with deadlines, and its end."""
 
 from __future__ import annotations
 
@@ -9,20 +9,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from srmflow.storage.backend import LISTING_TIMEOUTS
+from srmflow.storage.blame import Trouble
+from srmflow.storage.child.launch import Launch, own_timeout
+from srmflow.storage.child.process import Process, Reply
 from srmflow.storage.faults import Fault
-from srmflow.storage.gfal.launch import Launch, own_timeout
-from srmflow.storage.gfal.process import Process, Reply
-
-_MAX_EXTENSIONS = 10
-
-
-class ChildEnded(Exception):
-    """The child is gone, or never came up."""
-
-    def __init__(self, fault: Fault, detail: str) -> None:
-        super().__init__(detail)
-        self.fault = fault
-        self.detail = detail
 
 
 class Session:
@@ -66,7 +57,7 @@ class Session:
         finally:
             del self._inboxes[number]
         assert self._end is not None
-        raise ChildEnded(*self._end)
+        raise Trouble(*self._end)
 
     def end(self, detail: str, fault: Fault = Fault.TRANSIENT) -> None:
         """Kill the child. Its calls, now and later, fail for the first reason that was given."""
@@ -82,7 +73,7 @@ class Session:
     def _await(
         self, inbox: queue.SimpleQueue[Reply | None], seconds: float, on_part: Callable[[Reply], None] | None
     ) -> Reply | None:
-        limit = time.monotonic() + seconds * _MAX_EXTENSIONS
+        limit = time.monotonic() + seconds * LISTING_TIMEOUTS
         try:
             while (left := min(seconds, limit - time.monotonic())) > 0:
                 reply = inbox.get(timeout=left)
@@ -92,10 +83,10 @@ class Session:
         except queue.Empty:
             pass
         except BaseException:  # an abandoned call would go on with no deadline
-            self.end("gfal2 was stopped, because another call was interrupted")
+            self.end("the client was stopped, because another call was interrupted")
             raise
-        self.end("gfal2 was stopped, because another call got no answer")
-        raise ChildEnded(Fault.TRANSIENT, f"no answer within {seconds:.3g} s")
+        self.end("the client was stopped, because another call got no answer")
+        raise Trouble(Fault.TRANSIENT, f"no answer within {seconds:.3g} s")
 
     def _start_next(self) -> None:
         with self._lock:
@@ -124,4 +115,4 @@ class Session:
                 if inbox := self._inboxes.get(received[0]):
                     inbox.put(received[1])
         finally:
-            self.end(f"gfal2 ended unexpectedly, with status {process.finish()[0]}")
+            self.end(f"the client ended unexpectedly, with status {process.finish()[0]}")

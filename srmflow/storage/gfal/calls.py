@@ -1,32 +1,22 @@
-"""The program that calls gfal2. It travels as text to another interpreter, which may be Python 3.6.
-
-So it imports nothing of srmflow, and quotes the annotations that such a Python cannot evaluate.
-
-A request is a line of JSON: [number, operation, seconds, arguments]. A reply is a line of JSON,
-[number, kind, value, length], and then `length` bytes. Its kind is "done", "error" or "part".
-"""
+"""The calls to gfal2. They run in the child: see `child/server.py`."""
 
 import contextlib
 import errno
-import functools
 import itertools
-import json
 import math
 import os
 import queue
 import re
 import stat
-import sys
 import threading
 import time
 from array import array
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import Any
 from urllib.parse import unquote
 
 import gfal2
 
-GREETING = b"\nsrmflow: gfal2 is ready\n"
 ENTRIES_PER_PART = 10000
 XROOTD_GIVES_UP_SECONDS = 59
 MANIFEST_SECONDS, OTHER_FOLDER_SECONDS = 0.25, 15
@@ -77,6 +67,13 @@ def describe(error: Any) -> "list[Any]":
     if isinstance(error, gfal2.GError):
         return [error.code, error.message]
     return [getattr(error, "errno", None) or 0, f"{type(error).__name__}: {error}"]
+
+
+def read_bytes(file: Any, size: int) -> Any:
+    try:
+        return file.read(size).encode()
+    except UnicodeDecodeError as error:
+        return error.object
 
 
 def open_xrootd_folder(context: Any, url: str) -> "Callable[[], Any]":
@@ -190,13 +187,13 @@ class Client:
                 return False
         file = self.context.open(url, "r")
         while True:
-            try:
-                data = file.read(1 << 20).encode()
-            except UnicodeDecodeError as error:
-                data = error.object
+            data = read_bytes(file, 1 << 20)
             if not data:
                 return True
             self.send_part(0, data)
+
+    def peek(self, url: str) -> None:
+        read_bytes(self.context.open(url, "r"), 1)
 
     def checksum(self, url: str) -> Any:
         return self.context.checksum(url, "ADLER32")
@@ -206,9 +203,9 @@ class Client:
             self.copy(source, url)
 
     def download(self, url: str, path: str) -> bool:
-        """False for a file that is only on tape, which a copy would wait for."""
+        """False for a file that is only on tape, which a copy would wait for. WebDAV is asked afterwards."""
         try:
-            if self.on_tape(url):
+            if not url.startswith(("dav", "http")) and self.on_tape(url):
                 return False
         except gfal2.GError:
             if url.startswith("srm:"):  # elsewhere the question is optional, and the copy has the last word
@@ -222,11 +219,24 @@ class Client:
         parameters.timeout = self.seconds
         self.context.filecopy(parameters, source, destination)
 
+    def third_party_copy(self, source: str, destination: str) -> None:
+        self.context.set_opt_boolean("HTTP PLUGIN", "ENABLE_STREAM_COPY", False)
+        try:
+            self.copy(source, destination)
+        finally:
+            self.context.set_opt_boolean("HTTP PLUGIN", "ENABLE_STREAM_COPY", True)
+
     def rename(self, url: str, to: str) -> None:
         self.context.rename(url, to)
 
     def remove(self, url: str) -> None:
         self.context.unlink(url)
+
+    def remove_folder(self, url: str) -> None:
+        self.context.rmdir(url)
+
+    def mkdir(self, url: str) -> None:
+        self.context.mkdir(url, 0o755)
 
     def makedirs(self, url: str) -> None:
         try:
@@ -237,18 +247,21 @@ class Client:
                 key = os.path.dirname(key)
                 self.cached.add(key)
 
-    def on_tape(self, url: str) -> bool:
+    def on_tape(self, url: str, copies: bool = False) -> bool:
         scheme, _, host = url.split("/")[:3]
         if scheme in ("file:", "gsiftp:") or scheme + host in WITHOUT_TAPE_API:
             return False
         try:
-            return bool(self.uncached(url).getxattr(url, "user.status") == "NEARLINE")
+            status = self.uncached(url).getxattr(url, "user.status")
         except gfal2.GError as error:
-            if re.search(r"well-known.*(HTTP (40[0-5]|501)|[Mm]alformed)", error.message):
+            if re.search(r"well-known.*(HTTP (40[0-5]|50[01])|[Mm]alformed)", error.message):
                 WITHOUT_TAPE_API.add(scheme + host)
             elif error.code not in NO_SUCH_ATTRIBUTE and not re.search(NO_LOCALITY, error.message):
                 raise
             return False
+        if scheme.startswith("root") and status == "UNKNOWN":  # flagged as offline, but not as backed up
+            return True
+        return bool(status == "NEARLINE" or (copies and status == "ONLINE_AND_NEARLINE"))
 
     def recall(self, urls: "list[str]", seconds: int) -> "list[Any]":
         errors, token = self.context.bring_online(urls, seconds, seconds, True)
@@ -256,54 +269,3 @@ class Client:
 
     def poll(self, urls: "list[str]", token: str) -> "list[Any]":
         return [error and describe(error) for error in self.context.bring_online_poll(urls, token)]
-
-
-class Server:
-    """Gives each request a thread and a client at once, and uses the warmest idle ones first."""
-
-    def __init__(self, replies: IO[bytes]) -> None:
-        self.replies = replies
-        self.lock = threading.Lock()
-        self.idle: list[queue.Queue[Any]] = []
-
-    def dispatch(self, request: "list[Any]") -> None:
-        if self.idle:
-            inbox = self.idle.pop()
-        else:
-            inbox = queue.Queue()
-            threading.Thread(target=self.work, args=(inbox,), daemon=True).start()
-        inbox.put(request)
-
-    def work(self, inbox: "queue.Queue[Any]") -> None:
-        client = None
-        while True:
-            number, operation, seconds, arguments = inbox.get()
-            try:
-                client = client or Client()
-                part = functools.partial(self.send, number, "part")
-                kind, value = "done", client.call(operation, seconds, arguments, part)
-            except Exception as error:
-                kind, value = "error", describe(error)
-            self.idle.append(inbox)
-            self.send(number, kind, value)
-
-    def send(self, number: int, kind: str, value: Any, data: bytes = b"") -> None:
-        with self.lock:
-            self.replies.write(json.dumps([number, kind, value, len(data)]).encode() + b"\n" + data)
-            self.replies.flush()
-
-
-def main() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever gfal2 prints stays out of the replies
-    _keeps_plugins_loaded = new_context()
-    replies.write(GREETING)
-    replies.flush()
-    server = Server(replies)
-    for line in sys.stdin.buffer:
-        server.dispatch(json.loads(line.decode()))
-    os._exit(0)  # a normal exit would wait for gfal2's threads
-
-
-if __name__ == "__main__":
-    main()

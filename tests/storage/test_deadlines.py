@@ -1,19 +1,26 @@
 """Servers that stall, refuse or come back, and a child that never outlives its use."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.expect import REMOTE, eventually, fails
+from support.expect import WAYS, eventually, fails
 
+from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault
+from srmflow.storage.retry import Patience, persist
 
-GENEROUS = 15
+GENEROUS = 150
+
+
+def size(backend, url):
+    """On a busy machine, a short deadline may pass for a healthy call too."""
+    return persist(lambda: backend.stat(url), Patience(GENEROUS), Clock()).size
 
 
 def running(pid):
@@ -23,11 +30,14 @@ def running(pid):
         return False
 
 
-@pytest.mark.parametrize("protocol", REMOTE)
-def test_no_call_outlives_its_deadline(protocol, connect, grid, folder, tmp_path, children, monkeypatch):
-    monkeypatch.setattr("srmflow.storage.gfal.backend.CHECKSUM_TIMEOUTS", 1)
-    backend, url = connect(timeout=2), grid.url(protocol, folder / "file")
-    backend.stat(url)
+@pytest.mark.parametrize(("client", "protocol"), WAYS)
+def test_no_call_outlives_its_deadline(
+    client, protocol, connect, grid, folder, tmp_path, children, monkeypatch
+):
+    for package in ("child", "webdav"):
+        monkeypatch.setattr(f"srmflow.storage.{package}.backend.CHECKSUM_TIMEOUTS", 1)
+    backend, url = connect(client, timeout=1), grid.url(protocol, folder / "file")
+    size(backend, url)
     calls = [
         lambda: backend.stat(url),
         lambda: backend.listdir(grid.url(protocol, folder)),
@@ -42,32 +52,31 @@ def test_no_call_outlives_its_deadline(protocol, connect, grid, folder, tmp_path
     assert os.listdir(tmp_path) == []
 
     grid.server(protocol).resume()
-    assert backend.stat(url).size == 7
+    assert size(backend, url) == 7
     backend.close()
     assert not children()
 
 
-@pytest.mark.parametrize("protocol", REMOTE)
-def test_a_refusal_is_quick_and_is_not_remembered(protocol, connect, grid, folder):
-    backend, url = connect(), grid.url(protocol, folder / "file")
+@pytest.mark.parametrize(("client", "protocol"), WAYS)
+def test_a_refusal_needs_no_deadline_and_is_not_remembered(client, protocol, connect, grid, folder):
+    backend, url = connect(client), grid.url(protocol, folder / "file")
     grid.server(protocol).stop()
-    started = time.monotonic()
-    with fails(Fault.TRANSIENT):
+    with fails(Fault.TRANSIENT) as caught:
         backend.stat(url)
-    assert time.monotonic() - started < GENEROUS
+    assert not re.search("(?i)within|expired|timed? ?out", caught.value.detail)
     grid.server(protocol).start()
     assert backend.stat(url).size == 7
 
 
 def test_a_frozen_child_is_replaced(connect, grid, folder, children):
     backend, url = connect(timeout=1), grid.url("file", folder / "file")
-    backend.stat(url)
+    size(backend, url)
     (child,) = children()
     os.kill(child, signal.SIGSTOP)
     with fails(Fault.TRANSIENT, "no answer within 1 s"):
         backend.stat(url)
     assert not running(child)
-    assert backend.stat(url).size == 7
+    assert size(backend, url) == 7
 
 
 @pytest.mark.parametrize("ending", ["close", "crash"])

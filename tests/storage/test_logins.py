@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.expect import REMOTE, eventually, fails
+from support.expect import REMOTE, WAYS, eventually, fails
 
 from srmflow.storage.faults import Fault
 
@@ -54,6 +54,26 @@ def test_an_untrusted_authority(connect, grid, folder, monkeypatch, tmp_path):
     all_refuse(connect(), grid, folder, "CA is not trusted.*X509_CERT_DIR")
 
 
+@pytest.mark.parametrize(("client", "protocol"), WAYS[-2:])
+def test_our_own_clients_name_what_is_wrong_with_a_login(
+    client, protocol, proxy, connect, grid, folder, monkeypatch
+):
+    backend, url = connect(client), grid.url(protocol, folder / "file")
+    assert backend.stat(url).size == 7
+    shutil.copy(grid.pki.proxy(-60), proxy)
+    with fails(Fault.CREDENTIAL, f"the proxy {proxy} expired at"):
+        backend.stat(f"{url}-missing")
+    shutil.copy(grid.pki.proxy(), proxy)
+    assert backend.stat(url).size == 7
+    monkeypatch.delenv("X509_USER_PROXY")
+    with fails(Fault.CREDENTIAL, "found no proxy"):
+        backend.stat(url)
+    monkeypatch.setenv("X509_USER_PROXY", str(proxy))
+    monkeypatch.setenv("X509_CERT_DIR", str(folder))
+    with fails(Fault.CREDENTIAL, "CA is not trusted.*X509_CERT_DIR"):
+        connect(client).stat(url)
+
+
 def test_a_renewal_spares_the_calls_in_progress(proxy, connect, grid, folder, children):
     backend, renewed = connect(), grid.pki.proxy()
     grid.srm.configure(latency=1.5)
@@ -65,16 +85,16 @@ def test_a_renewal_spares_the_calls_in_progress(proxy, connect, grid, folder, ch
     assert len(children()) == 1
 
 
-@pytest.mark.parametrize("protocol", ["root", "davs"])
-def test_a_token_is_used_and_read_again(protocol, token_file, connect, grid, folder, children):
-    backend, url = connect(), grid.token_url(protocol, folder / "sub")
+@pytest.mark.parametrize(("client", "protocol"), [way for way in WAYS if way[1] in ("root", "davs")])
+def test_a_token_is_used_and_read_again(client, protocol, token_file, connect, grid, folder, children):
+    backend, url = connect(client), grid.token_url(protocol, folder / "sub")
     backend.makedirs(url)
     backend.write(f"{url}/a", b"x")
     backend.rename(f"{url}/a", f"{url}/b")
     assert list(backend.listdir(url).names) == ["b"]
     assert (backend.read(f"{url}/b"), backend.checksum(f"{url}/b")) == (b"x", "00790079")
-    (child,) = children()
-    assert token_file.read_bytes().strip() not in Path(f"/proc/{child}/cmdline").read_bytes()
+    for child in children():
+        assert token_file.read_bytes().strip() not in Path(f"/proc/{child}/cmdline").read_bytes()
 
     for token, fault, match in (
         (grid.token(seconds=-120), Fault.CREDENTIAL, f"the token {token_file} expired at"),
@@ -88,10 +108,10 @@ def test_a_token_is_used_and_read_again(protocol, token_file, connect, grid, fol
     backend.remove(f"{url}/b")
 
 
-@pytest.mark.parametrize("protocol", ["root", "davs"])
-def test_a_dead_credential_does_not_spoil_a_good_one(protocol, connect, grid, folder, monkeypatch):
+@pytest.mark.parametrize(("client", "protocol"), [way for way in WAYS if way[1] in ("root", "davs")])
+def test_a_dead_credential_does_not_spoil_a_good_one(client, protocol, connect, grid, folder, monkeypatch):
     monkeypatch.setenv("BEARER_TOKEN", grid.token(seconds=-120))
-    backend = connect()
+    backend = connect(client)
     assert backend.stat(grid.url(protocol, folder / "file")).size == 7
     monkeypatch.setenv("BEARER_TOKEN", grid.token())
     monkeypatch.setenv("X509_USER_PROXY", str(grid.pki.proxy(-60)))
@@ -100,7 +120,9 @@ def test_a_dead_credential_does_not_spoil_a_good_one(protocol, connect, grid, fo
         backend.stat(grid.token_url(protocol, folder / "missing"))
 
 
-@pytest.mark.parametrize("protocol", REMOTE)
-def test_a_token_for_another_service_does_not_hide_the_proxy(protocol, connect, grid, folder, monkeypatch):
+@pytest.mark.parametrize(("client", "protocol"), WAYS)
+def test_a_token_for_another_service_does_not_hide_the_proxy(
+    client, protocol, connect, grid, folder, monkeypatch
+):
     monkeypatch.setenv("BEARER_TOKEN", grid.token())
-    assert connect().stat(grid.url(protocol, folder / "file")).size == 7
+    assert connect(client).stat(grid.url(protocol, folder / "file")).size == 7

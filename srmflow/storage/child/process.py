@@ -14,9 +14,9 @@ import threading
 from collections import deque
 from typing import IO, Any, NamedTuple, cast
 
-from srmflow.storage.gfal.launch import Launch
+from srmflow.storage.child.launch import Launch
 
-_GREETING = b"srmflow: gfal2 is ready\n"
+_GREETING = b"srmflow: the bindings are ready\n"
 _REAP_SECONDS = 5
 
 
@@ -29,7 +29,7 @@ class Reply(NamedTuple):
 class Process:
     def __init__(self, launch: Launch) -> None:
         """Raises OSError if the program cannot be run."""
-        program = pkgutil.get_data("srmflow.storage.gfal", "child.py") or b""
+        program = _program(launch.package)
         self._lock = threading.RLock()
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._last_lines: deque[bytes] = deque(maxlen=3)
@@ -85,6 +85,11 @@ class Process:
             self._last_lines.extend(line for line in stderr if line.strip())
 
 
+def _program(package: str) -> bytes:
+    parts = (pkgutil.get_data("srmflow.storage", name) for name in ("child/server.py", f"{package}/calls.py"))
+    return b"".join(part or b"" for part in parts) + b"\nserve(Client, describe)\n"
+
+
 def _spawn(launch: Launch) -> tuple[subprocess.Popen[bytes], int]:
     """Start the child with a lifeline: a pipe at whose closing the kernel kills the child's process group.
 
@@ -103,7 +108,9 @@ def _spawn(launch: Launch) -> tuple[subprocess.Popen[bytes], int]:
             pass_fds=[theirs],
             start_new_session=True,
         )
-        with contextlib.suppress(OSError):  # without it, the child still exits at the end of its input
+        with contextlib.suppress(
+            OSError, AttributeError
+        ):  # only Linux has it; elsewhere the end of its input must do
             fcntl.fcntl(theirs, fcntl.F_SETOWN, -popen.pid)
             fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)

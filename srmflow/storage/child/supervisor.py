@@ -1,4 +1,4 @@
-"""Keeps a gfal2 child at hand that is alive and holds the current credentials."""
+"""Keeps a child at hand that is alive and holds the current credentials."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from srmflow.storage.blame import Trouble
+from srmflow.storage.child.launch import launches
+from srmflow.storage.child.session import Session
 from srmflow.storage.credentials import Credential, discover
 from srmflow.storage.faults import Fault
-from srmflow.storage.gfal.launch import launches
-from srmflow.storage.gfal.session import ChildEnded, Session
 from srmflow.storage.settings import Transfer
 
 _MIN_START_SECONDS = 30  # a cold CVMFS cache is slow, however short the timeout for storage calls
@@ -19,7 +20,8 @@ _CLOSED = "the connection was closed on this side"
 
 
 class Supervisor:
-    def __init__(self, settings: Transfer) -> None:
+    def __init__(self, package: str, settings: Transfer) -> None:
+        self._package = package
         self._settings = settings
         self._lock = threading.RLock()
         self._closed = False
@@ -29,13 +31,13 @@ class Supervisor:
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:
-        """gfal2's libraries keep a login for as long as they live, so a new credential gets a new child.
+        """The libraries keep a login for as long as they live, so a new credential gets a new child.
 
         The old child first finishes the calls that it has.
         """
         with self._lock:
             if self._closed:
-                raise ChildEnded(Fault.TRANSIENT, _CLOSED)
+                raise Trouble(Fault.TRANSIENT, _CLOSED)
             offered = _worth_offering(discover())
             if self._current.ended or offered != self._offered:
                 self._offered = offered
@@ -57,7 +59,7 @@ class Supervisor:
                 session.end(_CLOSED)
 
     def _start(self, previous: Session | None) -> Session:
-        ways = launches(self._settings, os.environ, self._offered)
+        ways = launches(self._package, self._settings, os.environ, self._offered)
         if previous is not None:
             ways.sort(key=lambda way: way != previous.launch)
         session = Session(ways, max(self._settings.timeout, _MIN_START_SECONDS))

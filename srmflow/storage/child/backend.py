@@ -1,0 +1,159 @@
+"""What the backends over a child share. Each has a `calls.py`, whose `Client` has a method for each call."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Callable, Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+from srmflow.storage.backend import CHECKSUM_TIMEOUTS, Entry, Listing, adler32_in, copy_seconds
+from srmflow.storage.blame import Meaning, explained, failure
+from srmflow.storage.child.process import Reply
+from srmflow.storage.child.supervisor import Supervisor
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.parallel import parallel_map
+from srmflow.storage.settings import Transfer
+
+_VERBS = {
+    "listdir": "list",
+    "makedirs": "create",
+    "mkdir": "create",
+    "on_tape": "locate",
+    "peek": "read",
+    "poll": "poll the recall of",
+    "remove_folder": "remove",
+    "third_party_copy": "copy to",
+}
+_BOOKKEEPING = (".sys.v#.", ".sys.a#.")
+"""Old versions and uploads in progress, which EOS lists over root://."""
+
+
+class ChildBackend(ABC):
+    def __init__(self, package: str, settings: Transfer) -> None:
+        """Starts the child in the background. If that fails, each call reports it."""
+        self._settings = settings
+        self._supervisor = Supervisor(package, settings)
+
+    @abstractmethod
+    def classify(self, operation: str, url: str, code: int, message: str) -> Meaning: ...
+
+    def call(
+        self,
+        operation: str,
+        url: str,
+        arguments: Sequence[Any] = (),
+        *,
+        seconds: float | None = None,
+        on_part: Callable[[Reply], None] | None = None,
+    ) -> Any:
+        """Run a method of the child's `Client`. Its arguments are `[url]` unless given."""
+        with explained(_VERBS.get(operation, operation), url), self._supervisor.session() as session:
+            reply = session.call(operation, arguments or [url], seconds or self._settings.timeout, on_part)
+        if reply.kind == "error":
+            raise self.error(operation, url, *reply.value)
+        return reply.value
+
+    def error(self, operation: str, url: str, code: int, message: str) -> StorageError:
+        return failure(_VERBS.get(operation, operation), url, self.classify(operation, url, code, message))
+
+    def stat(self, url: str) -> Entry:
+        return Entry(*self.call("stat", url))
+
+    def listdir(self, url: str) -> Listing:
+        names: list[str] = []
+        sizes, mtimes = array("q"), array("q")
+
+        def add(part: Reply) -> None:
+            column = part.value * sizes.itemsize
+            text = part.data[2 * column :].decode()
+            numbers = array("q", part.data[:column]), array("q", part.data[column : 2 * column])
+            columns: Sequence[Any] = (text.split("\0"), *numbers)
+            if ".sys." in text:
+                shown = [not name.startswith(_BOOKKEEPING) for name in columns[0]]
+                columns = [compress(values, shown) for values in columns]
+            names.extend(columns[0])
+            sizes.extend(columns[1])
+            mtimes.extend(columns[2])
+
+        self.call("listdir", url, on_part=add)
+        return Listing(names, sizes, mtimes)
+
+    def checksum(self, url: str) -> str:
+        text = self.call("checksum", url, seconds=self._settings.timeout * CHECKSUM_TIMEOUTS)
+        if not (value := adler32_in(text.strip())):
+            raise StorageError(Fault.UNSUPPORTED, "checksum", url, "the server gave no Adler-32")
+        return value
+
+    def read(self, url: str) -> bytes:
+        parts: list[Reply] = []
+        if not self.call("read", url, on_part=parts.append):
+            raise StorageError(Fault.OFFLINE, "download", url)
+        return b"".join(part.data for part in parts)
+
+    def write(self, url: str, data: bytes) -> None:
+        with explained("write", url), tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
+            Path(folder, "content").write_bytes(data)
+            self.upload(Path(folder, "content"), url)
+
+    def upload(self, local: Path, url: str) -> None:
+        with explained("upload", url), local.open("rb") as file:
+            seconds = copy_seconds(self._settings.timeout, os.fstat(file.fileno()).st_size)
+        self.call("upload", url, [str(local.absolute()), url], seconds=seconds)
+
+    def download(self, url: str, local: Path, size: int) -> None:
+        """The bindings delete their destination on some errors, so it gets a name of its own."""
+        partial = local.absolute().with_name(f".srmflow-{os.urandom(8).hex()}.part")
+        with explained("download", url):
+            if os.path.lexists(local):
+                raise StorageError(Fault.LOCAL_DISK, "download", url, f"{local} exists")
+            partial.touch()  # an unusable local folder must not look like a fault of the storage
+            partial.unlink()
+            try:
+                seconds = copy_seconds(self._settings.timeout, size)
+                if not self.call("download", url, [url, str(partial)], seconds=seconds):
+                    raise StorageError(Fault.OFFLINE, "download", url)
+                partial.rename(local)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def copy(self, source: str, url: str, size: int) -> None:
+        try:
+            self.call(
+                "third_party_copy", url, [source, url], seconds=copy_seconds(self._settings.timeout, size)
+            )
+        except StorageError as error:
+            if error.fault is Fault.CLIENT:
+                raise
+            raise StorageError(Fault.UNSUPPORTED, "copy to", url, error.detail) from None
+
+    def rename(self, url: str, to: str) -> None:
+        self.call("rename", url, [url, to])
+
+    def remove(self, url: str) -> None:
+        self.call("remove", url)
+
+    def remove_folder(self, url: str) -> None:
+        self.call("remove_folder", url)
+
+    def makedirs(self, url: str) -> None:
+        self.call("makedirs", url)
+
+    def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
+        def on_tape(url: str) -> bool:
+            try:
+                return bool(self.call("on_tape", url, [url, copies]))
+            except StorageError as error:
+                if error.fault is not Fault.ABSENT:
+                    raise
+                return False
+
+        return list(compress(urls, parallel_map(on_tape, urls, self._settings.connections)))
+
+    def close(self) -> None:
+        """Later calls fail as TRANSIENT."""
+        self._supervisor.close()

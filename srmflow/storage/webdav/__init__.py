@@ -1,0 +1,1 @@
+"""The client for davs, dav, https and http URLs. It needs nothing but Python."""

@@ -1,0 +1,224 @@
+"""The backend over WebDAV, as RFC 4918 has it, with checksums by RFC 3230."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from srmflow.storage.backend import (
+    CHECKSUM_TIMEOUTS,
+    FOLDER,
+    LISTING_TIMEOUTS,
+    Entry,
+    Listing,
+    Recall,
+    adler32_in,
+    copy_seconds,
+)
+from srmflow.storage.blame import Trouble, explained
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.settings import Transfer
+from srmflow.storage.urls import server_of
+from srmflow.storage.webdav import propfind, third_party
+from srmflow.storage.webdav.clusters import Clusters, View
+from srmflow.storage.webdav.connection import Deadline, Request
+from srmflow.storage.webdav.folders import make_folders
+from srmflow.storage.webdav.session import Response, Session, http_url
+from srmflow.storage.webdav.spelling import Spelling
+from srmflow.storage.webdav.tape import Tape
+
+_WRITTEN = (200, 201, 204)
+_NO_PROPFIND = (400, 405, 501)
+_LONGEST_READ = 1 << 28
+_NOT_TAPE = (Fault.ABSENT, Fault.CREDENTIAL, Fault.LOCAL_DISK, Fault.CLIENT, Fault.OFFLINE)
+
+
+class WebdavBackend:
+    def __init__(self, settings: Transfer) -> None:
+        self._timeout = settings.timeout
+        self._session = Session()
+        self._tape = Tape(self._session, settings.timeout)
+        self._clusters = Clusters(self._view, self._knock)
+        self._spelling = Spelling(self)
+
+    def stat(self, url: str) -> Entry:
+        with explained("stat", url):
+            with self._propfind(url, "0") as response:
+                if response.status == 207:
+                    return propfind.entry(response.chunks)
+                if response.status not in (200, 403, *_NO_PROPFIND):
+                    raise response.trouble()
+            with self._open("HEAD", url) as response:  # a plain web server, or one that lists nothing
+                response.require(200)
+                if (size := response.headers.get("content-length")) is None:
+                    raise Trouble(Fault.UNSUPPORTED, "the server does not tell its size")
+                return Entry(
+                    propfind.size_of(size), propfind.seconds_of(response.headers.get("last-modified", ""))
+                )
+
+    def listdir(self, url: str) -> Listing:
+        with explained("list", url):
+            if (listing := self._clusters.listing(http_url(url))) is None:
+                raise Trouble(Fault.ABSENT, "HTTP 404")
+            return self._spelling.decoded(url, listing)
+
+    def checksum(self, url: str) -> str:
+        with explained("checksum", url):
+            request = Request("HEAD", url, {"Want-Digest": "adler32"})
+            with self._session.open(request, Deadline(self._timeout * CHECKSUM_TIMEOUTS)) as response:
+                found = re.search(r"(?i)\badler32=([^\s,]*)", response.headers.get("digest", ""))
+            if response.status == 403:  # how some say that they offer none, of a file that we may read
+                with self._open("GET", url, {"Range": "bytes=0-0"}) as peek:
+                    peek.require(200, 206, 416)
+            else:
+                response.require(200)
+            if not (value := adler32_in(found[1]) if found else ""):
+                raise Trouble(Fault.UNSUPPORTED, "the server gave no Adler-32")
+            return value
+
+    def read(self, url: str) -> bytes:
+        with explained("read", url), self._get(url, 0) as response:
+            return response.content(_LONGEST_READ)
+
+    def write(self, url: str, data: bytes) -> None:
+        with explained("write", url):
+            self._put(url, io.BytesIO(data), len(data))
+
+    def upload(self, local: Path, url: str) -> None:
+        with explained("upload", url), local.open("rb") as file:
+            self._put(url, file, os.fstat(file.fileno()).st_size)
+
+    def download(self, url: str, local: Path, size: int) -> None:
+        with explained("download", url):
+            file = local.open("xb", buffering=1 << 20)
+            try:
+                with file, self._get(url, size) as response:
+                    file.writelines(response.chunks)
+            except BaseException:
+                local.unlink()
+                raise
+
+    def copy(self, source: str, url: str, size: int) -> None:
+        with explained("copy to", url):
+            third_party.pull(self._session, source, url, self._copy_deadline(size))
+
+    def rename(self, url: str, to: str) -> None:
+        destination = self._spelling.destination(to).removeprefix(server_of(to))
+        with explained("rename", url):
+            with self._open("MOVE", url, {"Destination": destination, "Overwrite": "F"}) as response:
+                if response.status in _WRITTEN:
+                    return
+            self.stat(url)  # there are many statuses for a missing source
+            raise response.trouble()
+
+    def remove(self, url: str) -> None:
+        if self.stat(url).size == FOLDER:
+            raise StorageError(Fault.EXISTS, "remove", url, "it is a folder")
+        self._delete(url)
+
+    def remove_folder(self, url: str) -> None:
+        self._delete(url.rstrip("/") + "/")
+
+    def makedirs(self, url: str) -> None:
+        def mkcol(folder: str) -> None:
+            with explained("create", folder), self._open("MKCOL", folder) as response:
+                response.require(*_WRITTEN, 405, 501)  # it exists, or this storage needs no folders
+
+        make_folders(self, url, mkcol)
+
+    def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
+        with explained("locate", urls[0]):
+            return self._tape.offline(urls, copies)
+
+    def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
+        with explained("recall", urls[0]):
+            return self._tape.recall(urls), [Recall.WAITING] * len(urls)
+
+    def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
+        with explained("poll the recall of", urls[0]):
+            return self._tape.poll(urls, token)
+
+    def close(self) -> None:
+        self._session.close()
+
+    # Three questions that the gfal2 backend asks too. Where the server does not say, the answer is no.
+
+    def tape_explains(self, fault: Fault, url: str) -> bool:
+        """Whether a read failed so because the file is only on tape."""
+        return fault not in _NOT_TAPE and self._tape.holds(url)
+
+    def lacks_tape(self, url: str) -> bool:
+        with suppress(Trouble):
+            return not self._tape.endpoint(url)
+        return False
+
+    def may_list_in_part(self, url: str) -> bool:
+        with suppress(Trouble):
+            return bool(self._clusters.unproven(http_url(url)))
+        return False
+
+    def _open(
+        self, method: str, url: str, headers: Mapping[str, str] = {}
+    ) -> AbstractContextManager[Response]:
+        return self._session.open(Request(method, url, headers), Deadline(self._timeout))
+
+    def _delete(self, url: str) -> None:
+        with explained("remove", url), self._open("DELETE", url) as response:
+            response.require(200, 202, 204)
+
+    def _propfind(self, url: str, depth: str, *, follow: bool = True) -> AbstractContextManager[Response]:
+        headers = {"Depth": depth, "Content-Type": "application/xml; charset=utf-8"}
+        deadline = Deadline(self._timeout * (1 if depth == "0" else LISTING_TIMEOUTS), self._timeout)
+        request = Request("PROPFIND", url, headers, io.BytesIO(propfind.QUESTION))
+        return self._session.open(request, deadline, follow=follow)
+
+    def _view(self, url: str) -> View:
+        with self._propfind(url, "1") as response:
+            if response.status in (200, *_NO_PROPFIND):
+                raise response.trouble(Fault.UNSUPPORTED)
+            if response.status == 404:
+                return View(None, response.url)
+            response.require(207)
+            return View(propfind.listing(response.chunks, response.url), response.url)
+
+    def _knock(self, url: str) -> Response:
+        with self._propfind(url, "0", follow=False) as response:
+            return response
+
+    @contextmanager
+    def _get(self, url: str, size: int) -> Iterator[Response]:
+        """A file on tape makes some servers wait and others refuse."""
+
+        def refuse_if_on_tape(fault: Fault = Fault.TRANSIENT) -> None:
+            if self.tape_explains(fault, url):
+                raise Trouble(Fault.OFFLINE, "")
+
+        request = Request("GET", url, {"Accept-Encoding": "identity"}, on_silence=refuse_if_on_tape)
+        started = False
+        try:
+            with self._session.open(request, self._copy_deadline(size)) as response:
+                response.require(200)
+                started = True
+                yield response
+        except Trouble as trouble:
+            if not started:
+                refuse_if_on_tape(trouble.fault)
+            raise
+
+    def _put(self, url: str, body: BinaryIO, size: int) -> None:
+        headers = {"If-None-Match": "*", **({"Expect": "100-continue"} if size else {})}
+        with self._session.open(Request("PUT", url, headers, body), self._copy_deadline(size)) as response:
+            if response.status in _WRITTEN:
+                return
+        if response.status == 500:
+            self.stat(url.rpartition("/")[0])  # some servers say so of a missing folder
+        raise response.trouble(Fault.PERMISSION if response.status == 405 else None)
+
+    def _copy_deadline(self, size: int) -> Deadline:
+        """A server may compute a checksum before it answers."""
+        return Deadline(copy_seconds(self._timeout, size), self._timeout * CHECKSUM_TIMEOUTS)

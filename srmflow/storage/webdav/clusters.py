@@ -1,0 +1,99 @@
+"""Listings through a redirector. One data server answers, and it knows only its own disk.
+
+That is the whole folder only if the servers share a file system. So a second one is asked too, until some
+file has shown on both.
+"""
+
+from __future__ import annotations
+
+import threading
+from contextlib import suppress
+from typing import Callable, NamedTuple
+from urllib.parse import urlsplit
+
+from srmflow.storage.backend import FOLDER, Listing
+from srmflow.storage.blame import Trouble
+from srmflow.storage.faults import Fault
+from srmflow.storage.urls import server_of
+from srmflow.storage.webdav.session import Response
+
+_ASKS = 12
+"""A redirector that names one data server so often is taken to have no other."""
+_LISTINGS = 4
+
+
+class View(NamedTuple):
+    """A folder as one server shows it."""
+
+    listing: Listing | None
+    """None if it is absent."""
+    url: str
+
+    def names(self) -> set[str]:
+        """With "" for the folder itself."""
+        return {"", *self.listing.names} if self.listing else set()
+
+    def files(self) -> set[str]:
+        return {name for name, size, _ in zip(*self.listing or ((), (), ())) if size != FOLDER}
+
+
+class Clusters:
+    def __init__(self, view: Callable[[str], View], knock: Callable[[str], Response]) -> None:
+        """`view` lists a folder through redirects. `knock` asks about a path, and follows none."""
+        self._view, self._knock = view, knock
+        self._lock = threading.Lock()
+        self._unproven: dict[str, set[str]] = {}
+        """By redirector, the data servers to compare. Empty for a server whose listings are whole."""
+
+    def listing(self, url: str) -> Listing | None:
+        """None for a folder that is absent."""
+        front, first = server_of(url), self._view(url)
+        if first.listing and server_of(first.url) == front:
+            return first.listing
+        servers = self.unproven(url, server_of(first.url))
+        if servers and server_of(first.url) == front:  # a redirector remembers a miss for too long
+            with suppress(Trouble):
+                first = self._view(min(servers) + urlsplit(url).path)
+        for server in servers - {server_of(first.url)}:
+            second = self._second(url, server, first)
+            if first.files() & second.files() and server_of(first.url) != server_of(second.url):
+                self._unproven[front] = set()
+                break
+            if first.names() != second.names() and _differ(first, second, self._view(first.url)):
+                raise Trouble(Fault.PARTIAL, "it redirects to data servers that each list their own disk")
+        return first.listing
+
+    def unproven(self, url: str, seen: str = "") -> set[str]:
+        """The data servers behind the server of `url`, unless there is no need to compare them."""
+        with self._lock:
+            if (front := server_of(url)) not in self._unproven:
+                self._unproven[front] = self._discover(url, {seen} - {front, ""})
+            return self._unproven[front]
+
+    def _discover(self, url: str, servers: set[str]) -> set[str]:
+        """By the topmost folder that can be asked for, which the most data servers have."""
+        front, parts = server_of(url), urlsplit(url).path.strip("/").split("/")
+        for depth in range(1, len(parts) + 1):
+            folder = "/".join([front, *parts[:depth], ""])
+            for _ in range(_ASKS):
+                answer = self._knock(folder)
+                if server_of(answer.redirect() or front) == front:
+                    break
+                servers.add(server_of(answer.redirect()))
+                if len(servers) > 1:
+                    return servers
+            if answer.status not in (403, 404):
+                break
+        return set()
+
+    def _second(self, url: str, server: str, first: View) -> View:
+        """A data server may want the redirector's grant. Then the redirector must be got to name it."""
+        with suppress(Trouble):
+            return self._view(server + urlsplit(url).path)
+        views = (self._view(url) for _ in range(_LISTINGS))
+        return next((view for view in views if server_of(view.url) != server_of(first.url)), first)
+
+
+def _differ(before: View, other: View, after: View) -> bool:
+    """In a way that a change of the folder meanwhile does not explain."""
+    return not before.names() & after.names() <= other.names() <= before.names() | after.names()

@@ -1,0 +1,40 @@
+"""MKCOL makes one folder at a time."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+from srmflow.storage.backend import FOLDER, Backend
+from srmflow.storage.faults import Fault, StorageError
+
+
+def make_folders(backend: Backend, url: str, mkcol: Callable[[str], object]) -> None:
+    """Servers disagree on the status for a folder that exists, so any refusal is held against a stat."""
+    url = url.rstrip("/")
+
+    def make() -> None:
+        try:
+            mkcol(f"{url}/")  # some servers insist on the slash
+        except StorageError as error:
+            if error.fault is Fault.ABSENT or not _is_folder(backend, url):
+                raise
+
+    try:
+        make()
+    except StorageError as error:
+        if error.fault is not Fault.ABSENT or url.count("/") <= 3:
+            raise
+        make_folders(backend, url.rpartition("/")[0], mkcol)
+        try:
+            make()
+        except StorageError as again:
+            if again.fault is not Fault.ABSENT:
+                raise
+            raise StorageError(Fault.TRANSIENT, "create", url, again.detail) from None
+
+
+def _is_folder(backend: Backend, url: str) -> bool:
+    try:
+        return backend.stat(url).size == FOLDER
+    except StorageError:
+        return False

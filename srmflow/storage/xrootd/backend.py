@@ -1,0 +1,56 @@
+"""The backend over XRootD's bindings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from srmflow.storage.backend import Recall
+from srmflow.storage.blame import CA_HINT, Meaning
+from srmflow.storage.child.backend import ChildBackend
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.settings import Transfer
+
+# The library's codes, and from 3000 up the protocol's.
+_FAULTS = {
+    **dict.fromkeys((203, 204, 3030), Fault.CREDENTIAL),
+    **dict.fromkeys((3010, 3025), Fault.PERMISSION),
+    **dict.fromkeys((3009, 3021), Fault.QUOTA),
+    **dict.fromkeys((3016, 3018), Fault.EXISTS),
+    **dict.fromkeys((13, 3002, 3013), Fault.UNSUPPORTED),
+    **dict.fromkeys((12, 402), Fault.LOCAL_DISK),
+    3011: Fault.ABSENT,
+}
+_TLS_ERROR = 110
+_SYSTEM_ERRORS = (3005, 3007)
+
+
+class XrootdBackend(ChildBackend):
+    def __init__(self, settings: Transfer) -> None:
+        super().__init__("xrootd", settings)
+
+    def classify(self, operation: str, url: str, code: int, message: str) -> Meaning:
+        """What is not recognised is TRANSIENT, so never "missing"."""
+        fault = _FAULTS.get(code, Fault.TRANSIENT)
+        if fault is Fault.CREDENTIAL or (code == _TLS_ERROR and re.search("(?i)certificate|verif", message)):
+            either = "the server refused the credential, or its CA is not trusted here"
+            return Meaning(Fault.CREDENTIAL, f"{either}; {CA_HINT} ({message})")
+        if code in _SYSTEM_ERRORS and "; not a directory" in message.lower():
+            fault = Fault.EXISTS if operation in ("upload", "makedirs") else Fault.ABSENT
+        return Meaning(fault, message)
+
+    def makedirs(self, url: str) -> None:
+        try:
+            super().makedirs(url)
+        except StorageError as error:
+            if error.fault is not Fault.EXISTS:
+                raise
+
+    def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
+        self.call("recall", urls[0], [urls])
+        return "", [Recall.WAITING] * len(urls)
+
+    def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
+        """By each file's flags, since not every server can be asked about a request."""
+        cold = set(self.offline(urls))
+        return [Recall.WAITING if url in cold else Recall.ONLINE for url in urls]

@@ -1,0 +1,173 @@
+"""The calls to XRootD's bindings. They run in the child: see `child/server.py`.
+
+They use the compiled module, whose answers are plain dicts: wrapper objects cost a listing a third more.
+"""
+
+import contextlib
+import os
+import tempfile
+from array import array
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import XRootD.client
+from pyxrootd import client as bindings
+
+ENTRIES_PER_PART = 10000
+IS_FOLDER, IS_OFFLINE, IS_BACKED_UP = 2, 8, 128
+IS_MANAGER = 2
+WITH_STAT, MAKE_PATH, READ, CHECKSUM, STAGE = 1, 1, 16, 3, 8
+HOST_NAMES = 256 | 1  # by name, as their certificates need, and one of those that share a file system
+NOT_FOUND, UNSUPPORTED = 3011, 3013
+
+
+class Refused(Exception):
+    """Its arguments are a code and a message."""
+
+
+def checked(answer: Any) -> Any:
+    """A server's error has its own number, from 3000 up. The library's are below 1000."""
+    status, result = answer
+    if not status["ok"]:
+        raise Refused(status["errno"] if status["code"] == 400 else status["code"], status["message"].strip())
+    return result
+
+
+def describe(error: Any) -> "list[Any]":
+    return list(error.args) if isinstance(error, Refused) else [0, f"{type(error).__name__}: {error}"]
+
+
+def literal(url: str) -> str:
+    path, mark, query = url.partition("?")
+    return unquote(path) + mark + query
+
+
+def path_of(url: str) -> str:
+    return "/" + literal(url).split("/", 3)[3].lstrip("/")
+
+
+def entry(info: Any) -> "list[int]":
+    return [-1 if info["flags"] & IS_FOLDER else info["size"], info["modtime"]]
+
+
+@contextlib.contextmanager
+def local_url(path: str) -> "Iterator[str]":
+    """The library cuts a path at `?`, so such a one is reached through a link."""
+    if "?" not in path:
+        yield "file://localhost" + path
+        return
+    with tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
+        os.symlink(path, folder + "/link")
+        yield f"file://localhost{folder}/link"
+
+
+class Client:
+    """For one call at a time. The library shares its connections among all."""
+
+    def call(self, operation: str, seconds: int, arguments: "list[Any]", part: "Callable[..., None]") -> Any:
+        self.seconds, self.send_part = min(seconds, 65535), part
+        return getattr(self, operation)(*arguments)
+
+    def ask(self, url: str, method: str, *arguments: Any) -> Any:
+        server = bindings.FileSystem("/".join(url.split("/")[:3]))
+        return checked(getattr(server, method)(*arguments, timeout=self.seconds))
+
+    def stat(self, url: str) -> "list[int]":
+        return entry(self.ask(url, "stat", path_of(url)))
+
+    def listdir(self, url: str) -> None:
+        """Each data server is asked here, because the library's merged listing hides one that fails."""
+        found: dict[str, Any] = {}
+        absent = []
+        servers = self.data_servers(url)
+        for server in servers:
+            try:
+                listing = self.ask(server, "dirlist", path_of(url), WITH_STAT)
+            except Refused as error:
+                if error.args[0] != NOT_FOUND:
+                    raise
+                absent.append(error)
+            else:
+                found.update((item["name"], item["statinfo"]) for item in listing["dirlist"])
+        if len(absent) == len(servers):
+            raise absent[0]
+        names = [name for name in found if name not in (".", "..")]
+        for start in range(0, len(names), ENTRIES_PER_PART):
+            some = names[start : start + ENTRIES_PER_PART]
+            sizes, mtimes = zip(*(entry(found[name]) for name in some))
+            self.send_part(len(some), array("q", sizes + mtimes).tobytes() + "\0".join(some).encode())
+
+    def data_servers(self, url: str) -> "list[str]":
+        """`*` asks for all that export the path, so what a redirector remembers plays no part."""
+        if not self.ask(url, "protocol")["hostinfo"] & IS_MANAGER:
+            return [url]
+        try:
+            places = self.ask(url, "locate", "*" + path_of(url), HOST_NAMES)
+        except Refused as error:
+            if error.args[0] not in (NOT_FOUND, UNSUPPORTED):
+                raise
+            return [url]
+        servers = []
+        for place in places:
+            there = f"{url.partition(':')[0]}://{place['address']}/{url.split('/', 3)[3]}"
+            is_another_manager = place["is_manager"] and there.split("/")[2] != url.split("/")[2]
+            servers += self.data_servers(there) if is_another_manager else [there]
+        return servers or [url]
+
+    def checksum(self, url: str) -> str:
+        path = path_of(url)
+        answer = self.ask(url, "query", CHECKSUM, path + ("&" if "?" in path else "?") + "cks.type=adler32")
+        kind, _, value = answer.decode(errors="replace").strip("\0\n ").partition(" ")
+        return str(value) if kind.lower().startswith("adler") else ""
+
+    def read(self, url: str) -> bool:
+        if self.on_tape(url):
+            return False
+        file = bindings.File()
+        checked(file.open(literal(url), READ, timeout=self.seconds))
+        try:
+            self.send_part(0, checked(file.read(timeout=self.seconds)))
+        finally:
+            file.close(timeout=self.seconds)
+        return True
+
+    def upload(self, path: str, url: str) -> None:
+        with local_url(path) as source:
+            self.copy(source, literal(url))
+
+    def download(self, url: str, path: str) -> bool:
+        """False for a file that is only on tape, which a copy would wait for."""
+        if self.on_tape(url):
+            return False
+        with local_url(path) as destination:
+            self.copy(literal(url), destination, force=True)
+        return True
+
+    def third_party_copy(self, source: str, url: str) -> None:
+        self.copy(literal(source), literal(url), thirdparty="only")
+
+    def copy(self, source: str, destination: str, **options: Any) -> None:
+        process = XRootD.client.CopyProcess()
+        process.add_job(source, destination, **options)
+        checked((vars(process.prepare()), None))
+        status, results = process.run()
+        checked((vars(results[0].get("status", status) if results else status), None))
+
+    def rename(self, url: str, to: str) -> None:
+        self.ask(url, "mv", path_of(url), path_of(to))
+
+    def remove(self, url: str) -> None:
+        self.ask(url, "rm", path_of(url))
+
+    def remove_folder(self, url: str) -> None:
+        self.ask(url, "rmdir", path_of(url))
+
+    def makedirs(self, url: str) -> None:
+        self.ask(url, "mkdir", path_of(url), MAKE_PATH, 0o755)
+
+    def on_tape(self, url: str, copies: bool = False) -> bool:
+        return bool(self.ask(url, "stat", path_of(url))["flags"] & (IS_OFFLINE | IS_BACKED_UP * copies))
+
+    def recall(self, urls: "list[str]") -> None:
+        self.ask(urls[0], "prepare", [path_of(url) for url in urls], STAGE)

@@ -1,0 +1,76 @@
+"""Which client serves a URL, and copies that the servers make themselves."""
+
+import contextlib
+import logging
+
+import pytest
+from support.expect import fails
+from testgrid.tools import tool
+
+from srmflow.errors import UsageError
+from srmflow.storage import urls
+from srmflow.storage.faults import Fault
+from srmflow.storage.registry import GFAL2, Backends
+from srmflow.storage.settings import Transfer
+
+
+@pytest.fixture
+def backends(grid_env):
+    with contextlib.ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(contextlib.closing(Backends(Transfer(**settings))))
+
+
+def test_gfal2_stands_in_where_only_its_setup_script_knows_the_way(
+    backends, grid, folder, monkeypatch, tmp_path
+):
+    (tmp_path / "setup.sh").write_text(f"export X509_CERT_DIR={grid.env['X509_CERT_DIR']}")
+    monkeypatch.delenv("X509_CERT_DIR")
+    url, auto = grid.url("davs", folder / "file"), backends(gfal2_setup=str(tmp_path / "setup.sh"))
+    assert (auto.of(url).stat(url).size, auto.client_of(url)) == (7, GFAL2)
+    with fails(Fault.CREDENTIAL, "CA is not trusted"):
+        backends(client="native", gfal2_setup=str(tmp_path / "setup.sh")).of(url).stat(url)
+
+
+def test_gfal2_stands_in_for_bindings_that_are_missing(backends, grid, folder, monkeypatch, tmp_path):
+    (tmp_path / "pyxrootd.py").write_text("raise ImportError('no bindings')")
+    (tmp_path / "setup.sh").write_text(f"export PYTHONPATH={tmp_path}")
+    monkeypatch.setenv("SRMFLOW_GFAL2_SETUP", str(tmp_path / "setup.sh"))
+    url, auto = grid.url("root", folder / "file"), backends()
+    assert (auto.of(url).stat(url).size, auto.client_of(url)) == (7, GFAL2)
+    monkeypatch.setenv("SRMFLOW_GFAL2_PYTHON", str(tool("py39/bin/python")))
+    with fails(Fault.CLIENT, "XRootD.*no bindings.*No module named 'gfal2'"):
+        backends().of(url).stat(url)
+
+
+@pytest.mark.parametrize("client", ["native", "gfal2"])
+def test_the_bookkeeping_of_eos_is_not_listed(client, backends, grid, folder):
+    (folder / ".sys.v#.file").mkdir()
+    (folder / ".sys.a#.file.123").touch()
+    url = grid.url("root", folder)
+    assert [list(column) for column in backends(client=client).of(url).listdir(url)[:2]] == [["file"], [7]]
+
+
+@pytest.mark.parametrize("client", ["native", "gfal2"])
+def test_no_checksum_differs_from_a_denied_one(client, backends, grid, folder):
+    url = grid.url_without_checksums("davs", folder / "file")
+    backend = backends(client=client).of(url)
+    with fails(Fault.UNSUPPORTED):
+        backend.checksum(url)
+    (folder / "file").chmod(0)
+    with fails(Fault.PERMISSION):
+        backend.checksum(grid.url("davs", folder / "file"))
+
+
+def test_calls_are_logged_for_a_program_that_asks(backends, folder, caplog):
+    with caplog.at_level(logging.DEBUG, "srmflow"):
+        backends().of(str(folder)).stat(str(folder))
+    assert caplog.messages[0].startswith(f"stat {str(folder)!r}: ok")
+
+
+def test_a_query_stays_behind_the_path_unless_it_is_secret():
+    url = urls.normalise("xroot://se.example.org/d/?svcClass=disk&a=b c", query=True)
+    assert urls.join(url, "q.root") == "root://se.example.org//d/q.root?svcClass=disk&a=b%20c"
+    for query in ("authz=x", "a=1&access_token=x", "X-Amz-Signature=x", "sig=x", "a=eyJhbGciOiJSUzI1"):
+        with pytest.raises(UsageError, match="secret") as caught:
+            urls.normalise(f"https://se.example.org/a?{query}", query=True)
+        assert query not in caught.value.message
