@@ -9,18 +9,35 @@ from srmflow.errors import SrmflowError, UsageError
 from srmflow.version import __version__
 
 if TYPE_CHECKING:
-    from srmflow.api import Audit, Campaign, Finding, FinishedOutput, Plan, load_campaign
+    from srmflow.api import (
+        Audit,
+        Campaign,
+        Copy,
+        CopyFailure,
+        Dropped,
+        Finding,
+        FinishedOutput,
+        Plan,
+        Removal,
+        load_campaign,
+        open_storage,
+    )
 
 __all__ = [
     "Audit",
     "Campaign",
+    "Copy",
+    "CopyFailure",
+    "Dropped",
     "Finding",
     "FinishedOutput",
     "Plan",
+    "Removal",
     "SrmflowError",
     "UsageError",
     "__version__",
     "load_campaign",
+    "open_storage",
 ]
 
 if not TYPE_CHECKING:

@@ -29,6 +29,8 @@ class Environments:
         self._shared = shared
         self._base = base
         self._digests: dict[Path, str] = {}
+        self.brought: list[Path] = []
+        """The local files that submit commands bring to a job, but for images."""
 
     def shipped(self, own: schema.EnvironmentTable) -> list[str]:
         """The setup script, if it travels as `ship` does."""
@@ -87,16 +89,18 @@ class Environments:
                 if key == "environment":
                     found.append(value)
                 elif key in _BRING_FILES:
-                    found += [self._brought(entry.strip(' "')) for entry in value.split(",")]
+                    found += [self._brought(key, entry.strip(' "')) for entry in value.split(",")]
         return found
 
-    def _brought(self, text: str) -> object:
+    def _brought(self, key: str, text: str) -> object:
         """By content, but for a credential, which is renewed, and a folder that each run changes."""
         name = os.path.basename(text)
         if text.startswith("/") and _is_here(text) and not _CREDENTIAL_FILE.search(name):
             with suppress(UsageError):
                 if not self._base.is_relative_to(os.path.normpath(text)):
-                    return [name, self._digest(Path(text))]
+                    digest = self._digest(Path(text))
+                    self.brought += [] if key.endswith("image") else [Path(text)]
+                    return [name, digest]
         return text.removeprefix(f"{self._base}/")
 
     def _value(self, own: schema.EnvironmentTable, name: str) -> str:

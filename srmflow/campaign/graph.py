@@ -27,7 +27,7 @@ class Graph:
         self.groups: dict[str, Group] = {}
         self.policies: dict[str, Policy] = {}
         self.samples: list[Sample] = []
-        environments = Environments(table.environment, base)
+        environments = self.environments = Environments(table.environment, base)
         self._context = groups.Context(base, grid, [sample for sample, _ in samples], environments)
         self._defaults = Policy(condor=groups.merge_condor("condor", {}, table.condor, base))
         limits = self.policies[EVENTS] = groups.make_policy(

@@ -82,7 +82,7 @@ def _build(file: Path, table: schema.CampaignTable) -> Campaign:
         spec=spec,
         policies=graph.policies,
         notes=notes,
-        sources=tuple(sources.files),
+        sources=(*sources.files, *graph.environments.brought),
         describe=table.describe,
     )
 

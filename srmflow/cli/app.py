@@ -19,7 +19,7 @@ from srmflow.version import __version__
 COMMANDS = (
     *("init", "check", "plan", "submit", "run", "status", "why", "logs", "renew", "cancel"),
     *("audit", "report", "adopt", "redo", "exclude", "drop", "clean"),
-    *("fetch", "urls", "export", "schema", "wrap", "bundle", "missing"),
+    *("fetch", "urls", "export", "copy", "schema", "wrap", "bundle", "missing"),
 )
 """Each is the function of that name in the module of that name."""
 

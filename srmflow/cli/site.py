@@ -1,4 +1,4 @@
-"""For the commands that work on a campaign's storage, or on a bare `--storage` that `wrap` filled."""
+"""For the commands that work on a campaign's storage, which a campaign file or `--storage` names."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -11,6 +11,7 @@ from srmflow.cli import options
 from srmflow.errors import UsageError
 
 if TYPE_CHECKING:
+    from srmflow.campaign.model import Campaign
     from srmflow.storage.store import Store
     from srmflow.tasks.workflow import Workflow
 
@@ -34,6 +35,46 @@ def bare_store(
     )
 
 
+def _check(file: Path, storage: str | None, manifest: str | None) -> None:
+    if storage is None and manifest is not None:
+        raise UsageError("--manifest needs --storage", "A campaign file has the key `manifest`.")
+    if storage is not None and file != options.DEFAULT_FILE:
+        raise UsageError("--storage and --campaign both name a storage", "Give one of them.")
+
+
+def campaign_of(
+    file: Path, storage: str | None, manifest: str | None, connections: int | None = None
+) -> "Campaign":
+    """From its file, or as its storage describes it."""
+    _check(file, storage, manifest)
+    if storage is None:
+        return options.load(file, connections)
+    from srmflow.campaign.description import campaign_on
+
+    with bare_store(storage, manifest, connections) as store:
+        return campaign_on(store)
+
+
+@contextmanager
+def opened_campaign(
+    file: Path, storage: str | None, manifest: str | None, connections: int | None
+) -> Iterator[tuple["Store", "Workflow | None", "Campaign | None"]]:
+    """Like `opened_site`, but it heeds a storage's description of its campaign."""
+    from srmflow.campaign.description import campaign_on, is_described
+    from srmflow.planning.access import opened
+
+    if storage is None:
+        campaign = campaign_of(file, storage, manifest, connections)
+    else:
+        with opened_site(file, storage, manifest, connections) as (store, _):
+            if not is_described(store):
+                yield store, None, None
+                return
+            campaign = campaign_on(store)
+    with opened(campaign) as (store, workflow):
+        yield store, workflow, campaign
+
+
 @contextmanager
 def opened_site(
     file: Path, storage: str | None, manifest: str | None, connections: int | None
@@ -41,18 +82,15 @@ def opened_site(
     from srmflow.manifest.names import ROOT
     from srmflow.planning.access import opened
 
+    _check(file, storage, manifest)
     if storage is None:
-        if manifest is not None:
-            raise UsageError("--manifest needs --storage", "A campaign file has the key `manifest`.")
         with opened(options.load(file, connections)) as site:
             yield site
         return
-    if file != options.DEFAULT_FILE:
-        raise UsageError("--storage and --campaign both name a storage", "Give one of them.")
     with bare_store(storage, manifest, connections) as store:
         if store.stat(ROOT) is None:
             raise UsageError(
                 f"there is no manifest at {store.url(ROOT)}",
-                "Give the --storage and --manifest that `wrap` was given.",
+                "Check --storage, and give --manifest if the records lie elsewhere.",
             )
         yield store, None

@@ -52,7 +52,7 @@ def find_leftovers(
     `force` is the user's word that no attempt is alive.
     """
     holdings = read_holdings(store, list_all(store), progress)
-    found = set(_debris(store, {*recorded_paths(holdings), *_targets(workflow)}))
+    found = set(find_debris(store, {*recorded_paths(holdings), *targets_of(workflow)}))
     # The manifest comes last, so that an upload which was committed meanwhile is seen to be needed.
     holdings = list({one.history.task: one for one in (*holdings, *changed_since(store, holdings))}.values())
     for holding in holdings:
@@ -84,14 +84,14 @@ def remove(store: Store, leftovers: Sequence[Leftover], progress: Progress = sil
     tracked(store, lambda leftover: store.remove(leftover.path), leftovers, progress)
 
 
-def _targets(workflow: Workflow | None) -> Iterator[str]:
+def targets_of(workflow: Workflow | None) -> Iterator[str]:
     if workflow is not None:
         for series in workflow.series:
             for output in series.outputs:
                 yield from workflow.render(series, output.to)
 
 
-def _debris(store: Store, paths: Iterable[str]) -> Iterator[Leftover]:
+def find_debris(store: Store, paths: Iterable[str]) -> Iterator[Leftover]:
     """Our files beside `paths`, or below those that end in a slash."""
 
     def files_in(folder: str, is_tree: bool) -> dict[str, Entry]:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from srmflow.campaign.complaints import at
+from srmflow.campaign.description import described_campaign
 from srmflow.campaign.load import check_tasks, load_campaign
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SrmflowError, UsageError
@@ -44,7 +45,7 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str]) -> Workflow:
     if spec.storage in readers:
         raise UsageError(f"the campaign at {spec.storage} would read its own outputs", "Use a step for that.")
     stored = ledger.load(store)
-    if any(sample.upstream for sample in spec.samples):
+    if not spec.described and any(sample.upstream for sample in spec.samples):
         spec = _with_upstreams(spec, stored, [*readers, spec.storage])
     return Workflow(spec, ledger.foresee(stored, spec))
 
@@ -72,6 +73,9 @@ def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -
 
 
 def _ask(stack: ExitStack, upstream: Upstream, reader: Spec, readers: Sequence[str]) -> tuple[Store, Survey]:
-    spec = load_campaign(upstream.file).spec
+    if upstream.storage:
+        spec = described_campaign(upstream.storage, transfer=reader.transfer).spec
+    else:
+        spec = load_campaign(upstream.file).spec
     store = stack.enter_context(spec.connect())
     return store, survey(store, _lay_out(store, spec, readers))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from srmflow.campaign.description import describe
 from srmflow.campaign.model import Campaign
 from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.plan import Plan, make_plan
@@ -41,5 +42,7 @@ def prepare(
             vet(store, replace(state, unfinished=to_run))
         if to_run or campaign.spec.renamed_from:
             workflow = bind_seeds(store, workflow)
+        if to_run or state.has_records:
+            describe(store, campaign, workflow.spec)
         sweep(store, state)
     return Prepared(make_plan(campaign, workflow, state, only), state, only)

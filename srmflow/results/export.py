@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from srmflow.planning.access import Progress, silent
@@ -21,7 +22,7 @@ Row = Mapping[str, Any]
 
 def rows(found: Finished, progress: Progress = silent) -> Iterator[Row]:
     stale = set(found.state.stale)
-    for task, record, outputs in found.results(progress):
+    for task, record, outputs, _ in found.results(progress):
         for output in outputs:
             yield {
                 "task": task.id,
@@ -32,16 +33,23 @@ def rows(found: Finished, progress: Progress = silent) -> Iterator[Row]:
                 "stale": task.id in stale,
                 **{column: record.about.get(column) for column in _OF_ATTEMPT},
                 "values": output.values,
+                "metrics": output.metrics,
+                "inputs": output.inputs,
+                "used": record.about.get("used", []),
             }
 
 
-def csv_lines(found: Finished, table: Iterable[Row]) -> Iterator[str]:
-    """Each of a row's values gets a column of its own, such as `values.centrality`."""
+def csv_lines(found: Finished, table: Sequence[Row]) -> Iterator[str]:
+    """Each of a row's values and metrics gets a column of its own, such as `values.centrality`."""
     workflow = found.state.workflow
-    keys = [key for key in workflow.fields(next(iter(workflow))) if key not in ("event", "seed")]
-    yield _line([*COLUMNS, *(f"values.{key}" for key in keys)])
+    firsts = (task for series in workflow.series for task in islice(series, 1))
+    keys = {key: None for task in firsts for key in workflow.fields(task) if key not in ("event", "seed")}
+    metrics = {key: None for row in table for key in row["metrics"]}
+    yield _line([*COLUMNS, *(f"values.{key}" for key in keys), *(f"metrics.{key}" for key in metrics)])
     for row in table:
-        yield _line([*map(row.get, COLUMNS), *map(row["values"].get, keys)])
+        yield _line(
+            [*map(row.get, COLUMNS), *map(row["values"].get, keys), *map(row["metrics"].get, metrics)]
+        )
 
 
 def _line(cells: Iterable[object]) -> str:

@@ -57,6 +57,15 @@ def download(
     return [ended.get(one.local, one) for one in plan]
 
 
+def make_folders(paths: Sequence[str], folder: Path) -> None:
+    """The empty ones, which only the records keep."""
+    try:
+        for path in paths:
+            (folder / path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make {error.filename}: {error.strerror}", "Move it away.") from None
+
+
 def _require_room(folder: Path, size: int) -> None:
     free = shutil.disk_usage(next(filter(os.path.isdir, (folder, *folder.parents)))).free
     if size > free:
@@ -72,6 +81,8 @@ def _download(store: Store, one: Fetch) -> Fetch:
     try:
         local.parent.mkdir(parents=True, exist_ok=True)
         transfer.download(store, output.url, arrived, output.size, output.checksum)
+        if output.executable:  # for those who may read it
+            arrived.chmod((mode := arrived.stat().st_mode) | (mode & 0o444) >> 2)
         if os.path.lexists(local):  # also one that appeared during the download
             aside = local.rename(names.beside(str(local), "aside", store.clock.token()))
             detail = f"the file that was there is now {aside}"

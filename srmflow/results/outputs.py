@@ -1,9 +1,9 @@
 """The outputs of finished tasks, and where they really lie."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from srmflow.manifest.done import location
 from srmflow.manifest.history import History, is_among, read_record
@@ -38,13 +38,19 @@ class FinishedOutput:
     seed: int | None
     """None for an adopted event, and for a step that has none."""
     values: Mapping[str, str]
-    """The task's matrix values, and its row of `events.table`."""
+    """The task's matrix values, those of its sample, and its row of `events.table`."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    inputs: tuple[Mapping[str, Any], ...] = ()
+    """The `name`, `url`, `size` and `checksum` of each file that the task read, as far as they are known."""
+    executable: bool = False
 
 
 class FinishedTask(NamedTuple):
     task: Task
     record: Record
     outputs: list[FinishedOutput]
+    folders: list[str]
+    """The paths of the empty folders in its outputs."""
 
 
 @dataclass(frozen=True)
@@ -83,15 +89,25 @@ class Finished:
     def _result(self, task: Task) -> FinishedTask:
         record, fields = self._record(task), self.state.workflow.fields(task)
         values = {key: str(value) for key, value in fields.items() if key not in ("event", "seed")}
+        of_task = (record.seed, values, record.metrics, _inputs(task, record))
         outputs = []
         for file in self._files(task, record):
             url = self.store.url(self._location(task, file))
+            executable = bool((file.mode or 0) & 0o100)
             outputs.append(
                 FinishedOutput(
-                    task.id, file.name, file.path, url, file.size, file.adler32, record.seed, values
+                    task.id, file.name, file.path, url, file.size, file.adler32, *of_task, executable
                 )
             )
-        return FinishedTask(task, record, outputs)
+        folders = [
+            path
+            for tree in (self._declared(task) if record.folders else ())
+            for name in record.folders
+            if tree.name.endswith("/") and name.startswith(tree.name)
+            if self._wanted(name, path := tree.to + name.removeprefix(tree.name))
+            if not is_among(path, self.state.dropped.get(task.id, ()))
+        ]
+        return FinishedTask(task, record, outputs, folders)
 
     def _record(self, task: Task) -> Record:
         try:
@@ -119,6 +135,16 @@ class Finished:
 
     def _wanted(self, *spellings: str) -> bool:
         return not self.names or any(fnmatchcase(text, glob) for text in spellings for glob in self.names)
+
+
+def _inputs(task: Task, record: Record) -> tuple[dict[str, Any], ...]:
+    """Of a listed file that was read in place, the record has only the address."""
+    staged = record.about.get("inputs", [])
+    listed = [] if task.group.stage else record.about.get("members", [])
+    return tuple(
+        {"name": one.get("name"), "url": one["url"], "size": one.get("size"), "checksum": one.get("adler32")}
+        for one in (*staged, *({"url": one["file"]} for one in listed if one.keys() == {"file"}))
+    )
 
 
 def finished(

@@ -189,14 +189,19 @@ def lacks_entry(store: Store) -> BadRecord:
     return BadRecord(f"{store.url(FOLDER)} lacks an entry", _RESTORE)
 
 
-def _follow(store: Store) -> Ledger | None:
-    """Entries are named `NUMBER~LENGTH~DIGEST~TOKEN`. Of chains of one length, the highest digest counts."""
+def entries(store: Store) -> dict[tuple[int, str], str]:
+    """The paths of the whole ones, by number and digest. They are named `NUMBER~LENGTH~DIGEST~TOKEN`."""
     paths: dict[tuple[int, str], str] = {}
     for name, size in store.sizes(FOLDER).items():
         fields = name.split("~")
         if len(fields) == 4 and fields[0].isdecimal() and fields[1] == str(size):
             paths[int(fields[0]), fields[2]] = f"{FOLDER}/{name}"
-    if not paths:
+    return paths
+
+
+def _follow(store: Store) -> Ledger | None:
+    """Of chains of one length, the highest digest counts."""
+    if not (paths := entries(store)):
         return Ledger()
     rivals = dict(zip(paths, store.map(lambda place: _read(store, place[1], paths[place]), paths)))
     top, last = max(paths)

@@ -18,10 +18,10 @@ def masked(member: Member) -> Member:
     """As it may be stored: a cell that holds a credential gives way to its digest."""
     if "file" in member and len(member) == 1:  # a list refuses them, and may be long
         return member
-    return {name: cell if mask(cell) == cell else _hidden(cell) for name, cell in member.items()}
+    return {name: cell if mask(cell) == cell else hidden(cell) for name, cell in member.items()}
 
 
-def _hidden(cell: str) -> str:
+def hidden(cell: str) -> str:
     return f"masked-{hashlib.sha256(cell.encode()).hexdigest()}"
 
 

@@ -13,7 +13,7 @@ from srmflow.manifest import names
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import Stamp, fingerprint_of
-from srmflow.storage import transfer
+from srmflow.storage import transfer, urls
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
@@ -90,7 +90,9 @@ class Stamps:
         return self._contents[item.sources]
 
     def _at(self, source: str, *, mirrored: bool) -> str | None:
-        """A mirror may be down without stopping a plan."""
+        """A mirror may be down without stopping a plan. A description sends its reader to no other host."""
+        if self._workflow.spec.described and urls.is_absolute(source):
+            return None
         store = self._store.waiting(replace(self._store.patience, seconds=0)) if mirrored else self._store
         try:
             if (size := store.size(source)) is None:

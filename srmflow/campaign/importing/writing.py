@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from string import Template
 
@@ -32,13 +32,17 @@ def starter(file: Path, storage: str) -> dict[Path, str]:
     return {file: template.substitute(name=quoted(name), storage=quoted(storage)), **scripts}
 
 
-def write_new(files: Mapping[Path, str]) -> None:
-    """All of the files, or none."""
+def refuse_taken(files: Iterable[Path]) -> None:
     if taken := [str(path) for path in files if os.path.lexists(path)]:
         raise UsageError(
             f"{' and '.join(taken)} would be overwritten, so nothing was written",
             "Name another folder, as in `srmflow init new`, or move what is there away.",
         )
+
+
+def write_new(files: Mapping[Path, str]) -> None:
+    """All of the files, or none."""
+    refuse_taken(files)
     written: list[Path] = []
     try:
         for path, text in files.items():

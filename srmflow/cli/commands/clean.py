@@ -1,13 +1,14 @@
 """`srmflow clean`"""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from srmflow.cli import options
 from srmflow.cli.render import terminal
-from srmflow.cli.site import Manifest, Storage, opened_site
+from srmflow.cli.site import Manifest, Storage, opened_campaign, opened_site
 from srmflow.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 
 def clean(
     yes: options.Yes = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Remove the whole campaign: what it recorded, and its manifest.")
+    ] = False,
     older_than: Annotated[
         str,
         typer.Option(metavar="AGE", help="Keep younger files. Such as 0, 12h or 30d."),
@@ -38,17 +42,23 @@ def clean(
 ) -> None:
     """Delete old plans, and the uploads that dead attempts left. Without --yes, only show them.
 
-    It never deletes an output, a record, or an upload that a running job may need.
+    Without --all, it never deletes an output, a record, or an upload that a running job may need.
 
     \b
     srmflow clean
     srmflow clean --yes
     srmflow clean --set-aside --older-than 30d --yes
+    srmflow clean --all
     """
     from srmflow.campaign.load import load_outline
     from srmflow.maintenance import pruning
     from srmflow.maintenance.clean import find_leftovers, remove
 
+    if everything:
+        if set_aside or older_than != "1d":
+            raise UsageError("--all goes with neither --set-aside nor --older-than", "Run them one by one.")
+        _clean_all(file, storage, manifest, connections, yes, force, as_json)
+        return
     age = _seconds(older_than)
     with (
         opened_site(file, storage, manifest, connections) as (store, workflow),
@@ -81,6 +91,51 @@ def clean(
     _explain(found)
     if (found.chosen or plans) and not yes:
         terminal.tell("Nothing was deleted. Pass --yes to do it.")
+
+
+def _clean_all(
+    file: Path,
+    storage: str | None,
+    manifest: str | None,
+    connections: int | None,
+    yes: bool,
+    force: bool,
+    as_json: bool,
+) -> None:
+    from srmflow.maintenance import removal
+
+    with (
+        opened_campaign(file, storage, manifest, connections) as (store, workflow, campaign),
+        terminal.progress("Clean") as progress,
+    ):
+        removal.refuse_if_at_work(campaign or removal.outline(store), force=force)
+        found = removal.find_all(store, workflow, progress)
+        if yes:
+            removal.remove_all(store, found, progress)
+    kinds = {"output": found.outputs, "manifest": found.manifest}
+    files = [
+        {"url": store.url(path), "kind": kind, "size": size}
+        for kind, sizes in kinds.items()
+        for path, size in sizes.items()
+    ]
+    total, strangers = sum(sum(sizes.values()) for sizes in kinds.values()), list(map(store.url, found.kept))
+    if as_json:
+        terminal.emit_json({"deleted": yes, "files": files, "bytes": total, "strangers": strangers})
+    elif files:
+        for path, size in found.outputs.items():
+            terminal.say(f"{store.url(path)} ({terminal.size(size)})")
+        terminal.say(
+            f"{'Deleted' if yes else 'Would delete'} {terminal.count(len(found.outputs), 'file')} "
+            f"and the {len(found.manifest):,} of the manifest ({terminal.size(total)})."
+        )
+    else:
+        terminal.say("There is nothing to delete.")
+    if strangers:
+        terminal.tell(f"Kept what no record names: {terminal.some(strangers, 3)}")
+    if found.adopted and not yes:
+        terminal.warn(f"among them is what `adopt` recorded: {terminal.count(found.adopted, 'file')}")
+    if files and not yes:
+        terminal.tell("Nothing was deleted. Pass --yes to do it. That cannot be undone.")
 
 
 def _seconds(text: str) -> float:

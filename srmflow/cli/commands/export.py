@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from srmflow.cli import options, results
+from srmflow.cli import options, results, site
 from srmflow.cli.render import terminal
 
 
@@ -10,6 +10,8 @@ def export(
     tasks: options.Tasks = None,
     form: Annotated[Literal["csv", "jsonl"], typer.Option("--format", help="CSV, or JSON lines.")] = "csv",
     names: results.Names = None,
+    storage: site.Storage = None,
+    manifest: site.Manifest = None,
     file: options.CampaignFile = options.DEFAULT_FILE,
     connections: options.Connections = None,
     as_json: options.AsJson = False,
@@ -24,7 +26,7 @@ def export(
     """
     from srmflow.results.export import csv_lines, rows
 
-    campaign = options.load(file, connections)
+    campaign = site.campaign_of(file, storage, manifest, connections)
     with results.opened_results(campaign, tasks, names) as found, terminal.progress("Reading") as progress:
         table = list(rows(found, progress))  # all or nothing: half a table looks like a whole one
     results.warn_if_unmatched(found, len(table))

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from srmflow.cli import options, results
+from srmflow.cli import options, results, site
 from srmflow.cli.render import terminal
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ def fetch(
         bool, typer.Option("--set-aside", help="Rename a local file that differs, and fetch the stored one.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how much there is to fetch.")] = False,
+    storage: site.Storage = None,
+    manifest: site.Manifest = None,
     file: options.CampaignFile = options.DEFAULT_FILE,
     connections: options.Connections = None,
     as_json: options.AsJson = False,
@@ -33,18 +35,24 @@ def fetch(
     \b
     srmflow fetch gplot
     srmflow fetch events/0-5 --name freezeout.dat --to /data/me/auau
+    srmflow fetch gplot --storage davs://se.example.org/store/you/auau-200
     """
-    from srmflow.results.fetch import compare, download
+    from srmflow.results.fetch import compare, download, make_folders
 
     to = to.expanduser()
-    with results.opened_results(options.load(file, connections), tasks, names) as found:
+    campaign = site.campaign_of(file, storage, manifest, connections)
+    with results.opened_results(campaign, tasks, names) as found:
         with terminal.progress("Reading records") as progress:
-            outputs = list(found.outputs(progress))
+            outputs, folders = [], []
+            for result in found.results(progress):
+                outputs += result.outputs
+                folders += result.folders
         with terminal.progress("Comparing") as progress:
             files = compare(found.store, outputs, to, progress)
         if not dry_run:
             with terminal.progress("Fetching") as progress:
                 files = download(found.store, files, to, set_aside=set_aside, progress=progress)
+            make_folders(folders, to)
     results.warn_if_unmatched(found, len(files))
     if as_json:
         terminal.emit_json({"files": list(map(_fields, files)), "unfinished": found.unfinished})

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from srmflow.cli import options
+from srmflow.cli import options, site
 from srmflow.cli.render import terminal
 from srmflow.errors import UsageError
 
@@ -12,16 +12,23 @@ from srmflow.errors import UsageError
 def init(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write.")] = Path(),
     source: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="FILE", help="Convert an HTCondor submit file or a gLite JDL."),
+        str | None,
+        typer.Option("--from", metavar="FILE|URL", help="A submit file or JDL, or a campaign's storage."),
     ] = None,
     storage: Annotated[
         str | None, typer.Option(metavar="URL", help="Where results go. Default: the folder `results`.")
     ] = None,
+    manifest: Annotated[
+        str | None, typer.Option(metavar="URL", help="With --from URL: where its records lie, if elsewhere.")
+    ] = None,
+    code: Annotated[
+        str,
+        typer.Option(metavar="FINGERPRINT", help="With --from URL: an older version, as `export` names it."),
+    ] = "",
     file: options.CampaignFile = options.DEFAULT_FILE,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a starter campaign, or convert your job description.
+    """Write a starter campaign, convert your job description, or rebuild a campaign from its storage.
 
     The starter runs at once. Nothing is overwritten.
 
@@ -29,6 +36,7 @@ def init(
     srmflow init
     srmflow init pi --storage root://se.example.org//store/me/pi
     srmflow init --from hydro.sub
+    srmflow init mine --from davs://se.example.org/store/you/top --storage results
     """
     from srmflow.campaign.importing.writing import DEFAULT_STORAGE, starter, write_new
     from srmflow.storage import urls
@@ -37,13 +45,22 @@ def init(
         raise UsageError(f"-c {file}: that is a folder", "Give a file's name, or leave -c out.")
     file, notes = folder / file, list[str]()
     urls.resolve(storage or DEFAULT_STORAGE, folder)  # an address with a password must not reach the file
-    if source:
-        from srmflow.campaign.importing.convert import convert
+    if source and ("://" in source or manifest or Path(source, "_srmflow").is_dir()):
+        from srmflow.results.handover import take_over
 
-        files, notes = convert(source, file, storage)
+        with site.bare_store(source, manifest, None) as store:
+            files, notes = take_over(store, file, storage, code)
+    elif manifest or code:
+        raise UsageError("--manifest and --code need a storage", "Name it with --from URL.")
     else:
-        files = starter(file, storage or DEFAULT_STORAGE)
-    write_new(files)
+        if source:
+            from srmflow.campaign.importing.convert import convert
+
+            texts, notes = convert(Path(source), file, storage)
+        else:
+            texts = starter(file, storage or DEFAULT_STORAGE)
+        write_new(texts)
+        files = list(texts)
     for note in notes:
         terminal.warn(note)
     try:

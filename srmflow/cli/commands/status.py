@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from srmflow.cli import options
+from srmflow.cli import options, site
 from srmflow.cli.render import terminal
 from srmflow.errors import SrmflowError
 
@@ -14,6 +14,8 @@ def status(
     interval: Annotated[
         int, typer.Option(min=1, max=86400, metavar="SECONDS", help="Between two refreshes.")
     ] = 15,
+    storage: site.Storage = None,
+    manifest: site.Manifest = None,
     file: options.CampaignFile = options.DEFAULT_FILE,
     as_json: options.AsJson = False,
 ) -> None:
@@ -37,7 +39,7 @@ def status(
     from srmflow.monitoring.watch import follow
 
     warned: list[str] = []
-    campaign = options.load(file)
+    campaign = site.campaign_of(file, storage, manifest)
     for now in itertools.islice(follow(campaign, interval), None if watch else 1):
         spent = budget(campaign, now, clock := time.time())
         redraw = watch and not as_json and sys.stdout.isatty()

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
+from srmflow.campaign.description import describe
 from srmflow.campaign.model import Campaign
 from srmflow.maintenance.adoption.candidates import Candidate, LeftOut, Sorting, sort_out
 from srmflow.maintenance.adoption.lookalike import lookalike
@@ -51,6 +52,8 @@ def adopt(
         if sorting.candidates and not dry_run and workflow.ledger.foreseen:
             workflow = bind_seeds(store, workflow)  # a rival's ledger may share out a list differently
             sorting = sort_out(store, workflow, keep_outliers)
+        if sorting.candidates and not dry_run:
+            describe(store, campaign, workflow.spec)
         checksums: Checksums = (lambda _: ()) if dry_run else partial(_trusted, store)
         pool = store
         if not trust and sorting.candidates:

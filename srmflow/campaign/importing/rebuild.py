@@ -1,0 +1,66 @@
+"""Writes a campaign's files again, from what its storage keeps of them."""
+
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from srmflow.campaign import description
+from srmflow.campaign.description import Description
+from srmflow.campaign.importing.writing import refuse_taken
+from srmflow.campaign.screening import REDACTED
+from srmflow.errors import UsageError
+from srmflow.storage import urls
+from srmflow.storage.store import Store
+from srmflow.worker import archives, parcels, software
+
+
+def rebuild(
+    store: Store, found: Description, file: Path, storage: str | None
+) -> tuple[list[Path], list[str]]:
+    """Returns what was written beside `file`, and notes. With no `storage`, it stays where it is."""
+    notes = [f"the storage has no copy of {name}: {reason}" for name, reason in found.left_out.items()]
+    text = description.relocated(found.file, storage or store.root, "" if storage else store.manifest)
+    for place, name in found.places.items():
+        text = text.replace(f'"{place}"', f'"{name}"').replace(f"'{place}'", f"'{name}'")
+    if REDACTED in text:
+        notes.append(f"a credential in {file} was not stored: look for {REDACTED}")
+    with tempfile.TemporaryDirectory(prefix="srmflow-") as scratch:
+        draft, archive = Path(scratch, "draft"), Path(scratch, "archive")
+        _fetch(store, description.FOLDER, found.files, archive)
+        with zipfile.ZipFile(archive) as packed:
+            if sum(one.file_size for one in packed.infolist()) > 2 * description.MAX_BYTES:
+                raise UsageError(f"the files in {store.url(description.FOLDER)} are too large to be ours")
+        archives.unpack(archive, "zip", draft)
+        notes += _add_software(store, found, draft, archive)
+        (draft / file.name).unlink(missing_ok=True)  # it may be a link
+        (draft / file.name).write_text(text, encoding="utf-8")
+        tops = sorted(os.listdir(draft), key=lambda name: (name != file.name, name))
+        refuse_taken([file.with_name(name) for name in tops])
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            return [Path(shutil.move(draft / name, file.with_name(name))) for name in tops], notes
+        except OSError as error:
+            raise UsageError(
+                f"cannot write {file}: {error}", "Choose a folder that you may write to."
+            ) from None
+
+
+def _add_software(store: Store, found: Description, draft: Path, archive: Path) -> Iterator[str]:
+    for one in description.software_of(found.spec):
+        local = draft / urls.relative_path(found.software[one.digest])
+        if not software.stored(store, one):
+            yield f"the storage has no copy of {local.relative_to(draft)}: no job has needed it"
+        elif not local.exists() and local.resolve().is_relative_to(draft.resolve()):
+            _fetch(store, software.FOLDER, one.digest, archive if one.kind == "folder" else local)
+            if one.kind == "folder":
+                archives.unpack(archive, "tar", local)
+
+
+def _fetch(store: Store, folder: str, label: str, local: Path) -> None:
+    for parcel in parcels.listed(store, folder):
+        if parcel.label == label and parcel.is_whole(store):
+            return parcel.fetch(store, local)
+    raise UsageError(f"{store.url(folder)} has lost {label}", "Ask the campaign's owner for its files.")

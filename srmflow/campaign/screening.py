@@ -1,0 +1,56 @@
+"""Keeps credentials out of what the storage learns of a campaign. A file in doubt stays at home."""
+
+import json
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Any
+
+from srmflow.storage.credentials import discover
+from srmflow.storage.redact import mask
+from srmflow.tasks.members import hidden
+
+REDACTED = "[redacted]"
+_NAMES = (
+    *("x509up*", "bt_u*", "krb5cc*", "id_rsa", "id_e*sa", "id_ed25519", "*token", "*.use"),
+    *(".netrc", ".pgpass", ".env", ".git", ".git-credentials", ".ssh", ".globus", ".aws"),
+    *("*.keytab", "*.p12", "*.pfx", "*.jks"),
+)
+_KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----")
+_ASSIGNED = re.compile(
+    r"""(?:token|password|passwd|secret|(?:api|access|secret)_?key)["']?\s*[=:,]\s*["']([^\s"'${/]{6,})["']""",
+    re.IGNORECASE,
+)
+
+
+def secrets_in(text: str) -> list[str]:
+    """Those that `mask` cannot know: the user's own, and what is quoted after a word such as `password`."""
+    own = [one.content for one in discover() if one.content and one.content in text]
+    return [*own, *_ASSIGNED.findall(text)]
+
+
+def may_hold_credential(name: str, data: bytes) -> bool:
+    if any(fnmatchcase(part, glob) for part in PurePosixPath(name).parts for glob in _NAMES):
+        return True
+    text = data.decode("latin-1")
+    return bool(_KEY.search(text) or secrets_in(text)) or mask(text) != text
+
+
+def screened_text(text: str, secrets: Sequence[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, REDACTED)
+    return mask(text)
+
+
+def screened_json(text: str, secrets: Sequence[str]) -> Any:
+    """A string that holds a credential gives way to its digest, as it does in the ledger."""
+
+    def screen(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: screen(one) for key, one in value.items()}
+        if isinstance(value, list):
+            return list(map(screen, value))
+        return hidden(value) if isinstance(value, str) and screened_text(value, secrets) != value else value
+
+    return screen(json.loads(text))

@@ -1,0 +1,76 @@
+"""Finished outputs as a coffea fileset: a dataset for each sample and window."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from srmflow.errors import UsageError
+from srmflow.planning.access import Progress, silent
+from srmflow.results.outputs import Finished, FinishedTask
+from srmflow.storage import urls
+from srmflow.worker import metrics
+
+TREE = "Events"
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII)
+_RESERVED = {"dataset", "filename", "treename", "metadata", "entrystart", "entrystop"}
+_RESERVED |= {"fileuuid", "numentries", "uuid", "clusters"}
+"""coffea refuses these in a dataset's metadata."""
+
+
+def fileset(
+    found: Finished, door: str, tree: str | None = None, progress: Progress = silent
+) -> tuple[dict[str, Any], list[str]]:
+    """Also returns notes. The metrics are summed over just the tasks whose files are listed."""
+    by_dataset: dict[str, list[FinishedTask]] = {}
+    campaign = found.state.workflow.spec.name
+    for result in found.results(progress):
+        by_dataset.setdefault("/".join(result.task.series.values.values()) or campaign, []).append(result)
+    datasets, notes = {}, []
+    for name, tasks in by_dataset.items():
+        steps = {one.task.group.name for one in tasks if one.outputs}
+        if not steps:
+            continue
+        tasks = [one for one in tasks if one.task.group.name in steps]
+        if len(steps) > 1 or any(map(_has_two_outputs, tasks)):
+            raise UsageError(
+                f"the dataset {name} would mix different outputs, and count its events twice",
+                "Name one step, and pick one output with --name.",
+            )
+        values = {key: _typed(value) for key, value in tasks[0].task.series.fields.items()}
+        if (sums := _sums(tasks)) is None:
+            notes.append(f"{name} has no metrics, since some of its tasks reported none")
+        if clash := sorted((sums or {}).keys() & values.keys()):
+            notes.append(f"in {name}, the metric {clash[0]} takes the place of the value of that name")
+        own_tree = tree or values.get("treename") or TREE
+        addresses = (output.url for one in tasks for output in one.outputs)
+        datasets[name] = {
+            "files": {_through(door, url, found.store.root): own_tree for url in addresses},
+            "metadata": {key: one for key, one in (values | (sums or {})).items() if key not in _RESERVED},
+        }
+    return datasets, notes
+
+
+def _through(door: str, url: str, root: str) -> str:
+    path = url.removeprefix(root).lstrip("/")
+    return urls.join(door, path if urls.is_local(root) else unquote(path))
+
+
+def _has_two_outputs(result: FinishedTask) -> bool:
+    declared = result.record.outputs
+    return len({target.path for target in declared for one in result.outputs if target.holds(one.path)}) > 1
+
+
+def _typed(value: str) -> Any:
+    if found := _NUMBER.fullmatch(value):
+        return float(value) if found[2] or found[3] else int(value)
+    return value
+
+
+def _sums(tasks: Sequence[FinishedTask]) -> dict[str, float] | None:
+    """A step that reports nothing itself stands for what its parents reported."""
+    if tasks[0].task.group.metrics:
+        parts = [one.record.metrics if one.record.about.get("metrics") else None for one in tasks]
+    else:
+        parts = [part for one in tasks for part in one.record.about.get("sums", {}).values()]
+    return None if None in parts else metrics.total([part for part in parts if part])

@@ -1,0 +1,1 @@
+"""Makes a verified copy of a storage, which is a whole campaign."""

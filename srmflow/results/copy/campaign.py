@@ -1,0 +1,218 @@
+"""Copies a campaign: what its tasks rest on, then all markers, and then task by task.
+
+At no instant does the copy call a task done with other bytes than its record names.
+"""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from srmflow.campaign import description
+from srmflow.campaign.model import Campaign
+from srmflow.errors import UsageError
+from srmflow.manifest import names
+from srmflow.manifest.done import Problem
+from srmflow.manifest.history import DROPPED, refuse_newer
+from srmflow.manifest.listing import list_task_folders
+from srmflow.planning.access import Progress, silent
+from srmflow.planning.tracking import tracked
+from srmflow.results.copy.carrier import Carrier
+from srmflow.results.copy.task import Pair, Result, copy_entry, copy_task, result_of
+from srmflow.storage import transfer, urls
+from srmflow.storage.backend import FOLDER
+from srmflow.storage.faults import StorageError
+from srmflow.storage.retry import Patience
+from srmflow.storage.store import Store
+from srmflow.tasks import format_1, ledger
+from srmflow.tasks.survey import survey
+from srmflow.tasks.workflow import Workflow
+from srmflow.worker import parcels, software
+
+_PATIENCE = Patience(seconds=120.0)
+_PARCELS = (software.FOLDER, description.FOLDER)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopyFailure:
+    """A file that was not copied. `kind` is lost, checksum, tape or denied."""
+
+    task: str
+    """Empty for an input."""
+    kind: str
+    url: str
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copy:
+    """What one run of `copy` did."""
+
+    tasks: int
+    """Those that have an entry in the manifest."""
+    changed: int
+    files: int
+    bytes: int
+    third_party: int
+    """How many of the files went from server to server."""
+    failures: tuple[CopyFailure, ...]
+    set_aside: tuple[str, ...]
+    """Paths at which another file stood."""
+    spared: tuple[str, ...]
+    """Tasks whose outputs were dropped at the source after they were copied. The copy keeps them."""
+    outside: tuple[str, ...]
+    """Inputs below the source that the campaign names by their full addresses."""
+
+
+def copy_campaign(
+    source: Store,
+    workflow: Workflow | None,
+    storage: str,
+    manifest: str,
+    campaign: Campaign | None,
+    progress: Progress = silent,
+) -> Copy:
+    """To normalised addresses. With no campaign, as for what `wrap` stored, no input is copied."""
+    carrier = _carrier(source, storage, manifest)
+    source, target = carrier.source, carrier.target
+    # The ledger is listed after the tasks, so that it holds the seed of each record.
+    entries, copied = _entries(source), _entries(target)
+    pairs = [Pair(task, entries.get(task, {}), copied.get(task, {})) for task in entries | copied]
+    for pair in pairs:
+        refuse_newer(source, pair.history(pair.source))
+        if pair.has_diverged:
+            raise _diverged(target, f"a result of {pair.task}")
+    inputs = set(input_sources(workflow) if workflow else ())
+    failures = _copy_ground(carrier, inputs)
+    for folder in _PARCELS:
+        _copy_parcels(carrier, folder)
+    if campaign and workflow and not description.is_described(target):
+        description.describe(target, campaign, workflow.spec)
+    if workflow and any(name.format == "1" for pair in pairs for name in pair.history(pair.source).records):
+        format_1.OldBasis(source, workflow).carry_over(target)
+    done = survey(target, workflow).done if workflow and copied else {}
+    todo = [pair for pair in pairs if pair.task not in done or pair.new_records or pair.new_markers]
+    spared = [pair.task for pair in todo if pair.task in done and _only_drops(pair)]
+    todo = [pair for pair in todo if not (pair.task in done and _only_drops(pair))]
+    results = source.map(lambda pair: _result(source, pair), todo)
+    markers = [pair.history().path(name) for pair in todo for name in pair.new_markers]
+    target.map(lambda path: copy_entry(carrier, path), markers)
+    wanted = {file.path for result in results if result for file in result.files}
+    work = list(zip(todo, results, strict=True))
+    problems = tracked(target, lambda each: copy_task(carrier, *each, wanted), work, progress)
+    for pair, some in zip(todo, problems, strict=True):
+        failures += [CopyFailure(task=pair.task, **problem._asdict()) for problem in some]
+    _start_recall(source, [one.url for one in failures if one.kind == "tape"])
+    return Copy(
+        tasks=len(pairs),
+        changed=sum(bool(pair.new_records or pair.new_markers) for pair in todo),
+        files=len(carrier.by_servers) + len(carrier.streamed),
+        bytes=sum(carrier.by_servers) + sum(carrier.streamed),
+        third_party=len(carrier.by_servers),
+        failures=tuple(failures),
+        set_aside=tuple(sorted(carrier.set_aside)),
+        spared=tuple(spared),
+        outside=tuple(sorted({path for path in inputs if path.startswith(f"{source.root}/")})),
+    )
+
+
+def copy_ground(source: Store, workflow: Workflow, storage: str) -> list[CopyFailure]:
+    """Only the seeds and the inputs, so that a run on `storage` makes the same results anew."""
+    return _copy_ground(_carrier(source, storage, ""), set(input_sources(workflow)))
+
+
+def _carrier(source: Store, storage: str, manifest: str) -> Carrier:
+    source = source.waiting(_PATIENCE)
+    target = replace(source, root=storage, manifest=manifest)
+    if target.url(names.ROOT) == source.url(names.ROOT):
+        raise UsageError(f"{target.url(names.ROOT)} is the campaign's own manifest", "Name another storage.")
+    return Carrier(source, target)
+
+
+def _entries(store: Store) -> dict[str, dict[str, int]]:
+    """By task."""
+    found: dict[str, dict[str, int]] = {}
+    for folder, sizes in list_task_folders(store).items():
+        for name, size in sizes.items():
+            if name.count("~") > 1 and size != FOLDER:
+                found.setdefault(names.task_at(folder, name.partition("~")[0]), {})[name] = size
+    return found
+
+
+def _diverged(target: Store, what: str) -> UsageError:
+    return UsageError(
+        f"{target.root} has {what} that the source does not know: it is another campaign, or was used since",
+        "Name a new folder. Nothing was changed.",
+    )
+
+
+def _only_drops(pair: Pair) -> bool:
+    return not pair.new_records and all(name.split("~")[2] == DROPPED for name in pair.new_markers)
+
+
+def _result(source: Store, pair: Pair) -> Result | None:
+    """Without what was dropped on either side."""
+    removals = pair.history(pair.target, pair.source).removals
+    return result_of(source, pair.history(pair.source)._replace(removals=removals))
+
+
+def _copy_ground(carrier: Carrier, inputs: set[str]) -> list[CopyFailure]:
+    source, target = carrier.source, carrier.target
+    wanted, there = ledger.entries(source), ledger.entries(target)
+    if there.keys() - wanted.keys():
+        raise _diverged(target, "seeds")
+    for place in sorted(wanted.keys() - there.keys()):
+        copy_entry(carrier, wanted[place])
+    files = dict(_input_files(source, inputs))
+    problems = source.map(lambda path: _copy_input(carrier, path, files[path]), files)
+    return [CopyFailure(task="", **problem._asdict()) for problem in problems if problem]
+
+
+def _input_files(store: Store, inputs: set[str]) -> Iterator[tuple[str, int]]:
+    """Those below the storage, with their sizes."""
+    relative = {path.removeprefix(f"{store.root}/") for path in inputs}
+    paths = sorted(path for path in relative if not urls.is_absolute(path))
+    for path, size in zip(paths, store.map(store.size, paths), strict=True):
+        if size == FOLDER:
+            files = store.walk(path).items()
+            yield from (
+                (posixpath.join(path, rest), one.size) for rest, one in files if names.MARK not in rest
+            )
+        elif size is not None:
+            yield path, size
+
+
+def input_sources(workflow: Workflow) -> Iterator[str]:
+    for series in workflow.series:
+        shared = all(workflow.is_shared(series, declared) for declared in series.group.inputs)
+        for task in [next(iter(series))] if shared and len(series) else series:
+            yield from (path for item in workflow.inputs(task) for path in item.sources)
+        for task in series if series.source == "files" else ():
+            yield from workflow.listed_files(task)
+
+
+def _copy_input(carrier: Carrier, path: str, size: int) -> Problem | None:
+    try:
+        content = transfer.Content(size, transfer.checksum(carrier.source, path, size))
+        if carrier.holds(path, content):
+            return None
+        if not (carrier.renames and carrier.try_rename(carrier.upload(path, path, content), path)):
+            carrier.put_openly(path, path, content)
+    except StorageError as error:
+        return carrier.problem(error, path)
+    return None
+
+
+def _copy_parcels(carrier: Carrier, folder: str) -> None:
+    """The descriptions go last, after the files that they name."""
+    there = {one.path for one in parcels.listed(carrier.target, folder) if one.is_whole(carrier.target)}
+    for parcel in sorted(parcels.listed(carrier.source, folder), key=lambda one: one.label[0].isdigit()):
+        if parcel.path not in there and parcel.is_whole(carrier.source):
+            carrier.put(parcel.path, parcel.path, parcel.content)
+
+
+def _start_recall(store: Store, addresses: Sequence[str]) -> None:
+    """For the next run."""
+    for start in range(0, len(addresses), 500):
+        with suppress(StorageError):
+            store.backend(addresses[start]).recall(addresses[start : start + 500])

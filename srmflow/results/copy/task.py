@@ -1,0 +1,180 @@
+"""Copies one task: its files, and then its records under the names that they have.
+
+The copy's markers are written before any of this, so a retired record vouches for nothing.
+"""
+
+import zlib
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple
+
+from srmflow.manifest.done import Expectation, Problem, location, verdict_of
+from srmflow.manifest.history import BY_AUDIT, TAKEN, History, history_of, is_among, mark, read_record
+from srmflow.manifest.names import IN_PLACE, RecordName
+from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
+from srmflow.results.copy.carrier import Carrier
+from srmflow.storage import transfer
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.store import Store
+from srmflow.storage.transfer import Content
+
+
+class Pair(NamedTuple):
+    """A task's entries in the two manifests, as names with their sizes."""
+
+    task: str
+    source: Mapping[str, int]
+    target: Mapping[str, int]
+
+    def history(self, *sides: Mapping[str, int]) -> History:
+        merged = {name: size for side in sides for name, size in side.items()}
+        return history_of(self.task, [(name.split("~"), size) for name, size in merged.items()])
+
+    @property
+    def new_records(self) -> list[RecordName]:
+        """Those that the target lacks, or has in part."""
+        records = self.history(self.source).records
+        return [name for name in records if self.target.get(str(name)) != self.source[str(name)]]
+
+    @property
+    def new_markers(self) -> list[str]:
+        records = set(map(str, self.history(self.source).records))
+        return [name for name in self.source if name not in self.target and name not in records]
+
+    @property
+    def condemnations(self) -> list[str]:
+        """The markers by which an audit of the copy has retired what is sound at the source."""
+        return [name for name in self.target if name.endswith(BY_AUDIT) and name not in self.source]
+
+    @property
+    def has_diverged(self) -> bool:
+        """Whether the task was run, or redone, on the copy."""
+        own = self.history({name: size for name, size in self.target.items() if name not in self.source})
+        return bool(own.records or own.retired - own.condemned - self.history(self.source).retired)
+
+
+class Result(NamedTuple):
+    """The record that stands for a task, and those of its files that the copy should hold."""
+
+    name: RecordName
+    files: Sequence[File]
+
+
+def result_of(store: Store, history: History) -> Result | None:
+    """`history` is one that `store` has all the records of."""
+    name = history.unrivalled or (verdict_of(store, history, Expectation()).name if history.live else None)
+    record = _read(store, history, name) if name else None
+    return Result(name, history.kept(name, record)) if name and record else None
+
+
+def _read(store: Store, history: History, name: RecordName) -> Record | None:
+    try:
+        return read_record(store, history, name)
+    except NewerFormat:
+        raise
+    except BadRecord:
+        return None
+
+
+def copy_task(carrier: Carrier, pair: Pair, result: Result | None, wanted: Container[str]) -> list[Problem]:
+    """`wanted` has the paths of all results that are being copied.
+
+    A file that the source has lost is lost to the copy too, so that what was made from it can still be had.
+    One that cannot be read just now holds its task back.
+    """
+    target, history = carrier.target, pair.history(pair.source)
+    uploads, problems = _upload(carrier, pair, result) if result else ({}, [])
+    if any(problem.kind in ("tape", "denied") for problem in problems):
+        return problems
+    # While another record is live, sizes could make it pass for the owner of the new files.
+    rivalled = len(history.unretired) > 1
+    if result and carrier.renames and pair.new_records:
+        old = [file.path for file in _recorded(target, pair) if file.path not in wanted]
+        try:
+            for path in dict.fromkeys([*old, *(file.path for file in uploads)]):
+                carrier.clear(path)
+        except StorageError as error:
+            if error.fault not in (Fault.PERMISSION, Fault.UNSUPPORTED):
+                raise
+            carrier.renames = False
+    if rivalled:
+        _write_records(carrier, pair, result)
+    for file, upload in uploads.items():
+        if result and upload and not carrier.try_rename(upload, file.path):
+            return copy_task(carrier, pair, result, wanted)
+    if not rivalled:
+        _write_records(carrier, pair, result)
+    if not problems:
+        for name in pair.condemnations:
+            target.remove(history.path(name))
+    return problems
+
+
+def _upload(carrier: Carrier, pair: Pair, result: Result) -> tuple[dict[File, str], list[Problem]]:
+    """For each file that is not at its final path, the upload that awaits its rename, or else nothing."""
+    source, target = carrier.source, carrier.target
+    in_place = result.name.token in pair.history(pair.source).in_place
+    stayed = result.name.token in pair.history(pair.target).in_place
+    uploads, problems = {}, []
+    for file in result.files:
+        content = Content(file.size, file.adler32)
+        if carrier.holds(location(target, file, in_place=stayed or not carrier.renames), content):
+            continue
+        origin = location(source, file, in_place=in_place or not source.stat(file.path))
+        uploads[file] = ""
+        try:
+            if carrier.renames:
+                uploads[file] = carrier.upload(origin, file.path, content)
+            elif file.upload:
+                carrier.put(origin, file.upload, content)
+            else:
+                carrier.put_openly(origin, file.path, content)
+        except StorageError as error:
+            problems.append(carrier.problem(error, origin))
+    if not (carrier.renames or in_place or stayed):
+        mark(target, pair.task, IN_PLACE, result.name.token, "the storage allows no rename")
+    return uploads, problems
+
+
+def _recorded(target: Store, pair: Pair) -> list[File]:
+    """What the copy's older records have put there."""
+    there, merged = pair.history(pair.target), pair.history(pair.target, pair.source)
+    records = ((name, _read(target, there, name)) for name in there.records if name not in pair.new_records)
+    return [
+        file
+        for name, record in records
+        for file in (record.files if record else ())
+        if not is_among(file.path, merged.gone(name, TAKEN))
+    ]
+
+
+def _write_records(carrier: Carrier, pair: Pair, result: Result | None) -> None:
+    """The result goes first: until it has all the rivals that it counts, it is judged by checksums."""
+    history = pair.history(pair.source)
+    for name in sorted(pair.new_records, key=lambda name: not result or name != result.name):
+        if name.token in history.oversized:  # torn, and never read
+            if str(name) not in pair.target:
+                write_entry(carrier.target, history.path(name), b"")
+        else:
+            copy_entry(carrier, history.path(name))
+
+
+def copy_entry(carrier: Carrier, path: str) -> None:
+    write_entry(carrier.target, path, carrier.source.read(path) or b"")
+
+
+def write_entry(store: Store, path: str, data: bytes) -> None:
+    """A small file of the manifest, whose name is fixed. A part that an earlier try left is replaced."""
+
+    def is_whole(size: int | None) -> bool:
+        return size == len(data) and transfer.checksum(store, path, size) == f"{zlib.adler32(data):08x}"
+
+    def attempt() -> None:
+        if is_whole(size := store.size(path)):
+            return
+        if size is not None:
+            store.remove(path)
+        store.create(path, lambda url: store.backend(path).write(url, data))
+        if not is_whole(store.size(path, expected=True)):
+            raise StorageError(Fault.CORRUPT, "write", store.url(path))
+
+    store.retrying(attempt)

@@ -1,0 +1,251 @@
+"""`copy`: whatever interrupts it, the copy has no false done, and the next run completes it."""
+
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import zlib
+from contextlib import ExitStack, suppress
+from itertools import count
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from support.campaigns import load, work
+from support.finished import no_rename
+from support.project import Project
+from support.sites import Site
+
+import srmflow
+from srmflow.manifest.commit import write_record
+from srmflow.manifest.done import Expectation, State, location, verdict_of
+from srmflow.manifest.history import list_all, read_record
+from srmflow.manifest.record import File, Record
+from srmflow.planning.access import bind_seeds, opened
+from srmflow.storage.folder import FolderBackend
+from srmflow.storage.settings import Transfer
+from srmflow.storage.store import connect
+from srmflow.tasks.format_1 import OldBasis
+
+CHANGE = re.compile(r"\b(write|upload|rename) ")
+CAMPAIGN = """
+name = "test"
+storage = "{storage}"
+
+[transfer]
+connections = {connections}
+
+[events]
+count = {count}
+inputs = {{ card = "cards/card", "tune/" = "tune/" }}
+command = ["sh", "-c", "head -c {size} /dev/urandom > a; head -c 9 /dev/urandom > b"]
+outputs = {{ a = "out/{{event}}.a", b = "out/{{event}}.b" }}
+
+[steps.sum]
+after = ["events"]
+batch = 2
+command = ["sh", "-c", "xargs cat < {{inputs}} > sum"]
+merge = ["sh", "-c", "xargs cat < {{inputs}} > sum"]
+outputs = {{ sum = "sum.bin" }}
+"""
+
+
+def produce(project, site, count=3, size=9, connections=1):
+    """Each execution has other bytes of the same size, so only checksums tell them apart."""
+    project.write(
+        "srmflow.toml", CAMPAIGN.format(storage=site.url, count=count, size=size, connections=connections)
+    )
+    site.put("cards/card", b"card")
+    site.put("tune/deep/tune", b"tune")
+    work(project)
+    return srmflow.load_campaign(project.folder / "srmflow.toml")
+
+
+def truly_done(folder):
+    """The tasks that the done rule passes. Their bytes must be those of their records."""
+    done = {}
+    with connect(str(folder), Transfer(connections=1)) as store:
+        for history in list_all(store):
+            if (verdict := verdict_of(store, history, Expectation())).state is State.DONE:
+                for file in history.kept(verdict.name, read_record(store, history, verdict.name)):
+                    path = folder / location(store, file, in_place=bool(history.in_place))
+                    assert f"{zlib.adler32(path.read_bytes()):08x}" == file.adler32, (
+                        f"{history.task} is falsely done"
+                    )
+                done[history.task] = verdict.name
+    return done
+
+
+def pointed_at(project, storage):
+    text = (project.folder / "srmflow.toml").read_text()
+    project.write("there.toml", text.replace(f'"{load(project).spec.storage}"', f'"{storage}"'))
+    return srmflow.load_campaign(project.folder / "there.toml")
+
+
+def assert_whole(campaign):
+    plan = campaign.plan()
+    assert (plan.missing, plan.stale, campaign.audit("read").findings) == ((), (), ())
+
+
+def killed_after(changes):
+    """A write that is hit leaves half of its bytes, and nothing after it has any effect."""
+    calls, stack = count(), ExitStack()
+
+    def dying(name):
+        real = getattr(FolderBackend, name)
+
+        def call(self, *arguments):
+            if (number := next(calls)) < changes:
+                return real(self, *arguments)
+            if number == changes and name in ("write", "upload"):
+                data = arguments[1] if name == "write" else arguments[0].read_bytes()
+                with suppress(OSError):
+                    Path(arguments[name == "upload"]).write_bytes(data[: len(data) // 2])
+            raise KeyboardInterrupt
+
+        return call
+
+    for name in ("write", "upload", "rename", "remove"):
+        stack.enter_context(mock.patch.object(FolderBackend, name, dying(name)))
+    return stack
+
+
+@pytest.mark.parametrize("renames", [True, False], ids=["renames", "no rename"])
+def test_a_kill_at_each_change_leaves_no_false_done(project, local, tmp_path, renames):
+    campaign, base, copy = produce(project, local), tmp_path / "base", tmp_path / "copy"
+    base.mkdir()
+    for _ in ("the first copy", "the one that brings it up to date"):
+        wanted = truly_done(local.folder)
+        for changes in count():
+            shutil.rmtree(copy, ignore_errors=True)
+            shutil.copytree(base, copy)
+            with ExitStack() if renames else no_rename():
+                with suppress(KeyboardInterrupt), killed_after(changes):
+                    campaign.copy(copy)
+                    break
+                truly_done(copy)
+                assert campaign.copy(copy).failures == ()
+            assert truly_done(copy) == wanted
+        assert changes > 10
+        assert_whole(pointed_at(project, copy))
+        shutil.copytree(copy, base, dirs_exist_ok=True)
+        project("redo", "events/1")  # the steps then run again, and their old records stay live
+        work(project)
+
+
+def test_a_second_run_copies_what_changed(project, local, tmp_path):
+    campaign, copy = produce(project, local), Site(str(tmp_path / "copy"), tmp_path / "copy")
+    copy.put("out/0.a", b"a stranger's")
+    assert campaign.copy(copy.url).set_aside == ("out/0.a",)
+    assert b"a stranger's" in copy.files().values()
+    before = copy.files()
+    again = campaign.copy(copy.url)
+    assert (again.files, again.changed, copy.files()) == (0, 0, before)
+
+    project("redo", "events/0")
+    project("exclude", "events/2", "--reason", "it diverges")
+    again = campaign.copy(copy.url)
+    there = pointed_at(project, copy.url)
+    assert (again.files, again.changed, there.plan()) == (0, 2, campaign.plan())
+    assert project("exclude", "--list", "-c", "there.toml").stdout == "events/2: it diverges\n"
+
+    work(project)
+    copy.put("out/1.a", b"bit rot!!")
+    assert there.audit(repair=True).retired == ("events/1",)
+    campaign.copy(copy.url)
+    assert_whole(there)
+
+    project("redo", "events/1", "-c", "there.toml")
+    with pytest.raises(srmflow.UsageError, match="was used since"):
+        campaign.copy(copy.url)
+    with pytest.raises(srmflow.UsageError, match="own manifest"):
+        campaign.copy(local.url)
+
+
+def test_what_was_dropped_stays_dropped_but_a_copy_keeps_what_it_has(project, local, tmp_path):
+    campaign = produce(project, local)
+    project("drop", "events/0", "--name", "a", "--yes")
+    campaign.copy(tmp_path / "copy")
+    project("drop", "events/1", "--yes")
+    assert campaign.copy(tmp_path / "copy").spared == ("events/1",)
+    there = pointed_at(project, tmp_path / "copy")
+    assert_whole(there)
+    assert [one.path for one in there.outputs("0-1")] == ["out/0.b", "out/1.a", "out/1.b"]
+
+
+def test_damage_at_the_source_is_reported_and_the_rest_is_copied(project, local, tmp_path):
+    produce(project, local)
+    (local.folder / "out/0.a").unlink()
+    local.put("out/1.b", b"bit rot!!")
+    failures = project.json("copy", "--to", tmp_path / "copy", status=1)["failures"]
+    assert sorted((one["task"], one["kind"]) for one in failures) == [
+        ("events/0", "lost"),
+        ("events/1", "checksum"),
+    ]
+    assert not {"events/0", "events/1"} & truly_done(tmp_path / "copy").keys()
+    assert [one.task for one in srmflow.open_storage(tmp_path / "copy").outputs()] == [
+        "events/2",
+        "events/2",
+        "sum",
+    ]
+
+
+def test_the_manifest_may_lie_elsewhere_on_either_side(project, local, tmp_path):
+    files, records, last = (tmp_path / name for name in ("files", "records", "last"))
+    produce(project, local).copy(files, manifest=records)
+    assert not (files / "_srmflow").exists()
+    assert_whole(srmflow.open_storage(files, manifest=records))
+    project("copy", "--storage", files, "--manifest", records, "--to", last)
+    assert_whole(pointed_at(project, last))
+
+
+def test_a_format_1_campaign_is_copied_whole_and_goes_on_with_the_same_seeds(tmp_path):
+    stored = Project(shutil.copytree(Path(__file__).parents[1] / "stored/format-1", tmp_path / "stored"))
+    srmflow.load_campaign(stored.folder / "srmflow.toml").copy(stored.folder / "copy")
+    stored.edit("srmflow.toml", '"store"', '"copy"')
+    assert_whole(srmflow.open_storage(stored.folder / "copy"))
+    assert (stored.folder / "copy/5-10/ev1.txt").exists()  # it lay under its upload name
+    stored.edit("srmflow.toml", "count = 4", "count = 5")
+    work(stored)
+    seeds = (stored.folder / "copy/tables/seeds.txt").read_text().split()[1::2]
+    assert seeds[-5:] == ["1009", "1004", "1005", "1008", "1010"]
+
+
+def test_format_1_knew_an_input_by_its_time_and_the_copy_is_not_stale(project, campaign, local, tmp_path):
+
+    campaign(local, count=1, events='inputs = { card = "card", "tune/" = "tune/" }')
+    for path in ("card", "tune/x", "data/ev000.dat"):
+        local.put(path, b"x")
+        os.utime(local.folder / path, (1e9, 1e9))
+    with opened(load(project)) as (store, workflow):
+        task = bind_seeds(store, workflow).task("events/0")
+        files = (File("out.dat", "data/ev000.dat", 1, "00790079"),)
+        basis = OldBasis(store, workflow).of(task, [])
+        write_record(store, Record(task.id, files, task.group.code_1, basis, 1, format=1))
+    pointed_at(project, local.url).copy(tmp_path / "copy")
+    pointed_at(project, tmp_path / "copy").copy(tmp_path / "again")
+    assert_whole(pointed_at(project, tmp_path / "again"))
+    (tmp_path / "again/card").write_text("y")
+    assert pointed_at(project, tmp_path / "again").plan().stale == ("events/0",)
+
+
+def test_srm_to_davs_killed_at_20_moments(project, grid_env, tmp_path):
+    """The kill follows a random number of storage calls after the first change."""
+    source, copy = (grid_env.data / f"{tmp_path.name}-{name}" for name in ("source", "copy"))
+    produce(project, Site(str(source), source), count=14, size=100_000, connections=3)
+    project.edit("srmflow.toml", str(source), grid_env.url("srm", source.name))
+    command = [sys.executable, "-m", "srmflow", "copy", "-v", "--to", grid_env.url("davs", copy.name)]
+    chance, seen = random.Random(15), set()
+    for _ in range(20):
+        with subprocess.Popen(command, cwd=project.folder, stderr=subprocess.PIPE, text=True) as process:
+            assert any(CHANGE.search(line) for line in process.stderr), "it ended before its kill"
+            for _ in range(chance.randrange(12)):
+                process.stderr.readline()
+            process.kill()
+        seen.add(len(truly_done(copy)))
+    assert len(seen) > 1
+    project(*command[3:])
+    assert truly_done(copy) == truly_done(source)
+    assert_whole(pointed_at(project, grid_env.url("davs", copy.name)))
