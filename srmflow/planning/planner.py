@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from srmflow.campaign.collisions import check_paths
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.access import opened
@@ -23,10 +24,18 @@ def plan_missing(campaign: Campaign) -> Plan:
 
 def survey_for_plan(store: Store, workflow: Workflow) -> Survey:
     """Spares each job the search for who else has recorded the files in its way."""
+    _check_paths_again(workflow)
     state = survey(store, workflow)
     state.claims = find_claims(store, state.in_the_way, state.done)
     state.unrecorded = {task: files for task, files in state.unrecorded.items() if task not in state.claims}
     return state
+
+
+def _check_paths_again(workflow: Workflow) -> None:
+    """The loader saw the numbers and seeds of a new storage. Those of an edited campaign may be others."""
+    by_seed = any("{seed" in output.to for group in workflow.spec.groups for output in group.outputs)
+    if workflow.ledger.stored and (by_seed or any(series.source != "count" for series in workflow.series)):
+        check_paths(workflow)
 
 
 def plan_all(campaign: Campaign) -> Plan:
@@ -34,6 +43,7 @@ def plan_all(campaign: Campaign) -> Plan:
     if all(sample.source == "count" for sample in spec.samples):
         return make_plan(campaign, Workflow(spec, foresee(Ledger(), spec)), None)
     with opened(campaign) as (_, workflow):  # only the ledger knows how many events a list has become
+        _check_paths_again(workflow)
         return make_plan(campaign, workflow, None)
 
 

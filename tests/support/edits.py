@@ -66,9 +66,9 @@ def toml(value):
     return json.dumps(value)
 
 
-def run(file, chosen):
+def run(campaign, chosen):
     """Like `srmflow run`, for the tasks of a plan that are `chosen`."""
-    plan = plan_missing(campaign := load_campaign(file))
+    plan = plan_missing(campaign)
     with opened(campaign) as (store, workflow), tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
         Path(JOB_FILE).write_text(job_text(bind_seeds(store, workflow), plan.survey.claims, plan.remake))
         for group in campaign.policies:
@@ -79,9 +79,9 @@ def run(file, chosen):
                 job.work(Attempt(store, Result(task), execute=payload))
 
 
-def fresh_files(file):
+def fresh_files(campaign):
     """For each task that is done and not stale, its files by name and path."""
-    with opened(load_campaign(file)) as (store, workflow):
+    with opened(campaign) as (store, workflow):
         found = finished(store, workflow)
         return {
             task.id: {(one.name, one.path): Path(one.url).read_text() for one in outputs}
@@ -121,6 +121,7 @@ class Editor:
             )
         if self.source == "table":
             events["command"].append("{g}")
+        self.change_step("s")
         self.change_step()
         self.earlier, self.told = [], []
         self.compared = Counter()
@@ -134,7 +135,7 @@ class Editor:
         return self.state["steps"].get(name, self.state["events"])
 
     def place(self, group):
-        stem = self.pick("pqr")
+        stem = self.pick("pqruvw")
         if group is self.state["events"] or group.get("per") == ["event"]:
             return self.path(stem)
         return f"{self.sample * ('per' not in group)}{stem}{self.pick(['', '', '2'])}"
@@ -178,8 +179,8 @@ class Editor:
     def change_input(self):
         self.state["card"] = self.pick(["121", "202"])
 
-    def change_step(self):
-        steps, name = self.state["steps"], self.pick(STEPS)
+    def change_step(self, name=None):
+        steps, name = self.state["steps"], name or self.pick(STEPS)
         step = {
             "command": ["echo", name],
             "after": [self.pick(["events", *(one for one in steps if one != name)])],
@@ -230,10 +231,10 @@ class Editor:
         for name, text in texts.items():
             (self.folder / name).parent.mkdir(exist_ok=True)
             (self.folder / name).write_text(text)
-        return self.folder / f"{storage}.toml"
+        return load_campaign(self.folder / f"{storage}.toml")
 
     def edit(self):
-        """Edits that srmflow refuses are taken back."""
+        """Returns the new campaign. An edit that srmflow refuses is taken back."""
         kinds = [name for name in vars(Editor) if "_" in name.strip("_") and name != "run_some"]
         self.earlier.append(copy.deepcopy(self.state))
         for _ in range(100):
@@ -241,46 +242,56 @@ class Editor:
             getattr(self, kind)()
             with unless_refused():
                 if self.state != self.earlier[-1]:
-                    self.told.append((kind, self.write().read_text(), self.state["rows"]))
-                    return fresh_files(self.folder / "store.toml")
+                    plan_missing(campaign := self.write())
+                    self.told.append((kind, campaign.file.read_text(), self.state["rows"], self.state["mc"]))
+                    return campaign
             self.state = copy.deepcopy(self.earlier[-1])
-        return {}
+        return None
 
-    def run_some(self):
-        follows = "mc.toml" in self.write().read_text()
-        for file in [self.folder / "mc.toml"] * follows + [self.folder / "store.toml"]:
-            if self.random.random() < 0.5:
-                with opened(load_campaign(file)) as (store, workflow):
-                    redo(store, workflow, (), stale=True)
-            share = self.pick([0.6, 1, 1])
-            run(file, lambda task, share=share: self.random.random() < share)
+    def run_some(self, campaign):
+        if self.random.random() < 0.6:
+            with opened(campaign) as (store, workflow):
+                redo(store, workflow, (), stale=True)
+        share = self.pick([0.6, 1, 1])
+        run(campaign, lambda task: self.random.random() < share)
 
-    def check(self, fresh):
+    def advance(self, campaign):
+        """Checks the campaign as it is after an edit, and after some of it has run."""
+        if any(sample.upstream for sample in campaign.spec.samples):
+            self.run_some(load_campaign(self.folder / "mc.toml"))
+        before, after = fresh_files(campaign), {}
+        with unless_refused():
+            self.run_some(campaign)
+            after = fresh_files(campaign)
+        if before or after:
+            self.check([before, after])
+
+    def check(self, moments):
         """On a new storage with the same ledger, since seeds and numbers depend on the order of the edits."""
-        if not fresh:
-            return
         shutil.rmtree(self.folder / "scratch", ignore_errors=True)
         shutil.copytree(self.folder / "store/_srmflow/_ledger", self.folder / "scratch/_srmflow/_ledger")
-        run(self.write("scratch"), lambda task: task in fresh or "/batch" in task)
-        expected = fresh_files(self.folder / "scratch.toml")
-        wrong = [task for task in fresh if fresh[task] != expected.get(task)]
-        assert not wrong, f"{wrong} after {json.dumps(self.told, indent=1)}"
-        self.compared.update(task.partition("/")[0] for task in fresh)
+        scratch = self.write("scratch")
+        run(scratch, lambda task: "/batch" in task or any(task in fresh for fresh in moments))
+        expected = fresh_files(scratch)
+        for fresh in moments:
+            wrong = [task for task in fresh if fresh[task] != expected.get(task)]
+            assert not wrong, f"{wrong} after {json.dumps(self.told, indent=1)}"
+            self.compared.update(task.partition("/")[0] for task in fresh)
 
 
-def try_sequence(seed, edits=5):
+def try_sequence(seed, edits=4):
     """Returns how many done tasks it compared, by step."""
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(Clock, "sleep"):
-        while True:
-            editor = Editor(seed, Path(folder))
+        campaign = None
+        while campaign is None:
+            editor, seed = Editor(seed, Path(folder)), seed + 10**9
             with unless_refused():
-                load_campaign(editor.write())
+                campaign = editor.write()
+        for left in range(edits, -1, -1):
+            with unless_refused():
+                editor.advance(campaign)
+            if not (left and (campaign := editor.edit())):
                 break
-            seed += 10**9
-        for _ in range(edits):
-            with unless_refused():
-                editor.run_some()
-            editor.check(editor.edit())
         return editor.compared
 
 
