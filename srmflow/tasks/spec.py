@@ -165,18 +165,6 @@ class Spec:
     described: bool = False
     """It was read from a storage, and not from the user's own file."""
 
-    @property
-    def source(self) -> str:
-        return "files" if any(sample.source == "files" for sample in self.samples) else "count"
-
-    @property
-    def members(self) -> list[Member]:
-        return [{"file": text} for sample in self.samples for text in sample.texts()]
-
-    @property
-    def matrix(self) -> Mapping[str, tuple[str, ...]]:
-        return {}
-
     def parents_of(self, group: Group) -> list[Group]:
         return [parent for parent in self.groups if parent.name in group.after]
 

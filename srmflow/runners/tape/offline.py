@@ -31,7 +31,7 @@ class _Need(NamedTuple):
 
 def exposed_groups(plan: Plan) -> set[str]:
     """Those whose jobs may read from tape, as far as the campaign alone tells."""
-    spec = plan.campaign.spec
+    spec = plan.workflow.spec
     old_results = plan.survey is None or bool(plan.survey.done)
     return {
         group.name
@@ -65,27 +65,24 @@ def cold_inputs(
 def _places(spec: Spec, group: Group, old_results: bool) -> Iterator[str]:
     if group.after and old_results:
         yield spec.storage
-    if spec.source == "files" and not group.after:
-        yield spec.storage
-        yield from (member["file"] for member in spec.members)
+    for sample in spec.samples:
+        if sample.group == group.key and sample.source in ("files", "campaign"):
+            yield from (spec.storage, *sample.texts())
     for source in (source for item in group.inputs for source in item.sources):
         yield source if "://" in source or source.startswith("/") else spec.storage
         if source.startswith("{"):
-            yield from (value for values in spec.matrix.values() for value in values)
-            yield from (value for member in spec.members for value in member.values())
+            yield from (text for sample in spec.samples for text in sample.texts())
 
 
 def _needs(workflow: Workflow, task: Task, planned: Collection[str]) -> Iterator[_Need]:
     yield from (_Need(item.sources, item.name.endswith("/")) for item in workflow.inputs(task))
     yield from (_Need((path,)) for path in workflow.listed_files(task))
     for series in workflow.parents(task):
-        use = () if series.level else task.group.use
         old = series.only([parent.number for parent in series if parent.id not in planned])
-        for output in series.outputs:
-            if not use or output.name in use:
-                yield from (
-                    _Need((path.rstrip("/"),), output.is_tree) for path in workflow.render(old, output.to)
-                )
+        for output in series.used_by(task.group):
+            yield from (
+                _Need((path.rstrip("/"),), output.is_tree) for path in workflow.render(old, output.to)
+            )
 
 
 def _files(store: Store, path: str, is_folder: bool) -> Sequence[str]:
