@@ -1,0 +1,105 @@
+"""A payload that saves its state, and every way of starting it again."""
+
+import pytest
+from support.campaigns import minimal, stored, work
+
+from srmflow.worker.causes import Failure
+
+# It asks for a checkpoint after each of its first three steps, and dies where a file `die.N` tells it to.
+PAYLOAD = """#!/bin/sh
+n=$(($(cat state/n 2>/dev/null || echo 0) + 1))
+echo $n >>../../trace
+[ -e ../../die.$n ] && rm ../../die.$n && exit 1
+mkdir -p state; echo $n >state/n
+echo "step $n seed $SRMFLOW_SEED" | tee -a out
+[ $n = 4 ] || exit 85
+"""
+UNBROKEN = "".join(f"step {step} seed 1\n" for step in (1, 2, 3, 4))
+
+
+class Counting:
+    def __init__(self, project, more='checkpoint = { files = ["sta*"] }'):
+        self.project = project
+        project.write("job.sh", PAYLOAD.replace("../..", str(project.folder)))
+        outputs = '{ out = "ev{event}.out", log = "ev{event}.log" }'
+        more = f'ship = ["job.sh"]\nstdout = "log"\n{more}'
+        minimal(project, more, count=1, command='["./job.sh"]', outputs=outputs)
+
+    def dies_at(self, step):
+        self.project.write(f"die.{step}", "")
+        with pytest.raises(Failure, match="status 1"):
+            work(self.project)
+        return self
+
+    def checkpoints(self):
+        return sorted((self.project.folder / "store/_srmflow/_checkpoints").glob("*/*/*"))
+
+    def finishes(self):
+        """The steps that ran, in all attempts."""
+        work(self.project)
+        assert stored(self.project, "ev0.out") == stored(self.project, "ev0.log") == UNBROKEN
+        assert not self.checkpoints()
+        return "".join((self.project.folder / "trace").read_text().split())
+
+
+def test_another_attempt_goes_on_from_the_last_one_with_its_outputs(project):
+    counting = Counting(project).dies_at(2).dies_at(4)
+    assert len(counting.checkpoints()) == 2
+    assert counting.finishes() == "122344"
+
+
+@pytest.mark.parametrize("tear", [lambda data: data[:100], lambda data: data.replace(b"step", b"stop")])
+def test_a_torn_one_falls_back_to_the_one_before(tear, project):
+    counting = Counting(project).dies_at(4)
+    newest = counting.checkpoints()[-1]
+    newest.write_bytes(tear(newest.read_bytes()))
+    assert counting.finishes() == "123434"
+
+
+def test_one_from_other_code_is_not_used(project):
+    counting = Counting(project).dies_at(3)
+    project.edit("job.sh", "mkdir", "true; mkdir")
+    assert counting.finishes() == "1231234"
+
+
+def test_one_from_other_inputs_is_not_used(project):
+    project.write("store/in0", "old")
+    counting = Counting(project, 'checkpoint = { files = ["state"] }\ninputs = { in = "in{event}" }').dies_at(
+        3
+    )
+    project.write("store/in0", "new")
+    assert counting.finishes() == "1231234"
+
+
+def test_the_limit_holds_over_all_attempts_and_can_be_raised(project):
+    counting = Counting(project, 'checkpoint = { files = ["state/"], limit = 1 }')
+    for _ in range(2):
+        with pytest.raises(Failure, match="over 1 checkpoints") as raised:
+            work(project)
+    assert raised.value.cause == "checkpoints"
+    project.edit("srmflow.toml", "limit = 1", "limit = 3")
+    assert counting.finishes() == "1234"
+
+
+def test_asking_for_one_without_its_files_fails(project):
+    Counting(project, 'checkpoint = { files = ["other"] }')
+    with pytest.raises(Failure, match="wrote none of other"):
+        work(project)
+
+
+@pytest.mark.parametrize("files", ["", 'transfer_checkpoint_files = "state, other"'])
+def test_htcondors_own_commands_ask_for_the_same(files, project):
+    assert Counting(project, f"[condor]\ncheckpoint_exit_code = 85\n{files}").dies_at(3).finishes() == "12334"
+
+
+def test_clean_removes_only_those_of_done_tasks(project):
+    counting = Counting(project).dies_at(2)
+    [file] = counting.checkpoints()
+    content = file.read_bytes()
+    assert not project.json("clean", "--older-than", "0", "--force", "--yes")["files"]
+    counting.finishes()
+    file.write_bytes(content)
+    assert [one["kind"] for one in project.json("clean", "--older-than", "0", "--yes")["files"]] == [
+        "checkpoint"
+    ]
+    assert not counting.checkpoints()
