@@ -11,6 +11,8 @@ from typing import Self
 
 from testgrid.tools import EquipmentError, require_sandbox, run, tool, user_name
 
+NEWEST, OLDEST = "forky", "trixie"
+"""The releases of Debian that have HTCondor 25.14 and 23.9."""
 _START_SECONDS = 90
 
 
@@ -24,10 +26,10 @@ class Pool:
     """Names with an `@`. They run beside the default one."""
     _master: subprocess.Popen[bytes]
 
-    def __init__(self, folder: str | Path, settings: str = "") -> None:
+    def __init__(self, folder: str | Path, settings: str = "", suite: str = OLDEST) -> None:
         self.folder = Path(folder).resolve()
         self._settings = settings
-        self._release = Path(os.environ.get("SRMFLOW_HTCONDOR") or tool("pool/root/usr"))
+        self._release = Path(os.environ.get("SRMFLOW_HTCONDOR") or tool(f"pool-{suite}/root/usr"))
         self.env = {
             "CONDOR_CONFIG": str(self.folder / "condor_config"),
             "PATH": f"{self._release}/bin{os.pathsep}{os.environ['PATH']}",

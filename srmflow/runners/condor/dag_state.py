@@ -13,6 +13,9 @@ _EVENTS = f"{layout.DAG}.dagman.log"
 """The scheduler writes it, about DAGMan's own job."""
 _EVENT = re.compile(r"^(\d{3}) \(\d+\.\d+\.\d+\) .*\n(?:\t(.*))?", re.MULTILINE)
 _TERMINATED, _ABORTED = "005", "009"
+_GAVE_UP = re.compile(
+    r"ERROR: (DAGMan lost track of node \S+|aborting DAG because of bad event|failure to read job log)"
+)
 
 
 def remember(folder: Path, schedd: Schedd) -> None:
@@ -37,6 +40,8 @@ def cut_short(folder: Path) -> str:
     code, detail = _last_event(folder)
     if code == _ABORTED:
         return f"the DAG was removed: {detail or 'no reason is known'}"
+    if code == _TERMINATED and (found := _GAVE_UP.search(tail(folder / f"{layout.DAG}.dagman.out", 1 << 18))):
+        return f"the DAG ended early, as it does when the state folder's disk was full: {found[1]}"
     return ""
 
 
