@@ -139,7 +139,8 @@ def _complaint(message: str, key: str, table: Any) -> UsageError:
 
 
 def _in_words(types: re.Match[str]) -> str:
-    return " or ".join(_TYPES.get(name, name) for name in types[1].split(" | ") if name != "null")
+    names = sorted(types[1].split(" | "), key=lambda name: name == "object")
+    return " or ".join(_TYPES.get(name, name) for name in names if name != "null")
 
 
 def _instead_of(name: str, table: Any) -> str:
