@@ -6,18 +6,21 @@ from pathlib import Path
 
 from testgrid import Grid
 
-from benchmarks import auditing, planning, running, starting, submitting, transferring
+from benchmarks import adopting, auditing, planning, running, starting, submitting, transferring
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
     "plan": planning.against_rivals,
     "scale": planning.scale,
+    "samples": planning.samples,
     "calls": planning.calls,
     "run": running.against_snakemake,
     "submit": submitting.against_plain_dag,
     "crowd": submitting.crowd,
     "transfer": transferring.against_gfal_copy,
     "audit": auditing.against_one_by_one,
+    "read": auditing.against_bare_transfers,
+    "adopt": adopting.on_a_folder,
     "help": starting.against_bare_python,
 }
 

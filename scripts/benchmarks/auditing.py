@@ -12,6 +12,20 @@ import sys, gfal2
 context = gfal2.creat_context()
 print(len({context.checksum(f"{sys.argv[1]}/ev{int(event):05d}.dat", "ADLER32") for event in sys.argv[2:]}))
 """
+_READ_COUNT = 5_155
+"""Of which 5,000 are done."""
+_BARE = """
+import concurrent.futures, os, sys, threading, gfal2
+own = threading.local()
+def fetch(url):
+    own.context = getattr(own, "context", None) or gfal2.creat_context()
+    local = os.path.abspath(str(threading.get_ident()))
+    own.context.filecopy(url, "file://" + local)
+    os.unlink(local)
+urls = open(sys.argv[1]).read().split()
+print(len(list(concurrent.futures.ThreadPoolExecutor(24).map(fetch, urls))), flush=True)
+os._exit(0)
+"""
 
 
 def against_one_by_one(bench: Bench) -> None:
@@ -34,3 +48,21 @@ def against_one_by_one(bench: Bench) -> None:
         first = first or seconds
         calls = f"{bench.grid.srm.calls().total():,} SRM calls, {bench.grid.srm.peak_concurrency()} at once"
         print(f"  {name:<28}{seconds:8.1f} s{seconds / first:7.2f}x  {calls}", flush=True)
+
+
+def against_bare_transfers(bench: Bench) -> None:
+    """Both fetch the same 10,000 small files, 24 at once: the outputs, and the records that name them."""
+    campaign = bench.campaign("srm", _READ_COUNT, size=1000)
+    folder, listed = bench.grid.data / campaign.parent.name, bench.work / "audited.txt"
+    files = [path for pattern in ("events/*", "_srmflow/events/*/*") for path in folder.glob(pattern)]
+    listed.write_text("".join(f"{bench.grid.url('srm', str(path))}\n" for path in files))
+    contenders = {
+        "srmflow audit --level read": srmflow(campaign, "audit", "--level", "read", expect="no findings"),
+        "the bare transfers": Contender(
+            [str(tool("conda/bin/python")), "-c", _BARE, str(listed)], f"{len(files)}"
+        ),
+    }
+    print(f"\n{len(files):,} small files over srm://, one run")
+    costs = {name: run(contender).seconds for name, contender in contenders.items()}
+    for name, seconds in costs.items():
+        print(f"  {name:<28}{seconds:8.1f} s{seconds / next(iter(costs.values())):7.2f}x", flush=True)

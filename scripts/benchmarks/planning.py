@@ -17,6 +17,18 @@ while (found := folder.readpp())[0] is not None:
 print(sum(f"ev{event:05d}.dat" not in sizes for event in range(int(sys.argv[2]))), "missing", flush=True)
 os._exit(0)
 """
+_SAMPLES = """
+name = "bench"
+storage = "{url}"
+[steps.sum]
+after = ["events"]
+command = ["true", "{{xsec}}"]
+outputs = {{ sum = "{{sample}}.sum" }}
+[events]
+per_job = 5
+command = ["true"]
+outputs = {{ out = "{{sample}}/{{event}}" }}
+"""
 
 
 def against_rivals(bench: Bench) -> None:
@@ -41,6 +53,23 @@ def scale(bench: Bench) -> None:
         for windows, count in ((1, 100_000), (10, 100_000), (1, 1_000_000))
     }
     compare("plan --missing over root://", plans, min(bench.runs, 3))
+
+
+def samples(bench: Bench) -> None:
+    """Nothing has run yet, so that both plans hold every file."""
+    plans = {}
+    for count in (1, 200):
+        folder = bench.work / f"samples-{count}"
+        folder.mkdir(parents=True)
+        text = _SAMPLES.format(url=bench.grid.url("root", folder.name))
+        for sample in range(count):
+            files = (f"root://se.example.org//data/{sample}/{n}.root\n" for n in range(100_000 // count))
+            (folder / f"{sample}.txt").write_text("".join(files))
+            text += f'[samples.s{sample}]\nfiles = "{sample}.txt"\nvalues = {{ xsec = {sample} }}\n'
+        (folder / "srmflow.toml").write_text(text)
+        expect = f" {20_000 + count:,} missing"
+        plans[f"{count} of them"] = srmflow(folder / "srmflow.toml", "plan", "--missing", expect=expect)
+    compare("100,000 files in samples, five to a job", plans, bench.runs)
 
 
 def calls(bench: Bench) -> None:

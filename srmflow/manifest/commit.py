@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from srmflow.manifest import clearing, names
 from srmflow.manifest.done import Expectation, State, Verdict, verdict_of
-from srmflow.manifest.history import RETIRED, History, list_history, mark, read_record
+from srmflow.manifest.history import RETIRED, History, list_history, list_neighbours, mark, read_record
 from srmflow.manifest.names import IN_PLACE, RecordName
 from srmflow.manifest.record import File, NewerFormat, Record
 from srmflow.storage import transfer
@@ -124,24 +124,51 @@ def write_record(store: Store, record: Record, listed: str = names.ALONE) -> tup
     """The commit point. Returns the task's history after it, where a record that came out bad is not live."""
 
     def attempt() -> tuple[RecordName, bytes, History]:
-        name, data = record.encode(listed, store.clock.token())
-        path = History(record.task).path(name)
-        failure = StorageError(Fault.CORRUPT, "write", store.url(path), "it vanished")
-        try:
-            store.create(path, lambda url: store.backend(path).write(url, data))
-        except StorageError as error:
-            if error.fault not in (Fault.TRANSIENT, Fault.ABSENT):
-                raise
-            failure = StorageError(Fault.TRANSIENT, "write", store.url(path), error.detail)
+        name, data, failure = _put(store, record, listed)
         history = store.retrying(lambda: _list_until_visible(store, record.task, name))
         if name not in history.records:
             raise failure
         return name, data, history
 
-    name, data, history = store.retrying(attempt)
+    return _confirm(store, *store.retrying(attempt))
+
+
+def write_first_records(store: Store, records: Sequence[Record]) -> list[bool]:
+    """For tasks of one folder of the manifest, with one listing for all. Says which records are live."""
+    written = store.map(lambda record: store.retrying(lambda: _put(store, record, names.ALONE)), records)
+    histories = list_neighbours(store, [record.task for record in records])
+
+    def is_live(index: int) -> bool:
+        name, data, _ = written[index]
+        if name not in (history := histories[index]).records:  # it may only show late
+            history = store.retrying(lambda: _list_until_visible(store, history.task, name))
+        name, history = (
+            _confirm(store, name, data, history)
+            if name in history.records
+            else write_record(store, records[index])
+        )
+        return name in history.live
+
+    return store.map(is_live, range(len(records)))
+
+
+def _put(store: Store, record: Record, listed: str) -> tuple[RecordName, bytes, StorageError]:
+    """One try, which may work although it fails. The error is for the case that no listing shows it."""
+    name, data = record.encode(listed, store.clock.token())
+    path = History(record.task).path(name)
+    try:
+        store.create(path, lambda url: store.backend(path).write(url, data))
+    except StorageError as error:
+        if error.fault not in (Fault.TRANSIENT, Fault.ABSENT):
+            raise
+        return name, data, StorageError(Fault.TRANSIENT, "write", store.url(path), error.detail)
+    return name, data, StorageError(Fault.CORRUPT, "write", store.url(path), "it vanished")
+
+
+def _confirm(store: Store, name: RecordName, data: bytes, history: History) -> tuple[RecordName, History]:
     checksum = f"{zlib.adler32(data):08x}"
     if name in history.live and transfer.checksum(store, history.path(name), len(data)) != checksum:
-        mark(store, record.task, RETIRED, name.token, "corrupted on the way")
+        mark(store, history.task, RETIRED, name.token, "corrupted on the way")
         history = history._replace(retired=history.retired | {name.token})
     return name, history
 

@@ -175,6 +175,12 @@ def list_history(store: Store, task: str) -> History:
     return history_of(task, by_leaf(list_starting(store, folder, f"{leaf}~")).get(leaf, []))
 
 
+def list_neighbours(store: Store, tasks: Sequence[str]) -> list[History]:
+    """For tasks of one folder of the manifest."""
+    leaves = by_leaf(list_folder(store, names.locate(tasks[0])[0])) if tasks else {}
+    return [history_of(task, leaves.get(names.locate(task)[1], [])) for task in tasks]
+
+
 def list_all(store: Store) -> list[History]:
     """Every task that has an entry, whether or not a campaign file knows it."""
     return [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Sequence
 from typing import Callable, TypeVar
 
@@ -10,13 +11,18 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _inside = threading.local()
+_QUICK = 0.002
+_WATCH = 0.02
 
 
-def parallel_map(function: Callable[[T], U], items: Sequence[T], limit: int) -> list[U]:
+def parallel_map(
+    function: Callable[[T], U], items: Sequence[T], limit: int, *, sparing: bool = False
+) -> list[U]:
     """Results in order. The first failure stops new calls, and is raised once the others have ended.
 
     A map inside a map runs in turn, so `limit` holds for the whole. The threads are daemons, unlike an
     executor's, so that a signal ends the process even while one hangs in a file system.
+    If `sparing`, one thread goes alone while the calls are quick: more would only fight for the interpreter.
     """
     if limit < 2 or len(items) < 2 or getattr(_inside, "map", False):
         return [function(item) for item in items]
@@ -33,7 +39,14 @@ def parallel_map(function: Callable[[T], U], items: Sequence[T], limit: int) -> 
             failures.append(failure)
 
     threads = [threading.Thread(target=drain, daemon=True) for _ in range(min(limit, len(items)))]
-    for thread in threads:
+    started = time.monotonic()
+    threads[0].start()
+    while sparing:
+        threads[0].join(_WATCH)
+        if not threads[0].is_alive():
+            del threads[1:]
+        sparing = len(threads) > 1 and time.monotonic() - started < len(results) * _QUICK
+    for thread in threads[1:]:
         thread.start()
     for thread in threads:
         thread.join()

@@ -64,7 +64,8 @@ class Store:
         return persist(action, self.patience, self.clock)
 
     def map(self, function: Callable[[T], U], items: Iterable[T], at_most: int = sys.maxsize) -> list[U]:
-        return parallel_map(function, list(items), min(at_most, self.settings.connections))
+        limit = min(at_most, self.settings.connections)
+        return parallel_map(function, list(items), limit, sparing=urls.is_local(self.root))
 
     def start(self, calls: Callable[[], T]) -> Callable[[], T]:
         """Let `calls` wait for the storage while the caller computes. Call the result to get theirs."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
@@ -11,6 +12,8 @@ from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.folder import adler32
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
+
+_IN_MEMORY = 1 << 18
 
 
 class Content(NamedTuple):
@@ -37,6 +40,9 @@ def server_checksum(store: Store, path: str, *, insist: bool = False) -> str | N
 
 def read_checksum(store: Store, path: str, size: int) -> str:
     """The checksum of the bytes that the storage really delivers."""
+    if size <= _IN_MEMORY:  # as a record is read: it takes no stream, and no disk
+        data = store.retrying(lambda: store.backend(path).read(store.url(path)))
+        return f"{zlib.adler32(data):08x}"
     with tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
         local = Path(folder, "copy")
         store.retrying(lambda: _copy_down(store, path, local, size))

@@ -11,9 +11,11 @@ import pytest
 from support.campaigns import load, minimal, stored
 
 from srmflow.campaign import lists, parse, schema, shipping
+from srmflow.campaign.graph import MAX_STEPS
 from srmflow.campaign.groups import duration
-from srmflow.campaign.load import MAX_COMBINATIONS, MAX_OUTPUTS, MAX_STEPS
+from srmflow.campaign.load import MAX_OUTPUTS
 from srmflow.campaign.model import Policy
+from srmflow.campaign.sources import MAX_COMBINATIONS
 from srmflow.campaign.templates import RESERVED
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.paths import MAX_NAME

@@ -1,20 +1,21 @@
 """Writes a record for each old event that the evidence supports. It moves and removes nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 
 from srmflow.campaign.description import describe
 from srmflow.campaign.model import Campaign
 from srmflow.maintenance.adoption.candidates import Candidate, LeftOut, Sorting, sort_out
 from srmflow.maintenance.adoption.lookalike import lookalike
 from srmflow.maintenance.adoption.validation import Invalid, require_evidence, validator
-from srmflow.manifest.commit import write_record
-from srmflow.manifest.history import list_history
+from srmflow.manifest import names
+from srmflow.manifest.commit import write_first_records
+from srmflow.manifest.history import list_neighbours
 from srmflow.manifest.record import File, Record
 from srmflow.planning.access import Progress, bind_seeds, opened, silent
-from srmflow.planning.tracking import tracked
 from srmflow.storage import transfer
 from srmflow.storage.faults import OF_ONE_FILE, StorageError
 from srmflow.storage.store import Store
@@ -22,6 +23,8 @@ from srmflow.version import __version__
 from srmflow.worker.causes import Failure
 
 Checksums = Callable[[Candidate], Sequence[str]]
+Finding = Sequence[str] | LeftOut
+"""The checksums of an old event's files, or why it is not adopted."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,22 @@ def adopt(
         if not trust and sorting.candidates:
             checksums = stack.enter_context(validator(campaign, store, workflow)).checksums
             pool = replace(store, settings=replace(store.settings, connections=_at_once(store)))
-        evidence = None if dry_run else "trust" if trust else "validate"
-        flaws = tracked(pool, partial(_adopt_one, store, checksums, evidence), sorting.candidates, progress)
+        flaws: list[LeftOut | None] = []
+        # Validation is slow, so its findings are recorded a few at a time.
+        for batch in _batches(sorting.candidates, names.SHARD if trust else _at_once(store)):
+            found = pool.map(partial(_examine, store, checksums), batch)
+            if not dry_run:
+                found = _record(store, "trust" if trust else "validate", batch, found)
+            flaws += [one if isinstance(one, LeftOut) else None for one in found]
+            progress(len(flaws), len(sorting.candidates))
         return _conclusion(store, sorting, flaws)
+
+
+def _batches(candidates: Sequence[Candidate], size: int) -> Iterator[Sequence[Candidate]]:
+    """Each lies in one folder of the manifest."""
+    for _, group in groupby(candidates, lambda one: names.locate(one.task.id)[0]):
+        neighbours = list(group)
+        yield from (neighbours[start : start + size] for start in range(0, len(neighbours), size))
 
 
 def _at_once(store: Store) -> int:
@@ -73,32 +89,43 @@ def _trusted(store: Store, candidate: Candidate) -> list[str]:
     return [transfer.checksum(store, file.path, file.size) for file in candidate.files]
 
 
-def _adopt_one(
-    store: Store, checksums: Checksums, evidence: str | None, candidate: Candidate
-) -> LeftOut | None:
-    """Without `evidence`, nothing is written."""
-    task, url = candidate.task.id, store.url(candidate.files[-1].path)
+def _examine(store: Store, checksums: Checksums, candidate: Candidate) -> Finding:
     try:
-        sums = checksums(candidate)
+        return checksums(candidate)
     except (Invalid, Failure) as error:
-        return LeftOut(task, "invalid" if isinstance(error, Invalid) else "unreadable", url, str(error))
+        return _left_out(
+            store, candidate, "invalid" if isinstance(error, Invalid) else "unreadable", str(error)
+        )
     except StorageError as error:
         if error.fault not in OF_ONE_FILE:
             raise
-        return LeftOut(task, "unreadable", error.url, error.fault.value)
-    if evidence is None:
-        return None
+        return LeftOut(candidate.task.id, "unreadable", error.url, error.fault.value)
+
+
+def _record(store: Store, evidence: str, batch: Sequence[Candidate], found: list[Finding]) -> list[Finding]:
+    found, records = list(found), {}
+    about = {"adopted": evidence, "adopted_at": store.clock.now(), "srmflow": __version__}
     # A job records before it renames. So if there is no record now, no job made the files that were read.
-    history = list_history(store, task)
-    if history.records or history.newer:
-        return LeftOut(task, "recorded", url, "it got a record meanwhile")
-    files = tuple(File(*file, checksum) for file, checksum in zip(candidate.files, sums, strict=True))
-    about = {"adopted": evidence, "adopted_at": store.clock.now(), "values": candidate.task.series.values}
-    record = Record(task, files, about=about | {"srmflow": __version__}, outputs=candidate.targets)
-    name, history = write_record(store, record)
-    if name not in history.live:
-        return LeftOut(task, "recorded", url, "its record was damaged on the way, so it will be run again")
-    return None
+    histories = list_neighbours(store, [candidate.task.id for candidate in batch])
+    for index, ((task, old, targets), sums, history) in enumerate(zip(batch, found, histories, strict=True)):
+        if isinstance(sums, LeftOut):
+            continue
+        if history.records or history.newer:
+            found[index] = _left_out(store, batch[index], "recorded", "it got a record meanwhile")
+        else:
+            files = tuple(File(*file, checksum) for file, checksum in zip(old, sums, strict=True))
+            records[index] = Record(
+                task.id, files, about=about | {"values": task.series.values}, outputs=targets
+            )
+    for index, is_live in zip(records, write_first_records(store, list(records.values())), strict=True):
+        if not is_live:
+            why = "its record was damaged on the way, so it will be run again"
+            found[index] = _left_out(store, batch[index], "recorded", why)
+    return found
+
+
+def _left_out(store: Store, candidate: Candidate, kind: str, detail: str) -> LeftOut:
+    return LeftOut(candidate.task.id, kind, store.url(candidate.files[-1].path), detail)
 
 
 def _conclusion(store: Store, sorting: Sorting, flaws: Sequence[LeftOut | None]) -> Adoption:
