@@ -3,6 +3,7 @@
 import json
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from srmflow.campaign.importing.convert import convert
 from srmflow.campaign.load import load_campaign
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.manifest import history, names, record
+from srmflow.storage.blame import Trouble
+from srmflow.storage.webdav import propfind
 
 _TESTS = Path(__file__).parents[2] / "tests"
 _SAMPLES = _TESTS / "campaign/importing/samples"
@@ -65,6 +68,24 @@ def _record(file: Path) -> None:
     record.decode(name, data, _URL)
 
 
+def _propfind(file: Path) -> None:
+    data = file.read_bytes()
+    chunks = [data[start : start + 100] for start in range(0, len(data), 100)]
+    with suppress(Trouble):
+        propfind.entry(chunks)
+    propfind.listing(chunks, "davs://se.example.org/d")
+
+
+_ENTRY = """<D:response><D:href>{}</D:href><D:propstat><D:prop>{}
+<D:getlastmodified>Fri, 01 Mar 2024 10:00:00 GMT</D:getlastmodified></D:prop>
+<D:status>HTTP/1.1 200 OK</D:status></D:propstat></D:response>
+"""
+_LISTING = (
+    '<?xml version="1.0" encoding="utf-8"?>\n<D:multistatus xmlns:D="DAV:">\n'
+    + _ENTRY.format("/d/", "<D:resourcetype><D:collection/></D:resourcetype>")
+    + _ENTRY.format("https://se.example.org/d/a%20b%2e", "<D:getcontentlength>12</D:getcontentlength>")
+    + "</D:multistatus>"
+)
 _FILES = {_URL: {"object_path": "Events", "steps": [[0, 5], [5, 9]], "num_entries": 9}, "b.root": "Events"}
 _FILESETS = (
     {"/tt/v1/NANO": {"files": _FILES, "metadata": {"xsec": 0.1, "sample": [True]}}},
@@ -94,4 +115,5 @@ TARGETS = {
     "jdl": Target(_conversion, lambda: [(_SAMPLES / "scan.jdl").read_bytes(), _DIRAC.encode()]),
     "names": Target(_manifest_names, lambda: ["\n".join(path.name for path in _stored()).encode()]),
     "record": Target(_record, lambda: list(filter(None, map(Path.read_bytes, _stored()))), SrmflowError),
+    "webdav": Target(_propfind, _given(_LISTING), Trouble),
 }

@@ -127,6 +127,10 @@ def queued(submit: htcondor2.Submit, notes: list[str]) -> Iterator[tuple[dict[st
         raise UsageError(f"cannot follow `queue {statement}`: {error}", _TRY) from None
     if repeats * len(items) > MAX_JOBS:
         check_count(repeats * len(items))
+    if any(not [*item.values()][-1] for _, item in items if item):
+        notes.append(
+            "values that an item lacks are empty, where HTCondor 23 may repeat those of the last item"
+        )
     for index, item in items:
         if any("$" in value for value in item.values()):
             check_expansion({**submit, **item})
