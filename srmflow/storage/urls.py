@@ -139,11 +139,6 @@ def check_characters(path: str, *, grid: bool) -> None:
         )
 
 
-def check_final_spaces(url: str) -> None:
-    if "%20" in url and url.startswith(("dav", "http", "gsiftp")) and re.search("%20(/|$)", url):
-        raise UsageError(f"a name in {url} ends with a space, which this protocol may drop", "Rename it.")
-
-
 def relative_path(text: str, *, grid: bool = False) -> str:
     """A tidy path that stays below its root. A final slash, which marks a folder, is kept."""
     if is_absolute(text) or ".." in text.split("/"):

@@ -87,6 +87,8 @@ class Attempt:
         self._enter("validate")
         grid = not urls.is_local(self.store.root)
         products = outputs.collect(order.outputs, folder, before, order.private, grid=grid)
+        for product in products:
+            outputs.check_address(self.store.url(product.path))
         if order.validate:
             check = replace(order.command, arguments=order.validate, stdout="", stderr="")
             self._check(run(check), check, "the validate command", "invalid-output")

@@ -35,7 +35,8 @@ class Straggler(NamedTuple):
 
 
 def _members(session: int) -> Iterator[int]:
-    for process in map(int, filter(str.isdigit, os.listdir("/proc"))):
+    """None where there is no /proc, as on macOS. Only the payload's own group is reached there."""
+    for process in map(int, filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ())):
         with suppress(OSError):
             if os.getsid(process) == session:
                 yield process

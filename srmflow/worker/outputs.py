@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -140,3 +141,8 @@ def _check_name(name: str, *, grid: bool) -> None:
         raise Failure("invalid-output", error.message) from None
     if names.MARK in name:
         raise Failure("invalid-output", f"the name {name!r} holds {names.MARK}, which is srmflow's own")
+
+
+def check_address(url: str) -> None:
+    if url.startswith(("dav", "http", "gsiftp")) and re.search("%20(/|$)", url):
+        raise Failure("invalid-output", f"a name in {url} ends with a space, which this protocol may drop")

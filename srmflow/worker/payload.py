@@ -6,6 +6,7 @@ import errno
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -21,6 +22,7 @@ from srmflow.worker.descendants import guarded, signal_contained, signal_session
 from srmflow.worker.outputs import covers
 from srmflow.worker.signals import PASSED_ON, Interrupted
 
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 GRACE = 20.0
 """Seconds between passing a signal on and SIGKILL."""
 CHECKPOINT_GRACE = 600.0
@@ -218,7 +220,7 @@ def _wait(process: subprocess.Popen[bytes], command: Command) -> Ending:
     finally:
         ended.set()
     process.returncode = os.waitstatus_to_exitcode(status)
-    return Ending(process.returncode, timed_out.is_set(), peak_memory=usage.ru_maxrss * 1024)
+    return Ending(process.returncode, timed_out.is_set(), peak_memory=usage.ru_maxrss * _RSS_UNIT)
 
 
 @contextmanager

@@ -61,7 +61,10 @@ def _stage_listed(store: Store, workflow: Workflow, task: Task, folder: Path) ->
         wanted = [(_place(index, member["name"]), feed) for index, (member, feed) in entries]
         return stage_copies(store, store.map(lambda pair: _as_recorded(store, *pair), wanted), folder)
     inputs = [
-        Input(_place(index, source if urls.is_local(source) else unquote(source)), (source,))
+        Input(
+            _place(index, source if urls.is_local(source) else unquote(urls.split_query(source)[0])),
+            (source,),
+        )
         for index, source in enumerate(workflow.listed_files(task))
     ]
     return stage_inputs(store, inputs, folder)
