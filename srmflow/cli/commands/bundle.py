@@ -12,7 +12,8 @@ def bundle(
 ) -> None:
     """Write the worker as one executable.
 
-    It takes the arguments of `wrap`, and needs only Python 3.9 or later, and gfal2 for grid storage.
+    It takes the arguments of `wrap`, and needs only Python 3.9 or later. A URL other than WebDAV
+    also needs its client.
 
     \b
     srmflow bundle -o srmflow-worker
