@@ -61,7 +61,7 @@ def convert(source: Path, file: Path, storage: str | None) -> Conversion:
 def _read(source: Path, text: str, folder: Path) -> Description:
     if re.search(r"[\x00-\x08\x0b-\x1f\ue000-\ue002]", text):
         raise UsageError("it holds control characters", "Save it as plain UTF-8 text.")
-    if node := _DAG.search(text):
+    if node := _DAG.search(re.split(r"(?im)^[ \t]*queue\b", text)[0]):  # items may look like nodes
         example = "" if node[1] == "{" else f", such as {node[1]}"
         raise UsageError(
             "this is a DAG, and only the description of its jobs can be converted",

@@ -1,7 +1,6 @@
 """Reads an HTCondor submit file. Each command is converted, passed on, named in a note, or refused."""
 
 import contextlib
-import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,21 +10,16 @@ import htcondor2
 from srmflow.campaign.importing import macros
 from srmflow.campaign.importing.jobs import NUMBER, Description, SourceJob, check_count, variable
 from srmflow.campaign.importing.macros import expand
-from srmflow.campaign.importing.submit_job import Value, is_true, read_job, variables
+from srmflow.campaign.importing.submit_job import Value, read_job, variables
+from srmflow.campaign.importing.submit_settings import FOR_ALL, settle
 from srmflow.campaign.submit_keys import check_submit_command
 from srmflow.campaign.templates import RESERVED
 from srmflow.errors import UsageError
 
-_POLICY = {"max_retries": ("retries", range(101)), "max_materialize": ("max_jobs", range(1, 1 << 31))}
-_FOR_ALL = (
-    *("output_destination", "container_image", "docker_image", "universe", "checkpoint_exit_code"),
-    *("should_transfer_files", "when_to_transfer_output", "transfer_executable", *_POLICY),
-)
-"""What a campaign says once for all its events."""
 _CONVERTED = (
     *("executable", "arguments", "shell", "input", "output", "error", "initialdir", "environment"),
     *("transfer_input_files", "transfer_output_files", "transfer_output_remaps", "preserve_relative_paths"),
-    *("transfer_checkpoint_files", *_FOR_ALL),
+    *("transfer_checkpoint_files", *FOR_ALL),
 )
 _SYNONYMS = {
     **{name.replace("_", ""): name for name in _CONVERTED if "_" in name},
@@ -102,7 +96,7 @@ def read_submit_file(text: str, folder: Path) -> Description:
         assert pattern
         columns = {_column(name): [row.get(name, "") for row in rows] for name in rows[0]}
         found = Description(pattern, jobs, range(len(jobs)), columns, notes=notes)
-        _settle(found, {key: _only(key, {one[key] for one in settings}) for key in _FOR_ALL})
+        settle(found, {key: _only(key, {one[key] for one in settings}) for key in FOR_ALL})
     return found
 
 
@@ -148,7 +142,7 @@ class _Statement:
 
     def settings(self) -> dict[str, str]:
         settings = {}
-        for key in _FOR_ALL:
+        for key in FOR_ALL:
             values = {self._value(self._now)(key)}
             if "$" in self._commands.get(self._keys.get(key, ""), "$" * (key in self._keys)):
                 for process, row in enumerate(self.rows):
@@ -163,6 +157,11 @@ class _Statement:
         yield from (remark for sign, remark in _REMARKS.items() if re.search(sign, text, re.IGNORECASE))
         for name, key in self._keys.items():
             if name in _CONVERTED and key not in self._passed and "$ENV(" in _kept(self._later, key):
+                if re.search(r"\$ENV\(\w*(TOKEN|PASSWORD|SECRET)\b", _kept(self._later, key)):
+                    raise UsageError(
+                        f"$ENV() in `{key}` would write a credential into the campaign",
+                        "Let the job read it from a file, or from `environment`.",
+                    )
                 yield f"$ENV() in `{key}` was replaced by today's value"
         for name in sorted(self._used):
             probe = htcondor2.Submit({"probe": f"$({name})"})
@@ -248,55 +247,3 @@ def _only(key: str, values: set[str]) -> str:
     if len(values) > 1:
         raise UsageError(f"`{key}` differs from job to job", "Convert each kind of job by itself.")
     return values.pop()
-
-
-def _settle(found: Description, settings: Mapping[str, str]) -> None:
-    found.storage = settings["output_destination"]
-    for key, (ours, allowed) in _POLICY.items():
-        if re.fullmatch(r"[0-9]{1,10}", settings[key]) and int(settings[key]) in allowed:
-            found.policy[ours] = int(settings[key])
-        elif settings[key]:
-            found.notes.append(f"`{key} = {settings[key]}` was left out: `{ours}` cannot be that")
-    if code := settings["checkpoint_exit_code"]:
-        if not re.fullmatch(r"[0-9]{1,3}", code):
-            raise UsageError(f"checkpoint_exit_code = {code} is no exit status", "Write it like 85.")
-        found.checkpoint_code = int(code)
-    _settle_transfer(found, settings)
-    _settle_universe(found, settings)
-
-
-def _settle_transfer(found: Description, settings: Mapping[str, str]) -> None:
-    transfer, when = settings["should_transfer_files"].lower(), settings["when_to_transfer_output"].lower()
-    if transfer in ("no", "false"):
-        raise UsageError(
-            "with should_transfer_files = NO its jobs work in this folder, on files that it does not name",
-            "Name them in transfer_input_files and transfer_output_files, write YES, and convert it again.",
-        )
-    if transfer == "if_needed" or not (transfer or when):
-        found.notes.append(
-            "without should_transfer_files = YES, jobs may have worked in this folder. "
-            "Now each has only its `ship` and `inputs`, and only its `outputs` are kept"
-        )
-    if when == "on_exit_or_evict" and found.checkpoint_code is None:
-        found.notes.append("ON_EXIT_OR_EVICT was left out: name the files to restart from under `checkpoint`")
-    if settings["transfer_executable"] and not is_true(settings["transfer_executable"]):
-        found.notes.append(f"{found.jobs[0].executable} is not shipped, so each machine must have it")
-
-
-def _settle_universe(found: Description, settings: Mapping[str, str]) -> None:
-    universe, image = settings["universe"].lower(), settings["container_image"]
-    if universe in ("local", "scheduler"):
-        found.notes.append(f"`universe = {universe}` was left out: use `srmflow run` to work on this machine")
-    elif universe == "grid":
-        found.condor["universe"] = universe
-    elif universe not in ("", "vanilla", "container", "docker"):
-        raise UsageError(f"a job of the {universe} universe cannot be converted", "Start it from a script.")
-    if image or settings["docker_image"]:
-        found.container = image or f"docker://{settings['docker_image'].removeprefix('docker://')}"
-        found.container = found.container if "://" in found.container else os.path.abspath(image)
-        found.notes.append("srmflow starts the container itself, so the machines need Apptainer")
-    if any(key.lower() == "+singularityimage" for key in found.jobs[0].condor):
-        found.notes.append(
-            "+SingularityImage also holds srmflow's worker, which needs Python 3.9. "
-            "As `container` under [environment], the image needs none, and `srmflow run` uses it too"
-        )

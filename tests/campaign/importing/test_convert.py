@@ -116,6 +116,7 @@ def test_a_file_from_windows_gives_the_same_campaign(project, name):
         ),
         ("a.sub", "arguments = $(Item) $(Step)\nqueue 2 in [1:] (a b)", [["b", "0"], ["b", "1"]]),
         ("a.sub", "arguments = $(b) $(a)\nqueue a,b from (\n1 x\n\n2 y\n)", [["x", "1"], ["y", "2"]]),
+        ("a.sub", "queue arguments from (\njob a b\n)", [["job", "a", "b"]]),
         ("a.sub", "queue arguments from list.txt", [["a", "1"], ["b", "2"]]),
         ("a.sub", "arguments = $CHOICE(Process,p,q)\nqueue 2", [["p"], ["q"]]),
         (
@@ -185,6 +186,7 @@ def test_what_is_lost_is_listed(project, monkeypatch, text, words):
         ("a.sub", "Dear colleague,", "cannot read it as a submit file"),
         ("a.sub", "+a| = 1\nqueue", "cannot name a command"),
         ("a.sub", "executable = $($(b))\nb = executable\nqueue", "cycle"),
+        ("a.sub", "executable = a\narguments = $ENV(BEARER_TOKEN)\nqueue", "would write a credential"),
         ("a.sub", "", "names no executable"),
         ("a.sub", "executable = a\n", "no queue statement"),
         ("a.jdl", "executable = a\n", "no queue statement"),
