@@ -84,7 +84,7 @@ def _matching(workflow: Workflow, task: Task, names: Sequence[str]) -> list[str]
 
 def _refuse_needed(state: Survey, drops: Sequence[Drop]) -> None:
     workflow = state.workflow
-    running = dropping.will_run(state, workflow.series) | dropping.to_remake(state)
+    running = dropping.in_need(state)
     for task, paths in drops if running else ():
         for output, target in zip(task.series.outputs, workflow.targets(task), strict=True):
             readers = dropping.readers(workflow, task, output) if target.path in paths else []

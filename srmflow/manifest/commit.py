@@ -110,7 +110,8 @@ def _round(store: Store, record: Record, expect: Expectation, ours: list[RecordN
     except StorageError as error:
         if error.fault not in _REFUSED:
             raise
-        listed = IN_PLACE
+        # The older records stay whole, so after a drop this one must say that it comes later.
+        listed = f"{IN_PLACE}.{len(history.records)}" if history.removals else IN_PLACE
     # Two writers each list after they wrote, so at least one sees the other, and renames nothing.
     name, history = write_record(store, record, listed)
     ours.append(name)

@@ -12,7 +12,7 @@ from typing import Callable, NamedTuple
 
 from srmflow.manifest import names
 from srmflow.manifest.fit import Fit, fit
-from srmflow.manifest.history import DROPPED, TAKEN, History, is_among, read_record
+from srmflow.manifest.history import DROPPED, TAKEN, History, is_among, list_history, read_record
 from srmflow.manifest.layout import Target
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
@@ -57,6 +57,12 @@ class Verdict(NamedTuple):
     problems: tuple[Problem, ...] = ()
     stale: bool = False
     """Done, but an output was renamed or added since, or an audit found that an input has changed."""
+    undeleted: tuple[str, ...] = ()
+    """The final paths of dropped files that still lie under their upload names."""
+
+    @property
+    def lacks_a_file(self) -> bool:
+        return any(problem.kind == "lost" for problem in self.problems)
 
 
 Seen = Mapping[str, int]
@@ -67,7 +73,12 @@ Case = tuple[History, Expectation, Seen]
 def verdict_of(store: Store, history: History, expect: Expectation, *, patient: bool = False) -> Verdict:
     """For one task, at a cost that does not grow with the campaign."""
     seen = look(store, expect.targets) if history.unrivalled else {}
-    return judge(store, [(history, expect, seen)], patient=patient)[0]
+    verdict = judge(store, [(history, expect, seen)], patient=patient)[0]
+    if patient and verdict.lacks_a_file:  # it may have been dropped since the listing
+        removals = list_history(store, history.task).removals
+        if len(removals) > len(history.removals):
+            return verdict_of(store, history._replace(removals=removals), expect, patient=True)
+    return verdict
 
 
 def judge(store: Store, cases: Sequence[Case], *, patient: bool = False) -> list[Verdict]:
@@ -78,8 +89,7 @@ def judge(store: Store, cases: Sequence[Case], *, patient: bool = False) -> list
 
     def ask(case: Case) -> Verdict:
         return store.look_until(
-            lambda: _from_records(store, *case[:2]),
-            lambda verdict: not patient or all(problem.kind != "lost" for problem in verdict.problems),
+            lambda: _from_records(store, *case[:2]), lambda verdict: not (patient and verdict.lacks_a_file)
         )
 
     quick = [_from_names(*case) for case in cases]
@@ -95,26 +105,33 @@ def _from_names(history: History, expect: Expectation, seen: Seen) -> Verdict | 
     if (name := history.unrivalled) and not _accepts(history, name, expect):
         return Verdict(State.OUTDATED, name)
     if name := plainly_done(history, expect.targets, seen):
-        return Verdict(State.DONE, name, stale=name.token in history.stale)
+        return _unless_partial(history, expect, Verdict(State.DONE, name, stale=name.token in history.stale))
     return None
 
 
 def _accepts(history: History, name: RecordName, expect: Expectation) -> bool:
-    if expect.whole and history.gone(name, DROPPED):
-        return False
     return expect.is_current is None or (name.token not in history.stale and expect.is_current(name))
+
+
+def _unless_partial(history: History, expect: Expectation, verdict: Verdict) -> Verdict:
+    """Asked last, so that a job which brings outputs back goes by the same record as their readers."""
+    if expect.whole and verdict.name and history.gone(verdict.name, DROPPED):
+        return Verdict(State.OUTDATED, verdict.name)
+    return verdict
 
 
 def _from_records(store: Store, history: History, expect: Expectation) -> Verdict:
     if history.newer:
         return _bad(State.NEWER, store, history, history.newer[0], "was written by a newer srmflow")
     unrivalled = history.unrivalled
-    verdicts = []
-    for name in [unrivalled] if unrivalled else history.live:
+    verdicts, candidates = [], [unrivalled] if unrivalled else history.live
+    if history.removals:  # a record is not spoiled by its successor if it has no file left to lose
+        candidates.sort(key=lambda name: -name.forerunners)
+    for name in candidates:
         record = _read(store, history, name)
         verdict = record if isinstance(record, Verdict) else _weigh(store, history, name, record, expect)
         if verdict.state in (State.DONE, State.NEWER):
-            return verdict
+            return _unless_partial(history, expect, verdict)
         verdicts.append(verdict)
     if verdicts:
         return min(verdicts, key=lambda verdict: len(verdict.problems))
@@ -154,7 +171,10 @@ def _weigh(store: Store, history: History, name: RecordName, record: Record, exp
         return Verdict(State.DAMAGED, name, tuple(problems))
     if unplaced and not in_place:
         return Verdict(State.UNPLACED, name)
-    return Verdict(State.DONE, name, stale=fits is Fit.LOOSELY or name.token in history.stale)
+    stale = fits is Fit.LOOSELY or name.token in history.stale
+    dropped = [file for file in record.files if in_place and is_among(file.path, history.gone(name, DROPPED))]
+    undeleted = tuple(file.path for file in dropped if file.upload and store.stat(file.upload))
+    return Verdict(State.DONE, name, (), stale, undeleted)
 
 
 def _find(store: Store, file: File) -> tuple[str, int | None]:

@@ -150,7 +150,7 @@ def history_of(task: str, entries: Entries) -> History:
         tuple(records),
         torn=_frozen(torn),
         retired=_frozen(marks[RETIRED]),
-        in_place=_frozen(marks[IN_PLACE] | {name.token for name in records if name.listed == IN_PLACE}),
+        in_place=_frozen(marks[IN_PLACE] | {name.token for name in records if IN_PLACE in name.listed}),
         exclusions=_frozen(marks[EXCLUDED]),
         newer=tuple(newer),
         dismissed=_frozen(marks[TORN] & torn),

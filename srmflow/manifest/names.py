@@ -34,7 +34,7 @@ class RecordName(NamedTuple):
     leaf: str
     format: str
     listed: str
-    """The `count` of the task's records that the writer had listed and fenced, or `IN_PLACE`."""
+    """The `count` of the task's records that the writer had listed and fenced, or starts with `IN_PLACE`."""
     length: str
     layout: str
     code: str
@@ -48,6 +48,12 @@ class RecordName(NamedTuple):
 
     def __str__(self) -> str:
         return "~".join(self).rstrip("~")
+
+    @property
+    def forerunners(self) -> int:
+        """How many records its writer had listed, or 0 if the name does not say."""
+        number = self.listed.removeprefix(f"{IN_PLACE}.").partition(".")[0]
+        return int(number[:9]) if number.isdecimal() else 0
 
     def parts(self) -> dict[str, str] | None:
         """The digest of each output's content, by its `key`. None if the name does not tell them apart."""

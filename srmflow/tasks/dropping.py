@@ -72,6 +72,12 @@ def to_remake(state: Survey, only: Container[str] | None = None) -> set[str]:
     return found
 
 
+def in_need(state: Survey) -> set[str]:
+    """All the tasks that will read their parents' outputs, also those that only run to bring one back."""
+    again = to_remake(state)
+    return will_run(state, state.workflow.series, cannot_repeat(state, again)) | again
+
+
 def cannot_repeat(state: Survey, tasks: Iterable[str]) -> set[str]:
     """The done tasks that would come back as another result: stale, adopted, or recorded in format 1."""
     stale, done = set(state.stale), state.done
@@ -83,9 +89,9 @@ def readers(workflow: Workflow, task: Task, output: Output) -> list[Series]:
     return [child for child in workflow.children(task) if output in task.series.used_by(child.group)]
 
 
-def spent(state: Survey, all_series: Sequence[Series], tasks: Iterable[Task]) -> Iterator[Drop]:
+def spent(state: Survey, running: Container[str], tasks: Iterable[Task]) -> Iterator[Drop]:
     """The `temp` outputs whose readers are all done for good. What today's code did not make is kept."""
-    workflow, running = state.workflow, will_run(state, all_series)
+    workflow = state.workflow
     finished: dict[tuple[str, int, int], bool] = {}
 
     def is_finished(series: Series) -> bool:
@@ -115,11 +121,14 @@ def sweep(store: Store, state: Survey) -> None:
     all_series = state.workflow.series
     tasks = [task for series in all_series if any(out.temp for out in series.outputs) for task in series]
     if tasks:
-        store.map(partial(drop_one, store, state), spent(state, all_series, tasks))
+        store.map(partial(drop_one, store, state), spent(state, in_need(state), tasks))
 
 
-def sweep_after(store: Store, workflow: Workflow, task: Task) -> None:
-    """Drop what a task was the last to need. Of two readers that end together, one sees the other."""
+def sweep_after(store: Store, workflow: Workflow, task: Task, remake: Container[str]) -> None:
+    """Drop what a task was the last to need. Of two readers that end together, one sees the other.
+
+    A reader that the plan will `remake` is done, and still needs its inputs.
+    """
     used = {
         parent: [one for output in temps for one in readers(workflow, parent, output)]
         for series in workflow.parents(task)
@@ -144,7 +153,8 @@ def sweep_after(store: Store, workflow: Workflow, task: Task) -> None:
         workflow, merged(one for parent in ripe for one in used[parent]), trusting
     )
     state = survey_part(store, workflow, all_series, on_trust)
-    store.map(partial(drop_one, store, state), spent(state, all_series, ripe))
+    running = will_run(state, all_series).union(name for name in state.dropped if name in remake)
+    store.map(partial(drop_one, store, state), spent(state, running, ripe))
 
 
 def drop_one(store: Store, state: Survey, one: Drop) -> list[int]:

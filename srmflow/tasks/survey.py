@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -15,7 +15,7 @@ from srmflow.manifest.shortcut import Records
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.ledger import lacks_entry
-from srmflow.tasks.listings import Sightings, sight
+from srmflow.tasks.listings import Sightings, list_histories, sight
 from srmflow.tasks.members import masked
 from srmflow.tasks.readiness import Readiness, Standing
 from srmflow.tasks.series import Series, Task
@@ -96,7 +96,7 @@ def survey_part(
         for start in range(0, len(indices), _AT_ONCE):
             some = indices[start : start + _AT_ONCE]
             cases = _cases(result, series, sightings, some, series.prefix in on_trust)
-            for case, verdict in zip(cases, judge(store, cases)):
+            for case, verdict in _judged(store, series, some, cases):
                 _enter(result, case, verdict, as_made)
         if series.group.is_events:
             _refuse_lost_seeds(store, result, series)
@@ -122,6 +122,25 @@ def _cases(
     return cases
 
 
+def _judged(
+    store: Store, series: Series, indices: Sequence[int], cases: list[Case]
+) -> Iterator[tuple[Case, Verdict]]:
+    """A file that seems lost may have been dropped since the manifest was listed."""
+    verdicts = judge(store, cases)
+    doubtful = [at for at, verdict in enumerate(verdicts) if verdict.problems and verdict.lacks_a_file]
+    while doubtful:
+        [histories] = list_histories(store, [series.only([series.numbers[index] for index in indices])])
+        removals = {history.task: history.removals for history in histories}
+        doubtful = [at for at in doubtful if len(removals[cases[at][0].task]) > len(cases[at][0].removals)]
+        for at in doubtful:
+            history, expect, seen = cases[at]
+            cases[at] = history._replace(removals=removals[history.task]), expect, seen
+        for at, verdict in zip(doubtful, judge(store, [cases[at] for at in doubtful])):
+            verdicts[at] = verdict
+        doubtful = [at for at in doubtful if verdicts[at].lacks_a_file]
+    return zip(cases, verdicts)
+
+
 def _enter(result: Survey, case: Case, verdict: Verdict, as_made: bool) -> None:
     history, expect, seen = case
     task, name = history.task, verdict.name
@@ -145,7 +164,7 @@ def _enter(result: Survey, case: Case, verdict: Verdict, as_made: bool) -> None:
         result.in_place.add(task)
     if history.removals and (keys := history.gone(name, DROPPED)):
         result.dropped[task] = keys
-        if standing := [path for path in seen if is_among(path, keys)]:
+        if standing := [path for path in seen if is_among(path, keys)] or list(verdict.undeleted):
             result.in_the_way[task] = standing
 
 

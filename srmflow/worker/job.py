@@ -73,7 +73,7 @@ class Job:
     def work(self, attempt: Attempt) -> None:
         self._finish(attempt)
         try:
-            sweep_after(attempt.store, self.workflow, self.workflow.task(attempt.result.task))
+            sweep_after(attempt.store, self.workflow, self.workflow.task(attempt.result.task), self._remake)
         except (StorageError, BadRecord) as error:  # the next run or submit drops them
             attempt.result.message = f"its parents' temp outputs were kept: {error.message}"
 
