@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from simulation.cases import SHAPES
 from simulation.site import TASK
+from simulation.stage import Role, Stage
 from simulation.world import World
 from srmflow.maintenance.audit.audit import audit
 from srmflow.maintenance.clean import find_leftovers, remove
@@ -90,21 +92,21 @@ def retire(world: World) -> None:
     redo(world.store, world.workflow, [TASK])
 
 
-def _command(command: Callable[[World], None]) -> Callable[[World], None]:
+def command(work: Callable[[Any], object]) -> Role:
     """A command may always answer that the storage did not."""
 
-    def run(world: World) -> None:
+    def run(stage: Stage) -> None:
         with suppress(StorageError):
-            command(world)
+            work(stage)
 
     return run
 
 
-ROLES: dict[str, Callable[[World], None]] = {
+ROLES: dict[str, Role] = {
     "worker": worker,
     "newer code": lambda world: worker(world, "new"),
-    "plan": _command(plan),
-    "repair": _command(repair),
-    "clean": _command(clean),
-    "redo": _command(retire),
+    "plan": command(plan),
+    "repair": command(repair),
+    "clean": command(clean),
+    "redo": command(retire),
 }

@@ -3,8 +3,9 @@
 import random
 from dataclasses import dataclass, field
 
+from simulation.chain.cases import Chain
 from simulation.chance import Question
-from simulation.site import Habits
+from simulation.site import SITES
 from srmflow.tasks.spec import Output
 
 SHAPES = {
@@ -14,15 +15,8 @@ SHAPES = {
     "optional": (Output("a", "out/{event}.a"), Output("b", "out/{event}.b", optional=True)),
     "tree": (Output("tree/", "out/{event}/"),),
 }
-STARTS = ("empty", "old files", "done", "redone", "lost", "truncated", "unplaced")
-SITES = {
-    "replaces": Habits(),
-    "refuses": Habits("refuses"),
-    "no rename": Habits("none"),
-    "create only": Habits("none", delete=False),
-    "no checksums": Habits(checksums=False),
-    "crowded": Habits(crowded=True),
-}
+FORMAT_1 = ("done in format 1", "redone in format 1", "lost in format 1", "unplaced in format 1")
+STARTS = ("empty", "old files", "done", "redone", "lost", "truncated", "unplaced", *FORMAT_1)
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,7 @@ def sampled(source: random.Random) -> Case:
     return Case(
         tuple(cast),
         source.choices(list(SITES), (48, 30, 9, 6, 3, 1))[0],
-        source.choices(STARTS, (70, 30, 15, 30, 15, 15, 24))[0],
+        source.choices(STARTS, (70, 30, 10, 22, 10, 15, 18, 5, 8, 5, 6))[0],
         source.choices(list(SHAPES), (1, 4, 2, 2, 1))[0],
         source.choices(("equal sizes", "equal bytes", "other sizes"), (8, 1, 1))[0],
         source.random() < 0.5,
@@ -57,9 +51,19 @@ def sampled(source: random.Random) -> Case:
 class Small:
     """A case that is run in every way that has at most `depth` deviations of the kinds `asked`."""
 
-    case: Case
+    case: Case | Chain
     depth: int
     asked: frozenset[Question] = field(default=frozenset(Question))
+
+
+_CHAINS = {
+    "drop/plan": Chain(("plan", "drop"), start="spent", shape="one reader", temp=False),
+    "drop/producer": Chain(("job events", "drop"), start="spent", shape="one reader", temp=False),
+    "temp/bystander": Chain(("job two", "job one"), shape="bystander"),
+    "temp/no rename": Chain(("job two",), "no rename", "half read"),
+    "remake/no rename": Chain((), "no rename", "needed again", repeats=False),
+    "remake/two levels": Chain((), start="needed again", shape="two levels"),
+}
 
 
 def _small_cases() -> dict[str, Small]:
@@ -71,6 +75,8 @@ def _small_cases() -> dict[str, Small]:
         found[f"pair/{site}"] = Small(Case(("worker", "worker"), site), 2, turns)
         for role in ("plan", "redo", "repair", "clean"):
             found[f"{role}/{site}"] = Small(Case(("worker", role), site), 1, turns | {Question.PAUSE})
+    for name, chain in _CHAINS.items():
+        found[name] = Small(chain, 1, turns | {Question.PAUSE})
     return {name.replace(" ", "-"): small for name, small in found.items()}
 
 

@@ -2,14 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from unittest import mock
 
 from srmflow.manifest import clearing, names
+from srmflow.manifest.history import mark_dropped
+from srmflow.storage.store import Store
+from srmflow.tasks import dropping
+from srmflow.tasks.dropping import readers
+
+
+def _delete_and_then_mark(store: Store, *arguments: Any) -> None:
+    store.map(store.remove, arguments[-1])
+    mark_dropped(store, *arguments)
+
 
 _WITHOUT = {
     "fence": (clearing, "fence", lambda store, history, ours: None),
     "clear": (clearing, "clear", lambda store, paths: None),
     "count": (names, "count", lambda records: names.ALONE),
+    "marker-first": (dropping, "mark_dropped", _delete_and_then_mark),
+    "second-reader": (dropping, "readers", lambda *arguments: readers(*arguments)[:1]),
 }
 PARTS = tuple(_WITHOUT)
 

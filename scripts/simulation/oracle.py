@@ -24,6 +24,14 @@ class Broken(AssertionError):
         self.promise = promise
 
 
+class Judge:
+    promises: Collection[int] = (1, 2, 3, 4)
+
+    def require(self, kept: object, promise: int, what: str) -> None:
+        if not kept and promise in self.promises:
+            raise Broken(promise, what)
+
+
 class Moment(NamedTuple):
     state: State
     """What the done rule says to a reader who takes no time."""
@@ -34,7 +42,7 @@ class Moment(NamedTuple):
     """What really stands at each final path or, where there is no rename, beside it."""
 
 
-class Oracle:
+class Oracle(Judge):
     def __init__(
         self, disk: Disk, reader: Store, scheduler: Scheduler, targets: Sequence[Target], in_place: bool
     ) -> None:
@@ -46,14 +54,9 @@ class Oracle:
         self._in_place = in_place
         self._old = frozenset(disk.files)
         self.executions: dict[int, Execution] = {}
-        self.promises: Collection[int] = (1, 2, 3, 4)
         self.strays_allowed = False
         """A folder's listing was cut short, and may have kept an old file from being set aside."""
         self.moments: list[Moment] = []
-
-    def require(self, kept: object, promise: int, what: str) -> None:
-        if not kept and promise in self.promises:
-            raise Broken(promise, what)
 
     def changed(self, operation: str, url: str, destroyed: bytes | None) -> None:
         process = self._scheduler.current

@@ -1,7 +1,7 @@
 """Processes that take turns in one thread, on a clock that moves only when they wait."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from greenlet import getcurrent, greenlet  # type: ignore[import-untyped]
@@ -24,6 +24,8 @@ class Process:
     killed: bool = False
     faults: int = 0
     created: set[str] = field(default_factory=set)
+    listed: dict[str, Sequence[str]] = field(default_factory=dict)
+    """What its last listing of each folder showed."""
 
 
 class Scheduler:

@@ -4,22 +4,28 @@ import random
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from unittest import mock
 
 from simulation import cases
 from simulation.actors import ROLES
+from simulation.chain import plot
+from simulation.chain.actors import ROLES as CHAIN_ROLES
+from simulation.chain.cases import Chain
+from simulation.chain.cases import sampled as sampled_chain
+from simulation.chain.world import World as ChainWorld
 from simulation.chance import Chance, Sampled, Scripted
-from simulation.scheduler import Process
-from simulation.starts import play_alone, snapshot
+from simulation.starts import snapshot
 from simulation.world import World
 from srmflow.manifest import history
 from srmflow.manifest.record import decode
 
 _EXECUTIONS = 6
+CHAIN_EVERY = 20
+"""Every so many seeds, a schedule is of a chain, which costs as much as several others."""
 
 
 class Failed(AssertionError):
@@ -46,7 +52,7 @@ class Simulator:
 
     def sample(self, seed: int) -> None:
         source = random.Random(seed)
-        self._run(seed, cases.sampled(source), Sampled(source))
+        self._run(seed, (cases.sampled if seed % CHAIN_EVERY else sampled_chain)(source), Sampled(source))
 
     def enumerate(self, name: str, depth: int, script: dict[int, int] | None = None) -> None:
         """Every schedule of a small case that adds at most `depth` later deviations to `script`."""
@@ -62,19 +68,27 @@ class Simulator:
         self._run(f"{name}:{','.join(f'{at}={way}' for at, way in script.items())}", small.case, chance)
         return chance.ways
 
-    def _run(self, seed: object, case: cases.Case, chance: Chance) -> None:
-        start = snapshot(case.start, case.site, case.shape, case.content, self.scratch)
-        world = World(case, start, chance, self.scratch)
+    def _run(self, seed: object, case: cases.Case | Chain, chance: Chance) -> None:
+        world: World | ChainWorld
+        if isinstance(case, Chain):
+            begun = plot.snapshot(case.start, case.site, case.shape, case.repeats, self.scratch)
+            world, roles = ChainWorld(case, begun, chance, self.scratch), CHAIN_ROLES
+        else:
+            start = snapshot(case.start, case.site, case.shape, case.content, self.scratch)
+            world, roles = World(case, start, chance, self.scratch), ROLES
         world.oracle.promises = self.promises
         if self.say:
             self.say(str(case))
             world.narrate(self.say)
         try:
-            world.oracle.observe()
-            for number, role in enumerate(case.cast):
-                world.scheduler.spawn(Process(f"{role} {number}", role), partial(ROLES[role], world))
-            world.scheduler.run()
-            if case.site != "crowded":  # a manifest that the server cannot list is not expected to heal
+            world.play(roles, case.cast)
+            if isinstance(world, ChainWorld):
+                self.tally.update(
+                    chains=1,
+                    drops=sum("~dropped~" in url for url in world.disk.files.keys() - begun.files.keys()),
+                )
+                plot.check_the_end(world)
+            elif case.site != "crowded":  # a manifest that the server cannot list is not expected to heal
                 _check_the_end(world)
         except Exception as error:
             raise Failed(seed, error) from error
@@ -88,7 +102,7 @@ def _check_the_end(world: World) -> None:
     if not oracle.is_done():
         upset = world.scheduler.kills or "redo" in world.case.cast or "late effect" in world.site.faults
         oracle.require(upset or not world.succeeded, 4, "the workers succeeded, and the task is not done")
-        play_alone(world, "worker")
+        world.play_alone(ROLES, "worker")
         oracle.require(oracle.is_done(), 4, "a healthy worker left the task unfinished")
 
 
@@ -100,5 +114,5 @@ def simulator() -> Iterator[Simulator]:
         for number in range(_EXECUTIONS):
             Path(folder, str(number), "tree").mkdir(parents=True)
         # It is pure, and the oracle reads the same records after every change.
-        with mock.patch.object(history, "decode", lru_cache(maxsize=16)(decode)):
+        with mock.patch.object(history, "decode", lru_cache(maxsize=16)(decode)), chdir(folder):
             yield Simulator(Path(folder))

@@ -48,6 +48,16 @@ class Habits:
     """Other tasks have left room for two entries, before the listing of the task's folder is cut short."""
 
 
+SITES = {
+    "replaces": Habits(),
+    "refuses": Habits("refuses"),
+    "no rename": Habits("none"),
+    "create only": Habits("none", delete=False),
+    "no checksums": Habits(checksums=False),
+    "crowded": Habits(crowded=True),
+}
+
+
 class Site:
     def __init__(self, disk: Disk, habits: Habits, scheduler: Scheduler, watcher: Watcher) -> None:
         self._disk = disk
@@ -81,6 +91,7 @@ class Site:
         if self._habits.crowded and url == _TASK_FOLDER:
             zeros = [0] * len(_CROWD)
             listing = Listing([*_CROWD, *listing.names], [*zeros, *listing.sizes], [*zeros, *listing.mtimes])
+        self._scheduler.current.listed[url] = listing.names
         half = len(listing.names) // 2
         part = {"first half": slice(half), "second half": slice(half, None)}.get(fault, slice(_CAP))
         return Listing(listing.names[part], listing.sizes[part], listing.mtimes[part])
@@ -172,6 +183,7 @@ class Site:
         if fault == "late effect":  # the client gives up, and the server gets round to it whenever it likes
             asker, now = self._scheduler.current, self._scheduler.now
             server = Process(f"server for {asker.name}", asker.role, now + 1, created=asker.created)
+            server.listed = dict(asker.listed)
             self._scheduler.spawn(server, belatedly)
         else:
             effect()

@@ -1,37 +1,30 @@
 """What lies on the storage when a schedule starts. Earlier results are made by the real worker."""
 
 import json
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from simulation.actors import ROLES
 from simulation.cases import Case
 from simulation.chance import Scripted
 from simulation.disk import url_of
-from simulation.scheduler import Process
 from simulation.site import MANIFEST
+from simulation.stage import EPOCH
 from simulation.world import Snapshot, World
 from srmflow.maintenance.clean import SAFE_AGE
 from srmflow.manifest import names
-
-_EPOCH = 1_700_000_000.0
-
-
-def play_alone(world: World, role: str) -> None:
-    """One more command, which meets no fault."""
-    world.scheduler.chance = Scripted({}, frozenset())
-    world.scheduler.spawn(Process(f"lone {role}", role), partial(ROLES[role], world))
-    world.scheduler.run()
+from srmflow.manifest.record import decode
 
 
 @cache
 def snapshot(start: str, site: str, shape: str, content: str, scratch: Path) -> Snapshot:
     if start == "empty":
-        return Snapshot({}, {}, _EPOCH)
+        return Snapshot({}, {}, EPOCH)
+    start, _, old_format = start.partition(" in ")
     site = site.replace("crowded", "replaces")
-    world = World(Case((), site, start, shape, content), Snapshot({}, {}, _EPOCH), Scripted({}), scratch)
-    world.oracle.observe()
-    play_alone(world, "worker")
+    world = World(Case((), site, start, shape, content), Snapshot({}, {}, EPOCH), Scripted({}), scratch)
+    world.play_alone(ROLES, "worker")
     files = world.disk.files
     record = next(data for url, data in files.items() if url.startswith(MANIFEST))
     last = json.loads(record)["files"][-1]
@@ -40,7 +33,7 @@ def snapshot(start: str, site: str, shape: str, content: str, scratch: Path) -> 
     if start == "old files":
         files = {url_of(path): data.upper() for path, data in world.oracle.executions[0].items()}
     elif start == "redone":
-        play_alone(world, "redo")
+        world.play_alone(ROLES, "redo")
     elif start == "lost":
         del files[stored]
     elif start == "truncated":
@@ -48,4 +41,16 @@ def snapshot(start: str, site: str, shape: str, content: str, scratch: Path) -> 
     elif start == "unplaced":
         files[upload] = files.pop(stored)
     files[url_of(names.beside(last["path"], "upload", world.store.clock.token()))] = b"a dead attempt's"
-    return Snapshot(files, world.oracle.executions, _EPOCH + 2 * SAFE_AGE)
+    files = in_format_1(files, "old") if old_format else files
+    return Snapshot(files, world.oracle.executions, EPOCH + 2 * SAFE_AGE)
+
+
+def in_format_1(files: dict[str, bytes], code: str) -> dict[str, bytes]:
+    """The same storage, with its one record as the last release wrote it. Markers follow the new id."""
+    [url] = (url for url, data in files.items() if url.startswith(MANIFEST) and data.endswith(b"}\n"))
+    folder, _, text = url.rpartition("/")
+    new = names.parse(text)
+    record = replace(decode(new, files[url], url), format=1, code=code, basis=names.digest("[]"))
+    old, data = record.encode(new.listed, "0")
+    others = {other.replace(new.token, old.token): files[other] for other in files if other != url}
+    return {f"{folder}/{old}": data, **others}

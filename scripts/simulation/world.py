@@ -1,17 +1,15 @@
 """The parts of one schedule, put together."""
 
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from simulation.cases import SHAPES, SITES, Case
+from simulation.cases import SHAPES, Case
 from simulation.chance import Chance
-from simulation.disk import ROOT, Disk
+from simulation.disk import ROOT
 from simulation.oracle import Execution, Oracle
-from simulation.scheduler import Scheduler
-from simulation.site import TASK, Site
-from simulation.stores import PlainStore, SimulatedClock, store_on
+from simulation.site import SITES, TASK
+from simulation.stage import Stage
 from srmflow.tasks.ledger import Ledger, foresee
 from srmflow.tasks.samples import Sample
 from srmflow.tasks.spec import EVENTS, Group, Spec
@@ -32,34 +30,23 @@ def _workflow(shape: str, listed: bool) -> Workflow:
     return Workflow(spec, foresee(Ledger(), spec))
 
 
-class World:
+class World(Stage):
     def __init__(self, case: Case, start: Snapshot, chance: Chance, scratch: Path) -> None:
+        super().__init__(case.site, start.files, start.time, chance, scratch)
         self.case = case
-        self.scratch = scratch
         self.succeeded = False
         """Some worker has said that the task is done."""
         self.workflow = _workflow(case.shape, case.listed)
         self.targets = self.workflow.targets(self.workflow.task(TASK))
-        self.scheduler = Scheduler(chance, start.time)
-        self.disk = Disk(start.files)
-        clock, habits = SimulatedClock(self.scheduler), SITES[case.site]
-        reader = store_on(self.disk, clock, PlainStore)
-        self.oracle = Oracle(self.disk, reader, self.scheduler, self.targets, habits.rename == "none")
+        in_place = SITES[case.site].rename == "none"
+        self.oracle = Oracle(self.disk, self.reader, self.scheduler, self.targets, in_place)
         self.oracle.executions.update(start.executions)
-        self.site = Site(self.disk, habits, self.scheduler, self._changed)
-        self.store = store_on(self.site, clock)
+        self.oracle.observe()
 
-    def _changed(self, operation: str, url: str, destroyed: bytes | None) -> None:
+    def changed(self, operation: str, url: str, destroyed: bytes | None) -> None:
         if self.case.shape == "tree":
             self.oracle.strays_allowed = any(fault.endswith("half") for fault in self.site.faults)
         self.oracle.changed(operation, url, destroyed)
 
-    def narrate(self, say: Callable[[str], None]) -> None:
-        start = self.scheduler.now
-
-        def log(text: str) -> None:
-            text = text.replace(f"{ROOT}/", "")
-            state = self.oracle.moments[-1].state.value
-            say(f"{self.scheduler.now - start:8.3f} {state:8} {self.scheduler.current.name:12} {text}")
-
-        self.site.log = log
+    def summary(self) -> str:
+        return f"{self.oracle.moments[-1].state.value:8}"

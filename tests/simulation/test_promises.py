@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from simulation.cases import SMALL
-from simulation.mutants import PARTS, without
-from simulation.schedules import Failed, simulator
+from simulation.mutants import without
+from simulation.schedules import CHAIN_EVERY, Failed, simulator
 
 SAMPLED = 7600
 ENUMERATED = 2400
@@ -31,17 +31,24 @@ def test_sampled_schedules():
     assert min(runner.tally[fault] for fault in (*FAULTS, "kills", "first half", "second half")) > 100
 
 
-def first_failure(part):
+def first_failure(part, promise=1, seeds=tuple(seed for seed in range(2000) if seed % CHAIN_EVERY)):
     with without(part), simulator() as runner:
-        runner.promises = (1,)
+        runner.promises = (promise,)
         with pytest.raises(Failed) as failure:
-            list(map(runner.sample, range(2000)))
+            list(map(runner.sample, seeds))
     return failure.value
 
 
-@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize("part", ["fence", "clear", "count"])
 def test_done_turns_false_without(part):
     assert "promise 1 is broken" in str(first_failure(part))
+
+
+@pytest.mark.parametrize(
+    ("part", "harm"), [("marker-first", "left events/0 damaged"), ("second-reader", "two/0 still needs")]
+)
+def test_a_drop_does_harm_without(part, harm):
+    assert harm in str(first_failure(part, 3, range(0, 4000, CHAIN_EVERY)))
 
 
 def test_a_small_case_fails_with_a_seed_that_replays():

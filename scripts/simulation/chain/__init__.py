@@ -1,0 +1,1 @@
+"""Schedules of a whole small campaign, whose steps read an output that gets dropped."""
