@@ -145,8 +145,9 @@ def test_a_drop_that_was_stopped_before_the_deletion_is_finished_by_the_next(pro
     work(project)
     with monkeypatch.context() as patch:
         patch.setattr(FolderBackend, "remove", lambda *_: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            drop_now(project, "events")
+        for task in ("events/0", "events/1"):  # together, the first failure might keep the other unmarked
+            with pytest.raises(ZeroDivisionError):
+                drop_now(project, task)
     assert (raw(project), is_sound(project)) == (["raw0", "raw1"], True)
     project.write("store/raw1", "X\n")
     write(project, EACH)
