@@ -107,7 +107,7 @@ def test_the_shortcuts_agree_with_the_rule(monkeypatch):
         listed = shortcut.by_task(list_folder(case.store, names.locate(TASK)[0])).get("1", [])
         assert shortcut.history(TASK, listed) == whole
         if name := shortcut.plainly_done(whole, targets, seen):
-            assert verdict == (State.DONE, name, (), name.token in whole.stale), seed
+            assert verdict == done.Verdict(State.DONE, name, stale=name.token in whole.stale), seed
         columns = [[target.path] for target in targets], [[target.name] for target in targets]
         if sieved := shortcut.sieve([listed], *columns, seen)[0]:
             assert (str(name), verdict.stale, whole.excluded) == (listed, False, False), seed
