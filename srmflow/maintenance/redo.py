@@ -24,6 +24,8 @@ class Redo:
     """Those of the chosen tasks that had a record to retire."""
     size: int
     """The bytes of their results."""
+    waiting: tuple[str, ...] = ()
+    """Chosen events that are stale only because what they read is stale or unfinished."""
 
 
 def redo(
@@ -43,9 +45,12 @@ def redo(
             return Redo((), 0)
     chosen = [task.alone() for task in select(workflow, patterns)] if patterns else workflow.series
     standing = [one for some in list_histories(store, chosen) for one in some if one.unretired or one.newer]
+    waiting: tuple[str, ...] = ()
     if stale:  # asked second, so that a result which is made meanwhile is not taken for its forerunner
-        old = survey(store, workflow).stale_itself
-        standing = [history for history in standing if history.task in old]
+        state = survey(store, workflow)
+        standing = [history for history in standing if history.task in state.stale_itself]
+        heirs = set(state.stale) - state.stale_itself
+        waiting = tuple(name for one in chosen if one.group.is_events for name in one.ids() if name in heirs)
     holdings = read_holdings(store, standing, lambda done, total: progress(done, 2 * total))
     for holding in holdings:
         holding.refuse_newer(store)
@@ -56,7 +61,7 @@ def redo(
             holdings,
             lambda done, total: progress(total + done, 2 * total),
         )
-    return Redo(tuple(holding.history.task for holding in holdings), sum(map(_size, holdings)))
+    return Redo(tuple(holding.history.task for holding in holdings), sum(map(_size, holdings)), waiting)
 
 
 def _recorded_tasks(store: Store) -> Workflow:

@@ -50,7 +50,9 @@ def test_new_outputs_become_new_events_in_the_order_of_their_tasks(mc, skim):
 def test_a_redone_task_makes_just_its_readers_stale_and_moves_no_event(mc, skim):
     mc("redo", "5")
     assert standing(skim) == ([], ["events/1"])
-    assert skim.json("redo", "--stale")["retired"] == []
+    early = skim("redo", "--stale")
+    assert early.stdout == "There is no stale result to retire yet.\n"
+    assert "must be made again first: events/1." in early.stderr
     skim("redo", "1")
     assert (plan(skim).missing, plan(skim).nodes) == (["events/1"], [])
     assert "out of events/5 is unfinished" in skim("run", status=1).stderr

@@ -43,10 +43,15 @@ def redo(
         terminal.progress("Redo") as progress,
     ):
         result = retire(store, workflow, tasks or (), stale=stale, dry_run=dry_run, progress=progress)
+    if result.waiting:
+        terminal.warn(
+            f"not retired, as what they read must be made again first: {terminal.some(result.waiting)}. "
+            "Run the step or the campaign that makes it, and then `srmflow redo --stale` again."
+        )
     if as_json:
         terminal.emit_json({"retired": result.tasks, "bytes": result.size, "dry_run": dry_run})
     elif not result.tasks:
-        terminal.say(f"There is no {'stale ' * stale}result to retire.")
+        terminal.say(f"There is no {'stale ' * stale}result to retire{' yet' * bool(result.waiting)}.")
     else:
         what = f"{terminal.count(len(result.tasks), 'result')} ({terminal.size(result.size)})"
         terminal.say(f"{'Would retire' if dry_run else 'Retired'} {what}: {terminal.some(result.tasks)}.")
