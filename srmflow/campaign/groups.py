@@ -197,7 +197,8 @@ def _checkpoint(table: schema.CheckpointTable | None, examples: Examples) -> Che
     if table is None:
         return None
     files = tuple(urls.relative_path(checked(name, examples)).rstrip("/") for name in table.files)
-    return Checkpoint(files, table.exit_code, table.limit)
+    stay = None if table.requeue_after is None else duration(table.requeue_after)
+    return Checkpoint(files, table.exit_code, table.limit, stay)
 
 
 def _output(

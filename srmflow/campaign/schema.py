@@ -49,6 +49,7 @@ class CheckpointTable(Table, kw_only=True):
     files: Annotated[list[Name], Meta(min_length=1, description="Files, folders and patterns to save")]
     exit_code: Annotated[int, Meta(ge=1, le=255)] = 85
     limit: Positive = 1000
+    requeue_after: Duration | None = None
 
 
 Outputs = Annotated[
