@@ -65,10 +65,10 @@ def add_leftovers(
 
 def _spent_checkpoints(store: Store, workflow: Workflow) -> Iterator[Leftover]:
     """Those of done tasks. A worker removes them itself, unless it is killed just then."""
-    files = {f"{checkpoint.FOLDER}/{name}": entry for name, entry in store.walk(checkpoint.FOLDER).items()}
+    files = checkpoint.of_all_tasks(store)
     done = survey(store, workflow).done if files else {}
-    for path, entry in sorted(files.items()):
-        if checkpoint.task_of(path) in done:
+    for task, path, entry in files:
+        if task in done:
             yield _leftover(store, path, "checkpoint", entry)
 
 

@@ -16,6 +16,7 @@ from srmflow.tasks.series import UNNUMBERED, Series, group_of
 from srmflow.tasks.spec import Group, Spec
 from srmflow.tasks.survey import survey
 from srmflow.tasks.workflow import Workflow
+from srmflow.worker import checkpoint
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Redo:
     """The bytes of their results."""
     waiting: tuple[str, ...] = ()
     """Chosen events that are stale only because what they read is stale or unfinished."""
+    restarted: tuple[str, ...] = ()
+    """Chosen tasks whose checkpoints were removed."""
 
 
 def redo(
@@ -54,14 +57,19 @@ def redo(
     holdings = read_holdings(store, standing, lambda done, total: progress(done, 2 * total))
     for holding in holdings:
         holding.refuse_newer(store)
+    saved = [] if stale else checkpoint.of_all_tasks(store)
+    ids = {task for series in chosen for task in series.ids()} if saved else set()
+    checkpoints = {path: task for task, path, _ in saved if task in ids}
     if not dry_run:
+        store.map(store.remove, checkpoints)
         tracked(
             store,
             lambda holding: retire(store, holding.history, "redo --stale" if stale else "redo"),
             holdings,
             lambda done, total: progress(total + done, 2 * total),
         )
-    return Redo(tuple(holding.history.task for holding in holdings), sum(map(_size, holdings)), waiting)
+    retired = tuple(holding.history.task for holding in holdings)
+    return Redo(retired, sum(map(_size, holdings)), waiting, tuple(dict.fromkeys(checkpoints.values())))
 
 
 def _recorded_tasks(store: Store) -> Workflow:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from srmflow.manifest import names
 from srmflow.storage import transfer
+from srmflow.storage.backend import Entry
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Checkpoint
@@ -39,9 +40,15 @@ def locate(task: str) -> tuple[str, str]:
     return folder.replace(names.ROOT, FOLDER, 1), leaf
 
 
-def task_of(path: str) -> str:
-    folder, _, name = path.rpartition("/")
-    return names.task_at(folder.replace(FOLDER, names.ROOT, 1), name.partition("~")[0])
+def of_all_tasks(store: Store) -> list[tuple[str, str, Entry]]:
+    """Each checkpoint's task, path and entry."""
+    found = []
+    for path, entry in sorted(store.walk(FOLDER).items()):
+        folder, _, name = path.rpartition("/")
+        found.append(
+            (names.task_at(f"{names.ROOT}/{folder}", name.partition("~")[0]), f"{FOLDER}/{path}", entry)
+        )
+    return found
 
 
 def saved(store: Store, task: str) -> list[Saved]:

@@ -1,9 +1,17 @@
 """A payload that saves its state, and every way of starting it again."""
 
-import pytest
-from support.campaigns import minimal, stored, work
+from time import monotonic
 
+import pytest
+from support.campaigns import minimal, plan, stored, work
+
+from srmflow.runners.condor.dag import write_dag
+from srmflow.storage.settings import Transfer
+from srmflow.storage.store import connect
+from srmflow.tasks.spec import Checkpoint
 from srmflow.worker.causes import Failure
+from srmflow.worker.checkpoint import Resumable, Stay, saved
+from srmflow.worker.payload import Command, Ending
 
 # It asks for a checkpoint after each of its first three steps, and dies where a file `die.N` tells it to.
 PAYLOAD = """#!/bin/sh
@@ -90,6 +98,34 @@ def test_asking_for_one_without_its_files_fails(project):
 @pytest.mark.parametrize("files", ["", 'transfer_checkpoint_files = "state, other"'])
 def test_htcondors_own_commands_ask_for_the_same(files, project):
     assert Counting(project, f"[condor]\ncheckpoint_exit_code = 85\n{files}").dies_at(3).finishes() == "12334"
+
+
+def test_redo_starts_a_task_from_nothing(project):
+    counting = Counting(project).dies_at(3)
+    assert "Removed the checkpoints of events/0" in project("redo", "0").stderr
+    assert counting.finishes() == "1231234"
+
+
+@pytest.mark.parametrize(("status", "cause"), [(85, "interrupted"), (-15, "time")])
+def test_a_job_leaves_in_time_for_free_only_if_it_has_got_on(status, cause, tmp_path):
+    def told_to_stop(command):
+        assert command.max_runtime <= 100
+        (command.folder / "state").touch()
+        return Ending(status, timed_out=True)
+
+    with connect(str(tmp_path / "store"), Transfer()) as store:
+        resumable = Resumable(store, "events/0", Checkpoint(("state",), 85, 9), "key", Stay(100, monotonic()))
+        with pytest.raises(Failure) as raised:
+            resumable.run(told_to_stop, Command(["job"], tmp_path, max_runtime=1000))
+        assert (raised.value.cause, len(saved(store, "events/0"))) == (cause, status == 85)
+
+
+@pytest.mark.parametrize(
+    ("keys", "site", "seconds"), [(', requeue_after = "1h"', "", 3600), ("", '"+MaxRuntime" = 1000', 900)]
+)
+def test_it_leaves_when_told_or_before_the_sites_time_is_up(keys, site, seconds, project):
+    Counting(project, f'checkpoint = {{ files = ["state"]{keys} }}\n[condor]\n{site}')
+    assert f" --requeue-after {seconds}.000 " in write_dag(plan(project)).with_name("events.sub").read_text()
 
 
 def test_clean_removes_only_those_of_done_tasks(project):

@@ -25,8 +25,8 @@ def redo(
 ) -> None:
     """Retire results, so that their tasks run again.
 
-    They keep their seeds. This cannot be undone, but no file is deleted: the old outputs are set aside
-    when the new ones arrive.
+    They keep their seeds. This cannot be undone, but only checkpoints are deleted: the old outputs are
+    set aside when the new ones arrive.
 
     \b
     srmflow redo events/17 10-20
@@ -48,6 +48,9 @@ def redo(
             f"not retired, as what they read must be made again first: {terminal.some(result.waiting)}. "
             "Run the step or the campaign that makes it, and then `srmflow redo --stale` again."
         )
+    if result.restarted:
+        verb = "Would remove" if dry_run else "Removed"
+        terminal.tell(f"{verb} the checkpoints of {terminal.some(result.restarted)}.")
     if as_json:
         terminal.emit_json({"retired": result.tasks, "bytes": result.size, "dry_run": dry_run})
     elif not result.tasks:
