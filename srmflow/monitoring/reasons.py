@@ -79,7 +79,7 @@ def _why_missing(now: Situation, survey: Survey, task: Task) -> str:
         if now.activity.cluster is None:
             return "`srmflow run` has not come to it yet"
         return f"the DAG (cluster {now.activity.cluster}) has no job in the queue for it yet"
-    if now.activity.live and not now.activity.stopped:
+    if now.activity.live and not now.activity.has_stopped(task.id):
         return "it is not among the tasks that were started. `srmflow submit` runs it once those have ended"
     if known := _OF_VERDICT.get(survey.unfinished[task.id].state):
         return known
@@ -89,8 +89,8 @@ def _why_missing(now: Situation, survey: Survey, task: Task) -> str:
     last = now.activity.latest.get(task.id)
     if last and last.status == "done":
         return "it succeeded once, but its record has been retired or removed. `srmflow submit` runs it again"
-    if now.activity.stopped:
-        return "the breaker stopped the plan before it ran"
+    if now.activity.has_stopped(task.id):
+        return "the breaker stopped its jobs before it ran"
     if now.activity.cut_short and now.activity.includes(task.id):
         return f"{now.activity.cut_short}. `srmflow submit` starts it again"
     return "no attempt at it has ended here. Start it with `srmflow submit` or `srmflow run`"

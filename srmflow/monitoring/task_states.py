@@ -51,6 +51,8 @@ class Activity:
     """The tasks of the plan that runs or was cut short, if they are known."""
     cut_short: str = ""
     """Why the last plan's DAG left the queue early."""
+    stopped_series: Mapping[str, str] = field(default_factory=dict)
+    """The samples and windows of that plan which the breaker stopped, and why."""
 
     @property
     def live(self) -> bool:
@@ -75,9 +77,12 @@ class Activity:
     def includes(self, task: str) -> bool:
         return self.planned is None or task in self.planned
 
+    def has_stopped(self, task: str) -> bool:
+        return bool(self.stopped) or breaker.series_of(task) in self.stopped_series
+
     def has_planned(self, task: str) -> bool:
         """It belongs to a plan that goes on starting jobs."""
-        return self.live and not self.stopped and self.includes(task)
+        return self.live and not self.has_stopped(task) and self.includes(task)
 
     def will_try(self, task: str) -> bool:
         """A live plan has yet to come to it, so that its failures under earlier plans are history."""
@@ -121,7 +126,8 @@ def observe(campaign: Campaign) -> Activity:
     from_elsewhere = cluster is not None and not dags
     planned = roster.tasks(plan) if (dags or runs or cut_short) and not from_elsewhere else None
     current, stopped = journals.get(plan, []), breaker.stopped(plan)
-    return Activity(journals, jobs, cluster, silence, current, stopped, waiting, runs, planned, cut_short)
+    ends = (cut_short, breaker.stopped_series(plan))
+    return Activity(journals, jobs, cluster, silence, current, stopped, waiting, runs, planned, *ends)
 
 
 @dataclass(frozen=True)
@@ -162,8 +168,9 @@ class Situation:
 
     @property
     def stopped(self) -> str:
-        """The breaker's sentence, for as long as something is unfinished."""
-        return "" if self.finished else self.activity.stopped
+        """The breaker's sentences, for as long as something is unfinished."""
+        sentences = [*self.activity.stopped_series.values(), self.activity.stopped]
+        return "" if self.finished else "\n".join(filter(None, sentences))
 
     @property
     def warnings(self) -> list[str]:

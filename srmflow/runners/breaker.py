@@ -1,6 +1,8 @@
 """Decides when one cause is failing everything, so that starting more jobs would only waste them."""
 
-from collections.abc import Collection, Sequence
+import json
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +13,83 @@ from srmflow.worker.causes import CAUSES
 from srmflow.worker.result import Result
 
 _STOPPED = "stopped"
+_STOPPED_SERIES = "stopped-series"
+"""A line for each: its name, a tab, and the sentence as JSON. `wrappers/srmflow-post` reads the names."""
+_SHARED_BY_ALL = ("quota", "credential")
+_SPREAD = 3
+"""Failures in a row that reach so many samples or windows are the campaign's."""
 
 
 class Running(NamedTuple):
     task: str
     host: str
     started: float
+
+
+class Trip(NamedTuple):
+    sentence: str
+    series: str = ""
+    """The sample or window to stop, such as `events/ttbar`. Without one, the whole plan stops."""
+
+
+def series_of(task: str) -> str:
+    return task.rpartition("/")[0]
+
+
+def count_series(tasks: Iterable[str]) -> int:
+    """The samples and windows that have an event among these."""
+    return len({series_of(task) for task in tasks if group_of(task) == EVENTS})
+
+
+def trip(
+    results: Sequence[Result],
+    running: Sequence[Running],
+    threshold: int,
+    all_series: int,
+    given_up: Collection[str],
+    machines: Collection[str] = (),
+) -> Trip | None:
+    """Like `verdict`, but a broken sample or window stops only itself while the plan has others.
+
+    `all_series` is their number, and `given_up` are those that were stopped.
+    """
+    last = _last_failure(results)
+    if last is None or series_of(last.task) in given_up:
+        return None
+    spread = {series_of(failure.task) for failure in streak(results, threshold)}
+    if (
+        all_series < 2
+        or group_of(last.task) != EVENTS
+        or last.cause in _SHARED_BY_ALL
+        or len(spread) >= _SPREAD
+    ):
+        sentence = verdict(results, running, threshold, machines)
+        return Trip(sentence) if sentence else None
+    series, hosts = (
+        series_of(last.task),
+        {*machines, *(one.host for one in results), *(j.host for j in running)},
+    )
+    beside = [job for job in running if series_of(job.task) == series or last.cause == "no-match"]
+    sentence = verdict(_own(results, series), beside, threshold, hosts)
+    if sentence and len(given_up) + 1 >= all_series:
+        return Trip(sentence)
+    return Trip(sentence.replace("jobs:", f"the jobs of {series}:", 1), series) if sentence else None
+
+
+def may_trip(results: Sequence[Result], threshold: int) -> bool:
+    """Spares asking the scheduler what runs."""
+    last = _last_failure(results)
+    return bool(
+        last and (streak(results, threshold) or streak(_own(results, series_of(last.task)), threshold))
+    )
+
+
+def _own(results: Sequence[Result], series: str) -> list[Result]:
+    return [result for result in results if series_of(result.task) == series]
+
+
+def _last_failure(results: Sequence[Result]) -> Result | None:
+    return next((r for r in reversed(results) if r.status == "failed" and r.cause != "parents"), None)
 
 
 def verdict(
@@ -45,8 +118,7 @@ def verdict(
 
 def streak(results: Sequence[Result], threshold: int) -> list[Result]:
     """The failures like the last one since its group's last success, one a task, if there are enough."""
-    failed = (r for r in reversed(results) if r.status == "failed" and r.cause != "parents")
-    last = next(failed, None)
+    last = _last_failure(results)
     if last is None or threshold <= 0 or last.cause not in CAUSES:
         return []
     latest: dict[str, Result] = {}
@@ -80,6 +152,22 @@ def _may_be_a_minority(failures: Sequence[Result], running: Sequence[Running], m
 
 def stop(plan_folder: Path, sentence: str) -> None:
     replace_text(plan_folder / _STOPPED, sentence + "\n")
+
+
+def stop_series(plan_folder: Path, tripped: Trip) -> None:
+    with (plan_folder / _STOPPED_SERIES).open("a", encoding="utf-8") as file:
+        file.write(f"{tripped.series}\t{json.dumps(tripped.sentence)}\n")
+
+
+def stopped_series(plan_folder: Path) -> dict[str, str]:
+    """Each with its sentence."""
+    found = {}
+    with suppress(FileNotFoundError):
+        for line in (plan_folder / _STOPPED_SERIES).read_text(encoding="utf-8").splitlines():
+            with suppress(ValueError):  # torn by a full disk
+                series, sentence = line.split("\t")
+                found[series] = json.loads(sentence)
+    return found
 
 
 def stopped(plan_folder: Path) -> str:

@@ -68,6 +68,7 @@ class _Run:
     free: list[Slot] = field(default_factory=list)
     stopped: bool = False
     """No more jobs start."""
+    stopped_series: set[str] = field(default_factory=set)
     trouble: OSError | None = None
 
     def __post_init__(self) -> None:
@@ -76,6 +77,7 @@ class _Run:
         self.waiting: deque[tuple[int, int]] = deque()
         self.tape = recall.RecallState(set(), set())
         self.gated: list[int] = []
+        self.series = breaker.count_series(node.tasks[0] for node in self.plan.nodes)
         self.noted: list[roster.LocalJob] = []
         self.noted_at = 0.0
 
@@ -133,12 +135,16 @@ class _Run:
         for index in ready:
             node = self.plan.nodes[index]
             gate = self.tape.gate(node.tasks)
-            if gate == "failed" or not (node.tolerant or all(map(self.succeeded.get, node.parents))):
+            has_parents = node.tolerant or all(map(self.succeeded.get, node.parents))
+            if gate == "failed" or not has_parents or self._is_withdrawn(index):
                 self._end(index, succeeded=False)
             elif gate == "waiting":
                 self.gated.append(index)
             else:
                 self.waiting.append((index, 0))
+
+    def _is_withdrawn(self, index: int) -> bool:
+        return breaker.series_of(self.plan.nodes[index].tasks[0]) in self.stopped_series
 
     def _end(self, index: int, *, succeeded: bool) -> None:
         self.succeeded[index] = succeeded
@@ -193,17 +199,30 @@ class _Run:
     def _judge(self, job: _Job, status: int) -> None:
         causes = [result.cause for result in self._collect(job, status) if result.cause]
         retries = self.plan.campaign.policies[self.plan.nodes[job.node].group].retries
-        if try_again(causes, job.shown.attempt, retries):
+        withdrawn = self._is_withdrawn(job.node)
+        if try_again(causes, job.shown.attempt, retries) and not withdrawn:
             self.waiting.append((job.node, job.shown.attempt + 1))
         else:
             self._end(job.node, succeeded=not causes)
-        if causes and self.waiting:
-            shown = (other.shown for other in self.running.values())
-            others = [breaker.Running(other.tasks[0], other.host, other.started) for other in shown]
-            if sentence := breaker.verdict(self.results, others, self.plan.campaign.breaker):
-                self.stopped = True
-                with self.writing():
-                    breaker.stop(self.folder, sentence)
+        if causes and self.waiting and not withdrawn:
+            with self.writing():
+                self._ask_breaker()
+
+    def _ask_breaker(self) -> None:
+        shown = (job.shown for job in self.running.values())
+        running = [breaker.Running(job.tasks[0], job.host, job.started) for job in shown]
+        tripped = breaker.trip(
+            self.results, running, self.plan.campaign.breaker, self.series, self.stopped_series
+        )
+        if tripped and tripped.series:
+            self.stopped_series.add(tripped.series)
+            for index in [index for index, _ in self.waiting if self._is_withdrawn(index)]:
+                self._end(index, succeeded=False)
+            self.waiting = deque(pair for pair in self.waiting if pair[0] not in self.succeeded)
+            breaker.stop_series(self.folder, tripped)
+        elif tripped:
+            self.stopped = True
+            breaker.stop(self.folder, tripped.sentence)
 
     def _stop_all(self) -> None:
         for job in self.running.values():

@@ -136,7 +136,9 @@ def _reasons(plan: Plan, left: Sequence[str], folder: Path) -> list[str]:
     attempts, wanted = journal.read_journal(folder), set(left)
     results = [result for result in attempts if result.task in wanted]
     lines = outline(group_failures(results, (), suspects([attempts])))
-    lines += filter(None, [*_blocked(plan, left), breaker.stopped(folder)])
+    lines += filter(
+        None, [*_blocked(plan, left), *breaker.stopped_series(folder).values(), breaker.stopped(folder)]
+    )
     return [*lines, "`srmflow why` has the details."]
 
 

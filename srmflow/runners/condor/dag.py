@@ -14,7 +14,7 @@ from srmflow.campaign.complaints import at
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
-from srmflow.runners import retry
+from srmflow.runners import breaker, retry
 from srmflow.runners.bundle import wrapper
 from srmflow.runners.condor import credential_copies, dag_state, layout, on_end
 from srmflow.runners.condor.description import Jobs, Setting, describe, job_macros, scheduled_requests, varies
@@ -207,7 +207,8 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
     }
     jobs = f'SrmflowCampaign == "{setting.key}" && SrmflowPlan == "{setting.plan}"'
     own = {series.prefix: series.group.key for series in plan.workflow.series if series.group.sample}
-    layout.Rules(jobs, len(plan.nodes), plan.campaign.breaker, limits, own).save(draft)
+    series = breaker.count_series(node.tasks[0] for node in plan.nodes)
+    layout.Rules(jobs, len(plan.nodes), plan.campaign.breaker, limits, own, series).save(draft)
     for script in (layout.POST, layout.SCRIPT):
         shutil.copy(wrapper(script), draft)
     copied = credential_copies.usable() if setting.luggage.proxy or setting.luggage.token else []

@@ -22,7 +22,7 @@ def consider(folder: Path, rules: layout.Rules, group: str, pool: Callable[[], C
     if breaker.stopped(folder):
         return
     results = journal.read_journal(folder, max(RECENT_BYTES, rules.breaker * _BYTES_A_FAILURE))
-    if not breaker.streak(results, rules.breaker):
+    if not breaker.may_trip(results, rules.breaker):
         return
     jobs = queued_jobs(rules.jobs)
     running = [
@@ -30,8 +30,24 @@ def consider(folder: Path, rules: layout.Rules, group: str, pool: Callable[[], C
         for job in jobs
         if job.state == "running" or group_of(job.tasks[0]) != group
     ]
-    if sentence := breaker.verdict(results, running, rules.breaker, pool()):
-        _halt(folder, rules, sentence)
+    tripped = breaker.trip(
+        results, running, rules.breaker, rules.series, breaker.stopped_series(folder), pool()
+    )
+    if tripped and tripped.series:
+        _withdraw(folder, rules, tripped)
+    elif tripped:
+        _halt(folder, rules, tripped.sentence)
+
+
+def _withdraw(folder: Path, rules: layout.Rules, tripped: breaker.Trip) -> None:
+    """DAGMan cannot skip nodes. It submits the rest of the series, which leave the queue unstarted."""
+    breaker.stop_series(folder, tripped)
+    start = f"{tripped.series}/"
+    ours = f'substr(SrmflowTasks, 0, {len(start)}) =?= "{start}"'
+    with (folder / layout.BRAKE).open("a") as brake:
+        brake.write(f"srmflow_welcome = $(srmflow_welcome) && !({ours})\n")
+        brake.write(f"srmflow_halted = $(srmflow_halted) || {ours}\n")
+    condor("condor_rm", "-constraint", f"{rules.jobs} && JobStatus == {IDLE} && {ours}")
 
 
 def _halt(folder: Path, rules: layout.Rules, sentence: str) -> None:

@@ -49,6 +49,8 @@ class Rules:
     limits: Mapping[str, Limits]
     keys: Mapping[str, str] = field(default_factory=dict)
     """For the events that have settings of their own, the key of their group, by their ids' prefix."""
+    series: int = 1
+    """The samples and windows that have events in the plan."""
 
     def key_of(self, task: str) -> str:
         return self.keys.get(task.rpartition("/")[0], group_of(task))

@@ -55,7 +55,8 @@ class FailedJob:
         failures = [result for result in results if result.status == "failed"]
         causes = {failure.cause for failure in failures}
         may_match = "no-match" in causes and (self.limits.varies or bool(self._siblings))
-        again = not breaker.stopped(self.folder) and retry.try_again(
+        withdrawn = breaker.series_of(self.tasks[0]) in breaker.stopped_series(self.folder)
+        again = not (withdrawn or breaker.stopped(self.folder)) and retry.try_again(
             causes, self.attempt, self.limits.retries, may_match=may_match
         )
         if again:
