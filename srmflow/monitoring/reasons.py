@@ -90,7 +90,7 @@ def _why_missing(now: Situation, survey: Survey, task: Task) -> str:
     if last and last.status == "done":
         return "it succeeded once, but its record has been retired or removed. `srmflow submit` runs it again"
     if now.activity.has_stopped(task.id):
-        return "the breaker stopped its jobs before it ran"
+        return "the breaker stopped the plan before it ran"
     if now.activity.cut_short and now.activity.includes(task.id):
         return f"{now.activity.cut_short}. `srmflow submit` starts it again"
     return "no attempt at it has ended here. Start it with `srmflow submit` or `srmflow run`"

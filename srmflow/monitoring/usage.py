@@ -12,7 +12,6 @@ from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import UNKNOWN, BadRecord
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Series
-from srmflow.tasks.spec import EVENTS
 from srmflow.tasks.survey import Survey
 from srmflow.worker.result import Result
 
@@ -39,18 +38,13 @@ class Usage(NamedTuple):
 class StepUsage(NamedTuple):
     step: str
     """The key of a group."""
+    table: str
     usages: list[Usage]
     done: int
     journaled: int
     sampled: int
     unsampled: int
     """Tasks whose record was not read. Adopted ones have no measurement, and count only as `done`."""
-
-    @property
-    def table(self) -> str:
-        """Where its keys stand in the campaign file."""
-        name, _, sample = self.step.partition(".")
-        return f"steps.{self.step}" if name != EVENTS else f"samples.{sample}" if sample else EVENTS
 
 
 class _Input(msgspec.Struct):
@@ -82,7 +76,15 @@ def measure(store: Store, survey: Survey, results: Iterable[Result], sample: int
         read = store.map(lambda one: _of_record(store, survey.done[one.task], one), drawn)
         if count := sum(map(len, done.values())):
             unread = sum(map(len, others.values())) - len(drawn)
-            yield StepUsage(key, [*journaled, *filter(None, read)], count, len(journaled), len(drawn), unread)
+            yield StepUsage(
+                key,
+                all_series[0].group.table,
+                [*journaled, *filter(None, read)],
+                count,
+                len(journaled),
+                len(drawn),
+                unread,
+            )
 
 
 class _Drawn(NamedTuple):

@@ -74,7 +74,7 @@ def test_a_record_is_read_once_and_counts_only_while_it_is_done(top, monkeypatch
     cache = top.write(".srmflow/top/metrics.json", '{"torn')
     assert sums(top)["events/ttbar"] == (4, 4, {"n": 40, "<b>w": 8})
     top("redo", "events/ttbar/0")
-    top.write("store/signal/3.dat", "old")
+    top.write("store/signal/3.dat", "1\n")
     top.edit("srmflow.toml", "count = 3", "count = 4")
     top("adopt", "--trust")
     assert sums(top)["events/signal"][:2] == (4, 3)
