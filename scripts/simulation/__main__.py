@@ -6,27 +6,35 @@ import time
 
 from simulation.cases import SMALL
 from simulation.mutants import PARTS, without
-from simulation.schedules import Failed, Simulator, simulator
+from simulation.schedules import CHAIN_EVERY, Failed, Simulator, simulator
 
-_REPORT_EVERY = 50_000
+_REPORT_EVERY = 10_000
 
 
 def _search(runner: Simulator, options: argparse.Namespace) -> None:
     started = time.process_time()
-    for name, small in SMALL.items():
-        runner.enumerate(name, small.depth + options.deeper)
-    print(f"enumerated {runner.tally['schedules']:,} schedules of {len(SMALL)} small cases", flush=True)
-    for done, seed in enumerate(range(options.first, options.first + options.count), 1):
+    seeds = range(options.first, options.first + options.count)
+    if options.chains:
+        seeds = seeds[-options.first % CHAIN_EVERY :: CHAIN_EVERY]
+    elif options.first == 0:
+        for name, small in SMALL.items():
+            runner.enumerate(name, small.depth + options.deeper)
+        print(f"enumerated {runner.tally['schedules']:,} schedules of {len(SMALL)} small cases", flush=True)
+    for done, seed in enumerate(seeds, 1):
         runner.sample(seed)
-        if done % _REPORT_EVERY == 0 or done == options.count:
-            print(f"sampled {done:,} schedules; {time.process_time() - started:.0f} s of CPU", flush=True)
+        if done % _REPORT_EVERY == 0 or done == len(seeds):
+            spent = time.process_time() - started
+            print(f"sampled {done:,} schedules, seeds {seeds[0]} to {seed}; {spent:.0f} s of CPU", flush=True)
     print(", ".join(f"{name}: {number:,}" for name, number in runner.tally.most_common()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/simulate", description=__doc__)
-    parser.add_argument("count", type=int, nargs="?", default=1_000_000, help="schedules to sample")
-    parser.add_argument("--first", type=int, default=0, metavar="SEED", help="the first seed to sample")
+    parser.add_argument("count", type=int, nargs="?", default=1_000_000, help="seeds to sample")
+    parser.add_argument(
+        "--first", type=int, default=0, metavar="SEED", help="the first seed; the small cases go with seed 0"
+    )
+    parser.add_argument("--chains", action="store_true", help="only the seeds that drop outputs")
     parser.add_argument("--deeper", type=int, default=0, metavar="N", help="more deviations in small cases")
     parser.add_argument("--replay", metavar="SEED", help="show the schedule that a failure named")
     parser.add_argument("--without", choices=PARTS, help="take a part out of the protocol, and see it fail")

@@ -1,6 +1,5 @@
 """The files of the simulated storage, and a backend that sees them as they are at one instant."""
 
-import posixpath
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -21,6 +20,9 @@ class Disk:
         if url not in self.files or url in self.hidden:
             raise StorageError(Fault.ABSENT, "find", url)
         return self.files[url]
+
+    def find(self, url: str) -> Entry | None:
+        return Entry(len(self.files[url]), 0) if url in self.files and url not in self.hidden else None
 
     def stat(self, url: str) -> Entry:
         return Entry(len(self.read(url)), 0)
@@ -45,4 +47,4 @@ Watcher = Callable[[str, str, bytes | None], None]
 
 
 def url_of(path: str) -> str:
-    return posixpath.join(ROOT, path)
+    return f"{ROOT}/{path}"

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from simulation.disk import ROOT, Disk, url_of
 from simulation.scheduler import Scheduler
@@ -16,6 +17,11 @@ from srmflow.storage.store import Store
 
 Execution = Mapping[str, bytes]
 """Final paths, and the bytes that one run of the payload wrote for them."""
+
+
+@lru_cache(maxsize=64)
+def _files_of(record: bytes) -> Any:
+    return json.loads(record)["files"]
 
 
 class Broken(AssertionError):
@@ -52,6 +58,7 @@ class Oracle(Judge):
         self._targets = targets
         self._prefixes = tuple(url_of(target.path) for target in targets)
         self._in_place = in_place
+        self._history = History(TASK)
         self._old = frozenset(disk.files)
         self.executions: dict[int, Execution] = {}
         self.strays_allowed = False
@@ -70,14 +77,15 @@ class Oracle(Judge):
         if operation == "write" and not url.startswith(MANIFEST):
             self.require(names.MARK in url, 3, f"{process.name} wrote to {url}")
             return  # no record names this file yet
-        before, after = self.moments[-1], self.observe()
+        before, after = self.moments[-1], self.observe(listed=not url.startswith(MANIFEST))
         if before.finishable and not after.finishable and operation != "show" and not self._disk.hidden:
             harmless = process.role in ("repair", "plan") or (process.role == "clean" and url in self._old)
             lost = before.state is State.DONE and operation == "remove"
             self.require(not harmless and not lost, 4, f"{process.name} spoiled a good result at {url}")
 
-    def observe(self) -> Moment:
-        history = list_history(self._reader, TASK)
+    def observe(self, *, listed: bool = False) -> Moment:
+        """With `listed`, the manifest is as it was at the last moment."""
+        history = self._history = self._history if listed else list_history(self._reader, TASK)
         state, name, *_ = verdict_of(self._reader, history, Expectation(self._targets))
         finals = {
             url[len(ROOT) + 1 :]: data
@@ -109,7 +117,7 @@ class Oracle(Judge):
         """Those that a whole record names."""
         files = self._disk.files
         records = [data for url, data in files.items() if url.startswith(MANIFEST) and data.endswith(b"}\n")]
-        named = [file for data in records for file in json.loads(data)["files"]]
+        named = [file for data in records for file in _files_of(data)]
         return [(file["path"], files[url]) for file in named if (url := url_of(file["upload"])) in files]
 
     @property

@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
-from unittest import mock
 
 from simulation import cases
 from simulation.actors import ROLES
@@ -18,10 +16,9 @@ from simulation.chain.cases import Chain
 from simulation.chain.cases import sampled as sampled_chain
 from simulation.chain.world import World as ChainWorld
 from simulation.chance import Chance, Sampled, Scripted
+from simulation.memory import remembering
 from simulation.starts import snapshot
 from simulation.world import World
-from srmflow.manifest import history
-from srmflow.manifest.record import decode
 
 _EXECUTIONS = 6
 CHAIN_EVERY = 20
@@ -113,6 +110,5 @@ def simulator() -> Iterator[Simulator]:
     with tempfile.TemporaryDirectory(prefix="srmflow-", dir=memory if memory.is_dir() else None) as folder:
         for number in range(_EXECUTIONS):
             Path(folder, str(number), "tree").mkdir(parents=True)
-        # It is pure, and the oracle reads the same records after every change.
-        with mock.patch.object(history, "decode", lru_cache(maxsize=16)(decode)), chdir(folder):
+        with remembering(), chdir(folder):
             yield Simulator(Path(folder))

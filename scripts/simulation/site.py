@@ -92,6 +92,8 @@ class Site:
             zeros = [0] * len(_CROWD)
             listing = Listing([*_CROWD, *listing.names], [*zeros, *listing.sizes], [*zeros, *listing.mtimes])
         self._scheduler.current.listed[url] = listing.names
+        if not fault and len(listing.names) <= _CAP:
+            return listing
         half = len(listing.names) // 2
         part = {"first half": slice(half), "second half": slice(half, None)}.get(fault, slice(_CAP))
         return Listing(listing.names[part], listing.sizes[part], listing.mtimes[part])

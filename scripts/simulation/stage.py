@@ -9,7 +9,7 @@ from simulation.chance import Chance, Scripted
 from simulation.disk import ROOT, Disk
 from simulation.scheduler import Process, Scheduler
 from simulation.site import SITES, Site
-from simulation.stores import PlainStore, SimulatedClock, store_on
+from simulation.stores import InstantStore, SimulatedClock, store_on
 
 EPOCH = 1_700_000_000.0
 Role = Callable[[Any], None]
@@ -24,7 +24,7 @@ class Stage:
         clock = SimulatedClock(self.scheduler)
         self.site = Site(self.disk, SITES[site], self.scheduler, self.changed)
         self.store = store_on(self.site, clock)
-        self.reader = store_on(self.disk, clock, PlainStore)
+        self.reader = store_on(self.disk, clock, InstantStore)
         """Takes no time, and meets no fault."""
 
     def changed(self, operation: str, url: str, destroyed: bytes | None) -> None:

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 from typing import TypeVar, cast
 
 from simulation.chance import Question
-from simulation.disk import ROOT
+from simulation.disk import ROOT, Disk
 from simulation.scheduler import Scheduler
+from srmflow.storage.backend import Backend, Entry
 from srmflow.storage.clock import Clock
 from srmflow.storage.registry import Backends
 from srmflow.storage.settings import Transfer
@@ -39,14 +40,31 @@ class PlainStore(Store):
     def url(self, path: str) -> str:
         return f"{ROOT}/{path}" if path else ROOT
 
+    def backend(self, path: str) -> Backend:
+        return self.backends.of(ROOT)
+
+
+class InstantStore(PlainStore):
+    """The oracle's. Nothing fails or waits here, so it goes straight to the files."""
+
+    def stat(self, path: str, *, expected: bool = False) -> Entry | None:
+        return cast(Disk, self.backend(path)).find(f"{ROOT}/{path}")
+
+    def retrying(self, action: Callable[[], T]) -> T:
+        return action()
+
+    def map(self, function: Callable[[T], U], items: Iterable[T], at_most: int = 1) -> list[U]:
+        return list(map(function, items))
+
 
 class ShuffledStore(PlainStore):
     """What the product does side by side happens here in turn, starting anywhere."""
 
     def map(self, function: Callable[[T], U], items: Iterable[T], at_most: int = 1) -> list[U]:
         work = list(items)
-        chance = cast(SimulatedClock, self.clock).scheduler.chance
-        first = chance.deviation(Question.ORDER, len(work) - 1) if len(work) > 1 else 0
+        if len(work) < 2:
+            return list(map(function, work))
+        first = cast(SimulatedClock, self.clock).scheduler.chance.deviation(Question.ORDER, len(work) - 1)
         later = [function(item) for item in work[first:]]
         return [function(item) for item in work[:first]] + later
 

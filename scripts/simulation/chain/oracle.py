@@ -8,7 +8,7 @@ from simulation.oracle import Judge
 from simulation.scheduler import Process
 from simulation.site import MANIFEST
 from simulation.stage import Stage
-from simulation.stores import PlainStore, SimulatedClock, store_on
+from simulation.stores import InstantStore, SimulatedClock, store_on
 from srmflow.manifest import names
 from srmflow.manifest.done import Expectation, State, location, verdict_of
 from srmflow.manifest.history import History, list_history, read_record
@@ -161,7 +161,7 @@ class Oracle(Judge):
                 or None in found
             ):
                 return False
-        frozen = store_on(Disk(moments[0].files), SimulatedClock(self._stage.scheduler), PlainStore)
+        frozen = store_on(Disk(moments[0].files), SimulatedClock(self._stage.scheduler), InstantStore)
         return task in survey(frozen, self._graph.workflow).done
 
     def had_its_inputs(self, task: str) -> bool:
