@@ -42,7 +42,22 @@ def backoff(clock: Clock, tries: int) -> float:
 def persist(action: Callable[[], T], patience: Patience, clock: Clock) -> T:
     """Call `action` until it succeeds, or fails in a way that waiting will not heal."""
     started = clock.now()
+    try:
+        return action()  # without tenacity, which costs many times what a local file system's answer does
+    except StorageError as error:
+        first = error
+    return _retry(action, first, started, patience, clock)
+
+
+def _retry(
+    action: Callable[[], T], first: StorageError, started: float, patience: Patience, clock: Clock
+) -> T:
     failures: list[StorageError] = []
+
+    def attempt() -> T:
+        if not failures:
+            raise first
+        return action()
 
     def can_heal(error: BaseException) -> bool:
         if not isinstance(error, StorageError):
@@ -60,4 +75,4 @@ def persist(action: Callable[[], T], patience: Patience, clock: Clock) -> T:
         wait=lambda state: backoff(clock, state.attempt_number),
         before_sleep=report,
         sleep=clock.sleep,
-    )(action)
+    )(attempt)
