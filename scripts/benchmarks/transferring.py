@@ -8,6 +8,7 @@ from testgrid.tools import tool
 from benchmarks.bench import Bench
 from benchmarks.measure import Contender, compare
 from srmflow.runners.bundle import write_bundle
+from srmflow.storage.registry import NATIVE
 
 _NAMES = ("a.dat", "b.dat", "c.dat")
 _COPIES = """
@@ -32,15 +33,17 @@ def against_gfal_copy(bench: Bench) -> None:
         stored.mkdir()
         os.sync()
 
-    for protocol in ("root", "davs", "gsiftp", "srm"):
+    for protocol in ("davs", "root", "gsiftp", "srm"):
         url = bench.grid.url(protocol, stored.name)
         outputs = [f"--out={name}={name}" for name in _NAMES]
+        store = [str(worker), "--storage", url, "--id=1", *outputs]
         contenders = {
-            "the worker": Contender(
-                [str(worker), "--storage", url, "--id=1", *outputs, "--", "sh", "-c", payload]
-            ),
-            "three gfal-copy -K ADLER32": Contender(["sh", "-c", payload + _COPIES, "sh", url, *gfal_copy]),
+            f"the worker, {client}": Contender([*store, f"--client={client}", "--", "sh", "-c", payload])
+            for client in (("native", "gfal2") if protocol in NATIVE else ("gfal2",))
         }
+        contenders["three gfal-copy -K ADLER32"] = Contender(
+            ["sh", "-c", payload + _COPIES, "sh", url, *gfal_copy]
+        )
         compare(f"Three outputs of 250 MB over {protocol}://", contenders, bench.runs, reset)
     reset()
     shutil.rmtree(source)

@@ -10,6 +10,12 @@ from testgrid.tokens import AUDIENCE, ISSUER, Issuer
 from testgrid.tools import tool, user_name
 
 _CHECKSUMS = "xrootd.chksum max 64 adler32"
+_TAPE_LIBRARY = """#!/bin/sh
+case $1 in
+statx) [ -e "$2.tape" ] && printf '0\\nf rw-r--r-- 1 0 0 1 1 1 %s 512 1\\n' "$(wc -c <"$2.tape")" || echo 2 ;;
+*) for path; do [ ! -e "$path.tape" ] || mv "$path.tape" "$path"; done ;;
+esac
+"""
 
 
 def gridftp(folder: Path, port: int, pki: Pki, exports: Sequence[Path]) -> Server:
@@ -65,6 +71,20 @@ def third_party_xrootd(folder: Path, port: int, pki: Pki, data: Path) -> Server:
         "tpc.allow private",
     ]
     return _xrootd(folder, port, pki, [data], own, {"X509_USER_PROXY": str(pki.proxy())})
+
+
+def tape_xrootd(folder: Path, port: int, pki: Pki, data: Path) -> Server:
+    """A file NAME.tape stands for NAME on tape: offline, but not backed up. A recall renames it."""
+    library = folder.with_name(f"{folder.name}-library")
+    library.write_text(_TAPE_LIBRARY)
+    library.chmod(0o755)
+    more = [
+        f"oss.rsscmd {library}",
+        f"oss.stagecmd {library}",
+        f"ofs.preplib libXrdOfsPrepGPI.so -admit stage -run {library}",
+        f"all.export {data} stage nodread",
+    ]
+    return xrootd(folder, port, pki, [data], more=more)
 
 
 def _gsi(pki: Pki) -> str:

@@ -81,6 +81,11 @@ class Grid:
         server = self._on_demand(f"third-party-{side}", partial(doors.third_party_xrootd, data=self.data))
         return _PREFIXES[protocol].format(server.port) + quote(str(self.data / path))
 
+    def tape_url(self, path: str | Path = "") -> str:
+        """The root URL of `data / path` on an xrootd with tape. See `doors.tape_xrootd`."""
+        server = self._on_demand("tape", partial(doors.tape_xrootd, data=self.data))
+        return _PREFIXES["root"].format(server.port) + quote(str(self.data / path))
+
     def token(self, scopes: str | Iterable[str] = "read create modify", seconds: int = 3600) -> str:
         """A WLCG token. A scope is "storage.read:/a", with a path below `data`, or just "read".
 

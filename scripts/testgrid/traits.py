@@ -35,6 +35,19 @@ def eos(call: Call) -> Reply | None:
     return None
 
 
+def omit(name: str) -> Rule:
+    """As EOS does with an entry whose stat fails. `name` is a pattern."""
+
+    def rule(call: Call) -> Reply | None:
+        if call.method != "PROPFIND" or call.headers["Depth"] == "0":
+            return None
+        reply = call.forward()
+        entry = rf"(?s)<D:response[^>]*>\s*<D:href>[^<]*{name}.*?</D:response>"
+        return replace(reply, body=re.sub(entry.encode(), b"", reply.body))
+
+    return rule
+
+
 def no_listing(call: Call) -> Reply | None:
     """As for a token that may create but not read folders."""
     return Reply(403) if call.method == "PROPFIND" and call.headers["Depth"] != "0" else None

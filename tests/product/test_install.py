@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from support.clients import write_campaign
 from testgrid.tools import tool
 
 CHECKOUT = Path(__file__).parents[2]
@@ -74,6 +76,17 @@ def test_a_starter_runs_here_and_on_the_pool(srmflow, pool, tmp_path):
     assert "<svg" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.parametrize("srmflow", ["wheel"], indirect=True)
+def test_webdav_on_the_pool_with_only_python_3_9(srmflow, pool, grid, project, tmp_path):
+    env = {name: grid.env[name] for name in ("X509_CERT_DIR", "X509_USER_PROXY")} | pool.env
+    env |= {"SRMFLOW_PYTHON": str(tool("py39/bin/python")), "SRMFLOW_GFAL2_PYTHON": "/bin/false"}
+    write_campaign(project, grid.url("davs", tmp_path.name))
+    project.edit("srmflow.toml", "echo . >", "readlink /proc/$PPID/exe >")
+    call(srmflow, "submit", "--wait", cwd=project.folder, env=env)
+    assert (grid.data / tmp_path.name / "all.txt").read_text() == "event 0\nevent 1\nevent 2\n"
+    assert (grid.data / tmp_path.name / "trees/0/.rc").read_text().endswith("python3.9\n")
+
+
 def test_without_gfal2_a_grid_url_says_how_to_get_it(srmflow, tmp_path):
     arguments = ("missing", "--storage", "root://localhost:1//store", "--ids", "1-3")
     ended = call(
@@ -82,3 +95,17 @@ def test_without_gfal2_a_grid_url_says_how_to_get_it(srmflow, tmp_path):
     assert "No module named 'gfal2'" in ended.stderr
     assert "python3-gfal2" in ended.stderr
     assert not ended.stdout
+
+
+def test_without_htcondor_as_on_a_laptop(wheel, project, tmp_path):
+    with zipfile.ZipFile(wheel) as archive:
+        [metadata] = (archive.read(name).decode() for name in archive.namelist() if name.endswith("METADATA"))
+    assert re.search(r"Requires-Dist: htcondor.*; sys_platform == .linux.", metadata)
+    for name in ("htcondor2", "classad2"):
+        (tmp_path / f"{name}.py").write_text("raise ModuleNotFoundError(name=__name__)")
+    project.env = {"PYTHONPATH": f"{tmp_path}:{CHECKOUT}"}
+    project.write("job.sub", "executable = /bin/true\nqueue\n")
+    assert "pip install htcondor" in project("init", "--from", "job.sub", status=2).stderr
+    write_campaign(project, "store", count=1)
+    for command in ("check --no-scheduler", "run", "plan", "status", "why", "audit", "report -o page.html"):
+        project(*command.split())

@@ -4,11 +4,12 @@ import contextlib
 import logging
 
 import pytest
-from support.expect import fails
+from support.expect import eventually, fails
 from testgrid.tools import tool
 
 from srmflow.errors import UsageError
 from srmflow.storage import urls
+from srmflow.storage.backend import Recall
 from srmflow.storage.faults import Fault
 from srmflow.storage.registry import GFAL2, Backends
 from srmflow.storage.settings import Transfer
@@ -59,6 +60,37 @@ def test_no_checksum_differs_from_a_denied_one(client, backends, grid, folder):
     (folder / "file").chmod(0)
     with fails(Fault.PERMISSION):
         backend.checksum(grid.url("davs", folder / "file"))
+
+
+@pytest.mark.parametrize("client", ["native", "gfal2"])
+@pytest.mark.parametrize("protocol", ["root", "davs"])
+def test_a_third_party_copy_or_the_signal_to_fall_back(protocol, client, backends, grid, folder, monkeypatch):
+    if (protocol, client) == ("davs", "gfal2"):  # with only a proxy it would delegate, which XrdHttp refuses
+        monkeypatch.setenv("BEARER_TOKEN", grid.token())
+    source, url = (
+        grid.third_party_url(protocol, folder / name, side) for side, name in enumerate(("file", "copy"))
+    )
+    backend = backends(client=client).of(url)
+    backend.copy(source, url, 7)
+    assert (folder / "copy").read_bytes() == b"content"
+    with fails(Fault.UNSUPPORTED):
+        backend.copy(f"{source}-missing", f"{url}2", 7)
+    unwilling = grid.url("apache" if protocol == "davs" else protocol, folder / "other")
+    with fails(Fault.UNSUPPORTED):
+        backend.copy(source, unwilling, 7)
+
+
+@pytest.mark.parametrize("client", ["native", "gfal2"])
+def test_a_file_that_is_offline_but_not_backed_up(client, backends, grid, folder):
+    (folder / "cold.tape").write_text("cold")
+    warm, cold, missing = (grid.tape_url(folder / name) for name in ("file", "cold", "missing"))
+    backend = backends(client=client).of(cold)
+    assert backend.offline([warm, cold, missing]) == [cold]
+    with fails(Fault.OFFLINE):
+        backend.read(cold)
+    token, _ = backend.recall([cold])
+    eventually((folder / "cold").exists)
+    assert (backend.poll([cold], token), backend.read(cold)) == ([Recall.ONLINE], b"cold")
 
 
 def test_calls_are_logged_for_a_program_that_asks(backends, folder, caplog):

@@ -135,6 +135,20 @@ def test_a_foreign_token_does_not_spoil_the_proxy(client, front, file, token):
     assert len(site.calls) == 3
 
 
+def test_409_is_absent_and_412_is_taken_only_where_they_mean_that(client, connect, front, file):
+    site = front(traits.refuse("GET", 409), traits.eos)
+    client.write(site.url(f"{file}2"), b"")
+    for backend in (client, connect()):
+        with fails(Fault.TRANSIENT):
+            backend.read(site.url(file))
+        with fails(Fault.ABSENT):
+            backend.rename(site.url(f"{file}3"), site.url(f"{file}4"))
+    site.rules = [traits.refuse("MOVE", 412)]
+    for backend in (client, connect()):
+        with fails(Fault.EXISTS):
+            backend.rename(site.url(file), site.url(f"{file}2"))
+
+
 def test_a_plain_web_server_serves_inputs(client, front, file):
     site = front(traits.refuse("PROPFIND", 405))
     assert client.stat(site.url(file)).size == 7

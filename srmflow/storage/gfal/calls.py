@@ -220,11 +220,15 @@ class Client:
         self.context.filecopy(parameters, source, destination)
 
     def third_party_copy(self, source: str, destination: str) -> None:
-        self.context.set_opt_boolean("HTTP PLUGIN", "ENABLE_STREAM_COPY", False)
+        """In a context of its own, which may ask the servers for the tokens that they show each other."""
+        other = Client()
+        other.context.set_opt_boolean("HTTP PLUGIN", "ENABLE_STREAM_COPY", False)
+        other.context.set_opt_boolean("HTTP PLUGIN", "RETRIEVE_BEARER_TOKEN", True)
         try:
-            self.copy(source, destination)
+            other.call("copy", self.seconds, [source, destination], self.send_part)
         finally:
-            self.context.set_opt_boolean("HTTP PLUGIN", "ENABLE_STREAM_COPY", True)
+            with CONTEXTS_LOCK:
+                del other.context
 
     def rename(self, url: str, to: str) -> None:
         self.context.rename(url, to)

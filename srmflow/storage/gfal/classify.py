@@ -24,9 +24,8 @@ _BAD_CREDENTIAL = (
 _TEXTS = (
     (r"srm_file_busy|srm_file_unavailable|srm_internal_error", Fault.TRANSIENT),
     (r"no space left|quota (is )?exceeded|http 507|insufficient storage|\[30(09|21)\]", Fault.QUOTA),
-    (r"http 409", Fault.ABSENT),  # the parent folder, or the source of a rename
     (r"http 412", Fault.EXISTS),
-    (r"http (423|429|503)", Fault.TRANSIENT),
+    (r"http (409|423|429|503)", Fault.TRANSIENT),
     (r"http 405", Fault.UNSUPPORTED),
     (r"http 403|permission denied|\[3010\]", Fault.PERMISSION),
     (r"not a directory|not a collection", Fault.ABSENT),
@@ -84,6 +83,8 @@ def _fault(plugin: str, code: int, text: str) -> Fault:
 def _for_operation(fault: Fault, operation: str, text: str) -> Fault:
     if operation == "download" and (fault is Fault.QUOTA or "local error" in text):
         return Fault.TRANSIENT if re.search(r"server responded|\[se\]", text) else Fault.LOCAL_DISK
+    if operation in ("upload", "mkdir", "rename") and "http 409" in text:  # the parent, or a rename's source
+        return Fault.ABSENT
     if operation in ("upload", "makedirs") and "not a directory" in text:
         return Fault.EXISTS
     if operation == "upload" and "srm_duplication_error" in text:  # a request that reached the server twice

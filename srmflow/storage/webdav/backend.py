@@ -33,6 +33,8 @@ from srmflow.storage.webdav.spelling import Spelling
 from srmflow.storage.webdav.tape import Tape
 
 _WRITTEN = (200, 201, 204)
+_OF_A_CHANGE = {409: Fault.ABSENT}
+"""The parent folder is missing. To a read, 409 may mean that the file is still being written."""
 _NO_PROPFIND = (400, 405, 501)
 _LONGEST_READ = 1 << 28
 _NOT_TAPE = (Fault.ABSENT, Fault.CREDENTIAL, Fault.LOCAL_DISK, Fault.CLIENT, Fault.OFFLINE)
@@ -114,7 +116,7 @@ class WebdavBackend:
                 if response.status in _WRITTEN:
                     return
             self.stat(url)  # there are many statuses for a missing source
-            raise response.trouble()
+            raise response.trouble(_OF_A_CHANGE.get(response.status))
 
     def remove(self, url: str) -> None:
         if self.stat(url).size == FOLDER:
@@ -127,7 +129,8 @@ class WebdavBackend:
     def makedirs(self, url: str) -> None:
         def mkcol(folder: str) -> None:
             with explained("create", folder), self._open("MKCOL", folder) as response:
-                response.require(*_WRITTEN, 405, 501)  # it exists, or this storage needs no folders
+                if response.status not in (*_WRITTEN, 405, 501):  # it exists, or no folders are needed here
+                    raise response.trouble(_OF_A_CHANGE.get(response.status))
 
         make_folders(self, url, mkcol)
 
@@ -217,7 +220,7 @@ class WebdavBackend:
                 return
         if response.status == 500:
             self.stat(url.rpartition("/")[0])  # some servers say so of a missing folder
-        raise response.trouble(Fault.PERMISSION if response.status == 405 else None)
+        raise response.trouble({**_OF_A_CHANGE, 405: Fault.PERMISSION}.get(response.status))
 
     def _copy_deadline(self, size: int) -> Deadline:
         """A server may compute a checksum before it answers."""

@@ -82,7 +82,7 @@ class Clusters:
                 servers.add(server_of(answer.redirect()))
                 if len(servers) > 1:
                     return servers
-            if answer.status not in (403, 404):
+            if answer.status in (207, 401, 405) or answer.redirect():
                 break
         return set()
 

@@ -25,7 +25,7 @@ CONTINUE_SECONDS = 10.0
 """A server that has said nothing for so long gets the body unasked. A redirector may think for five."""
 SILENCE_SECONDS = 3.0
 _ADDRESS_SECONDS = 20.0
-_BLOCK = 1 << 20
+_BLOCK, _SMALL = 1 << 20, 1 << 13
 _GRID_AUTHORITIES = "/etc/grid-security/certificates"
 _WRONG_HOST = (62, 64)  # OpenSSL's numbers, for a name and for an address
 _OUT_OF_DATE = (9, 10)
@@ -97,12 +97,19 @@ class Connection:
         headers = {"Host": address.netloc, **request.headers}
         if body or request.method in ("MKCOL", "MOVE", "COPY"):
             headers["Content-Length"] = str(size)
+        at_once = body and "Expect" not in headers and size <= _SMALL
+        first: list[h11.Event] = []
+        if body and at_once:
+            body.seek(0)
+            first = [h11.Data(body.read(size))]
         with self._translated():
             self._socket = self._socket or self._open()
-            self._send(h11.Request(method=request.method, target=target, headers=list(headers.items())))
+            self._send(
+                h11.Request(method=request.method, target=target, headers=list(headers.items())), *first
+            )
         if "Expect" in headers and (early := self._head(min(CONTINUE_SECONDS, deadline.left() / 2), True)):
             return early
-        if body and size and (early := self._send_body(body, size)):
+        if body and not at_once and (early := self._send_body(body, size)):
             return early
         with self._translated():
             self._send(h11.EndOfMessage())
@@ -173,9 +180,11 @@ class Connection:
                 raise
         return None
 
-    def _send(self, event: h11.Event) -> None:
+    def _send(self, *events: h11.Event) -> None:
+        """In one write, so that a small request arrives whole."""
         assert self._socket is not None
-        for data in self._http.send_with_data_passthrough(event) or ():
+        parts = [part for event in events for part in self._http.send_with_data_passthrough(event) or ()]
+        if data := b"".join(parts):
             self._socket.settimeout(self._deadline.left())
             self._socket.sendall(data)
 

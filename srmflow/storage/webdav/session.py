@@ -31,7 +31,7 @@ _REFUSALS, _REFUSAL_SECONDS = 2, 21
 _LONGEST_PAUSE = 300
 _CLOSED = "the connection was closed on this side"
 _FAULTS = {
-    **dict.fromkeys((404, 409, 410), Fault.ABSENT),  # 409 is about the parent folder, or a rename's source
+    **dict.fromkeys((404, 410), Fault.ABSENT),
     **dict.fromkeys((405, 414, 501), Fault.UNSUPPORTED),
     **dict.fromkeys((413, 507), Fault.QUOTA),
     401: Fault.CREDENTIAL,

@@ -1,0 +1,66 @@
+"""Through a redirector with two data servers."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from support.clients import live, write_campaign
+from support.expect import fails
+from testgrid.cluster import Cluster
+
+from srmflow.storage.faults import Fault
+from srmflow.storage.settings import Transfer
+from srmflow.storage.store import connect
+
+
+@pytest.fixture(scope="module")
+def clusters(grid):
+    with contextlib.ExitStack() as stack:
+        folder = Path(tempfile.mkdtemp(dir=os.environ["SRMFLOW_SANDBOX"]))
+        yield [stack.enter_context(Cluster(folder / str(n), grid.pki, shared=bool(n))) for n in range(2)]
+
+
+def test_separate_disks(clusters, grid_env, project, tmp_path):
+    cluster = clusters[0]
+    disks = [disk / "x" for disk in cluster.disks]
+    write_campaign(project, cluster.url("root", "x"), count=4, folder=False)
+    project("check", "--no-scheduler")
+    live(project, *disks)
+    assert all(list(disk.glob("data/ev*")) and list(disk.glob("_srmflow/events/_0/*")) for disk in disks)
+
+    for protocol, client in (("davs", "auto"), ("davs", "gfal2"), ("root", "gfal2")):
+        write_campaign(project, cluster.url(protocol, "x"), client=client, count=4, folder=False)
+        ended = project("plan", "--missing", status=3)
+        assert "manifest = URL" in ended.stderr
+        assert not ended.stdout
+
+
+def test_separate_disks_over_webdav(clusters, grid_env, project, tmp_path):
+    cluster = clusters[0]
+    write_campaign(project, cluster.url("davs", "y"), folder=False)
+    assert "manifest = URL" in project("check", "--no-scheduler", status=3).stdout
+    write_campaign(project, cluster.url("davs", "y"), tmp_path / "records", count=4)
+    live(project, *(disk / "y" for disk in cluster.disks))
+
+
+def test_a_data_server_that_fails_leaves_a_listing_unknown(clusters, grid_env):
+    for disk in clusters[0].disks:
+        (disk / "z").mkdir()
+        (disk / "z" / disk.parent.name).touch()
+    with connect(clusters[0].url("root", "z"), Transfer()) as store:
+        assert set(store.sizes("")) == {"disk-a", "disk-b"}
+        (disk / "z").chmod(0)
+        with fails(Fault.PERMISSION):
+            store.sizes("")
+        (disk / "z").chmod(0o755)
+
+
+@pytest.mark.parametrize(("protocol", "client"), [("root", "auto"), ("davs", "auto"), ("davs", "gfal2")])
+def test_a_shared_file_system_needs_no_other_manifest(protocol, client, clusters, grid_env, project):
+    write_campaign(
+        project, clusters[1].url(protocol, protocol + client), client=client, count=1, folder=False
+    )
+    project("run")
+    assert project.missing() == []
