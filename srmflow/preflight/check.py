@@ -10,13 +10,13 @@ from srmflow.planning.planner import refuse_old_results
 from srmflow.preflight import submit_side
 from srmflow.preflight.inputs import inputs
 from srmflow.preflight.lifetime import lifetimes, need
-from srmflow.preflight.outcome import Outcome, storage_failure
-from srmflow.preflight.probe import probe
 from srmflow.runners.condor.environment import uses_grid
 from srmflow.storage import credentials
 from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey, survey
+from srmflow.worker.outcome import Outcome, storage_failure
+from srmflow.worker.probe import probe
 
 
 def check(campaign: Campaign, *, scheduler: bool = True) -> list[Outcome]:

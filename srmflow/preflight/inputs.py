@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from srmflow.preflight.outcome import Outcome
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.retry import Patience
@@ -12,6 +11,7 @@ from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.workflow import Workflow
+from srmflow.worker.outcome import Outcome
 
 SAMPLE = 100
 """The tasks of one group whose inputs are asked for."""

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import UNKNOWN, BadRecord
-from srmflow.preflight.outcome import Outcome
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import REMEDIES, Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
+from srmflow.worker.outcome import Outcome
 
 _HOUR = 3600
 _SAMPLE = 8

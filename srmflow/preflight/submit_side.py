@@ -4,19 +4,22 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.shipping import files_of
 from srmflow.errors import SchedulerError
-from srmflow.preflight.outcome import Outcome
 from srmflow.runners.condor.dag import site_command
 from srmflow.runners.condor.scheduler import live_cluster
+from srmflow.runners.condor.tools import condor
+from srmflow.worker.outcome import Outcome
 
 MOUNTS = Path("/proc/self/mounts")
-_MOVE = "Set `state_dir` under [submit] to a local disk."
+_MOVE = "Set `state_dir` under [submit] to another folder that the scheduler sees."
 _HAZARDS = {
-    "afs": "is on AFS, where HTCondor loses access when your token ends, and many sites refuse jobs",
+    "afs": "is on AFS, which HTCondor can use only where the site keeps your Kerberos ticket alive for it",
+    "eos": "is on EOS, whose paths CERN's standard schedulers refuse",
     "lustre": "is on Lustre, which many small logs overload, and which may lack the locks that they need",
 }
 _NAMED = 5
@@ -82,7 +85,19 @@ def _hazard(path: Path, mounts: str) -> str:
     rows = (line.split() for line in mounts.splitlines())
     kinds = {Path(row[1].replace(r"\040", " ")): row[2] for row in rows}
     kind = next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
-    return _HAZARDS.get("afs" if path.is_relative_to("/afs") else kind, "")
+    kind = next((name for name in ("afs", "eos") if path.is_relative_to(f"/{name}")), kind)
+    return "" if kind == "afs" and _keeps_tickets() else _HAZARDS.get(kind, "")
+
+
+def _keeps_tickets() -> bool:
+    """As CERN and DESY do, whose schedulers see nothing else of the login hosts."""
+    with suppress(SchedulerError):
+        return bool(condor("condor_config_val", "SEC_CREDENTIAL_PRODUCER").strip())
+    return False
+
+
+def _beside(campaign: Campaign, program: str) -> str:
+    return str(campaign.file.absolute().parent / program) if "/" in program else program
 
 
 def scheduler(campaign: Campaign) -> Outcome:
@@ -96,5 +111,8 @@ def scheduler(campaign: Campaign) -> Outcome:
         return Outcome(
             "scheduler", "failure", f"{program} is no program here", "Correct `command` under [submit]."
         )
+    if campaign.on_end and not shutil.which(_beside(campaign, campaign.on_end[0])):
+        message = f"`on_end` names {campaign.on_end[0]}, which is no program here"
+        return Outcome("scheduler", "warning", message, "Check its path and its executable bit.")
     live = "" if cluster is None else f", and has this campaign as cluster {cluster}"
     return Outcome("scheduler", "ok", f"HTCondor answers{live}")

@@ -58,6 +58,7 @@ def _job_parser(program: str) -> argparse.ArgumentParser:
     parser = _base_parser(f"{program} job", "Run tasks of a planned campaign.")
     parser.add_argument("--place", type=int, default=0, help="among the jobs of the DAG")
     parser.add_argument("--requeue-after", type=seconds, metavar="TIME", help="then checkpoint and leave")
+    parser.add_argument("--trial", action="store_true", help="only report what this machine has")
     parser.add_argument("job", type=Path)
     parser.add_argument("tasks", nargs="+")
     return parser

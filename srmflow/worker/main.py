@@ -86,6 +86,10 @@ def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], 
 def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Store], Sequence[str], Work]:
     if options.job:
         job = Job(options.job, options.max_runtime, options.requeue_after)
+        if options.trial:
+            from srmflow.worker import trial
+
+            return job.workflow.spec.connect(), options.tasks, partial(trial.report, job.workflow)
         return job.workflow.spec.connect(), options.tasks, job.work
     root, task = wrap.storage_root(options.storage), wrap.task_id(options.id)
     connection = connect(root, wrap.settings(options), wrap.manifest_root(options.manifest))

@@ -139,6 +139,7 @@ def test_scripts_that_would_not_start_and_old_results(project, campaign, local):
     [
         ("/cell/me", "AFS"),
         ("/afs/example.org/me", "AFS"),
+        ("/eos/user/m/me", "EOS"),
         ("/big disk/me", "Lustre"),
         ("/tmp/me", "/tmp gets"),
         ("/cell/ssd/me", ""),

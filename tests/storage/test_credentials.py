@@ -109,3 +109,5 @@ def test_htcondors_token_stands_in_for_one_that_has_expired(monkeypatch, tmp_pat
     assert find_token().expires == 1
     (tmp_path / "vo.use").write_text("fresh")
     assert find_token().content == "fresh"
+    monkeypatch.setenv("SRMFLOW_OWN_CREDENTIALS", "1")
+    assert find_token().expires == 1

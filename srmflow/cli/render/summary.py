@@ -14,7 +14,7 @@ from srmflow.planning.prepare import Prepared
 from srmflow.runners import breaker, journal
 
 if TYPE_CHECKING:
-    from srmflow.preflight.outcome import Outcome
+    from srmflow.worker.outcome import Outcome
 
 
 def fields(plan: Plan, **more: object) -> dict[str, object]:

@@ -35,7 +35,8 @@ _CROWD = range(100, 1000)
 """Fewer jobs need not spread their start, and DAGMan keeps no more than this idle."""
 
 
-def write_dag(plan: Plan) -> Path:
+def write_dag(plan: Plan, *, trial: bool = False) -> Path:
+    """The jobs of a `trial` do no task, and only report what they find on their machines."""
     campaign = plan.campaign
     key = layout.campaign_key(campaign.spec.storage, campaign.spec.name)
     shards = layout.log_shards(len(plan.nodes))
@@ -47,7 +48,7 @@ def write_dag(plan: Plan) -> Path:
         luggage = pack(
             plan.workflow.spec, draft, with_proxy=any(one.asks_for_proxy for one in commands.values())
         )
-        setting = Setting(key, folder.name, shards, luggage)
+        setting = Setting(key, folder.name, shards, luggage, trial)
         _write_descriptions(plan, commands, macros, setting, draft)
         for name in (layout.LEARNED, *(f"logs/{shard}" for shard in range(shards))):
             (draft / name).mkdir(parents=True)
@@ -233,6 +234,7 @@ def _write_config(campaign: Campaign, draft: Path, folder: Path) -> None:
         "DAGMAN_USE_STRICT = 0",  # or a DAG under /tmp is fatal
         "DAGMAN_ALWAYS_RUN_POST = True",
         "DAGMAN_MAX_JOB_HOLDS = 0",
+        "DAGMAN_CHECK_QUEUE_INTERVAL = 300",  # or it waits 8 hours for a job whose end a full disk has lost
     ]
     if campaign.submit_command:
         (draft / _SITE_SUBMIT).write_text(f'#!/bin/sh\nexec {shlex.join(site_command(campaign))} "$@"\n')

@@ -34,6 +34,7 @@ class Setting:
     plan: str
     shards: int
     luggage: Luggage
+    trial: bool = False
 
 
 @dataclass(frozen=True)
@@ -132,10 +133,11 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
         return ", ".join(filter(None, [*ours, given.get(key, "").strip('"')]))
 
     remaps = [f"{RESULT_FILE} = $(srmflow_log).json", given.get("transfer_output_remaps", "").strip('"')]
+    mode = "--trial " if setting.trial else ""
     ours = {
         "executable": WORKER,
         "arguments": f'"job {JOB_FILE} --attempt $(attempt) --max-runtime $(srmflow_runtime) '
-        '--stagger $(srmflow_stagger) --place $(srmflow_place:0) $(srmflow_tasks)"',
+        f'--stagger $(srmflow_stagger) --place $(srmflow_place:0) {mode}$(srmflow_tasks)"',
         "should_transfer_files": "YES",
         "transfer_input_files": listed(
             "transfer_input_files", JOB_FILE, ship_folder(group), OUTCOMES, luggage.token, jobs.delivery

@@ -13,6 +13,8 @@ from srmflow.campaign.model import Campaign
 from srmflow.runners import breaker, journal
 from srmflow.worker.result import Result
 
+LOG = "on-end.log"
+FAILED = "srmflow: on_end failed"
 _ORDER = "on-end.json"
 _REMOVED = 4
 """Of DAGMan's $DAG_STATUS."""
@@ -51,7 +53,7 @@ def main(folder: Path, dag_status: int) -> None:
         home = Path(about["campaign"]).parent
         subprocess.run(order["command"], input=text.encode(), cwd=home, timeout=_SECONDS, check=True)
     except (OSError, subprocess.SubprocessError) as error:
-        sys.exit(f"srmflow: on_end failed: {error}")
+        sys.exit(f"{FAILED}: {error}")
 
 
 if __name__ == "__main__":

@@ -2,10 +2,13 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 from support.dags import Campaigns, until
-from testgrid import Pool
+from testgrid.pool import NEWEST, OLDEST, Pool
+
+from srmflow.runners.condor import dag_state
 
 AP2 = "ap2@localhost"
 # The limits spare jobs that have asked for more, so that a retry cannot lose a race with them.
@@ -30,10 +33,10 @@ class SitePool(Pool):
     other_schedds = (AP2,)
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
+@pytest.fixture(scope="module", params=[NEWEST, OLDEST])
+def site(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    with SitePool(folder / "pool", RULES) as pool, Campaigns(pool, folder) as made:
+    with SitePool(folder / "pool", RULES, request.param) as pool, Campaigns(pool, folder) as made:
         yield made
 
 
@@ -45,6 +48,10 @@ def started(campaign):
     until(lambda: list(campaign.folder.glob("started*")) or (campaign.future and campaign.future.done()))
 
 
+def stored(grid, campaign):
+    return (grid.data / campaign.folder.parent.name / campaign.folder.name / "ev1.txt").read_text()
+
+
 def told(campaign):
     (line,) = (campaign.folder / "told").read_text().splitlines()
     return json.loads(line)
@@ -54,7 +61,7 @@ def remote(site, grid):
     """Its commands have a /tmp of their own, which holds the proxy."""
     env = {**grid.env, "X509_USER_PROXY": "/tmp/login-proxy"}
     toml = f'count = 2\nmax_jobs = 1\n{ON_END}\nschedd = "{AP2}"'
-    campaign = gated(site, "remote", toml, storage=grid.url("davs", "remote"), env=env)
+    campaign = gated(site, "remote", toml, storage=grid.url("davs", f"{site.folder.name}/remote"), env=env)
     tmp = campaign.folder / "tmp"
     tmp.mkdir()
     shutil.copy(grid.env["X509_USER_PROXY"], tmp / "login-proxy")
@@ -84,17 +91,38 @@ def in_place(site, grid):
         (campaign.folder / "go").touch()
         return proxy.read_text()
 
-    campaign = gated(site, "place", "count = 2\nmax_jobs = 1", storage=grid.url("davs", "place"), env=env)
+    campaign = gated(
+        site,
+        "place",
+        "count = 2\nmax_jobs = 1",
+        storage=grid.url("davs", f"{site.folder.name}/place"),
+        env=env,
+    )
     return campaign.start().direct(replace_the_file)
 
 
 def picked_by_a_wrapper(campaign):
+    campaign.env["BEARER_TOKEN"] = "a-secret"
     real = shutil.which("condor_submit_dag", path=campaign.env["PATH"])
     campaign.write("bin/condor_submit_dag", f'#!/bin/sh\n_CONDOR_SCHEDD_HOST={AP2} exec {real} "$@"\n')
     campaign.env["PATH"] = f"{campaign.folder}/bin:{campaign.env['PATH']}"
     cluster = campaign.json("submit")["cluster"]
     started(campaign)
     return cluster, campaign("submit", status=2).stderr, campaign.json("cancel")["cluster"]
+
+
+def lose_an_event(campaign):
+    """The scheduler cannot write DAGMan's log when the job leaves, as on a full disk."""
+    command = campaign("plan", "--missing").stdout.splitlines()[-1]
+    config = campaign.plan / "dagman.config"
+    config.write_text(config.read_text().replace("CHECK_QUEUE_INTERVAL = 300", "CHECK_QUEUE_INTERVAL = 2"))
+    subprocess.run(command, shell=True, check=True, capture_output=True, env=campaign.env)
+    log = campaign.plan / "campaign.dag.nodes.log"
+    until(lambda: log.exists() and "Job submitted" in log.read_text())
+    log.chmod(0o400)
+    campaign.pool.run("condor_rm", str(campaign.jobs()[0]["ClusterId"]))
+    until(lambda: not dag_state.may_live(campaign.plan), seconds=100)
+    return campaign("why").stdout
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +135,7 @@ def runs(site, grid):
         "remote": remote(site, grid),
         "place": in_place(site, grid),
         "picked": gated(site, "picked", f"count = 1\n{ON_END}").direct(picked_by_a_wrapper),
+        "lost": site.new("lost", "count = 1\n[condor]\nrequirements = false").direct(lose_an_event),
         "removed": limited("removed", '"+MaxRuntime" = 2', "MaxRuntime = 4"),
         "overdue": limited("overdue", '"+BatchRuntime" = 2', "BatchRuntime = 4"),
         "evicted": limited("evicted", "request_memory = 100", "RequestMemory = [2-4]..", HOARD),
@@ -120,7 +149,7 @@ def test_a_campaign_finishes_on_another_scheduler_with_a_proxy_renewed_midway(ru
     assert "2 of 2 tasks done" in campaign.finished.stdout
     assert status["running"] == 1
     assert "expired" in refusal
-    assert (grid.data / "remote/ev1.txt").read_text() == (campaign.folder / "tmp/login-proxy").read_text()
+    assert stored(grid, campaign) == (campaign.folder / "tmp/login-proxy").read_text()
     assert (campaign.plan / "srmflow-proxy").stat().st_mode & 0o777 == 0o600
     assert not campaign.jobs("condor_history")  # that of the default scheduler
 
@@ -128,7 +157,19 @@ def test_a_campaign_finishes_on_another_scheduler_with_a_proxy_renewed_midway(ru
 def test_a_proxy_that_the_scheduler_sees_is_renewed_in_place(runs, grid):
     renewed = runs["place"].directed
     assert runs["place"].finished
-    assert (grid.data / "place/ev1.txt").read_text() == renewed
+    assert stored(grid, runs["place"]) == renewed
+
+
+def test_a_job_with_a_proxy_is_told_to_leave_the_access_points_token_aside(runs):
+    assert runs["place"].finished
+    ads = until(lambda: runs["place"].jobs("condor_history"))
+    assert "SRMFLOW_OWN_CREDENTIALS=1" in ads[0]["Environment"]
+
+
+def test_the_token_is_not_in_the_ad_of_dagman(runs, site):
+    assert runs["picked"].directed
+    dagman = ("-name", AP2, "-long", "-constraint", 'JobUniverse == 7 && JobBatchName == "picked"')
+    assert "a-secret" not in until(lambda: site.pool.run("condor_history", *dagman))
 
 
 def test_the_scheduler_that_a_wrapper_picked_is_found_again(runs):
@@ -145,6 +186,10 @@ def test_a_job_that_the_site_ends_without_a_hold_asks_for_more(runs, name, cause
     assert runs[name].finished
     assert runs[name].story("events/0") == [cause, "done"]
     assert [group["cause"] for group in runs[name].json("why", "events/0")["failures"]] == [cause]
+
+
+def test_a_dag_whose_log_lost_an_event_ends_and_says_why(runs):
+    assert "disk was full: DAGMan lost track of node events:0" in runs["lost"].directed
 
 
 def test_on_end_runs_once_however_the_dag_ends(runs):

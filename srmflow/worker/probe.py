@@ -1,5 +1,7 @@
 """Does with a few small files all that a job will do with its outputs and its records."""
 
+from __future__ import annotations
+
 import os
 import tempfile
 from collections.abc import Iterator
@@ -7,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from srmflow.manifest import names
-from srmflow.preflight.outcome import Outcome, storage_failure
 from srmflow.storage import transfer, urls
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import RECORDS_ON_TAPE, Store
 from srmflow.tasks import ledger
+from srmflow.worker.outcome import Outcome, storage_failure
 
 _REFUSED = (Fault.PERMISSION, Fault.UNSUPPORTED)
 _LISTED = ("a", "b", "c", ".d")

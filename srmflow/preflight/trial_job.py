@@ -1,0 +1,73 @@
+"""Sends one job the way that a task would go, and tells what it found. See `worker/trial.py`."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from srmflow.campaign.model import Campaign
+from srmflow.errors import SchedulerError, SrmflowError
+from srmflow.planning.access import opened
+from srmflow.planning.plan import make_plan
+from srmflow.runners import journal
+from srmflow.runners.condor import dag_state, on_end, scheduler
+from srmflow.runners.condor.dag import write_dag
+from srmflow.tasks.workflow import Workflow
+from srmflow.worker.causes import CAUSES
+from srmflow.worker.outcome import Outcome
+
+_MOST_IDLE = 3600.0
+
+
+def try_job(campaign: Campaign) -> list[Outcome]:
+    trial = _stand_in(campaign)
+    try:
+        with opened(campaign) as (_, workflow):
+            workflow = Workflow(replace(workflow.spec, name=trial.spec.name), workflow.ledger)
+        first = islice((task.id for task in workflow if task.group.is_events), 1)
+        scheduler.cancel(trial)  # of a check that was killed
+        shutil.rmtree(campaign.state_dir / trial.spec.name, ignore_errors=True)
+        dag = write_dag(make_plan(trial, workflow, None, set(first)), trial=True)
+        scheduler.wait(scheduler.submit(trial, dag), dag, lambda *counts: None)
+    except SrmflowError as error:
+        return [Outcome("job", "failure", error.message, error.remedy)]
+    finally:
+        with suppress(SchedulerError):
+            scheduler.cancel(trial)
+    return [replace(one, check=f"job {one.check}".strip()) for one in _findings(dag.parent)]
+
+
+def _stand_in(campaign: Campaign) -> Campaign:
+    """Its name keeps it apart from the campaign's DAG. Its `on_end` tries Python on the scheduler's host."""
+    spec = replace(campaign.spec, name=f"{campaign.spec.name}+check")
+    policies = {
+        key: replace(
+            policy,
+            retries=0,
+            max_idle=min(policy.max_idle, _MOST_IDLE),
+            condor={name: value for name, value in policy.condor.items() if name.lower() != "output"},
+        )
+        for key, policy in campaign.policies.items()
+    }
+    return replace(campaign, spec=spec, policies=policies, on_end=("true",))
+
+
+def _findings(folder: Path) -> Iterator[Outcome]:
+    for log in folder.glob("logs/*/*.out"):
+        for line in log.read_text(errors="replace").splitlines():
+            with suppress(ValueError, TypeError):  # a site's wrapper may print too
+                yield Outcome(**json.loads(line))
+    results = journal.read_journal(folder)
+    for failed in (result for result in results if result.status == "failed"):
+        message = f"{failed.host}: {failed.message}".removeprefix(": ")
+        yield Outcome(failed.cause, "failure", message, CAUSES[failed.cause].remedy)
+    if not results:
+        why = dag_state.cut_short(folder) or "the DAG ended without it"
+        yield Outcome("", "failure", f"the job did not run: {why}", f"Read the logs in {folder}.")
+    said = dag_state.tail(folder / on_end.LOG).strip()
+    if said and not said.startswith(on_end.FAILED):
+        message = f"the scheduler's host cannot run srmflow, which judges failures: {said.splitlines()[-1]}"
+        yield Outcome("scheduler", "failure", message, "Install srmflow in a folder that this host shares.")
