@@ -1,7 +1,7 @@
-"""Run events through real DAGMan and srm:// while 4% of the executions meet a fault.
+"""Run events through real DAGMan and grid storage while some of the executions meet a fault.
 
 Exits 0 if one `submit --wait` finishes them all, no job is held, no payload runs again without need,
-and `audit --level read` is clean.
+nothing spent is left, and `audit --level read` is clean.
 """
 
 import argparse
@@ -13,12 +13,16 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import srmflow
 from testgrid import Grid, Pool
+from testgrid.front import Front
 from testgrid.soak import tally
-from testgrid.soak.faults import Saboteur, Schedule, schedule
+from testgrid.soak.faults import KINDS, Saboteur, Schedule, schedule
+from testgrid.soak.sites import FOLDER, Site, SrmSite, WebdavSite
 
 _EVENTS_PER_LARGE = 250
 _BYTES_PER_LARGE = 750_000_000  # in the job's folder, on the storage, and as the debris of a fault
@@ -32,23 +36,54 @@ _CAMPAIGN = """\
 name = "soak"
 storage = "{storage}"
 
+[transfer]
+timeout = "30s"
+client = "{client}"
+
 [events]
 count = {events}
 bundle = {bundle}
 ship = ["payload.sh"]
-command = ["./payload.sh", "{{event}}", "{home}"]
-outputs = {{ "a.dat" = "ev{{event}}.a", "b.dat" = "ev{{event}}.b" }}
 retries = 8
 max_jobs = 48
+"""
+_PLAIN = """\
+command = ["./payload.sh", "{{event}}", "{home}"]
+outputs = {{ "a.dat" = "ev{{event}}.a", "b.dat" = "ev{{event}}.b" }}
+"""
+_WITH_CHECKPOINT_AND_TEMP = """\
+command = ["./payload.sh", "{{event}}", "{home}", "state"]
+checkpoint = {{ files = ["state"] }}
+outputs = {{ "a.dat" = {{ to = "ev{{event}}.a", temp = true }}, "b.dat" = "ev{{event}}.b" }}
 
-[transfer]
-timeout = "60s"
+[steps.reduce]
+after = ["events"]
+per = ["event"]
+use = ["a.dat"]
+bundle = 25
+command = ["head", "-n1", "{{input}}"]
+stdout = "c.dat"
+outputs = {{ "c.dat" = "ev{{event}}.c" }}
 """
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/soak", description=__doc__)
     add = parser.add_argument
+    add(
+        "--protocol",
+        choices=KINDS,
+        default="srm",
+        help="davs uses srmflow's own client, checkpoints and temp outputs (default: %(default)s)",
+    )
+    add(
+        "--faults",
+        type=int,
+        choices=range(41),
+        default=4,
+        metavar="PERCENT",
+        help="of the executions, up to 40 (default: %(default)s)",
+    )
     add("--events", type=int, default=5000, help="one in 250 has 250 MB (default: %(default)s)")
     add("--bundle", type=int, default=1, help="events in one job (default: %(default)s)")
     add(
@@ -64,11 +99,11 @@ def _options() -> argparse.Namespace:
 
 def _prepare(home: Path, storage: str, options: argparse.Namespace) -> Schedule:
     chance = random.Random(options.seed)
-    faults = schedule(options.events, chance)
+    faults = schedule(options.events, options.faults / 100, KINDS[options.protocol], chance)
     count = math.ceil(options.events / _EVENTS_PER_LARGE)
     if shutil.disk_usage(home.parent).free < count * _BYTES_PER_LARGE:
         sys.exit(f"soak: {home.parent} needs {count * _BYTES_PER_LARGE / 1e9:.1f} GB free")
-    for folder in ("runs", "large"):
+    for folder in ("beginnings", "runs", "large"):
         (home / folder).mkdir(parents=True)
     large = {event for event, _ in list(faults)[: count // 2]}  # or chance would spare nearly all of them
     while len(large) < count:
@@ -76,7 +111,9 @@ def _prepare(home: Path, storage: str, options: argparse.Namespace) -> Schedule:
     for event in large:
         (home / f"large/{event}").touch()
     shutil.copy(Path(__file__).with_name("payload.sh"), home)
-    (home / "srmflow.toml").write_text(_CAMPAIGN.format(storage=storage, home=home, **vars(options)))
+    client, rest = ("gfal2", _PLAIN) if options.protocol == "srm" else ("native", _WITH_CHECKPOINT_AND_TEMP)
+    campaign = (_CAMPAIGN + rest).format(storage=storage, client=client, home=home, **vars(options))
+    (home / "srmflow.toml").write_text(campaign)
     compileall.compile_dir(Path(srmflow.__file__).parent, quiet=2)  # as pip does
     return faults
 
@@ -89,41 +126,51 @@ def _srmflow(home: Path, deadline: float, *arguments: str) -> int:
         try:
             return command.wait(min(60, left))
         except subprocess.TimeoutExpired:
-            started, cpu = len(tally.executions(home)), tally.cpu_seconds()
+            started, cpu = len(os.listdir(home / "runs")), tally.cpu_seconds()
             print(f"soak: {time.strftime('%T')}, {started} events started, {cpu:.0f} s of CPU")
     command.kill()
     sys.exit("soak: out of time; raise --minutes")
 
 
+@contextmanager
+def _site(grid: Grid, options: argparse.Namespace) -> Iterator[Site]:
+    if options.protocol == "srm":
+        yield SrmSite(grid, options.door)
+    else:
+        with Front(grid.pki, f"localhost:{grid.server('apache').port}") as front:
+            yield WebdavSite(front)
+
+
 def main() -> int:
     options, sandbox, started = _options(), Path(os.environ["SRMFLOW_SANDBOX"]), time.monotonic()
     home, deadline = sandbox / "campaign", started + options.minutes * 60
-    with Grid(sandbox / "grid") as grid, Pool(sandbox / "pool", _POOL) as pool:
+    with Grid(sandbox / "grid") as grid, Pool(sandbox / "pool", _POOL) as pool, _site(grid, options) as site:
         os.environ.update(grid.env | pool.env)
-        grid.srm.configure(turl=options.door)
-        planned = _prepare(home, grid.url("srm", "soak"), options)
-        faults = Saboteur(home, planned, grid, pool).delivered
+        planned = _prepare(home, site.url, options)
+        faults = Saboteur(home, planned, site, pool).delivered
         submitted = _srmflow(home, deadline, "submit", "--wait")
-        minutes, cpu, calls = (time.monotonic() - started) / 60, tally.cpu_seconds(), grid.srm.calls().total()
-        runs, jobs = tally.executions(home), tally.job_events(home)
-        print(*tally.fault_table(runs, faults), sep="\n")
+        minutes, cpu = (time.monotonic() - started) / 60, tally.cpu_seconds()
+        runs, jobs, stored = tally.executions(home / "runs"), tally.job_events(home), grid.data / FOLDER
+        again = tally.repeated(tally.executions(home / "beginnings"), runs)
+        print(*tally.fault_table(KINDS[options.protocol], again, faults), sep="\n")
         print(
             f"{options.events} events, {len(os.listdir(home / 'large'))} of 250 MB, {options.bundle} a job; "
-            f"{jobs['001']} job starts; {sum(runs.values())} executions, {len(faults)} hit by a fault; "
-            f"{sum(count > 1 for count in runs.values())} payloads ran more than once; {calls} SRM calls; "
-            f"{minutes:.1f} minutes, {cpu / 60:.1f} CPU minutes"
+            f"{jobs['001']} job starts; {len(faults)} executions hit by a fault; {len(again)} ran again; "
+            f"{site.calls()} storage calls; {minutes:.1f} minutes, {cpu / 60:.1f} CPU minutes"
         )
+        has_temp = options.protocol == "davs"
         complaints = {
             "exit status of submit --wait": submitted,
-            "exit status of audit --level read": _srmflow(home, deadline, "audit", "--level", "read"),
             "jobs held": jobs["012"],
             "faults that never struck": len(planned) - len(faults),
-            "storage faults that never fired": sum(bool(fault.call) for fault in faults.values())
-            - grid.srm.injected().total(),
-            "events that ran again without need": tally.needless_reruns(runs, faults),
+            "storage faults that never fired": site.unfired(),
+            "executions that ran again without need": tally.needless_reruns(again, faults),
             "events with missing or mixed outputs": tally.wrong_outputs(
-                grid.data / "soak", options.events, runs
+                stored, "bc" if has_temp else "ab", options.events, runs
             ),
+            "temp outputs left": has_temp and [path.name for path in stored.glob("ev*.a")],
+            "checkpoints left": tally.checkpoints(stored),
+            "exit status of audit --level read": _srmflow(home, deadline, "audit", "--level", "read"),
         }
     for what, found in complaints.items():
         print(f"{what}: {found or 0}")

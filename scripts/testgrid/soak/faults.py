@@ -6,67 +6,86 @@ import re
 import signal
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from testgrid import Grid, Pool
+from testgrid import Pool
+from testgrid.soak.sites import Site
 
-SHARE = 0.04
 _UPLOAD = r"/\.ev{event}\.a\.srmflow-upload-"
-_RECORD = r"/_srmflow/events/_\d+/{event}~"
+_RECORD = r"/_srmflow/events/_\d+/{event}(~|%7E)"
+_CHECKPOINT = r"/_srmflow/_checkpoints/events/_\d+/{event}(~|%7E)"
+_TEMP = r"/ev{event}\.a$"
 
 
 class Fault(NamedTuple):
     name: str
     loses_bytes: bool = False
     """Only then may the payload run again."""
-    call: str = ""
-    effect: str = ""
+    srm: str = ""
+    """A call and what happens to it."""
+    davs: str = ""
     path: str = _UPLOAD
     victim: str = ""
-    """Who is stopped: the payload, the worker or the job. With a `call`, once that hangs."""
+    """Who is stopped: the payload, the worker or the job. With a call, once that hangs."""
 
 
-FAULTS = (
+_ANYWHERE = (
     Fault("payload crashes", True, victim="payload"),
     Fault("job is evicted during the payload", True, victim="job"),
-    Fault("job is evicted during an upload", True, "PutDone", "hang", victim="job"),
+    Fault("job is evicted during an upload", True, "PutDone hang", "PUT hang", victim="job"),
     Fault("SIGKILL during the payload", True, victim="worker"),
-    Fault("SIGKILL during an upload", True, "PutDone", "hang", victim="worker"),
-    Fault("SIGKILL while the record is written", True, "PutDone", "hang", _RECORD, "worker"),
-    Fault("SIGKILL after the record, before the renames", False, "Mv", "hang", victim="worker"),
-    Fault("upload is refused", False, "PrepareToPut", "SRM_FAILURE"),
-    Fault("upload gets no answer", False, "PrepareToPut", "hang"),
-    Fault("upload is truncated", False, "PutDone", "truncate"),
-    Fault("upload has a changed byte", False, "PutDone", "corrupt"),
-    Fault("upload is busy", False, "Ls", "SRM_FILE_BUSY"),
-    Fault("reply to an upload is lost", False, "PutDone", "lose-reply"),
-    Fault("reply to a rename is lost", False, "Mv", "lose-reply"),
-    Fault("record is truncated", False, "PutDone", "truncate", _RECORD),
-    Fault("connection drops at the record", False, "PrepareToPut", "drop", _RECORD),
+    Fault("SIGKILL during an upload", True, "PutDone hang", "PUT hang", victim="worker"),
+    Fault("SIGKILL while the record is written", True, "PutDone hang", "PUT hang", _RECORD, "worker"),
+    Fault("SIGKILL after the record, before the renames", False, "Mv hang", "MOVE hang", victim="worker"),
+    Fault("upload is refused", False, "PrepareToPut SRM_FAILURE", "PUT 500"),
+    Fault("upload gets no answer", False, "PrepareToPut hang", "PUT hang"),
+    Fault("upload is truncated", False, "PutDone truncate", "PUT cut"),
+    Fault("upload has a changed byte", False, "PutDone corrupt", "PUT flip"),
+    Fault("upload is busy", False, "Ls SRM_FILE_BUSY", "PROPFIND 503"),
+    Fault("reply to an upload is lost", False, "PutDone lose-reply", "PUT lose-reply"),
+    Fault("reply to a rename is lost", False, "Mv lose-reply", "MOVE lose-reply"),
+    Fault("record is truncated", False, "PutDone truncate", "PUT cut", _RECORD),
+    Fault("connection drops at the record", False, "PrepareToPut drop", "PUT reset", _RECORD),
 )
+KINDS = {
+    "srm": _ANYWHERE,
+    "davs": (
+        *_ANYWHERE,
+        Fault("SIGKILL while a checkpoint is saved", True, "", "PUT hang", _CHECKPOINT, "worker"),
+        Fault("checkpoint is truncated", False, "", "PUT cut", _CHECKPOINT),
+        Fault("download of a temp output is cut", False, "", "GET cut", _TEMP),
+        Fault("deletion of a temp output is refused", False, "", "DELETE 503", _TEMP),
+        Fault("reply to the deletion of a temp output is lost", False, "", "DELETE lose-reply", _TEMP),
+    ),
+}
 
 Schedule = dict[tuple[int, int], Fault]
-"""By event, and by its execution, which counts from 1."""
+"""By event, and by its execution, which counts from 1. The part before the checkpoint is 0."""
 
 
-def schedule(events: int, chance: random.Random) -> Schedule:
-    """SHARE of the first executions, and of those that they make necessary. The kinds take turns."""
+def schedule(events: int, share: float, kinds: Sequence[Fault], chance: random.Random) -> Schedule:
+    """A share of the first executions, and of those that they make necessary. The kinds take turns."""
     faults: Schedule = {}
     due, run = list(range(events)), 1
-    while hit := chance.sample(due, round(len(due) * SHARE)):
+    while hit := chance.sample(due, round(len(due) * share)):
         for event in hit:
-            faults[event, run] = FAULTS[len(faults) % len(FAULTS)]
-        due, run = [event for event in hit if faults[event, run].loses_bytes], run + 1
+            fault = kinds[len(faults) % len(kinds)]
+            while run > 1 and fault.path == _CHECKPOINT:  # it is saved by then
+                fault = chance.choice(kinds)
+            faults[event, 0 if fault.path == _CHECKPOINT else run] = fault
+        due = [event for event in hit if (event, run) in faults and faults[event, run].loses_bytes]
+        run += 1
     return faults
 
 
 class Saboteur:
     """A payload whose turn has come says so in a pipe, and waits while its file in faults/ exists."""
 
-    def __init__(self, home: Path, faults: Schedule, grid: Grid, pool: Pool) -> None:
+    def __init__(self, home: Path, faults: Schedule, site: Site, pool: Pool) -> None:
         self.delivered: Schedule = {}
-        self._home, self._faults, self._srm, self._pool = home, faults, grid.srm, pool
+        self._home, self._faults, self._site, self._pool = home, faults, site, pool
         (home / "faults").mkdir()
         for event, run in faults:
             (home / f"faults/{event}.{run}").touch()
@@ -82,12 +101,11 @@ class Saboteur:
 
     def _strike(self, event: int, run: int, worker: int, payload: int, ad: Path) -> None:
         fault = self._faults[event, run]
-        if fault.call:
-            path = fault.path.format(event=event)
-            earlier = len(self._srm.hung())
-            self._srm.inject(fault.call, fault=fault.effect, path=path)
+        if spoiled := getattr(fault, self._site.protocol):
+            call, effect = spoiled.split()
+            hangs = self._site.inject(call, effect, fault.path.format(event=event))
             (self._home / f"faults/{event}.{run}").unlink()
-            while fault.victim and not any(re.search(path, hung) for hung in self._srm.hung()[earlier:]):
+            while fault.victim and not hangs():
                 time.sleep(0.5)
         if fault.victim == "job":
             self._pool.run("condor_vacate_job", *re.findall(r"(?m)^ClusterId = (\d+)", ad.read_text()))

@@ -4,31 +4,41 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from testgrid.soak.faults import FAULTS, Schedule
+from testgrid.soak.faults import Fault, Schedule
+
+Executions = Counter[int]
+"""By event."""
 
 
-def executions(home: Path) -> dict[int, int]:
-    return {int(file.name): file.stat().st_size for file in (home / "runs").iterdir()}
+def executions(folder: Path) -> Executions:
+    return Counter({int(file.name): file.stat().st_size for file in folder.iterdir()})
 
 
-def fault_table(runs: dict[int, int], faults: Schedule) -> Iterator[str]:
-    hits = Counter(faults.values())
-    again = Counter(fault for (event, run), fault in faults.items() if runs[event] > run)
+def repeated(beginnings: Executions, runs: Executions) -> list[tuple[int, int]]:
+    """The executions that another one followed, numbered as in a schedule."""
+    return [
+        *((event, 0) for event, count in beginnings.items() for _ in range(1, count)),
+        *((event, run) for event, last in runs.items() for run in range(1, last)),
+    ]
+
+
+def fault_table(kinds: Sequence[Fault], again: Sequence[tuple[int, int]], faults: Schedule) -> Iterator[str]:
+    hits, reruns = Counter(faults.values()), Counter(map(faults.get, again))
     yield "| Fault | Executions hit | Payload ran again |\n|---|---|---|"
-    yield from (f"| {fault.name} | {hits[fault]} | {again[fault]} |" for fault in FAULTS)
+    yield from (f"| {fault.name} | {hits[fault]} | {reruns[fault]} |" for fault in kinds)
 
 
-def needless_reruns(runs: dict[int, int], faults: Schedule) -> list[int]:
-    """Events that ran again although the bytes of an earlier execution were not lost."""
-    lost = {execution for execution, fault in faults.items() if fault.loses_bytes}
-    return [event for event, last in runs.items() if any((event, run) not in lost for run in range(1, last))]
+def needless_reruns(again: Sequence[tuple[int, int]], faults: Schedule) -> list[tuple[int, int]]:
+    """The executions that were repeated although their bytes were not lost."""
+    lost = Counter(execution for execution, fault in faults.items() if fault.loses_bytes)
+    return sorted(Counter(again) - lost)
 
 
-def wrong_outputs(storage: Path, events: int, runs: dict[int, int]) -> list[int]:
-    """Events whose two outputs do not both come from their last execution. This asks srmflow nothing."""
+def wrong_outputs(storage: Path, suffixes: str, events: int, runs: Executions) -> list[int]:
+    """Events whose outputs do not all come from their last execution. This asks srmflow nothing."""
 
     def first_line(event: int, suffix: str) -> bytes:
         with contextlib.suppress(OSError), (storage / f"ev{event}.{suffix}").open("rb") as file:
@@ -38,9 +48,12 @@ def wrong_outputs(storage: Path, events: int, runs: dict[int, int]) -> list[int]
     return [
         event
         for event in range(events)
-        if {first_line(event, "a"), first_line(event, "b")}
-        != {b"event %d run %02d\n" % (event, runs.get(event, 0))}
+        if any(first_line(event, one) != b"event %d run %02d\n" % (event, runs[event]) for one in suffixes)
     ]
+
+
+def checkpoints(storage: Path) -> list[str]:
+    return [path.name for path in storage.glob("_srmflow/_checkpoints/**/*") if path.is_file()]
 
 
 def job_events(home: Path) -> Counter[str]:
