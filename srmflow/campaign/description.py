@@ -24,6 +24,7 @@ from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.manifest import names
 from srmflow.manifest.record import BadRecord, NewerFormat, parse_json
+from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
 from srmflow.tasks.spec import Software, Spec
@@ -142,6 +143,11 @@ class _Draft:
         }
 
 
+def digest_of(campaign: Campaign) -> str:
+    """It changes with any edit of what a description holds."""
+    return _Draft(campaign).digest
+
+
 def software_of(spec: Spec) -> set[Software]:
     environments = [group.environment for group in spec.groups]
     return {one for each in environments for one in (each.archive, each.image) if one}
@@ -212,6 +218,8 @@ def _read(store: Store, parcel: parcels.Parcel) -> Description:
     try:
         spec = replace(Spec.from_json(stored["spec"]), described=True)
         spec = replace(spec, storage=store.root, manifest=store.manifest, transfer=store.settings)
+        for output in (output for group in spec.groups for output in group.outputs):
+            urls.relative_path(output.to)
         known = {one.name for one in fields(Policy)}
         policies = {
             key: Policy(**{name: policy[name] for name in known & policy.keys()})

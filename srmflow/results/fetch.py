@@ -61,7 +61,7 @@ def make_folders(paths: Sequence[str], folder: Path) -> None:
     """The empty ones, which only the records keep."""
     try:
         for path in paths:
-            (folder / path).mkdir(parents=True, exist_ok=True)
+            (folder / urls.relative_path(path)).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot make {error.filename}: {error.strerror}", "Move it away.") from None
 

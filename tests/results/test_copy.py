@@ -1,5 +1,6 @@
 """`copy`: whatever interrupts it, the copy has no false done, and the next run completes it."""
 
+import json
 import os
 import random
 import re
@@ -113,8 +114,9 @@ def killed_after(changes):
 
 
 @pytest.mark.parametrize("renames", [True, False], ids=["renames", "no rename"])
-def test_a_kill_at_each_change_leaves_no_false_done(project, local, tmp_path, renames):
-    campaign, base, copy = produce(project, local), tmp_path / "base", tmp_path / "copy"
+def test_a_kill_at_each_change_leaves_no_false_done(project, local, tmp_path, monkeypatch, renames):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # it would take most of the time
+    campaign, base, copy = produce(project, local, count=2), tmp_path / "base", tmp_path / "copy"
     base.mkdir()
     for _ in ("the first copy", "the one that brings it up to date"):
         wanted = truly_done(local.folder)
@@ -249,3 +251,30 @@ def test_srm_to_davs_killed_at_20_moments(project, grid_env, tmp_path):
     project(*command[3:])
     assert truly_done(copy) == truly_done(source)
     assert_whole(pointed_at(project, grid_env.url("davs", copy.name)))
+
+
+@pytest.mark.parametrize("protocol", ["root", "davs"])
+def test_between_two_xrootd_servers_the_bytes_do_not_pass_through_the_client(
+    project, grid_env, tmp_path, protocol
+):
+    source, copy = (grid_env.data / f"{tmp_path.name}-{name}" for name in ("source", "copy"))
+    produce(project, Site(str(source), source), count=2, size=100_000, connections=8)
+    project.edit("srmflow.toml", str(source), grid_env.third_party_url(protocol, source.name))
+    ended = project("copy", "-v", "--json", "--to", grid_env.third_party_url(protocol, copy.name, side=1))
+    made = json.loads(ended.stdout)
+    assert made["third_party"] == made["files"] == 8
+    carried = re.findall(r"\b(?:download|upload|read) '(\S+)'", ended.stderr)
+    assert carried
+    assert [url for url in carried if "/_srmflow/" not in url or "/_partial/" in url] == []
+    assert truly_done(copy) == truly_done(source)
+
+
+def test_a_file_on_tape_holds_its_task_back_and_is_recalled(project, grid_env, srm, tmp_path):
+    produce(project, Site(str(srm.folder), srm.folder), count=1)
+    campaign = pointed_at(project, srm.url)
+    grid_env.srm.to_tape(srm.folder / "out/0.b", polls=0)
+    (failure,) = campaign.copy(tmp_path / "copy").failures
+    assert (failure.task, failure.kind) == ("events/0", "tape")
+    assert not list((tmp_path / "copy").glob("_srmflow/events/*/*"))
+    assert campaign.copy(tmp_path / "copy").files == 1  # the upload of out/0.a serves again
+    assert_whole(pointed_at(project, tmp_path / "copy"))

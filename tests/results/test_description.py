@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import subprocess
 import zipfile
 
 import pytest
@@ -130,6 +131,19 @@ def test_each_version_is_kept_once_and_the_newest_counts(project, local, tmp_pat
     describe(project)
     with pytest.raises(srmflow.UsageError, match="no description"):
         srmflow.open_storage(local.url)
+
+
+def test_a_dag_for_submitting_by_hand_describes_the_campaign_that_was_planned(project, campaign, local):
+    campaign(local)
+    old = srmflow.load_campaign(project.folder / "srmflow.toml").plan().write_dag()
+    campaign(local, count=4)
+    new = srmflow.load_campaign(project.folder / "srmflow.toml").plan().write_dag()
+    for dag in (old, new):
+        assert not local.folder.exists()
+        (line,) = (line for line in dag.read_text().splitlines() if line.startswith("SCRIPT POST describe~"))
+        subprocess.run(line.split()[3:], cwd=dag.parent, check=True)
+    assert "has changed since this plan" in (old.parent / "post.log").read_text()
+    assert srmflow.open_storage(local.url).plan().total == 4
 
 
 def test_a_campaign_that_opts_out_leaves_nothing(project, campaign, local):

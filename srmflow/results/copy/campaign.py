@@ -171,7 +171,7 @@ def _copy_ground(carrier: Carrier, inputs: set[str]) -> list[CopyFailure]:
 def _input_files(store: Store, inputs: set[str]) -> Iterator[tuple[str, int]]:
     """Those below the storage, with their sizes."""
     relative = {path.removeprefix(f"{store.root}/") for path in inputs}
-    paths = sorted(path for path in relative if not urls.is_absolute(path))
+    paths = sorted(urls.relative_path(path) for path in relative if not urls.is_absolute(path))
     for path, size in zip(paths, store.map(store.size, paths), strict=True):
         if size == FOLDER:
             files = store.walk(path).items()

@@ -19,6 +19,8 @@ from srmflow.storage.transfer import Content
 
 _KINDS = {Fault.ABSENT: "lost", Fault.CORRUPT: "checksum", Fault.OFFLINE: "tape", Fault.PERMISSION: "denied"}
 _BEGUN = f"{names.ROOT}/_begun"
+_FAMILIES = ({"root", "roots"}, {"dav", "davs", "http", "https"}, {"srm", "gsiftp"})
+"""Servers copy from each other only within one of these."""
 _THIRD_PARTY_TRIES = 3
 """If so many fail and none succeeds, the servers are not asked again."""
 
@@ -117,7 +119,8 @@ class Carrier:
         return path
 
     def _asks_servers(self, origin: str, path: str) -> bool:
-        if urls.is_local(self.source.url(origin)) or urls.is_local(self.target.url(path)):
+        ends = {urls.scheme_of(self.source.url(origin)), urls.scheme_of(self.target.url(path))}
+        if not any(ends <= family for family in _FAMILIES):
             return False
         return bool(self.by_servers) or self._refusals < _THIRD_PARTY_TRIES
 
