@@ -26,7 +26,7 @@ class Pool:
     """Names with an `@`. They run beside the default one."""
     _master: subprocess.Popen[bytes]
 
-    def __init__(self, folder: str | Path, settings: str = "", suite: str = OLDEST) -> None:
+    def __init__(self, folder: str | Path, settings: str = "", suite: str = NEWEST) -> None:
         self.folder = Path(folder).resolve()
         self._settings = settings
         self._release = Path(os.environ.get("SRMFLOW_HTCONDOR") or tool(f"pool-{suite}/root/usr"))
