@@ -45,7 +45,7 @@ class Plan:
             raise UsageError(
                 "a campaign from `open_storage` has no scripts", "Use `srmflow init --from URL`."
             )
-        return dag.write_dag(self._plan) if self.missing else None
+        return dag.write_dag(self._plan, describing=True) if self.missing else None
 
 
 class Campaign:

@@ -40,6 +40,8 @@ _log = logging.getLogger(__name__)
 
 
 class Description(NamedTuple):
+    """One version of a campaign, as its storage keeps it."""
+
     spec: Spec
     policies: Mapping[str, Policy]
     file: str

@@ -21,6 +21,8 @@ SAFE_AGE = 86400.0
 
 
 class Leftover(NamedTuple):
+    """A file of srmflow's own that no result needs."""
+
     path: str
     final: str
     kind: str
@@ -30,6 +32,8 @@ class Leftover(NamedTuple):
 
 
 class Cleaning(NamedTuple):
+    """The leftovers to delete, and those that are spared."""
+
     chosen: list[Leftover]
     young: list[Leftover]
     in_use: list[Leftover]

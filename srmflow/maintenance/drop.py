@@ -41,7 +41,7 @@ def drop(
     progress: Progress = silent,
 ) -> Dropped:
     """`names` are globs for the outputs' names or paths. If any output is still needed, none is dropped."""
-    chosen, state = select(workflow, patterns), survey(store, workflow)
+    chosen, state = select(workflow.series, patterns), survey(store, workflow)
     matched = {task: _matching(workflow, task, names) for task in chosen}
     if not any(matched.values()):
         have = ", ".join(dict.fromkeys(output.name for task in chosen for output in task.group.outputs))

@@ -50,4 +50,6 @@ def reasons(store: Store, workflow: Workflow, tasks: Iterable[str] | None = None
 def _histories(store: Store, workflow: Workflow, tasks: Iterable[str] | None) -> list[History]:
     if tasks is None:
         return list(chain.from_iterable(list_histories(store, workflow.series)))
-    return [one for (one,) in list_histories(store, [task.alone() for task in select(workflow, tasks)])]
+    return [
+        one for (one,) in list_histories(store, [task.alone() for task in select(workflow.series, tasks)])
+    ]

@@ -10,10 +10,9 @@ from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select
 from srmflow.planning.tracking import tracked
 from srmflow.storage.store import Store
-from srmflow.tasks.ledger import Ledger
 from srmflow.tasks.listings import list_histories
 from srmflow.tasks.series import UNNUMBERED, Series, group_of
-from srmflow.tasks.spec import Group, Spec
+from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checkpoint
@@ -41,15 +40,16 @@ def redo(
     progress: Progress = silent,
 ) -> Redo:
     """No pattern means every task. With no workflow, the tasks are those that the manifest knows."""
-    if workflow is None:
-        if stale:
-            raise UsageError("--stale needs the campaign file, to know today's code", "Drop --storage.")
-        if not (workflow := _recorded_tasks(store)).series:
-            return Redo((), 0)
-    chosen = [task.alone() for task in select(workflow, patterns)] if patterns else workflow.series
+    if stale and workflow is None:
+        raise UsageError("--stale needs the campaign file, to know today's code", "Drop --storage.")
+    chosen = _recorded_tasks(store) if workflow is None else workflow.series
+    if patterns and (chosen or workflow is not None):
+        chosen = [task.alone() for task in select(chosen, patterns)]
     standing = [one for some in list_histories(store, chosen) for one in some if one.unretired or one.newer]
     waiting: tuple[str, ...] = ()
-    if stale:  # asked second, so that a result which is made meanwhile is not taken for its forerunner
+    if (
+        stale and workflow is not None
+    ):  # asked second, so that a result which is made meanwhile is not taken for its forerunner
         state = survey(store, workflow)
         standing = [history for history in standing if history.task in state.stale_itself]
         heirs = set(state.stale) - state.stale_itself
@@ -72,8 +72,8 @@ def redo(
     return Redo(retired, sum(map(_size, holdings)), waiting, tuple(dict.fromkeys(checkpoints.values())))
 
 
-def _recorded_tasks(store: Store) -> Workflow:
-    """A workflow of bare ids, to select from."""
+def _recorded_tasks(store: Store) -> list[Series]:
+    """Bare ids, to select from."""
     numbers: dict[tuple[str, bool], list[int]] = {}
     for history in list_all(store):
         prefix, _, leaf = history.task.rpartition("/")
@@ -81,12 +81,10 @@ def _recorded_tasks(store: Store) -> Workflow:
             numbers.setdefault((prefix, True), []).append(int(leaf))
         else:
             numbers[history.task, False] = [UNNUMBERED]
-    workflow = Workflow(Spec("", store.root, ()), Ledger())
-    workflow.series += [
+    return [
         Series(Group(group_of(prefix), (), ()), prefix, {}, sorted(found))
         for (prefix, _), found in sorted(numbers.items())
     ]
-    return workflow
 
 
 def _size(holding: Holding) -> int:

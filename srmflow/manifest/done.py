@@ -52,6 +52,8 @@ class Problem(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """The done rule's answer for one task."""
+
     state: State
     name: RecordName | None = None
     problems: tuple[Problem, ...] = ()

@@ -35,7 +35,7 @@ Entries = list[tuple[list[str], int]]
 """Names, split at `~`, with their sizes."""
 
 
-class Removal(NamedTuple):
+class RemovalMarker(NamedTuple):
     """A marker which says that some outputs of a record are gone."""
 
     kind: str
@@ -63,7 +63,7 @@ class History(NamedTuple):
     condemned: frozenset[str] = _NONE
     """Retired by an audit."""
     stale: frozenset[str] = _NONE
-    removals: tuple[Removal, ...] = ()
+    removals: tuple[RemovalMarker, ...] = ()
 
     @property
     def unretired(self) -> list[RecordName]:
@@ -134,7 +134,7 @@ def history_of(task: str, entries: Entries) -> History:
             if fields[1].isdecimal() and _number(fields[1]) > names.FORMAT:
                 newer.append("~".join(fields))
         elif fields[2] in (DROPPED, TAKEN) and len(fields) == 7:
-            removals.append(Removal(*fields[2:6]))
+            removals.append(RemovalMarker(*fields[2:6]))
         elif fields[2] in marks and len(fields) == 5:
             marks[fields[2]].add(fields[3])
             if fields[4].endswith(BY_AUDIT):

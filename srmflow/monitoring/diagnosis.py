@@ -38,7 +38,7 @@ def diagnose(campaign: Campaign, patterns: Sequence[str] = ()) -> Diagnosis:
 
 def explain(now: Situation, patterns: Sequence[str] = ()) -> Diagnosis:
     """The tasks that are named, or else all that failed or are unfinished."""
-    tasks = select(now.workflow, patterns) if patterns else list(now.workflow)
+    tasks = select(now.workflow.series, patterns) if patterns else list(now.workflow)
     failures, machines = _failures_of(now, [task.id for task in tasks])
     asked = [task for task in tasks if patterns or now.states[task.id] not in SETTLED]
     excluded = [task.id for task in asked if now.states[task.id] == "excluded"]

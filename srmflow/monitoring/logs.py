@@ -59,7 +59,7 @@ def output(campaign: Campaign, name: str, tell: Tell, *, follow: bool) -> tuple[
 
 def _one_task(campaign: Campaign, name: str) -> str:
     with opened(campaign) as (_, workflow):
-        first, *others = select(workflow, [name])
+        first, *others = select(workflow.series, [name])
     if others:
         raise UsageError(f"{name!r} names {len(others) + 1:,} tasks", f"Name one, such as {first.id}.")
     return first.id

@@ -17,6 +17,8 @@ _MANY = 10
 
 
 class Suspect(NamedTuple):
+    """A machine that fails tasks which others finish."""
+
     host: str
     cause: str
     tasks: frozenset[str]

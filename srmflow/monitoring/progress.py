@@ -18,6 +18,8 @@ _RECENT_TASKS = 50
 
 
 class Row(NamedTuple):
+    """The tasks of one step and window, counted by state."""
+
     name: str
     """What the ids of its tasks begin with."""
     step: str

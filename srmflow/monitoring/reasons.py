@@ -27,6 +27,8 @@ _OF_VERDICT = {
 
 
 class Reason(NamedTuple):
+    """Tasks that are unfinished for the same reason."""
+
     state: str
     reason: str
     tasks: list[str]

@@ -132,6 +132,8 @@ def observe(campaign: Campaign) -> Activity:
 
 @dataclass(frozen=True)
 class Situation:
+    """All that the storage, the scheduler and the journal say of a campaign at one time."""
+
     workflow: Workflow
     activity: Activity
     survey: Survey | None

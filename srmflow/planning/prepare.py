@@ -32,7 +32,7 @@ def prepare(
     campaign: Campaign, vet: Vet, tasks: Sequence[str] = (), *, pilot: int = 0, set_aside: bool = False
 ) -> Prepared:
     with opened(campaign) as (store, workflow):
-        only = {task.id for task in select(workflow, tasks)} if tasks else None
+        only = {task.id for task in select(workflow.series, tasks)} if tasks else None
         state = survey_for_plan(store, workflow)
         if pilot:
             only = first_missing(state, pilot, only)

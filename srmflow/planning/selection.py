@@ -4,29 +4,28 @@ import difflib
 import fnmatch
 import itertools
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from srmflow.errors import UsageError
-from srmflow.tasks.series import Series, Task, group_of
+from srmflow.tasks.series import Series, Task, group_of, id_hint
 from srmflow.tasks.spec import EVENTS
 from srmflow.tasks.survey import Survey
-from srmflow.tasks.workflow import Workflow
 
 _SPAN = re.compile(r"\d+-\d+")
 _RANGES = re.compile(r"\d{1,18}(-\d{1,18})?(,\d{1,18}(-\d{1,18})?)*", re.ASCII)
 
 
-def select(workflow: Workflow, patterns: Iterable[str]) -> list[Task]:
+def select(all_series: Sequence[Series], patterns: Iterable[str]) -> list[Task]:
     """In task order, each once. A pattern that names nothing is an error."""
     chosen: dict[str, set[int]] = {}
     for pattern in patterns:
         text = pattern.strip().rstrip("/")
-        found = list(_by_name(workflow, text)) or list(_by_number(workflow, text))
+        found = list(_by_name(all_series, text)) or list(_by_number(all_series, text))
         if not found:
-            raise UsageError(f"the campaign has no task {pattern!r}", _hint(workflow, text))
+            raise UsageError(f"the campaign has no task {pattern!r}", _hint(all_series, text))
         for task in found:
             chosen.setdefault(task.series.prefix, set()).add(task.number)
-    return [task for series in workflow.series for task in series.only(sorted(chosen.get(series.prefix, ())))]
+    return [task for series in all_series for task in series.only(sorted(chosen.get(series.prefix, ())))]
 
 
 def first_missing(state: Survey, count: int, among: Container[str] | None = None) -> set[str]:
@@ -57,18 +56,18 @@ def parse_ranges(text: str) -> list[range] | None:
     return [range(int(pair[0]), int(pair[-1]) + 1) for pair in ends]
 
 
-def _by_name(workflow: Workflow, pattern: str) -> Iterator[Task]:
+def _by_name(all_series: Sequence[Series], pattern: str) -> Iterator[Task]:
     """A name also stands for all that lies below it."""
     matches = re.compile(fnmatch.translate(f"{pattern}/*")).match
-    for series in workflow.series:
+    for series in all_series:
         yield from (task for task, name in zip(series, series.ids(), strict=True) if matches(f"{name}/"))
 
 
-def _by_number(workflow: Workflow, pattern: str) -> Iterator[Task]:
+def _by_number(all_series: Sequence[Series], pattern: str) -> Iterator[Task]:
     """`events/10-20`, and `10-20` for the events of every window."""
     head, _, leaf = pattern.rpartition("/")
     ranges = parse_ranges(leaf) or []
-    for series in workflow.series:
+    for series in all_series:
         if _is_below(series, head or EVENTS):
             _refuse_doubt(series, head, leaf)
             yield from (task for task in series if any(task.number in some for some in ranges))
@@ -90,7 +89,7 @@ def _is_below(series: Series, head: str) -> bool:
     return fnmatch.fnmatchcase(f"{series.prefix}/", f"{head}/*")
 
 
-def _hint(workflow: Workflow, text: str) -> str:
-    names = {name for series in workflow.series for name in (series.prefix, series.group.name)}
+def _hint(all_series: Sequence[Series], text: str) -> str:
+    names = {name for series in all_series for name in (series.prefix, series.group.name)}
     close = difflib.get_close_matches(text, names - {text}, n=1, cutoff=0.8)
-    return f"Did you mean {close[0]}?" if close else workflow.id_hint
+    return f"Did you mean {close[0]}?" if close else id_hint(all_series)

@@ -25,7 +25,7 @@ def follow(sample: Sample, known: Sequence[Sequence[Member]], store: Store, stat
     """
     assert sample.upstream
     patterns, globs, workflow = sample.upstream.tasks, sample.upstream.names, state.workflow
-    chosen = select(workflow, patterns) if patterns and len(workflow) else workflow
+    chosen = select(workflow.series, patterns) if patterns and len(workflow) else workflow
     tasks = [task for task in chosen if not task.series.level and task.id not in state.excluded]
     stale = set(state.stale)
     recorded = [task for task in tasks if task.id in state.done or task.id in state.lost]

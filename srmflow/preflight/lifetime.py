@@ -22,6 +22,8 @@ _RENEW = {
 
 
 class Need(NamedTuple):
+    """How long a credential should last."""
+
     seconds: float
     why: str
 

@@ -152,7 +152,9 @@ def finished(
 ) -> Finished:
     """`tasks` are ids, steps, globs or ranges. The batches of a step are srmflow's own, and left out."""
     chosen = [
-        task for task in (workflow if tasks is None else select(workflow, tasks)) if not task.series.level
+        task
+        for task in (workflow if tasks is None else select(workflow.series, tasks))
+        if not task.series.level
     ]
     state = survey(store, workflow)
     intact = _add_intact(store, state) if state.lost else set()

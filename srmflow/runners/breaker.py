@@ -27,6 +27,8 @@ class Running(NamedTuple):
 
 
 class Trip(NamedTuple):
+    """The decision to stop jobs, because too many fail alike."""
+
     sentence: str
     series: str = ""
     """The sample or window to stop, such as `events/ttbar`. Without one, the whole plan stops."""

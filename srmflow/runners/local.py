@@ -25,7 +25,7 @@ from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs, exposed_groups
 from srmflow.worker.job import JOB_FILE
 from srmflow.worker.result import RESULT_FILE, Result, machine, read_results
-from srmflow.worker.slot import Request
+from srmflow.worker.slot import Order
 
 _GLANCE_SECONDS = 0.2
 """How far the echo, and what `status` sees, may lag behind."""
@@ -160,7 +160,7 @@ class _Run:
         scratch = tempfile.TemporaryDirectory(prefix="srmflow-", ignore_cleanup_errors=True)
         shown = roster.LocalJob(node.tasks, attempt, machine(), time.time())
         job = _Job(index, shown, self.free.pop(), scratch, log.open("rb") if self.echo else None)
-        request = Request(["job", str(self.folder / JOB_FILE), *options, *node.tasks], scratch.name, str(log))
+        request = Order(["job", str(self.folder / JOB_FILE), *options, *node.tasks], scratch.name, str(log))
         self.running[pool.submit(job.slot.run, request)] = job
 
     def _note_running(self) -> None:

@@ -25,6 +25,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Commands:
+    """A group's submit commands."""
+
     condor: Condor
     """Each placeholder has become the macro that `macro` names."""
     templates: Sequence[tuple[str, bool]] = ()

@@ -19,6 +19,8 @@ _NEEDS_A_PERSON = (Fault.CREDENTIAL, Fault.QUOTA)
 
 @dataclass(frozen=True)
 class Patience:
+    """When to give up on a storage call."""
+
     seconds: float
     """How long a transient fault is retried. It always gets a second try."""
     rescue: float = 0.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import NamedTuple, cast
+from typing import Callable, NamedTuple, cast
 
 from srmflow.manifest import names, shortcut
 from srmflow.manifest.done import in_commit_order, look
@@ -26,11 +26,14 @@ ENTRIES_PER_STAT = 50
 ENTRIES_AT_ONCE = 200_000
 """gfal2 holds a whole listing in memory, at 750 bytes an entry, so large folders take turns."""
 
+_Render = Callable[[Series, str], list[str]]
 _Wave = list[tuple[str, list[str]]]
 """Folders, each with the paths that are wanted from it."""
 
 
 class Sighting(NamedTuple):
+    """A task's entries in the manifest, and the files that stand at its paths."""
+
     history: History
     targets: Sequence[Target]
     seen: dict[str, int]
@@ -40,13 +43,13 @@ class Sightings:
     """Of each task of one series."""
 
     def __init__(
-        self, workflow: Workflow, series: Series, listed: list[Listed], paths: list[list[str]], found: _Found
+        self, render: _Render, series: Series, listed: list[Listed], paths: list[list[str]], found: _Found
     ) -> None:
         self.ids = series.ids()
         self._outputs = series.outputs
         self._listed = listed
         self._paths = paths
-        self._names = [workflow.render(series, output.name) for output in self._outputs]
+        self._names = [render(series, output.name) for output in self._outputs]
         self._found = found
 
     def __iter__(self) -> Iterator[Sighting]:
@@ -97,8 +100,14 @@ def _places(series: Series) -> Iterator[tuple[str, Sequence[object]]]:
 
 
 def sight(store: Store, workflow: Workflow, all_series: Sequence[Series]) -> list[Sightings]:
+    whole = sum(map(len, all_series)) == len(workflow)
+    by_name = BY_NAME if whole else max(BY_NAME_IN_PART, len(workflow) // ENTRIES_PER_STAT)
+    return sight_with(store, workflow.render, all_series, by_name)
+
+
+def sight_with(store: Store, render: _Render, all_series: Sequence[Series], by_name: int) -> list[Sightings]:
     listings = store.start(lambda: _list_manifest(store, all_series))
-    paths = [[workflow.render(series, output.to) for output in series.outputs] for series in all_series]
+    paths = [[render(series, output.to) for output in series.outputs] for series in all_series]
     early: list[str] = []
     last: list[str] = []
     for series, columns in zip(all_series, paths):
@@ -106,13 +115,12 @@ def sight(store: Store, workflow: Workflow, all_series: Sequence[Series]) -> lis
         final = targets.index(in_commit_order(targets)[-1])
         for index, column in enumerate(columns):
             (last if index == final else early).extend(column)
-    whole = sum(map(len, all_series)) == len(workflow)
-    found = _Found(store, BY_NAME if whole else max(BY_NAME_IN_PART, len(workflow) // ENTRIES_PER_STAT))
+    found = _Found(store, by_name)
     waves = found.questions(early, last)
     manifest = listings()
     answered = store.start(lambda: found.ask(waves))
     listed = _by_series(manifest, all_series)
-    sightings = [Sightings(workflow, *each, found) for each in zip(all_series, listed, paths)]
+    sightings = [Sightings(render, *each, found) for each in zip(all_series, listed, paths)]
     answered()
     return sightings
 

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from string import Formatter
 from typing import NamedTuple
 
 from srmflow.manifest import names
@@ -67,6 +68,15 @@ class Series:
         prefix = self.prefix
         return [prefix if number == UNNUMBERED else f"{prefix}/{number}" for number in self.numbers]
 
+    def render(self, template: str) -> list[str]:
+        """A template for each task. It may have `{event}` and the series' `fields`."""
+        parts, fields = [], self.fields
+        for text, name, form, _ in Formatter().parse(template):
+            parts.append((text + fields.get(name or "", "")).replace("{", "{{").replace("}", "}}"))
+            if name == "event":
+                parts.append(f"{{0:{form}}}")  # by position, which formats twice as fast
+        return list(map("".join(parts).format, self.numbers))
+
     @property
     def outputs(self) -> tuple[Output, ...]:
         if not self.level:
@@ -95,6 +105,10 @@ class Task(NamedTuple):
 
     def alone(self) -> Series:
         return self.series.only((self.number,))
+
+
+def id_hint(all_series: Iterable[Series]) -> str:
+    return next((f"Ids look like {task.id}." for one in all_series for task in one), "It has no tasks yet.")
 
 
 def merged(parts: Iterable[Series]) -> list[Series]:

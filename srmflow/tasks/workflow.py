@@ -15,22 +15,12 @@ from srmflow.tasks.ledger import Ledger
 from srmflow.tasks.members import share_out
 from srmflow.tasks.paths import source_path
 from srmflow.tasks.samples import EVENTS, SAMPLE, Feed, Member, Sample, feed_key
-from srmflow.tasks.series import UNNUMBERED, Series, Task
+from srmflow.tasks.series import UNNUMBERED, Series, Task, id_hint
 from srmflow.tasks.spec import Group, Input, Output, Spec
 
 
 def placeholders(template: str) -> set[str]:
     return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
-
-
-def _of_number(template: str, values: Mapping[str, str]) -> str:
-    """With the values filled in and `{event}` positional, which formats twice as fast."""
-    parts = []
-    for text, name, form, _ in Formatter().parse(template):
-        parts.append((text + values.get(name or "", "")).replace("{", "{{").replace("}", "}}"))
-        if name == "event":
-            parts.append(f"{{0:{form}}}")
-    return "".join(parts)
 
 
 class _Finals:
@@ -107,11 +97,7 @@ class Workflow:
             return Task(series, UNNUMBERED)
         if (series := self._by_prefix.get(prefix)) and leaf.isdecimal() and series.has(int(leaf)):
             return Task(series, int(leaf))
-        raise UsageError(f"the campaign has no task {task_id!r}", self.id_hint)
-
-    @property
-    def id_hint(self) -> str:
-        return next((f"Ids look like {task.id}." for task in self), "It has no tasks yet.")
+        raise UsageError(f"the campaign has no task {task_id!r}", id_hint(self.series))
 
     def parents(self, task: Task) -> list[Series]:
         """The direct parents, in task order."""
@@ -193,7 +179,7 @@ class Workflow:
         if not (fields := placeholders(template)):
             return [template.format()] * len(series)
         if fields <= {"event", *series.fields}:
-            return list(map(_of_number(template, series.fields).format, series.numbers))
+            return series.render(template)
         return [template.format_map(self.fields(task)) for task in series]
 
     def targets(self, task: Task) -> list[Target]:

@@ -24,7 +24,7 @@ from srmflow.worker.causes import Failure
 from srmflow.worker.environment import Launcher
 from srmflow.worker.payload import Command, Ending, Execute, execute, in_words
 from srmflow.worker.result import Result
-from srmflow.worker.stage_in import Copy
+from srmflow.worker.stage_in import Download
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Order:
     outputs: Sequence[Output]
     expect: Expectation
     validate: Sequence[str] = ()
-    staged: Sequence[Copy] = ()
+    staged: Sequence[Download] = ()
     code: str = UNKNOWN
     basis: str = NONE
     seed: int | None = None
@@ -53,6 +53,8 @@ class Order:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One try at one task, from staging its inputs to its commit."""
+
     store: Store
     result: Result
     save: Callable[[], None] = lambda: None

@@ -28,6 +28,8 @@ _UNUSABLE = (Fault.CORRUPT, Fault.ABSENT, Fault.OFFLINE)
 
 
 class Saved(NamedTuple):
+    """A checkpoint on the storage."""
+
     number: int
     """Counts the task's checkpoints from 1, over all its attempts."""
     key: str
@@ -81,6 +83,8 @@ class Stay:
 
 @dataclass(frozen=True)
 class Resumable:
+    """Runs a task's command from its last checkpoint, and saves the next ones."""
+
     store: Store
     task: str
     rule: Checkpoint

@@ -12,6 +12,8 @@ _OWN_CHECK = {Fault.CLIENT: "client", Fault.CREDENTIAL: "credential"}
 
 @dataclass(frozen=True)
 class Outcome:
+    """One line of `srmflow check`."""
+
     check: str
     status: Literal["ok", "warning", "failure"]
     message: str

@@ -14,7 +14,7 @@ from srmflow.tasks.spec import Output
 from srmflow.tasks.survey import Survey
 from srmflow.worker import metrics
 from srmflow.worker.outputs import local_name
-from srmflow.worker.stage_in import Copy
+from srmflow.worker.stage_in import Download
 
 FOLDER = "srmflow-inputs"
 
@@ -22,7 +22,7 @@ FOLDER = "srmflow-inputs"
 class Inheritance(NamedTuple):
     """What a task gets of one parent, or of all. A batch stands for its own parents."""
 
-    copies: list[Copy]
+    copies: list[Download]
     folders: list[str]
     """The empty ones."""
     used: list[str]
@@ -65,13 +65,13 @@ def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -
 
 def _copies(
     store: Store, survey: Survey, parent: Task, record: Record, wanted: Sequence[Output]
-) -> list[Copy]:
+) -> list[Download]:
     """Files are told by their paths, since an output's name may have changed since the record."""
     files = {
         name: file for output in wanted for file in record.files if (name := local_name(output, file.path))
     }
     return [
-        Copy(
+        Download(
             f"{FOLDER}/{parent.id}/{name}",
             location(store, file, in_place=parent.id in survey.in_place),
             file.size,

@@ -59,6 +59,8 @@ class Command:
 
 
 class Ending(NamedTuple):
+    """How a command ended."""
+
     status: int
     """The exit code, or minus the signal."""
     timed_out: bool = False

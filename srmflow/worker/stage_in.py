@@ -17,7 +17,7 @@ from srmflow.tasks.spec import Input
 from srmflow.worker.causes import Failure
 
 
-class Copy(NamedTuple):
+class Download(NamedTuple):
     name: str
     path: str
     size: int
@@ -26,15 +26,15 @@ class Copy(NamedTuple):
     mode: int | None = None
 
 
-def stage_inputs(store: Store, inputs: Sequence[Input], folder: Path) -> list[Copy]:
+def stage_inputs(store: Store, inputs: Sequence[Input], folder: Path) -> list[Download]:
     files = [item for item in inputs if not item.name.endswith("/")]
     staged = store.map(lambda item: _from_mirrors(store, item, folder), files)
     staged += [_from_mirrors(store, item, folder) for item in inputs if item.name.endswith("/")]
     return [copy for copies in staged for copy in copies]
 
 
-def stage_copies(store: Store, copies: Sequence[Copy], folder: Path) -> list[Copy]:
-    def stage(copy: Copy) -> Copy:
+def stage_copies(store: Store, copies: Sequence[Download], folder: Path) -> list[Download]:
+    def stage(copy: Download) -> Download:
         local = folder / copy.name
         if local.is_file():
             copy = copy._replace(adler32=copy.adler32 or transfer.server_checksum(store, copy.path))
@@ -48,7 +48,7 @@ def stage_copies(store: Store, copies: Sequence[Copy], folder: Path) -> list[Cop
     return store.map(stage, copies)
 
 
-def _keep(store: Store, local: Path, copy: Copy) -> bool:
+def _keep(store: Store, local: Path, copy: Download) -> bool:
     """Under `wrap` the folder is the user's own. A file that is not the input already is set aside."""
     if transfer.Content.of(local) == (copy.size, copy.adler32):
         return True
@@ -56,13 +56,13 @@ def _keep(store: Store, local: Path, copy: Copy) -> bool:
     return False
 
 
-def _from_mirrors(store: Store, item: Input, folder: Path) -> list[Copy]:
+def _from_mirrors(store: Store, item: Input, folder: Path) -> list[Download]:
     """A mirror that fails gives way at once. Only if all do is the whole round retried."""
     if len(item.sources) == 1:
         return _from_source(store, item.name, item.sources[0], folder)
     hasty = store.waiting(replace(store.patience, seconds=0))
 
-    def one_round() -> list[Copy]:
+    def one_round() -> list[Download]:
         errors: list[StorageError] = []
         for source in item.sources:
             try:
@@ -80,7 +80,7 @@ def _from_mirrors(store: Store, item: Input, folder: Path) -> list[Copy]:
     return store.retrying(one_round)
 
 
-def _whole_or_nothing(store: Store, name: str, source: str, folder: Path) -> list[Copy]:
+def _whole_or_nothing(store: Store, name: str, source: str, folder: Path) -> list[Download]:
     """So that the next mirror's files never mix with this one's."""
     if not name.endswith("/"):
         return _from_source(store, name, source, folder)
@@ -95,7 +95,7 @@ def _whole_or_nothing(store: Store, name: str, source: str, folder: Path) -> lis
     return copies
 
 
-def _from_source(store: Store, name: str, source: str, folder: Path) -> list[Copy]:
+def _from_source(store: Store, name: str, source: str, folder: Path) -> list[Download]:
     size = store.size(source, expected=True)
     if size is None:
         raise Failure("missing-input", f"the input {store.url(source)} does not exist")
@@ -103,9 +103,9 @@ def _from_source(store: Store, name: str, source: str, folder: Path) -> list[Cop
         fix = "is a folder: end its name with /" if size == FOLDER else "is a file: take the / off its name"
         raise Failure("missing-input", f"the input {store.url(source)} {fix}")
     if size != FOLDER:
-        return stage_copies(store, [Copy(name, source, size)], folder)
+        return stage_copies(store, [Download(name, source, size)], folder)
     (folder / name).mkdir(parents=True, exist_ok=True)
     found = sorted(item for item in store.walk(source).items() if names.MARK not in item[0])
     return stage_copies(
-        store, [Copy(name + path, store.below(source, path), e.size) for path, e in found], folder
+        store, [Download(name + path, store.below(source, path), e.size) for path, e in found], folder
     )

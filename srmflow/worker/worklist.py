@@ -18,7 +18,7 @@ from srmflow.tasks.spec import Input
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.causes import Failure
 from srmflow.worker.parents import FOLDER, Inheritance
-from srmflow.worker.stage_in import Copy, stage_copies, stage_inputs
+from srmflow.worker.stage_in import Download, stage_copies, stage_inputs
 
 INPUT_LIST = "srmflow-inputs.txt"
 
@@ -26,7 +26,7 @@ INPUT_LIST = "srmflow-inputs.txt"
 class Worklist(NamedTuple):
     lines: list[str]
     """The files in `{inputs}`. A table's rows are not among them."""
-    copies: list[Copy]
+    copies: list[Download]
 
 
 def stage_worklist(
@@ -55,7 +55,7 @@ def stage_worklist(
     return Worklist(lines, copies)
 
 
-def _stage_listed(store: Store, workflow: Workflow, task: Task, folder: Path) -> list[Copy]:
+def _stage_listed(store: Store, workflow: Workflow, task: Task, folder: Path) -> list[Download]:
     if task.series.source == "campaign":
         entries = enumerate(zip(workflow.listed(task), filter(None, workflow.feeds(task))))
         wanted = [(_place(index, member["name"]), feed) for index, (member, feed) in entries]
@@ -74,7 +74,7 @@ def _place(index: int, name: str) -> str:
     return f"{FOLDER}/{index}/{posixpath.basename(name)}"
 
 
-def _as_recorded(store: Store, name: str, feed: Feed) -> Copy:
+def _as_recorded(store: Store, name: str, feed: Feed) -> Download:
     """So that the copy is held against the upstream record, and not against whatever lies there now."""
     data = store.read(feed.record) or b""
     record = decode(names.parse(unquote(posixpath.basename(feed.record))), data, feed.record)
@@ -83,4 +83,4 @@ def _as_recorded(store: Store, name: str, feed: Feed) -> Copy:
         raise Failure(
             "missing-input", f"{feed.url} is no longer what its campaign had recorded for this plan"
         )
-    return Copy(name, feed.url, file.size, file.adler32, file.mode)
+    return Download(name, feed.url, file.size, file.adler32, file.mode)

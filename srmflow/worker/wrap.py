@@ -24,6 +24,8 @@ from srmflow.worker.stage_in import stage_inputs
 
 @dataclass(frozen=True)
 class Wrapped:
+    """A task as the options of `wrap` describe it."""
+
     command: Command
     inputs: Sequence[Input]
     outputs: Sequence[Output]

@@ -28,14 +28,14 @@ outputs = { flow = "{window}/flow" }
 )
 def test_naming_tasks(project, patterns, expected):
     minimal(project, WINDOWS, outputs='{ out = "{window}/{event}" }')
-    assert [task.id for task in select(bound(project), patterns)] == expected.split()
+    assert [task.id for task in select(bound(project).series, patterns)] == expected.split()
 
 
 @pytest.mark.parametrize("pattern", ["events/3", "7-9", "2-1", "", "flow"])
 def test_a_pattern_that_names_nothing_is_refused(project, pattern):
     minimal(project)
     with pytest.raises(UsageError, match="no task"):
-        select(bound(project), ["events/0", pattern])
+        select(bound(project).series, ["events/0", pattern])
 
 
 def test_a_whole_plan_does_not_ask_the_storage(project):

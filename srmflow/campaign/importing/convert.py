@@ -10,7 +10,7 @@ from typing import NamedTuple
 from srmflow.campaign.complaints import at
 from srmflow.campaign.importing.events import Builder, Events
 from srmflow.campaign.importing.fitting import Fitter
-from srmflow.campaign.importing.jobs import Description
+from srmflow.campaign.importing.jobs import SourceFile
 from srmflow.campaign.importing.writing import DEFAULT_STORAGE, campaign_name, quoted
 from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
 from srmflow.errors import UsageError
@@ -58,7 +58,7 @@ def convert(source: Path, file: Path, storage: str | None) -> Conversion:
     return Conversion(files | ({table: fitter.table()} if fitter.has_table else {}), notes)
 
 
-def _read(source: Path, text: str, folder: Path) -> Description:
+def _read(source: Path, text: str, folder: Path) -> SourceFile:
     if re.search(r"[\x00-\x08\x0b-\x1f\ue000-\ue002]", text):
         raise UsageError("it holds control characters", "Save it as plain UTF-8 text.")
     if node := _DAG.search(re.split(r"(?im)^[ \t]*queue\b", text)[0]):  # items may look like nodes
@@ -91,7 +91,7 @@ def _count(numbers: range) -> list[str]:
     return [f"count = {len(numbers)}", *[f"first = {numbers.start}"] * bool(numbers.start)]
 
 
-def _events(found: Description, events: Events, fitter: Fitter) -> Iterator[str]:
+def _events(found: SourceFile, events: Events, fitter: Fitter) -> Iterator[str]:
     def listed(templates: list[str]) -> str:
         return f"[{', '.join(quoted(fitter.finish(template)) for template in templates)}]"
 

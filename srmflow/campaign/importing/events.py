@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from srmflow.campaign.importing.fitting import Fitter, is_cell, literal
-from srmflow.campaign.importing.jobs import NUMBER, Description, SourceJob
+from srmflow.campaign.importing.jobs import NUMBER, SourceFile, SourceJob
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.tasks.paths import is_pattern
@@ -34,7 +34,7 @@ class Events:
 class Builder:
     """Finds one template for each part of the jobs."""
 
-    def __init__(self, found: Description, source: Path, home: Path) -> None:
+    def __init__(self, found: SourceFile, source: Path, home: Path) -> None:
         """`source` is the folder of the old file, and `home` that of the campaign."""
         self.fitter = Fitter(found.numbers, found.columns)
         self._found, self._source, self._home = found, source, home

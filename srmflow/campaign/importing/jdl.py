@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import classad2
 
 from srmflow.campaign.importing.glue import translate
-from srmflow.campaign.importing.jobs import NUMBER, Description, SourceJob, check_count, variable
+from srmflow.campaign.importing.jobs import NUMBER, SourceFile, SourceJob, check_count, variable
 from srmflow.campaign.templates import RESERVED
 from srmflow.errors import UsageError
 from srmflow.storage import urls
@@ -46,7 +46,7 @@ def is_jdl(path: Path, text: str) -> bool:
     return path.suffix.lower() == ".jdl" or bool(re.search(r'(?i)\bexecutable\s*=\s*"[^"]*"\s*;', text))
 
 
-def read_jdl(text: str, folder: Path) -> Description:
+def read_jdl(text: str, folder: Path) -> SourceFile:
     ad = _parse(text)
     kinds = [kind.lower() for kind in (*_texts(ad, "Type"), *_texts(ad, "JobType"))]
     if other := [kind for kind in kinds if kind not in ("job", "normal", "parametric", "user")]:
@@ -77,7 +77,7 @@ def read_jdl(text: str, folder: Path) -> Description:
         }
         return _job(filled, folder)
 
-    found = Description(
+    found = SourceFile(
         job(lambda mark: variable(names[mark])),
         [job(dict(zip(marks, row, strict=True)).__getitem__) for row in zip(*marks.values(), strict=True)],
         numbers,
@@ -229,7 +229,7 @@ def _is_logical(entry: str) -> bool:
     return entry.lower().startswith(("lfn:", "sb:"))
 
 
-def _carry(ad: classad2.ClassAd, found: Description) -> None:
+def _carry(ad: classad2.ClassAd, found: SourceFile) -> None:
     found.storage = _text(ad, "OutputSandboxBaseDestURI")
     if re.match(r"gsiftp://localhost(/|$)", found.storage):  # CREAM's way to say "keep them for me"
         found.storage = ""

@@ -49,7 +49,7 @@ class SourceJob:
 
 
 @dataclass
-class Description:
+class SourceFile:
     """All that the old file says."""
 
     pattern: SourceJob

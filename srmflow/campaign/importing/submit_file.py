@@ -8,7 +8,7 @@ from pathlib import Path
 import htcondor2
 
 from srmflow.campaign.importing import macros
-from srmflow.campaign.importing.jobs import NUMBER, Description, SourceJob, check_count, variable
+from srmflow.campaign.importing.jobs import NUMBER, SourceFile, SourceJob, check_count, variable
 from srmflow.campaign.importing.macros import expand
 from srmflow.campaign.importing.submit_job import Value, read_job, variables
 from srmflow.campaign.importing.submit_settings import FOR_ALL, settle
@@ -68,7 +68,7 @@ _LATER = "\ue002"
 """Stands for `$ENV(` in what is passed on, so that no value of today is written down."""
 
 
-def read_submit_file(text: str, folder: Path) -> Description:
+def read_submit_file(text: str, folder: Path) -> SourceFile:
     notes: list[str] = []
     jobs: list[SourceJob] = []
     rows: list[dict[str, str]] = []
@@ -95,7 +95,7 @@ def read_submit_file(text: str, folder: Path) -> Description:
         check_count(len(jobs))
         assert pattern
         columns = {_column(name): [row.get(name, "") for row in rows] for name in rows[0]}
-        found = Description(pattern, jobs, range(len(jobs)), columns, notes=notes)
+        found = SourceFile(pattern, jobs, range(len(jobs)), columns, notes=notes)
         settle(found, {key: _only(key, {one[key] for one in settings}) for key in FOR_ALL})
     return found
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from srmflow.campaign.importing.jobs import Description
+from srmflow.campaign.importing.jobs import SourceFile
 from srmflow.campaign.importing.submit_job import is_true
 from srmflow.errors import UsageError
 
@@ -15,7 +15,7 @@ FOR_ALL = (
 )
 
 
-def settle(found: Description, settings: Mapping[str, str]) -> None:
+def settle(found: SourceFile, settings: Mapping[str, str]) -> None:
     found.storage = settings["output_destination"]
     for key, (ours, allowed) in _POLICY.items():
         if re.fullmatch(r"[0-9]{1,10}", settings[key]) and int(settings[key]) in allowed:
@@ -30,7 +30,7 @@ def settle(found: Description, settings: Mapping[str, str]) -> None:
     _settle_universe(found, settings)
 
 
-def _settle_transfer(found: Description, settings: Mapping[str, str]) -> None:
+def _settle_transfer(found: SourceFile, settings: Mapping[str, str]) -> None:
     transfer, when = settings["should_transfer_files"].lower(), settings["when_to_transfer_output"].lower()
     if transfer in ("no", "false"):
         raise UsageError(
@@ -48,7 +48,7 @@ def _settle_transfer(found: Description, settings: Mapping[str, str]) -> None:
         found.notes.append(f"{found.jobs[0].executable} is not shipped, so each machine must have it")
 
 
-def _settle_universe(found: Description, settings: Mapping[str, str]) -> None:
+def _settle_universe(found: SourceFile, settings: Mapping[str, str]) -> None:
     universe, image = settings["universe"].lower(), settings["container_image"]
     if universe in ("local", "scheduler"):
         found.notes.append(f"`universe = {universe}` was left out: use `srmflow run` to work on this machine")

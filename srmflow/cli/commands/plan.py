@@ -31,7 +31,7 @@ def plan(
     from srmflow.runners.condor.dag import by_hand, write_dag
 
     made = (plan_missing if missing else plan_all)(options.load(file, connections))
-    dag = str(write_dag(made)) if made.missing else None
+    dag = str(write_dag(made, describing=True)) if made.missing else None
     summary.warn_of_old_work(made)
     if as_json:
         if not missing:

@@ -28,12 +28,16 @@ class OldFile(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """An event whose files are on the storage without a record."""
+
     task: Task
     files: Sequence[OldFile]
     targets: tuple[Target, ...]
 
 
 class LeftOut(NamedTuple):
+    """An event that is not adopted, and why."""
+
     task: str
     kind: str
     """incomplete, empty, outlier, invalid, unreadable or recorded"""
@@ -51,6 +55,8 @@ class Band(NamedTuple):
 
 @dataclass
 class Sorting:
+    """The events, sorted into those that can be adopted and those that cannot."""
+
     candidates: list[Candidate] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     total: int = 0

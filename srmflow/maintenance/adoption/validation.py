@@ -22,7 +22,7 @@ from srmflow.worker.causes import Failure
 from srmflow.worker.environment import Launcher
 from srmflow.worker.payload import Command, Ending, in_words
 from srmflow.worker.software import Installer
-from srmflow.worker.stage_in import Copy, stage_copies, stage_inputs
+from srmflow.worker.stage_in import Download, stage_copies, stage_inputs
 
 _TRUST = "or vouch for the files yourself with --trust"
 
@@ -47,7 +47,7 @@ class Validator:
             folder = Path(name)
             shutil.copytree(self.scratch / task.group.key, folder, copy_function=os.link, dirs_exist_ok=True)
             stage_inputs(self.store, _inputs(self.workflow, task, shared=False), folder)
-            copies = stage_copies(self.store, [Copy(*file) for file in files], folder)
+            copies = stage_copies(self.store, [Download(*file) for file in files], folder)
             self._run(task, folder)
         return [str(copy.adler32) for copy in copies]
 

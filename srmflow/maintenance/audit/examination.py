@@ -21,6 +21,8 @@ class Level(StrEnum):
 
 
 class Examination(NamedTuple):
+    """What the audit found of one task."""
+
     problems: tuple[Problem, ...] = ()
     condemned: tuple[tuple[RecordName, bool], ...] = ()
     """The records that a repair retires, and whether each is torn."""

@@ -18,7 +18,7 @@ from srmflow.manifest.listing import list_task_folders
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
 from srmflow.results.copy.carrier import Carrier
-from srmflow.results.copy.task import Pair, Result, copy_entry, copy_task, result_of
+from srmflow.results.copy.task import Original, Pair, copy_entry, copy_task, result_of
 from srmflow.storage import transfer, urls
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import StorageError
@@ -150,7 +150,7 @@ def _only_drops(pair: Pair) -> bool:
     return not pair.new_records and all(name.split("~")[2] == DROPPED for name in pair.new_markers)
 
 
-def _result(source: Store, pair: Pair) -> Result | None:
+def _result(source: Store, pair: Pair) -> Original | None:
     """Without what was dropped on either side."""
     removals = pair.history(pair.target, pair.source).removals
     return result_of(source, pair.history(pair.source)._replace(removals=removals))

@@ -52,18 +52,18 @@ class Pair(NamedTuple):
         return bool(own.records or own.retired - own.condemned - self.history(self.source).retired)
 
 
-class Result(NamedTuple):
+class Original(NamedTuple):
     """The record that stands for a task, and those of its files that the copy should hold."""
 
     name: RecordName
     files: Sequence[File]
 
 
-def result_of(store: Store, history: History) -> Result | None:
+def result_of(store: Store, history: History) -> Original | None:
     """`history` is one that `store` has all the records of."""
     name = history.unrivalled or (verdict_of(store, history, Expectation()).name if history.live else None)
     record = _read(store, history, name) if name else None
-    return Result(name, history.kept(name, record)) if name and record else None
+    return Original(name, history.kept(name, record)) if name and record else None
 
 
 def _read(store: Store, history: History, name: RecordName) -> Record | None:
@@ -75,7 +75,7 @@ def _read(store: Store, history: History, name: RecordName) -> Record | None:
         return None
 
 
-def copy_task(carrier: Carrier, pair: Pair, result: Result | None, wanted: Container[str]) -> list[Problem]:
+def copy_task(carrier: Carrier, pair: Pair, result: Original | None, wanted: Container[str]) -> list[Problem]:
     """`wanted` has the paths of all results that are being copied.
 
     A file that the source has lost is lost to the copy too, so that what was made from it can still be had.
@@ -109,7 +109,7 @@ def copy_task(carrier: Carrier, pair: Pair, result: Result | None, wanted: Conta
     return problems
 
 
-def _upload(carrier: Carrier, pair: Pair, result: Result) -> tuple[dict[File, str], list[Problem]]:
+def _upload(carrier: Carrier, pair: Pair, result: Original) -> tuple[dict[File, str], list[Problem]]:
     """For each file that is not at its final path, the upload that awaits its rename, or else nothing."""
     source, target = carrier.source, carrier.target
     in_place = result.name.token in pair.history(pair.source).in_place
@@ -147,7 +147,7 @@ def _recorded(target: Store, pair: Pair) -> list[File]:
     ]
 
 
-def _write_records(carrier: Carrier, pair: Pair, result: Result | None) -> None:
+def _write_records(carrier: Carrier, pair: Pair, result: Original | None) -> None:
     """The result goes first: until it has all the rivals that it counts, it is judged by checksums."""
     history = pair.history(pair.source)
     for name in sorted(pair.new_records, key=lambda name: not result or name != result.name):

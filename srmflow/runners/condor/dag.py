@@ -16,7 +16,7 @@ from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
 from srmflow.runners import breaker, retry
 from srmflow.runners.bundle import wrapper
-from srmflow.runners.condor import credential_copies, dag_state, layout, on_end
+from srmflow.runners.condor import credential_copies, dag_state, layout, on_end, self_description
 from srmflow.runners.condor.description import Jobs, Setting, describe, job_macros, scheduled_requests, varies
 from srmflow.runners.condor.environment import pack
 from srmflow.runners.condor.tools import Schedd
@@ -35,8 +35,11 @@ _CROWD = range(100, 1000)
 """Fewer jobs need not spread their start, and DAGMan keeps no more than this idle."""
 
 
-def write_dag(plan: Plan, *, trial: bool = False) -> Path:
-    """The jobs of a `trial` do no task, and only report what they find on their machines."""
+def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> Path:
+    """The jobs of a `trial` do no task, and only report what they find on their machines.
+
+    A `describing` DAG stores the campaign's description, as `submit` would have done.
+    """
     campaign = plan.campaign
     key = layout.campaign_key(campaign.spec.storage, campaign.spec.name)
     shards = layout.log_shards(len(plan.nodes))
@@ -69,6 +72,10 @@ def write_dag(plan: Plan, *, trial: bool = False) -> Path:
             file.writelines(_retries(plan, names))
             file.writelines(_edges(plan.nodes, names))
             file.writelines(_own_nodes(plan, setting, draft, folder))
+            if describing and campaign.describe:
+                self_description.leave_order(campaign, draft)
+                file.write(f'JOB describe~campaign none.sub DIR "{folder}" NOOP\n')
+                file.write(f"SCRIPT POST describe~campaign /bin/sh {layout.SCRIPT} describe\n")
             if groups := exposed_groups(plan) & {group_of(node.tasks[0]) for node in plan.nodes}:
                 from srmflow.runners.condor import tape
 

@@ -20,6 +20,8 @@ _HINTS = ("SRMFLOW_GFAL2_PYTHON", "SRMFLOW_GFAL2_SETUP", "X509_CERT_DIR", "GFAL_
 
 @dataclass(frozen=True)
 class Luggage:
+    """The credentials and variables that each job takes along."""
+
     variables: Mapping[str, str]
     proxy: str = ""
     """A file in the plan's folder, as is `token`."""

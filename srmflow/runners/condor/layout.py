@@ -42,6 +42,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Rules:
+    """What DAGMan's scripts must know of the campaign, which they do not load."""
+
     jobs: str
     """A constraint that selects the jobs of this plan."""
     nodes: int

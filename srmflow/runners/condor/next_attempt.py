@@ -22,7 +22,9 @@ _BRIEFLY = 300
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Adjustments:
+    """What a node's next attempt asks for, after its failures so far."""
+
     first: dict[str, float] = field(default_factory=dict)
     """By cause, the amount that first ran out."""
     requests: dict[str, int] = field(default_factory=dict)

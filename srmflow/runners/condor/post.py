@@ -19,8 +19,8 @@ from srmflow.runners import breaker, journal, retry
 from srmflow.runners.condor import halting, layout
 from srmflow.runners.condor.dag_state import tail
 from srmflow.runners.condor.jobs import QueuedJob, host_of, queued_jobs
-from srmflow.runners.condor.next_attempt import Lessons
-from srmflow.runners.condor.removal import RUNNING, Ad, Removal, why_removed
+from srmflow.runners.condor.next_attempt import Adjustments
+from srmflow.runners.condor.removal import RUNNING, Ad, RemovalCause, why_removed
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.drafts import replace_text
 from srmflow.tasks.series import group_of
@@ -87,11 +87,11 @@ class FailedJob:
         started = float(self._ad.get("JobCurrentStartDate", now))
         return {"host": host_of(self._ad), "started": started, "ended": now}
 
-    def _scheduler_cause(self) -> Removal:
+    def _scheduler_cause(self) -> RemovalCause:
         if self.status == _NOT_SUBMITTED:
             return _refusal(self.folder)
         if self.status != _REMOVED:
-            return Removal("internal", f"DAGMan gave the job the status {self.status}")
+            return RemovalCause("internal", f"DAGMan gave the job the status {self.status}")
         removal = why_removed(self._ad, time.time())
         if removal.cause != "no-match":
             return removal
@@ -102,15 +102,15 @@ class FailedJob:
         return removal._replace(message=" ".join([f"{removal.message}{'.' * bool(lines)}", *lines]))
 
     def _teach(self, failures: list[Result]) -> None:
-        lessons = Lessons.load(self.folder, self.node) if self.attempt else Lessons()
+        adjustments = Adjustments.load(self.folder, self.node) if self.attempt else Adjustments()
         for cause, failure in {failure.cause: failure for failure in failures}.items():
-            before, ad = lessons, self._ad if cause in ("memory", "disk", "time") else {}
-            lessons = lessons.grown(cause, ad, self.limits)
-            lessons = lessons.wary(
-                failure, self._pool(), self._proven({*lessons.avoid, failure.host}), self.limits
+            before, ad = adjustments, self._ad if cause in ("memory", "disk", "time") else {}
+            adjustments = adjustments.grown(cause, ad, self.limits)
+            adjustments = adjustments.wary(
+                failure, self._pool(), self._proven({*adjustments.avoid, failure.host}), self.limits
             )
-            failure.message += lessons.news(before, cause)
-        lessons.save(self.folder, self.node)
+            failure.message += adjustments.news(before, cause)
+        adjustments.save(self.folder, self.node)
 
     def _proven(self, besides: set[str]) -> set[str]:
         """Other machines that have taken jobs of this group."""
@@ -152,13 +152,13 @@ class FailedJob:
         return answer
 
 
-def _refusal(folder: Path) -> Removal:
+def _refusal(folder: Path) -> RemovalCause:
     log = folder / f"{layout.DAG}.dagman.out"
     errors = _SUBMIT_ERROR.findall(tail(log, 1 << 16))
     if not errors:
-        return Removal("submit", f"HTCondor refused the job: see {log}")
+        return RemovalCause("submit", f"HTCondor refused the job: see {log}")
     cause = "credential" if "proxy" in errors[-1].lower() else "submit"
-    return Removal(cause, f"HTCondor refused the job: {errors[-1].strip()}")
+    return RemovalCause(cause, f"HTCondor refused the job: {errors[-1].strip()}")
 
 
 if __name__ == "__main__":

@@ -57,13 +57,15 @@ Ad = Mapping[str, Any]
 """A job's ad, with its expressions evaluated and what is undefined left out."""
 
 
-class Removal(NamedTuple):
+class RemovalCause(NamedTuple):
+    """Why a job left the queue without a result."""
+
     cause: str
     message: str
     hold_reason: str = ""
 
 
-def why_removed(ad: Ad, now: float) -> Removal:
+def why_removed(ad: Ad, now: float) -> RemovalCause:
     """The ad does not say when `periodic_remove` fired, nor which of its terms."""
     reason = str(ad.get("RemoveReason", ""))
     before = ad.get("LastJobStatus")
@@ -71,31 +73,33 @@ def why_removed(ad: Ad, now: float) -> Removal:
         return _held(ad, code, str(ad.get("LastHoldReason", ad.get("HoldReason", ""))))
     if "PeriodicRemove" not in reason:
         cause = "" if reason.startswith("via condor_rm") else _resource(reason, ad)
-        return Removal(cause or "removed", f"the job was removed: {reason or 'no reason is known'}")
+        return RemovalCause(cause or "removed", f"the job was removed: {reason or 'no reason is known'}")
     if before == IDLE and ad.get("SrmflowOverMemory"):
         used, asked = ad["MemoryUsage"], ad["RequestMemory"]
-        return Removal(
+        return RemovalCause(
             "memory", f"the job was evicted, having used {used} MB of memory and asked for {asked}"
         )
     if before == IDLE and ad.get("SrmflowOverTime"):
-        return Removal("time", "the job was evicted after the time that it had asked of the site")
+        return RemovalCause("time", "the job was evicted after the time that it had asked of the site")
     shadows, starts = ad.get("NumShadowStarts", 0), ad.get("NumJobStarts", 0)
     if shadows - starts > _FAILED_STARTS or starts > _STARTS:
-        return Removal("restarts", f"the job was sent to a machine {shadows} times, and never finished")
+        return RemovalCause("restarts", f"the job was sent to a machine {shadows} times, and never finished")
     if before == IDLE and now - ad.get("QDate", 0) > (limit := ad.get("SrmflowMaxIdle", 0)):
-        return Removal("no-match", f"no machine took the job within max_idle ({limit} s)")
+        return RemovalCause("no-match", f"no machine took the job within max_idle ({limit} s)")
     if before != IDLE and now - ad.get("JobCurrentStartDate", now) > (limit := ad.get("SrmflowMaxRun", 0)):
-        return Removal("time", f"the worker was still running after {limit} s")
-    return Removal("removed", "the campaign's own `periodic_remove` removed the job")
+        return RemovalCause("time", f"the worker was still running after {limit} s")
+    return RemovalCause("removed", "the campaign's own `periodic_remove` removed the job")
 
 
-def _held(ad: Ad, code: object, reason: str) -> Removal:
+def _held(ad: Ad, code: object, reason: str) -> RemovalCause:
     cause = "time" if code in _TIME_HOLDS else "" if code in _TRANSFER_HOLDS else _resource(reason, ad)
     if cause == "memory" and "RequestMemory" in ad:
-        return Removal(cause, f"the job outgrew its request of {ad['RequestMemory']} MB of memory", reason)
+        return RemovalCause(
+            cause, f"the job outgrew its request of {ad['RequestMemory']} MB of memory", reason
+        )
     if cause == "disk" and "RequestDisk" in ad:
-        return Removal(cause, f"the job outgrew its request of {ad['RequestDisk']} KB of disk", reason)
-    return Removal(cause or "held", f"HTCondor held the job: {reason}", reason)
+        return RemovalCause(cause, f"the job outgrew its request of {ad['RequestDisk']} KB of disk", reason)
+    return RemovalCause(cause or "held", f"HTCondor held the job: {reason}", reason)
 
 
 def _resource(reason: str, ad: Ad) -> str:

@@ -7,7 +7,7 @@ from srmflow.runners import journal
 from srmflow.runners.breaker import Running, verdict
 from srmflow.runners.condor import layout, site_limits
 from srmflow.runners.condor.matching import clauses, explain
-from srmflow.runners.condor.next_attempt import Lessons
+from srmflow.runners.condor.next_attempt import Adjustments
 from srmflow.runners.condor.removal import why_removed
 from srmflow.worker.result import Result
 
@@ -34,8 +34,8 @@ def test_requests_grow_up_to_the_cap(cause, used, amounts, tmp_path):
     had = 100
     for amount in amounts:
         ad = {"RequestMemory": had, "MemoryUsage": used, "RequestDisk": had}
-        Lessons.load(tmp_path, "node").grown(cause, ad, LIMITS).save(tmp_path, "node")
-        had = Lessons.load(tmp_path, "node").requests[cause]
+        Adjustments.load(tmp_path, "node").grown(cause, ad, LIMITS).save(tmp_path, "node")
+        had = Adjustments.load(tmp_path, "node").requests[cause]
         assert had == amount
 
 
@@ -51,7 +51,7 @@ def test_requests_grow_up_to_the_cap(cause, used, amounts, tmp_path):
     ],
 )
 def test_the_time_that_the_site_is_told_grows_too(ad, scheduled, told):
-    assert Lessons().grown("time", ad, layout.Limits(3, 100, 100, 4, scheduled)).time_limits == told
+    assert Adjustments().grown("time", ad, layout.Limits(3, 100, 100, 4, scheduled)).time_limits == told
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_time_that_a_campaign_declares(commands, seconds):
 
 def test_a_request_that_the_campaign_gives_for_each_attempt_is_left_alone():
     limits = layout.Limits(3, 100, 100, 4, scheduled=["memory"])
-    assert Lessons().grown("memory", {"RequestMemory": 100}, limits).requests == {}
+    assert Adjustments().grown("memory", {"RequestMemory": 100}, limits).requests == {}
 
 
 @pytest.mark.parametrize(
@@ -85,14 +85,14 @@ def test_a_request_that_the_campaign_gives_for_each_attempt_is_left_alone():
     ],
 )
 def test_failed_machines_are_avoided_but_never_all_and_never_for_ever(failed, pool, proven, avoid, seconds):
-    lessons = Lessons()
+    adjustments = Adjustments()
     for host in failed:
-        lessons = lessons.wary(failure(host=host), set(pool), set(proven), LIMITS)
-    assert ("".join(lessons.avoid), lessons.avoid_seconds) == (avoid, seconds)
+        adjustments = adjustments.wary(failure(host=host), set(pool), set(proven), LIMITS)
+    assert ("".join(adjustments.avoid), adjustments.avoid_seconds) == (avoid, seconds)
 
 
 def test_a_host_name_that_is_no_name_stays_out_of_the_description():
-    assert Lessons().wary(failure(host='a"}) $(x)'), (), (), LIMITS) == Lessons()
+    assert Adjustments().wary(failure(host='a"}) $(x)'), (), (), LIMITS) == Adjustments()
 
 
 @pytest.mark.parametrize(
