@@ -34,6 +34,7 @@ FOLDER = f"{names.ROOT}/_campaign"
 MAX_BYTES = 50 << 20
 """Of lists and shipped files together. The smallest are kept first."""
 _MAX_UNPACKED = 1 << 30
+_OTHERS_READ = 0o044
 _WITHDRAWN = "none"
 """The digest of a description which says only that the campaign no longer describes itself."""
 _log = logging.getLogger(__name__)
@@ -92,7 +93,7 @@ class _Draft:
     """Its digest is quick to take. The search for credentials waits until something is to be stored."""
 
     def __init__(self, campaign: Campaign) -> None:
-        self._base = campaign.file.parent
+        self._base, self._readers = campaign.file.parent, campaign.file.stat().st_mode & _OTHERS_READ
         spec = replace(campaign.spec, storage="", manifest="", transfer=Transfer())
         policies = {key: replace(policy, ship={}) for key, policy in campaign.policies.items()}
         self._model = json.dumps({"spec": spec, "policies": policies}, default=_fields)
@@ -127,6 +128,8 @@ class _Draft:
             for name, (path, _) in sorted(self._files.items()):
                 if screening.may_hold_credential(name, path.read_bytes()):
                     left_out[name] = "it may hold a credential"
+                elif self._readers and not path.stat().st_mode & _OTHERS_READ:
+                    left_out[name] = "only its owner may read it"
                 else:
                     packed.write(path, name)
         known = {os.path.normpath(path) for path in (*self._roots.values(), *self._software.values())}

@@ -18,7 +18,7 @@ from srmflow.manifest import names
 from srmflow.tasks.spec import SOFTWARE, Environment, Software
 
 _BRING_FILES = ("transfer_input_files", "input", "container_image", "docker_image", "+singularityimage")
-_CREDENTIAL_FILE = re.compile(r"^x509|^bt_u|(proxy|token|\.pem)$")
+_CREDENTIAL_FILE = re.compile(r"^(x509|bt_u|krb5cc)|(proxy|token|\.pem|\.use|\.keytab)$")
 _IMAGE_URL = re.compile(r"(docker|oras|library|shub|https?)://[^\s@]+(@sha256:\w+)?")
 
 

@@ -18,10 +18,16 @@ _NAMES = (
     *("*.keytab", "*.p12", "*.pfx", "*.jks"),
 )
 _KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----")
+_WORD = "(?:token|password|passwd|secret|(?:api|access|secret)_?key)"
 _ASSIGNED = re.compile(
-    r"""(?:token|password|passwd|secret|(?:api|access|secret)_?key)["']?\s*[=:,]\s*["']([^\s"'${/]{6,})["']""",
+    rf"""{_WORD}["']?\s*[=:,]\s*["']([^\s"'${{/]{{6,}})["']""",
     re.IGNORECASE,
 )
+_SETTING = re.compile(
+    rf"""^[\w \t.-]*{_WORD}[ \t]*[=:][ \t]*[^\s"'`${{/~]{{6,}}\s*$""", re.IGNORECASE | re.MULTILINE
+)
+_SOURCE_CODE = (".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".jl", ".r")
+"""Where a word without quotes is the name of a variable."""
 
 
 def secrets_in(text: str) -> list[str]:
@@ -34,6 +40,8 @@ def may_hold_credential(name: str, data: bytes) -> bool:
     if any(fnmatchcase(part, glob) for part in PurePosixPath(name).parts for glob in _NAMES):
         return True
     text = data.decode("latin-1")
+    if not name.lower().endswith(_SOURCE_CODE) and _SETTING.search(text):
+        return True
     return bool(_KEY.search(text) or secrets_in(text)) or mask(text) != text
 
 

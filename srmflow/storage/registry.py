@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple, cast
 
 from srmflow.storage import trace, urls
 from srmflow.storage.backend import Backend
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import REFUSED_TWICE, Fault, StorageError
 from srmflow.storage.folder import FolderBackend
 from srmflow.storage.parallel import in_background
 from srmflow.storage.settings import Transfer
@@ -111,6 +111,8 @@ class _Choice:
                         self.clients = (client,)
                     raise
                 errors.append((client, error))
+                if REFUSED_TWICE in error.detail:
+                    break
             else:
                 self.clients = (client,)
                 return result

@@ -13,7 +13,7 @@ from srmflow.errors import UsageError
 SCHEMES = ("srm", "root", "roots", "davs", "dav", "https", "http", "gsiftp", "file")
 _ALIASES = {"xroot": "root", "xroots": "roots"}
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+]*):(/+)(.*)", re.DOTALL)
-_HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?")
+_HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(?::(\d{1,5}))?")
 _WITH_QUERY = ("root", "dav", "http")
 _SECRET_KEY = re.compile(
     r"(?i)auth|token|secret|passw|pwd|credential|cookie|jwt|^(sig|key|code)$|signature|api.?key"
@@ -117,8 +117,10 @@ def _grid_url(scheme: str, rest: str) -> str:
             "a storage URL may hold no user name, password or `?` query (but SRM's `?SFN=`)",
             _OTHER_WAY,
         )
-    if not _HOST.fullmatch(host):
-        raise UsageError(f"the {scheme}:// URL has no valid host", f"Write {scheme}://host.example.org/path.")
+    if not (found := _HOST.fullmatch(host)) or not 0 < int(found[2] or 1) < 1 << 16:
+        raise UsageError(
+            f"the {scheme}:// URL has no valid host and port", f"Write {scheme}://host.example.org/path."
+        )
     path = _tidy("/" + unquote(path))
     check_characters(path, grid=True)
     extra_slash = "/" if scheme.startswith("root") else ""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
+import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +27,8 @@ from srmflow.worker.streams import say
 
 FOLDER = f"{names.ROOT}/_checkpoints"
 _UNUSABLE = (Fault.CORRUPT, Fault.ABSENT, Fault.OFFLINE)
+_REMOVED = ".srmflow-removed"
+"""In a checkpoint: the files that the task was given, and has deleted."""
 
 
 class Saved(NamedTuple):
@@ -97,7 +101,7 @@ class Resumable:
         wanted = [*self._state(), *command.results, *filter(None, (command.stdout, command.stderr))]
         given = dict(_stamps(command.folder, wanted))
         kept = [one for one in saved(self.store, self.task) if one.key == self.key]
-        last = next((one for one in kept if self._restore(one, command.folder)), None)
+        last = next((one for one in kept if self._restore(one, command.folder, given)), None)
         number, seconds, peak = last.number if last else 0, 0.0, 0
         command = replace(command, results=wanted, checkpoint_status=self.rule.exit_code)
         while number <= self.rule.limit:
@@ -107,10 +111,9 @@ class Resumable:
             asks = ending.status == self.rule.exit_code and not ending.disk_full
             if asks:
                 number += 1
-                changed = [
-                    name for name, stamp in _stamps(command.folder, wanted) if given.get(name) != stamp
-                ]
-                if new := self._save(command.folder, changed, number):
+                now = dict(_stamps(command.folder, wanted))
+                changed = [name for name, stamp in now.items() if given.get(name) != stamp]
+                if new := self._save(command.folder, changed, sorted(given.keys() - now), number):
                     for old in set(kept) - {last}:
                         transfer.discard(self.store, old.parcel.path)
                     kept, last = [*filter(None, [last]), new], new
@@ -134,12 +137,13 @@ class Resumable:
             f"Make the payload exit with status {self.rule.exit_code} sooner, or on SIGTERM.",
         )
 
-    def _restore(self, one: Saved, folder: Path) -> bool:
+    def _restore(self, one: Saved, folder: Path, given: Mapping[str, object]) -> bool:
         with tempfile.TemporaryDirectory(prefix="srmflow-checkpoint-", dir=folder.parent) as name:
             try:
                 if whole := one.parcel.is_whole(self.store):
                     one.parcel.fetch(self.store, Path(name, "tar"))
                     archives.unpack(Path(name, "tar"), "tar", folder)
+                    _remove_again(folder, given)
             except StorageError as error:
                 if error.fault not in _UNUSABLE:
                     raise
@@ -147,9 +151,11 @@ class Resumable:
         say(f"{self.task}: {'going on from' if whole else 'passing over the torn'} checkpoint {one.number}")
         return whole
 
-    def _save(self, folder: Path, entries: Sequence[str], number: int) -> Saved | None:
+    def _save(
+        self, folder: Path, entries: Sequence[str], removed: Sequence[str], number: int
+    ) -> Saved | None:
         """If the storage fails, the payload goes on all the same: its files are still here."""
-        if not any(outputs.covers(name, entry) for name in self._state() for entry in entries):
+        if not any(outputs.covers(name, entry) for name in self._state() for entry in (*entries, *removed)):
             raise Failure(
                 "missing-output",
                 f"the payload asked for a checkpoint, but wrote none of {', '.join(self.rule.files)}",
@@ -157,7 +163,9 @@ class Resumable:
             )
         where, leaf = locate(self.task)
         with tempfile.TemporaryDirectory(prefix="srmflow-checkpoint-", dir=folder.parent) as name:
-            archives.pack(folder, entries, Path(name, "tar"), compressed=False)
+            (folder / _REMOVED).write_text(json.dumps(removed))
+            archives.pack(folder, [*entries, _REMOVED], Path(name, "tar"), compressed=False)
+            (folder / _REMOVED).unlink()
             try:
                 parcel = parcels.send(self.store, Path(name, "tar"), where, f"{leaf}~{number}~{self.key}")
             except StorageError as error:
@@ -165,6 +173,15 @@ class Resumable:
                 return None
         self.stay.fruitful = True
         return Saved(number, self.key, parcel)
+
+
+def _remove_again(folder: Path, given: Mapping[str, object]) -> None:
+    for path in (folder / name for name in json.loads((folder / _REMOVED).read_bytes()) if name in given):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    (folder / _REMOVED).unlink()
 
 
 def _stamps(folder: Path, wanted: Sequence[str]) -> Iterator[tuple[str, object]]:

@@ -21,8 +21,10 @@ from srmflow.worker.software import Installer, apptainer
 _CREDENTIAL_FILES = {"proxy": "X509_USER_PROXY", "token": "BEARER_TOKEN_FILE"}
 _SEEN_INSIDE = (*_CREDENTIAL_FILES.values(), "X509_CERT_DIR", "_CONDOR_CREDS", "TMPDIR", SOFTWARE)
 # A sourced script would see the command's arguments as its own. It may change folder, as CMSSW's does.
+# With `||` on its line, its `set -e` would have no effect.
 _SOURCE = """srmflow_command=("$@"); set --
-. {script} </dev/null >&2 || exit
+. {script} </dev/null >&2
+srmflow_status=$?; [ $srmflow_status = 0 ] || exit $srmflow_status
 cd {folder} && set -- "${{srmflow_command[@]}}" || exit"""
 
 

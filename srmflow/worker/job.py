@@ -59,14 +59,19 @@ def job_text(
 
 class Job:
     def __init__(
-        self, file: Path, max_runtime: float | None = None, requeue_after: float | None = None
+        self,
+        file: Path,
+        max_runtime: float | None = None,
+        requeue_after: float | None = None,
+        *,
+        bundled: bool = False,
     ) -> None:
         fields = json.loads(file.read_bytes())
         self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger.from_json(fields["ledger"]))
         self._claims: Mapping[str, Sequence[Any]] | None = fields.get("claims")
         self._remake = set(fields.get("remake", ()))
         self._home = file.parent.absolute()
-        self._max_runtime = max_runtime
+        self._max_runtime, self._bundled = max_runtime, bundled
         self._stay = Stay(requeue_after or _FOR_EVER, time.monotonic())
         self._installer = Installer(Path.cwd())
 
@@ -114,7 +119,7 @@ class Job:
         store, group, folder = attempt.store, task.group, order.command.folder
         fields = self.workflow.fields(task)
         delivery = Delivery.load(self._home / delivery_file(group.key))
-        delivery.furnish(folder)
+        delivery.furnish(folder, fields, copies=self._bundled or bool(group.checkpoint))
         variables = {
             **delivery.environment(folder, attempt.result.attempt, fields),
             **order.command.environment,

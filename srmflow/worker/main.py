@@ -85,7 +85,7 @@ def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], 
 
 def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Store], Sequence[str], Work]:
     if options.job:
-        job = Job(options.job, options.max_runtime, options.requeue_after)
+        job = Job(options.job, options.max_runtime, options.requeue_after, bundled=len(options.tasks) > 1)
         if options.trial:
             from srmflow.worker import trial
 

@@ -16,6 +16,7 @@ JOB_FILE = "job.json"
 _SCRATCH = "_CONDOR_SCRATCH_DIR"
 _MAY_BE_SCRATCH = ("_CONDOR_JOB_IWD", "TMPDIR", "TMP", "TEMP", "HOME")
 _ADS = (".job.ad", ".machine.ad")
+_OF_THE_JOB = (*_ADS, "tmp", "var")
 
 
 def delivery_file(group: str) -> str:
@@ -49,22 +50,36 @@ class Delivery:
             **{name: text.format_map(fields) for name, text in own.items()},
         }
 
-    def furnish(self, folder: Path) -> None:
-        """Show the payload what else was delivered, such as the user's `transfer_input_files`."""
+    def furnish(self, folder: Path, fields: Mapping[str, object], *, copies: bool = False) -> None:
+        """Show the payload what else was delivered, such as the user's `transfer_input_files`.
+
+        What it writes through a link would escape its checkpoints, and reach the next task of its bundle.
+        """
         for entry in Path.cwd().iterdir() if _in_pool() else ():
             ours = (
                 entry.name.startswith((".", "srmflow-", "_condor_", "condor_exec")) or entry.name == JOB_FILE
             )
             if (entry.name in _ADS or not ours) and not os.path.lexists(folder / entry.name):
-                (folder / entry.name).symlink_to(entry)
-        for source in self.files:
+                if copies and entry.name not in _OF_THE_JOB and not _is_proxy(entry):
+                    _copy(entry, folder / entry.name)
+                else:
+                    (folder / entry.name).symlink_to(entry)
+        for source in (file.format_map(fields) for file in self.files):
             if not os.path.exists(source):
                 raise Failure("missing-input", f"{source} of `transfer_input_files` does not exist")
-            target = folder / os.path.basename(source)  # with a final slash, the folder's contents
-            if os.path.isdir(source):
-                shutil.copytree(source, target, dirs_exist_ok=True)
-            elif not target.exists():
-                shutil.copy(source, target)
+            _copy(source, folder / os.path.basename(source))  # with a final slash, the folder's contents
+
+
+def _copy(source: str | Path, target: Path) -> None:
+    if os.path.isdir(source):
+        shutil.copytree(source, target, dirs_exist_ok=True)
+    elif not target.exists():
+        shutil.copy(source, target)
+
+
+def _is_proxy(entry: Path) -> bool:
+    """HTCondor renews it in place."""
+    return entry.name == os.path.basename(os.environ.get("X509_USER_PROXY", ""))
 
 
 def hand_back(folder: Path) -> None:

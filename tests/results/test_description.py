@@ -161,11 +161,14 @@ def test_no_credential_and_nothing_too_large_is_stored(project, local, monkeypat
         "proxy.pem": "-----BEGIN RSA PRIVATE KEY-----\nhunter3",
         "get.sh": "curl https://me:hunter4@example.org/x",
         "db.py": 'DB_PASSWORD = "hunter5"',
+        "db.ini": "[db]\r\npassword = hunter11\r\n",
+        "private": "hunter12",
         "mine.txt": "opaque-hunter1",
         "big": "hunter6" * 1000,
     }
     for name, text in (secret | {"fine.sh": 'curl -H "Authorization: Bearer $TOKEN"'}).items():
         project.write(f"bin/{name}", text)
+    (project.folder / "bin/private").chmod(0o600)
     project.write("rows.csv", "m,db\n1,https://me:hunter7@example.org\n")
     project.write(
         "srmflow.toml",
@@ -191,7 +194,13 @@ def test_no_credential_and_nothing_too_large_is_stored(project, local, monkeypat
 
 @pytest.mark.parametrize(
     "text",
-    ['token = os.environ["TOKEN"]', 'BEARER_TOKEN_FILE = "/tmp/bt_u1"', 'password="$1"', "tokens = 'a b'"],
+    [
+        'token = os.environ["TOKEN"]',
+        'BEARER_TOKEN_FILE = "/tmp/bt_u1"',
+        'password="$1"',
+        "tokens = 'a b'",
+        "token = options.token",
+    ],
 )
 def test_a_script_that_only_speaks_of_credentials_is_stored(text):
     assert not screening.may_hold_credential("job.py", text.encode())

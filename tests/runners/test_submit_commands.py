@@ -5,6 +5,7 @@ from support.campaigns import load, minimal, plan, stored
 
 from srmflow.errors import SrmflowError
 from srmflow.runners.condor.dag import write_dag
+from srmflow.worker.scratch import Delivery
 
 
 @pytest.mark.parametrize(
@@ -74,3 +75,22 @@ def test_what_commands_give_the_payload_counts_as_code(project):
         project.edit(name, old, f"{old}0")
         changed.append(load(project).spec.groups[0].code != before)
     assert changed == [True, True, False, False]
+
+
+def test_run_fills_the_placeholders_of_input_files(project):
+    for event in range(3):
+        project.write(f"card{event}", f"card {event}")
+    more = '[condor]\ntransfer_input_files = "card{event}"'
+    minimal(project, more, command='["cp", "card{event}", "out"]')
+    project("run")
+    assert stored(project, "ev2.out") == "card 2"
+
+
+def test_the_tasks_of_a_bundle_do_not_share_what_condor_brought(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("_CONDOR_SCRATCH_DIR", str(tmp_path))
+    (tmp_path / "card").write_text("as sent")
+    (folder := tmp_path / "srmflow-work").mkdir()
+    Delivery().furnish(folder, {}, copies=True)
+    (folder / "card").write_text("changed")
+    assert (tmp_path / "card").read_text() == "as sent"

@@ -5,6 +5,7 @@ import logging
 
 import pytest
 from support.expect import eventually, fails
+from testgrid.front import Reply
 from testgrid.tools import tool
 
 from srmflow.errors import UsageError
@@ -30,6 +31,20 @@ def test_gfal2_stands_in_where_only_its_setup_script_knows_the_way(
     assert (auto.of(url).stat(url).size, auto.client_of(url)) == (7, GFAL2)
     with fails(Fault.CREDENTIAL, "CA is not trusted"):
         backends(client="native", gfal2_setup=str(tmp_path / "setup.sh")).of(url).stat(url)
+
+
+def test_gfal2_does_not_add_a_third_refusal(backends, front, folder, monkeypatch):
+    monkeypatch.setenv("BEARER_TOKEN", "sesame" * 4)
+    site = front(lambda call: Reply(401))
+    with fails(Fault.CREDENTIAL, "401"):
+        backends().of(site.url(folder)).stat(site.url(folder))
+    assert len(site.calls) == 2
+
+
+@pytest.mark.parametrize("port", [0, 65536])
+def test_a_port_that_cannot_exist_is_refused(port):
+    with pytest.raises(UsageError, match="no valid host and port"):
+        urls.normalise(f"davs://se.example.org:{port}/d")
 
 
 def test_gfal2_stands_in_for_bindings_that_are_missing(backends, grid, folder, monkeypatch, tmp_path):

@@ -97,7 +97,13 @@ def test_the_systems_authorities_count_too(client, front, file, grid, monkeypatc
 def test_servers_that_refuse_or_ignore_expect(client, front, file, folder, monkeypatch):
     client.write(front(lambda call: Reply(417) if "Expect" in call.headers else None).url(f"{file}2"), b"x")
     monkeypatch.setattr(connection, "CONTINUE_SECONDS", 0.01)
-    client.write(front(lambda call: call.headers.__delitem__("Expect")).url(f"{file}3"), b"x")
+    asked = []
+    deaf = front(
+        lambda call: asked.append(call.headers.get_all("Expect")) or call.headers.__delitem__("Expect")
+    )
+    for name in "34":
+        client.write(deaf.url(f"{file}{name}"), b"x")
+    assert sum(map(bool, asked)) == 1
     assert (folder / "file2").read_bytes() == (folder / "file3").read_bytes() == b"x"
 
 

@@ -64,6 +64,22 @@ def test_a_torn_one_falls_back_to_the_one_before(tear, project):
     assert counting.finishes() == "123434"
 
 
+def test_what_it_was_given_and_has_deleted_stays_deleted(project):
+    for name in "abc":
+        project.write(f"todo/{name}", name)
+    script = f"""#!/bin/sh
+        next=$(ls todo | head -1); [ "$next" ] || exit 0
+        [ $next = c ] && rm {project.write("die", "")} && exit 1
+        cat todo/$next >>out; rm todo/$next; exit 85"""
+    project.write("job.sh", script)
+    more = 'ship = ["job.sh", "todo"]\ncheckpoint = { files = ["todo"] }'
+    minimal(project, more, count=1, command='["./job.sh"]')
+    with pytest.raises(Failure, match="status 1"):
+        work(project)
+    work(project)
+    assert stored(project, "ev0.out") == "abc"
+
+
 def test_one_from_other_code_is_not_used(project):
     counting = Counting(project).dies_at(3)
     project.edit("job.sh", "mkdir", "true; mkdir")

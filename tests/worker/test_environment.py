@@ -162,6 +162,7 @@ def test_large_software_is_read_again_only_after_a_change(tmp_path, monkeypatch)
             "environment",
             "fails.sh exited with status 1 before the command started: .*gone",
         ),
+        ('setup = "strict.sh"', "environment", "strict.sh exited with status 1 before"),
         ('setup = "exits.sh"', "environment", "exits.sh exited with status 0 before"),
         ('setup = "/no/such.sh"', "environment", "No such file"),
         ('setup = "fine.sh"', "cannot-start", "cannot start tool"),
@@ -174,6 +175,7 @@ def test_what_keeps_the_command_from_starting_is_named(table, cause, message, pr
     monkeypatch.setenv("SRMFLOW_APPTAINER", str(apptainer()))
     for name, text in {"fails.sh": ". ./gone", "exits.sh": "exit", "fine.sh": ":", "empty/x": ""}.items():
         project.write(name, text)
+    project.write("strict.sh", "set -e\nfalse\ntrue")
     minimal(project, f"[environment]\n{table}", command='["tool"]')
     with pytest.raises(Failure, match=message) as raised:
         run(project)

@@ -33,9 +33,6 @@ _SYNONYMS = {
     **dict.fromkeys(("initial_dir", "iwd", "job_iwd"), "initialdir"),
 }
 _LEFT_OUT = {
-    **dict.fromkeys(
-        ("x509userproxy", "use_x509userproxy"), "srmflow sends the proxy that X509_USER_PROXY names"
-    ),
     **dict.fromkeys(("on_exit_hold", "on_exit_remove"), "a failed job is tried again, up to `retries` times"),
     **dict.fromkeys(
         (

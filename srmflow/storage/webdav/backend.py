@@ -201,7 +201,7 @@ class WebdavBackend:
             if self.tape_explains(fault, url):
                 raise Trouble(Fault.OFFLINE, "")
 
-        request = Request("GET", url, {"Accept-Encoding": "identity"}, on_silence=refuse_if_on_tape)
+        request = Request("GET", url, on_silence=refuse_if_on_tape)
         started = False
         try:
             with self._session.open(request, self._copy_deadline(size)) as response:

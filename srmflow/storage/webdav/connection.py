@@ -83,6 +83,8 @@ class Connection:
     def __init__(self, url: str, proxy: Credential | None) -> None:
         self._answered = False
         self.idle_since = 0.0
+        self.waited_in_vain = False
+        """The server did not ask for the last body."""
         self._address, self._proxy = urlsplit(url), proxy
         self._http = h11.Connection(h11.CLIENT)
         self._socket: socket.socket | None = None
@@ -109,6 +111,7 @@ class Connection:
             )
         if "Expect" in headers and (early := self._head(min(CONTINUE_SECONDS, deadline.left() / 2), True)):
             return early
+        self.waited_in_vain = "Expect" in headers and not self._answered
         if body and not at_once and (early := self._send_body(body, size)):
             return early
         with self._translated():

@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from srmflow.storage.blame import Trouble
 from srmflow.storage.credentials import Credential, discover
-from srmflow.storage.faults import Fault
+from srmflow.storage.faults import REFUSED_TWICE, Fault
 from srmflow.storage.urls import server_of
 from srmflow.storage.webdav.connection import Connection, Deadline, Request, Stale
 from srmflow.version import __version__
@@ -163,6 +163,7 @@ class Session:
                     server.not_before = max(server.not_before, time.monotonic() + pause)
                 else:
                     server.takes_token |= response.status == 401
+                    self._spare(server)
                     yield response
                     return
 
@@ -172,8 +173,11 @@ class Session:
                 raise Trouble(Fault.TRANSIENT, f"the server is busy, and asks to be left for {wait:.0f} s")
             if self._closed.wait(wait * random.uniform(1, 1.2)):
                 break
+        self._spare(server)
+
+    def _spare(self, server: _Server) -> None:
         if sum(time.monotonic() - then < _REFUSAL_SECONDS for then in server.refusals) >= _REFUSALS:
-            raise Trouble(Fault.CREDENTIAL, "HTTP 401 twice in a row")
+            raise Trouble(Fault.CREDENTIAL, REFUSED_TWICE)
 
     @contextmanager
     def _exchange(
@@ -185,6 +189,8 @@ class Session:
                     head = connection.ask(request, deadline)
                 except Stale:
                     continue
+                if connection.waited_in_vain and head.status_code < 300:
+                    server.takes_expect = False
                 headers: dict[str, str] = {}
                 for name, value in ((name.decode(), value.decode("latin-1")) for name, value in head.headers):
                     headers[name] = f"{headers[name]}, {value}" if name in headers else value
@@ -220,7 +226,7 @@ def live_credentials() -> tuple[Credential | None, str]:
 
 
 def _completed(request: Request, token: str, expect: bool) -> Request:
-    headers = {"User-Agent": f"srmflow/{__version__}", **request.headers}
+    headers = {"User-Agent": f"srmflow/{__version__}", "Accept-Encoding": "identity", **request.headers}
     if token:
         headers["Authorization"] = f"Bearer {token}"
     if "Destination" in headers:

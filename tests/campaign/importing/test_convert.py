@@ -41,13 +41,14 @@ def results(project):
 
 def test_a_submit_file_runs(project):
     notes = project.json("init", "--from", "hydro.sub")["notes"]
-    assert {note.split("`")[1] for note in notes} == {"log", "x509userproxy", "noop_job = false", "optional"}
+    assert {note.split("`")[1] for note in notes} == {"log", "noop_job = false", "optional"}
     table = tomllib.loads((project.folder / "srmflow.toml").read_text())
     assert table["events"]["retries"] == 2
     assert table["condor"] == {
         "request_memory": "200MB",
         "requirements": '(OpSys == "LINUX")',
         "+JobFlavour": '"workday"',
+        "x509userproxy": "/tmp/x509up_u1000",
     }
     assert table["events"]["condor"] == {"batch_name": "hydro-{event}"}
     project("run", "-j", "2")
