@@ -88,7 +88,7 @@ def test_webdav_on_the_pool_with_only_python_3_9(srmflow, pool, grid, project, t
 
 
 def test_without_gfal2_a_grid_url_says_how_to_get_it(srmflow, tmp_path):
-    arguments = ("missing", "--storage", "root://localhost:1//store", "--ids", "1-3")
+    arguments = ("missing", "--storage", "srm://localhost:1/store", "--ids", "1-3")
     ended = call(
         srmflow, *arguments, env={"SRMFLOW_GFAL2_PYTHON": str(srmflow.with_name("python"))}, status=3
     )

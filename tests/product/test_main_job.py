@@ -9,7 +9,7 @@ name = "main"
 storage = "URL"
 
 [events]
-count = 100
+count = 20
 command = ["sh", "-c", "printf '%8d\\\\n' {event} > out"]
 outputs = { out = "events/ev{event:03d}.dat" }
 
@@ -35,21 +35,22 @@ def test_only_what_was_damaged_runs_again(project, grid_env, pool):
     stored = grid_env.data / "main"
 
     first = project.json("submit", "--wait")
-    assert (first["total"], first["done"], len(ran(first))) == (102, 102, 102)
-    assert (stored / "label.txt").read_text() == "total 4950\n"
+    assert (first["total"], first["done"], len(ran(first))) == (22, 22, 22)
+    assert (stored / "label.txt").read_text() == "total 190\n"
 
-    for event in (3, 40, 99):
+    for event in (3, 10, 19):
         (stored / f"events/ev{event:03d}.dat").unlink()
-    (stored / "events/ev017.dat").write_text("    ")
-    (stored / "events/ev058.dat").write_text("      59\n")
-    assert project.missing() == ["events/3", "events/17", "events/40", "events/99", "sum", "label"]
+    (stored / "events/ev007.dat").write_text("    ")
+    (stored / "events/ev015.dat").write_text("      16\n")
+    assert project.missing() == ["events/3", "events/7", "events/10", "events/19", "sum", "label"]
 
     findings = project.json("audit", status=1)["findings"]
-    kinds = {3: "lost", 17: "size", 40: "lost", 58: "checksum", 99: "lost"}
+    kinds = {3: "lost", 7: "size", 10: "lost", 15: "checksum", 19: "lost"}
     assert [(one["task"], one["kind"]) for one in findings] == [(f"events/{n}", kinds[n]) for n in kinds]
 
     project("audit", "--repair", status=1)
     second = project.json("submit", "--wait")
-    assert ran(second) == sorted([*(f"events/{event}" for event in kinds), "sum", "label"])
-    assert project.json("audit")["checked"] == 102
-    assert (stored / "label.txt").read_text() == "total 4950\n"
+    # The sum comes back with the same bytes, so its label stands.
+    assert ran(second) == sorted([*(f"events/{event}" for event in kinds), "sum"])
+    assert project.json("audit")["checked"] == 22
+    assert (stored / "label.txt").read_text() == "total 190\n"

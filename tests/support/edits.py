@@ -85,7 +85,7 @@ def fresh_files(campaign):
         found = finished(store, workflow)
         return {
             task.id: {(one.name, one.path): Path(one.url).read_text() for one in outputs}
-            for task, _, outputs in found.results()
+            for task, _, outputs, _ in found.results()
             if task.id not in found.state.stale
         }
 

@@ -27,7 +27,7 @@ class Rule:
             if self.call not in (None, "PutDone"):
                 raise ValueError(f"{self.fault} happens only at PutDone")
             self.call = "PutDone"
-        elif self.fault not in _CONNECTION and not self.fault.startswith("SRM_"):
+        elif self.fault not in (*_CONNECTION, "count") and not self.fault.startswith("SRM_"):
             raise ValueError(f"unknown fault {self.fault!r}")
 
 

@@ -76,6 +76,7 @@ class Srm:
         """Spoil a call (None: any) so many times (None: for ever), if it has a path that `path` finds.
 
         "SRM_..."     answer with that status and do nothing
+        "count"       only count the call, for `injected`
         "hang"        never answer
         "drop"        close the connection and do nothing
         "lose-reply"  do the work, then close the connection

@@ -167,10 +167,11 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
 def _resumable(checkpoint: Checkpoint, arguments: str, given: Mapping[str, str]) -> dict[str, str]:
     """A worker that was stopped goes back to the queue, and DAGMan counts no attempt."""
     stay = checkpoint.requeue_after or _STAY * (site_limits.declared_seconds(given) or 0)
-    stopped = CAUSES["interrupted"].status
+    # After a signal, ExitCode is still that of an earlier start.
+    ended = f"(ExitBySignal =?= true || ExitCode =!= {CAUSES['interrupted'].status})"
     return {
         "arguments": arguments.replace(" --", f" --requeue-after {stay:.3f} --", 1) if stay else arguments,
-        "on_exit_remove": f"({given.get('on_exit_remove') or 'true'}) && ExitCode =!= {stopped}",
+        "on_exit_remove": f"({given.get('on_exit_remove') or 'true'}) && {ended}",
         "My.SrmflowOverTime": "false",
     }
 

@@ -89,7 +89,7 @@ def submit_converted(folder, said, env):
 def outcomes(pool, tmp_path_factory):
     top, own = tmp_path_factory.mktemp("forms"), {"T_TUNE": "hot", "T_OTHER": "theirs"}
     folders = {title: top / str(number) for number, title in enumerate(FORMS)}
-    env = {**os.environ, **pool.env, **own}
+    env = {**os.environ, **pool.env, **own, "_CONDOR_SUBMIT_ALLOW_MULTIPLE_QUEUE_STATEMENTS": "true"}
     native = {title: submit_natively(folders[title] / "native", FORMS[title], env) for title in FORMS}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("T_TUNE", own["T_TUNE"])

@@ -1,5 +1,6 @@
 """A job runs as it would by hand: its software, its container, its checkpoints and HTCondor's habits."""
 
+import gzip
 import shutil
 import subprocess
 import sys
@@ -83,6 +84,7 @@ def with_habits(campaigns, grid):
 @pytest.fixture(scope="module")
 def started(campaigns, grid):
     grid.srm.reset()
+    grid.srm.inject("PrepareToGet", fault="count", path="_software", times=None)
     table = 'count = 1\nretries = 1\ncheckpoint = { files = ["state"] }'
     steps = STEPS.format(folder=campaigns.folder / "evicted")
     evicted = campaigns.new("evicted", table, steps, grid.url("root", "evicted"), grid.env)
@@ -99,7 +101,7 @@ def test_a_job_downloads_its_archive_once_and_it_passes_no_plan(started, grid):
     assert campaign.finished
     assert [path.read_text() for path in grid.data.glob("archive/ev*.txt")] == ["42\n"] * 8
     assert len(list(grid.data.glob("archive/_srmflow/_software/*"))) == 1
-    assert grid.srm.calls()["PrepareToGet"] == 2
+    assert grid.srm.injected()["count"] == 2
     assert not list(campaign.plan.rglob("env*"))
 
 
@@ -128,7 +130,8 @@ def test_submit_commands_mean_what_they_mean_to_condor_submit(started, pool):
     assert expected == 'native|none|own|none|hot|it\'s "q" $x|d|a  b-a  b|card|-----BEGIN CERTIFICATE-----\n'
     for event in range(3):
         assert campaign.output(f"ev{event}.txt") == expected.replace("native", SHELL["MY_A"])
-    records = [path.read_text() for path in campaign.folder.glob("store/_srmflow/**/*") if path.is_file()]
+    records = [path.read_bytes() for path in campaign.folder.glob("store/_srmflow/**/*") if path.is_file()]
+    records += [gzip.decompress(data) for data in records if data.startswith(b"\x1f\x8b")]
     assert "inher1ted" not in repr([jobs, records])
 
 
