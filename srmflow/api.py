@@ -15,7 +15,7 @@ from srmflow.maintenance.removal import Removal
 from srmflow.planning import plan, planner
 from srmflow.planning.access import opened
 from srmflow.results.copy.campaign import Copy, CopyFailure, copy_campaign
-from srmflow.results.outputs import FinishedOutput, finished_outputs
+from srmflow.results.outputs import FinishedOutput, finished
 from srmflow.runners.condor import dag
 from srmflow.worker.wrap import storage_root
 
@@ -90,7 +90,7 @@ class Campaign:
     def outputs(self, *tasks: str) -> Iterator[FinishedOutput]:
         """The files of finished tasks, in task order. `tasks` are ids, steps, globs or ranges."""
         with opened(self._campaign) as (store, workflow):
-            yield from finished_outputs(store, workflow, tasks or None)
+            yield from finished(store, workflow, tasks or None).outputs()
 
     def drop(self, task: str, *more: str, names: str | Sequence[str] = (), yes: bool = False) -> Dropped:
         """Outputs to do without, which `names` picks by globs. With `yes`, they are deleted."""

@@ -138,9 +138,9 @@ def _execute(command: list[str], folder: Path, checkout: Path, cache: Path, user
     program = shutil.which(command[0], path=env["PATH"])
     if program is None:
         raise FileNotFoundError(f"{command[0]}: command not found")
-    # Python ignores these two, and that would outlast the exec.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    # Python ignores the first two, and a shell's background job the rest. That would outlast the exec.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, *_WATCHED):
+        signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _WATCHED)
     os.execve(program, command, env)
 

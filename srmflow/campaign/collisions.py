@@ -8,7 +8,7 @@ from srmflow.campaign.complaints import at
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.tasks.paths import check_final_path, source_path
-from srmflow.tasks.series import Series
+from srmflow.tasks.series import Series, Task
 from srmflow.tasks.spec import Output
 from srmflow.tasks.workflow import Workflow, placeholders
 
@@ -35,8 +35,26 @@ def check_paths(workflow: Workflow) -> None:
                 f"{_key(series, output)}: {min(both)} is an input of this or an earlier task, or holds one",
                 "Store the outputs apart from the inputs.",
             )
+        if output.temp and (both := _overlap(paths, above, set().union(*read.values()))):
+            raise UsageError(
+                f"{_key(series, output)}: it is `temp`, but a task reads {min(both)} through `inputs`",
+                f'Give that task `after = ["{series.group.name}"]` in place of the input.',
+            )
     if inside := folders & taken:
         raise _clash(workflow, min(inside))
+
+
+def read_among(workflow: Workflow, tasks: Iterable[Task], paths: Iterable[str]) -> set[str]:
+    """Where the `inputs` of some tasks meet these outputs."""
+    sources = (source for task in tasks for item in workflow.inputs(task) for source in item.sources)
+    tidy = [path.rstrip("/") for path in paths]
+    return _overlap(tidy, _folders(tidy), _below_root(workflow, sources))
+
+
+def _below_root(workflow: Workflow, sources: Iterable[str]) -> set[str]:
+    root = f"{workflow.spec.storage}/"
+    paths = (path.removeprefix(root).removeprefix("./").rstrip("/") for path in sources)
+    return {path for path in paths if not urls.is_absolute(path)}
 
 
 def _folders(paths: Iterable[str]) -> set[str]:
@@ -51,7 +69,7 @@ def _overlap(paths: list[str], above: set[str], sources: set[str]) -> set[str]:
 
 def _sources(workflow: Workflow) -> dict[str, set[str]]:
     """For each group, the paths below the storage root that it and its ancestors read."""
-    spec, root = workflow.spec, f"{workflow.spec.storage}/"
+    spec = workflow.spec
     given: dict[str, set[str]] = {}
     for sample in spec.samples:
         given.setdefault(sample.group, set()).update(
@@ -63,8 +81,7 @@ def _sources(workflow: Workflow) -> dict[str, set[str]]:
             given.setdefault(series.group.key, set()).update(workflow.render(some, template))
     read: dict[str, set[str]] = {}
     for group in spec.groups:
-        paths = (path.removeprefix(root).removeprefix("./").rstrip("/") for path in given.get(group.key, ()))
-        own = {path for path in paths if not urls.is_absolute(path)}
+        own = _below_root(workflow, given.get(group.key, ()))
         read[group.key] = own.union(*(read[parent.key] for parent in spec.parents_of(group)))
     return read
 

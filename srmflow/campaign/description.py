@@ -13,7 +13,7 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ from srmflow.manifest.record import BadRecord, NewerFormat, parse_json
 from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
-from srmflow.tasks.spec import Software, Spec
+from srmflow.tasks.spec import Group, Software, Spec
 from srmflow.worker import parcels
 
 FOLDER = f"{names.ROOT}/_campaign"
@@ -104,7 +104,7 @@ class _Draft:
         for path in dict.fromkeys(Path(os.path.normpath(path)) for path in (*campaign.sources, *shipped)):
             if self._roots.setdefault(self._name(path), path) != path:
                 self._left_out[str(path)] = "another file has its name"
-        self._software = {one.digest: Path(one.source) for one in software_of(spec)}
+        self._software = {one.digest: Path(one.source) for one in software_of(spec.groups)}
         self._files: dict[str, tuple[Path, str]] = {}
         sizes = {(name, path): path.stat().st_size for name, path in shipping.files_of(self._roots)}
         total = 0
@@ -153,8 +153,8 @@ def digest_of(campaign: Campaign) -> str:
     return _Draft(campaign).digest
 
 
-def software_of(spec: Spec) -> set[Software]:
-    environments = [group.environment for group in spec.groups]
+def software_of(groups: Iterable[Group]) -> set[Software]:
+    environments = [group.environment for group in groups]
     return {one for each in environments for one in (each.archive, each.image) if one}
 
 

@@ -143,6 +143,8 @@ def _files(files: list[Any] | dict[str, Any] | str, folder: Path) -> tuple[list[
         if ".root:" in address and not about:  # uproot's way to name a tree
             stem, _, about = address.rpartition(".root:")
             address = f"{stem}.root"
+        if not urls.is_absolute(os.path.expanduser(address)):
+            notes.add("a relative path counts by its full address, so moving the folder makes new events")
         addresses.append(_address(address, folder))
         trees.add(_text(about))
     return addresses, trees, notes

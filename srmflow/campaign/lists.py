@@ -181,7 +181,7 @@ def _row(columns: Sequence[str], cells: Sequence[str], separator: str) -> Member
             f"Separate values by {separator!r}, and put # before a title or a remark.",
         )
     for name, cell in zip(columns, cells, strict=False):
-        if re.fullmatch(r"[+-]?[\d.]*\d,\d+([eE][+-]?\d+)?", cell):
+        if re.fullmatch(r"[+-]?([\d.]*\d,\d+|\d{1,3}(,\d{3})+\.\d+)([eE][+-]?\d+)?", cell):
             raise UsageError(
                 f"{name} = {cell} is ambiguous", "Write numbers with a decimal point and no grouping."
             )

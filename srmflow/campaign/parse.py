@@ -58,7 +58,9 @@ def parse_campaign(file: Path) -> schema.CampaignTable:
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f"{file} is not valid TOML: {error}",
-            "Text and names with dots need straight quotes. A backslash needs single ones: 'a\\b'. "
+            "Give each table once: `outputs = {...}` and `[events.outputs]` are two ways to write one."
+            if "twice" in str(error)
+            else "Text and names with dots need straight quotes. A backslash needs single ones: 'a\\b'. "
             "Pasted text may hold a no-break space.",
         ) from None
     # msgspec's messages leave out the keys of a free table, so those are checked one by one first.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from srmflow.campaign.collisions import read_among
 from srmflow.errors import UsageError
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import UNKNOWN
@@ -16,6 +17,8 @@ from srmflow.tasks.dropping import Drop
 from srmflow.tasks.series import Task
 from srmflow.tasks.survey import Survey, survey
 from srmflow.tasks.workflow import Workflow
+
+_FINISH_FIRST = "Finish or `exclude` what is unfinished, and then drop. Nothing was deleted."
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,7 @@ def drop(
     drops = [one for one in drops if one.paths]
     _refuse_needed(state, drops)
     act = dropping.drop_one if delete else _sizes
-    sizes = dict(
-        zip(
-            (one.task.id for one in drops),
-            tracked(store, lambda one: act(store, state, one), drops, progress),
-            strict=True,
-        )
-    )
+    sizes = dict(tracked(store, lambda one: (one.task.id, act(store, state, one)), drops, progress))
     tasks, stale = tuple(task for task in sizes if sizes[task]), set(state.stale)
     return Dropped(
         tasks,
@@ -85,15 +82,15 @@ def _matching(workflow: Workflow, task: Task, names: Sequence[str]) -> list[str]
 def _refuse_needed(state: Survey, drops: Sequence[Drop]) -> None:
     workflow = state.workflow
     running = dropping.in_need(state)
+    waiting_tasks = (task for task in workflow if task.id in running)
+    if read := read_among(workflow, waiting_tasks, (path for one in drops for path in one.paths)):
+        raise UsageError(f"an unfinished task has {min(read)} among its `inputs`", _FINISH_FIRST)
     for task, paths in drops if running else ():
         for output, target in zip(task.series.outputs, workflow.targets(task), strict=True):
             readers = dropping.readers(workflow, task, output) if target.path in paths else []
             if waiting := next((name for one in readers for name in one.ids() if name in running), None):
                 how = "is unfinished" if waiting in state.unfinished else "will run again"
-                raise UsageError(
-                    f"{waiting} {how}, and needs {target.name} of {task.id}",
-                    "Finish or `exclude` what is unfinished, and then drop. Nothing was deleted.",
-                )
+                raise UsageError(f"{waiting} {how}, and needs {target.name} of {task.id}", _FINISH_FIRST)
 
 
 def _sizes(store: Store, state: Survey, one: Drop) -> list[int]:

@@ -47,9 +47,8 @@ def redo(
         chosen = [task.alone() for task in select(chosen, patterns)]
     standing = [one for some in list_histories(store, chosen) for one in some if one.unretired or one.newer]
     waiting: tuple[str, ...] = ()
-    if (
-        stale and workflow is not None
-    ):  # asked second, so that a result which is made meanwhile is not taken for its forerunner
+    # Asked second, so that a result which is made meanwhile is not taken for its forerunner.
+    if stale and workflow is not None:
         state = survey(store, workflow)
         standing = [history for history in standing if history.task in state.stale_itself]
         heirs = set(state.stale) - state.stale_itself

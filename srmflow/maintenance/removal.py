@@ -18,7 +18,7 @@ from srmflow.monitoring.task_states import observe
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
 from srmflow.storage import transfer, urls
-from srmflow.storage.store import Store
+from srmflow.storage.store import Store, in_manifest
 from srmflow.tasks import ledger
 from srmflow.tasks.series import natural
 from srmflow.tasks.spec import Spec
@@ -69,7 +69,7 @@ def find_all(store: Store, workflow: Workflow | None, progress: Progress = silen
             recorded[file.path].add(transfer.Content(file.size, file.adler32))
             uploads.add(file.upload)
             adopted.update([] if file.upload else [file.path])
-    finals = [path for path in recorded if not _in_manifest(path)]
+    finals = [path for path in recorded if not in_manifest(path)]
     targets = set(targets_of(workflow))
     outputs, suspects = {}, {path: path for path in finals}
     for one in find_debris(store, {*finals, *targets}):
@@ -93,13 +93,9 @@ def find_all(store: Store, workflow: Workflow | None, progress: Progress = silen
     for name, entry in store.walk(names.ROOT).items():
         is_ours = "~" in name or name.startswith("_partial/") or "/_probe-" in name
         (manifest if is_ours else kept)[f"{names.ROOT}/{name}"] = entry.size
-    outputs = {path: size for path, size in sorted(outputs.items()) if not _in_manifest(path)}
+    outputs = {path: size for path, size in sorted(outputs.items()) if not in_manifest(path)}
     kept = {path: size for path, size in sorted(kept.items()) if path not in manifest}
     return Removal(outputs=outputs, manifest=manifest, kept=kept, adopted=len(adopted & outputs.keys()))
-
-
-def _in_manifest(path: str) -> bool:
-    return path.startswith(f"{names.ROOT}/")
 
 
 def _sizes(store: Store, paths: Iterable[str]) -> dict[str, int]:

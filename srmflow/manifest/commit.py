@@ -53,7 +53,7 @@ def settle(store: Store, history: History, expect: Expectation) -> Verdict:
 
 def commit(store: Store, record: Record, products: Sequence[Product], expect: Expectation) -> bool:
     """Store `products`, given in commit order, and make the task done. False if a rival's result won."""
-    contents = store.map(lambda product: _measure(product.local), products)
+    contents = store.map(lambda product: transfer.measure(product.local), products)
     record = replace(record, outputs=tuple(expect.targets))
     files: Sequence[File | None] = [None] * len(products)
     ours: list[RecordName] = []
@@ -69,15 +69,6 @@ def commit(store: Store, record: Record, products: Sequence[Product], expect: Ex
             return verdict.name in ours
     folder = store.url(names.locate(record.task)[0])
     raise StorageError(Fault.TRANSIENT, "commit to", folder, f"{ROUNDS} records in a row were spoiled")
-
-
-def _measure(local: Path) -> tuple[transfer.Content, str]:
-    """Also the CRC-32, in the same pass."""
-    size, adler32, crc32 = 0, 1, 0
-    with local.open("rb", buffering=0) as file:
-        while block := file.read(1 << 18):
-            size, adler32, crc32 = size + len(block), zlib.adler32(block, adler32), zlib.crc32(block, crc32)
-    return transfer.Content(size, f"{adler32:08x}"), f"{crc32:08x}"
 
 
 def _upload(store: Store, product: Product, sums: tuple[transfer.Content, str], earlier: File | None) -> File:

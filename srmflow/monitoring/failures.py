@@ -15,7 +15,7 @@ BLAME = {
     "campaign": "the fault lies with the campaign",
     "storage": "a storage fault, not your program",
     "credential": "a credential fault, not your program",
-    "machine": "a fault of the machine, not your program",
+    "machine": "a fault of the machine or its setup, not your program",
     "scheduler": "the job did not get to run to its end",
 }
 _HOSTS_TO_AVOID = 3

@@ -64,7 +64,8 @@ def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -
                     if known and not state.has_records:
                         raise SrmflowError(
                             f"{sample.table}.files: {store.url(ROOT)} has no records any more",
-                            "Point at the place where that campaign's results are now.",
+                            "Point at the place where that campaign's results are now. If they are gone, "
+                            "`status`, `fetch` and `copy` still work with --storage URL.",
                         )
                     sample = follow(sample, known, store, state)
             samples.append(sample)

@@ -12,7 +12,7 @@ from srmflow.storage import urls
 from srmflow.worker import metrics
 
 TREE = "Events"
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII)
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE](\+?\d{1,2}|-\d{1,3}))?", re.ASCII)
 _RESERVED = {"dataset", "filename", "treename", "metadata", "entrystart", "entrystop"}
 _RESERVED |= {"fileuuid", "numentries", "uuid", "clusters", "preload"}
 """coffea refuses these in a dataset's metadata."""

@@ -39,9 +39,10 @@ def _compare(output: FinishedOutput, local: Path) -> Fetch:
     if not os.path.lexists(local):
         return Fetch(output, local, "wanted")
     try:
-        has_size = local.is_file() and local.stat().st_size == output.size
-        if has_size and transfer.Content.of(local).adler32 == output.checksum:
-            return Fetch(output, local, "present")
+        if local.is_file() and local.stat().st_size == output.size:
+            content, crc32 = transfer.measure(local)
+            if content.adler32 == output.checksum and output.crc32 in (None, crc32):
+                return Fetch(output, local, "present")
     except OSError as error:
         return Fetch(output, local, "conflict", f"it cannot be read: {error.strerror}")
     return Fetch(output, local, "conflict", "it differs from the stored file")

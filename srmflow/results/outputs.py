@@ -43,6 +43,8 @@ class FinishedOutput:
     inputs: tuple[Mapping[str, Any], ...] = ()
     """The `name`, `url`, `size` and `checksum` of each file that the task read, as far as they are known."""
     executable: bool = False
+    crc32: str | None = field(default=None, compare=False)
+    """None for a file that was adopted, or recorded in format 1."""
 
 
 class FinishedTask(NamedTuple):
@@ -72,8 +74,8 @@ class Finished:
             progress(start, len(self.done))
             yield from self.store.map(self._result, self.done[start : start + _AT_ONCE])
 
-    def outputs(self, progress: Progress = silent) -> Iterator[FinishedOutput]:
-        return (output for result in self.results(progress) for output in result.outputs)
+    def outputs(self) -> Iterator[FinishedOutput]:
+        return (output for result in self.results() for output in result.outputs)
 
     def locations(self) -> list[str]:
         """Where the outputs lie below the storage. Reads a record only if the campaign cannot tell."""
@@ -96,7 +98,15 @@ class Finished:
             executable = bool((file.mode or 0) & 0o100)
             outputs.append(
                 FinishedOutput(
-                    task.id, file.name, file.path, url, file.size, file.adler32, *of_task, executable
+                    task.id,
+                    file.name,
+                    file.path,
+                    url,
+                    file.size,
+                    file.adler32,
+                    *of_task,
+                    executable,
+                    file.crc32,
                 )
             )
         folders = [
@@ -174,10 +184,3 @@ def _add_intact(store: Store, state: Survey) -> set[str]:
     state.in_place |= made.in_place
     state.dropped |= made.dropped
     return intact
-
-
-def finished_outputs(
-    store: Store, workflow: Workflow, tasks: Iterable[str] | None = None
-) -> Iterator[FinishedOutput]:
-    """In task order. `tasks` are ids, steps, globs or ranges. The store must stay open meanwhile."""
-    return finished(store, workflow, tasks).outputs()

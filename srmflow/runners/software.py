@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from srmflow.campaign.complaints import at
+from srmflow.campaign.description import software_of
 from srmflow.campaign.software import contents, digest
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
@@ -19,8 +20,7 @@ _log = logging.getLogger(__name__)
 
 def store_software(plan: Plan) -> None:
     spec, planned = plan.campaign.spec, {node.group for node in plan.nodes}
-    environments = [group.environment for group in spec.groups if group.key in planned]
-    needed = {one.digest: one for each in environments for one in (each.archive, each.image) if one}
+    needed = {one.digest: one for one in software_of(group for group in spec.groups if group.key in planned)}
     if not needed:
         return
     with spec.connect() as store:

@@ -55,7 +55,7 @@ class Store:
     def url(self, path: str) -> str:
         if urls.is_absolute(path):
             return path
-        return urls.join(self.manifest if self.manifest and _in_manifest(path) else self.root, path)
+        return urls.join(self.manifest if self.manifest and in_manifest(path) else self.root, path)
 
     def backend(self, path: str) -> Backend:
         return self.backends.of(self.url(path))
@@ -95,7 +95,7 @@ class Store:
         try:
             return self._ask(self.backend(folder).listdir, folder) or _EMPTY
         except StorageError as error:
-            if error.fault in (Fault.PERMISSION, Fault.UNSUPPORTED) and _in_manifest(folder):
+            if error.fault in (Fault.PERMISSION, Fault.UNSUPPORTED) and in_manifest(folder):
                 error.remedy = _LISTING_NEEDED
             raise
 
@@ -235,7 +235,7 @@ class Store:
         return self.retrying(lambda: _unless_absent(operation, url))
 
 
-def _in_manifest(path: str) -> bool:
+def in_manifest(path: str) -> bool:
     return path.partition("/")[0] == MANIFEST
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
@@ -38,15 +39,31 @@ def server_checksum(store: Store, path: str, *, insist: bool = False) -> str | N
         raise
 
 
-def read_checksum(store: Store, path: str, size: int) -> str:
-    """The checksum of the bytes that the storage really delivers."""
+def measure(local: Path) -> tuple[Content, str]:
+    """Also the CRC-32, in the same pass. Adler-32 alone cannot tell 121 from 202."""
+    with local.open("rb", buffering=0) as file:
+        return _sums(iter(lambda: file.read(_IN_MEMORY), b""))
+
+
+def _sums(blocks: Iterable[bytes]) -> tuple[Content, str]:
+    size, adler32, crc32 = 0, 1, 0
+    for block in blocks:
+        size, adler32, crc32 = size + len(block), zlib.adler32(block, adler32), zlib.crc32(block, crc32)
+    return Content(size, f"{adler32:08x}"), f"{crc32:08x}"
+
+
+def measure_stored(store: Store, path: str, size: int) -> tuple[Content, str]:
+    """The same, of the bytes that the storage really delivers."""
     if size <= _IN_MEMORY:  # as a record is read: it takes no stream, and no disk
-        data = store.retrying(lambda: store.backend(path).read(store.url(path)))
-        return f"{zlib.adler32(data):08x}"
+        return _sums([store.retrying(lambda: store.backend(path).read(store.url(path)))])
     with tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
         local = Path(folder, "copy")
         store.retrying(lambda: _copy_down(store, path, local, size))
-        return adler32(local)
+        return measure(local)
+
+
+def read_checksum(store: Store, path: str, size: int) -> str:
+    return measure_stored(store, path, size)[0].adler32
 
 
 def checksum(store: Store, path: str, size: int) -> str:

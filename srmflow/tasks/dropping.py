@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -11,14 +12,17 @@ from srmflow.manifest.done import compare, location
 from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropped, read_record
 from srmflow.manifest.layout import Target
 from srmflow.manifest.record import UNKNOWN, File, Record
+from srmflow.storage import transfer
+from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
-from srmflow.tasks.fingerprints import has_code_of
 from srmflow.tasks.listings import list_histories
 from srmflow.tasks.readiness import ALL, evidence
 from srmflow.tasks.series import Series, Task, merged
 from srmflow.tasks.spec import Output
 from srmflow.tasks.survey import Survey, survey_part
 from srmflow.tasks.workflow import Workflow
+
+_log = logging.getLogger(__name__)
 
 
 class Drop(NamedTuple):
@@ -90,8 +94,8 @@ def readers(workflow: Workflow, task: Task, output: Output) -> list[Series]:
 
 
 def spent(state: Survey, running: Container[str], tasks: Iterable[Task]) -> Iterator[Drop]:
-    """The `temp` outputs whose readers are all done for good. What today's code did not make is kept."""
-    workflow = state.workflow
+    """The `temp` outputs whose readers are all done for good. What could not be made again is kept."""
+    workflow, stale = state.workflow, set(state.stale)
     finished: dict[tuple[str, int, int], bool] = {}
 
     def is_finished(series: Series) -> bool:
@@ -99,8 +103,8 @@ def spent(state: Survey, running: Container[str], tasks: Iterable[Task]) -> Iter
             finished[key] = all(name in state.done and name not in running for name in series.ids())
         return finished[key]
 
-    for task in tasks:
-        if task.id in state.done and task.id not in running and has_code_of(task, state.done[task.id]):
+    for task in (task for task in tasks if task.id in state.done and task.id not in running):
+        if task.id not in stale and state.fingerprints.is_current(task, state.done[task.id], None, {}):
             verdicts: dict[str, bool] = {}
             for output, target in zip(task.series.outputs, workflow.targets(task)):
                 used_by = readers(workflow, task, output)
@@ -171,10 +175,26 @@ def drop_one(store: Store, state: Survey, one: Drop) -> list[int]:
     def delete(file: File) -> bool:
         path = location(store, file, in_place=name.token in history.in_place)
         # Since an earlier drop, another task may have come to write here.
-        if is_among(file.path, earlier) and compare(store, file, path, store.size(path), by_checksum=True):
+        if is_among(file.path, earlier):
+            if compare(store, file, path, store.size(path), by_checksum=True):
+                return False
+        elif _is_another(store, file, path):
+            _log.warning(
+                "warning: %s is kept: it is not the file that %s stored", store.url(path), one.task.id
+            )
             return False
         store.remove(path)
         return True
 
     files = one.files(record)
     return [file.size for file, deleted in zip(files, store.map(delete, files)) if deleted]
+
+
+def _is_another(store: Store, file: File, path: str) -> bool:
+    """Its size has just been seen. It is not downloaded only to be deleted."""
+    try:
+        return transfer.server_checksum(store, path) not in (None, file.adler32)
+    except StorageError as error:
+        if error.fault not in (Fault.ABSENT, Fault.OFFLINE):
+            raise
+        return False

@@ -159,6 +159,7 @@ def test_a_list_as_people_save_it(project, text):
     ("source", "text", "said"),
     [
         ("table", "beta;model\n0,1;a\n", "line 2: beta = 0,1 is ambiguous"),
+        ("table", "mass;model\n1,300.25;a\n", "line 2: mass = 1,300.25 is ambiguous"),
         ("table", "beta,model\n1,a\n#DIV/0!,b\n", "line 3: #DIV/0! is a spreadsheet's error"),
         ("table", "beta,model\n1\n", "line 2: 1 values for 2 columns"),
         ("table", "beta,model\n1,a # best\n", "line 2: # may start a remark"),

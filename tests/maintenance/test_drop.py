@@ -168,3 +168,32 @@ def test_a_temp_output_that_no_step_uses_is_refused(project):
     write(project, EACH.replace('"raw"', '"log"'))
     with pytest.raises(UsageError, match='"raw": it is `temp`, and no step uses it'):
         load(project)
+
+
+def test_a_strangers_file_of_the_same_size_is_kept(project, caplog):
+    write(project, "", temp=False)
+    work(project)
+    project.write("store/raw0", "Z\n")
+    assert (drop_now(project, "events").files, raw(project)) == (1, ["raw0"])
+    assert "raw0 is kept" in caplog.text
+
+
+def test_a_reader_through_inputs_counts(project):
+    steps = EACH + step("last", "each", "last{event}", 'per = ["event"]\ninputs = { r = "raw{event}" }')
+    write(project, steps)
+    with pytest.raises(UsageError, match="reads raw0 through `inputs`"):
+        load(project)
+    write(project, steps, temp=False)
+    work(project, "events/0", "events/1", "each/0", "each/1", "last/0")
+    assert drop_now(project, "events/0").files == 1
+    with pytest.raises(UsageError, match="raw1 among its `inputs`"):
+        drop_now(project, "events/1")
+
+
+def test_temp_spares_an_event_whose_input_has_changed(project):
+    project.write("store/card", "A")
+    write(project, 'inputs = { card = "card" }\n' + EACH)
+    work(project, "events/0", "events/1")
+    project.write("store/card", "B")
+    project("run")
+    assert raw(project) == ["raw0", "raw1"]

@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from support.campaigns import load, work
+from support.campaigns import load, minimal, work
 from support.finished import no_rename
 from support.project import Project
 from support.sites import Site
@@ -278,3 +278,27 @@ def test_a_file_on_tape_holds_its_task_back_and_is_recalled(project, grid_env, s
     assert not list((tmp_path / "copy").glob("_srmflow/events/*/*"))
     assert campaign.copy(tmp_path / "copy").files == 1  # the upload of out/0.a serves again
     assert_whole(pointed_at(project, tmp_path / "copy"))
+
+
+def test_files_that_adler_32_takes_for_the_same_are_told_apart(project):
+    minimal(project, 'inputs = { card = "card" }', count=1, command='["cp", "card", "out"]')
+    for number in ("121", "202"):
+        project.write("store/card", number)
+        project("redo", "--stale")
+        work(project)
+        project("copy", "--to", "copy")
+        project("fetch", "--set-aside")
+    for path in ("copy/card", "copy/ev0.out", "fetched/ev0.out"):
+        assert (project.folder / path).read_text() == "202"
+    project.write("store/ev0.out", "121")
+    assert "CRC-32" in project("audit", "--level", "read", status=1).stdout
+
+
+@pytest.mark.parametrize(("to", "message"), [("alias", "another address"), ("store/copy", "lies inside")])
+def test_the_storage_is_no_copy_of_itself(to, message, project):
+    minimal(project)
+    work(project)
+    (project.folder / "alias").symlink_to("store")
+    before = sorted(project.folder.glob("store/**/*"))
+    assert message in project("copy", "--to", to, status=2).stderr
+    assert sorted(project.folder.glob("store/**/*")) == before

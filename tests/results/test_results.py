@@ -13,7 +13,7 @@ from srmflow.errors import UsageError
 from srmflow.planning.access import opened
 from srmflow.results import fetch
 from srmflow.results.export import csv_lines, rows
-from srmflow.results.outputs import FinishedOutput, finished, finished_outputs
+from srmflow.results.outputs import FinishedOutput, finished
 from srmflow.storage.clock import Clock
 
 SUM = """
@@ -33,10 +33,10 @@ def test_finished_outputs_leave_out_batches_and_what_is_unfinished(project, camp
     campaign(local, more=SUM + BATCHES)
     project("run", "-j", "2")
     with opened(load_campaign(project.folder / "srmflow.toml")) as site:
-        assert [one.task for one in finished_outputs(*site)] == ["events/0", "events/1", "events/2", "sum"]
+        assert [one.task for one in finished(*site).outputs()] == ["events/0", "events/1", "events/2", "sum"]
         local.put("data/ev002.dat", b"ev")
         url, checksum = f"{local.url}/data/ev001.dat", format(zlib.adler32(b"event 1\n"), "08x")
-        assert list(finished_outputs(*site, ["1-2"])) == [
+        assert list(finished(*site, ["1-2"]).outputs()) == [
             FinishedOutput("events/1", "out.dat", "data/ev001.dat", url, 8, checksum, 2, {})
         ]
 
@@ -110,7 +110,7 @@ def test_fetch_refuses_changed_bytes_and_too_much(project, campaign, local, tmp_
     monkeypatch.setattr(Clock, "sleep", lambda self, seconds: None)
     folder = tmp_path / "here"
     with opened(load_campaign(project.folder / "srmflow.toml")) as (store, workflow):
-        plan = fetch.compare(store, list(finished_outputs(store, workflow)), folder)
+        plan = fetch.compare(store, list(finished(store, workflow).outputs()), folder)
         assert [one.status for one in fetch.download(store, plan, folder)] == ["failed", "fetched"]
         huge = FinishedOutput("events/0", "a", "a", "/a", 1 << 60, "00000001", None, {})
         with pytest.raises(UsageError, match="has room for"):

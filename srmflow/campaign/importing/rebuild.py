@@ -49,7 +49,7 @@ def rebuild(
 
 
 def _add_software(store: Store, found: Description, draft: Path, archive: Path) -> Iterator[str]:
-    for one in description.software_of(found.spec):
+    for one in description.software_of(found.spec.groups):
         local = draft / urls.relative_path(found.software[one.digest])
         if not software.stored(store, one):
             yield f"the storage has no copy of {local.relative_to(draft)}: no job has needed it"

@@ -1,5 +1,3 @@
-"""`srmflow audit`"""
-
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -23,7 +21,7 @@ _REMEDIES = {
     "unrecorded": "Unrecorded files count for nothing. `srmflow adopt` records them; a run sets them aside.",
     "orphan": "Orphans are left alone. Put their tasks back, or retire them with `srmflow redo --storage`.",
     "duplicate": "Give each task its own paths and seed, then `srmflow redo` the duplicates.",
-    "input": "`srmflow audit --repair` marks the readers of a changed input as stale, for `redo --stale`.",
+    "input": "Once `--repair` has marked the readers of a changed input, run `srmflow redo --stale`.",
 }
 
 

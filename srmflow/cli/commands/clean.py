@@ -1,5 +1,3 @@
-"""`srmflow clean`"""
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,5 +1,3 @@
-"""`srmflow drop`"""
-
 from srmflow.cli import options, results
 from srmflow.cli.render import terminal
 from srmflow.errors import UsageError

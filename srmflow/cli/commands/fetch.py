@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 
 _WORDS = {"wanted": "to fetch", "present": "here already", "conflict": "in conflict"}
 
+_FOLDER = Path("fetched")
+
 
 def fetch(
     tasks: options.Tasks = None,
-    to: Annotated[Path, typer.Option(metavar="FOLDER", help="Outputs keep their paths below it.")] = Path(
-        "fetched"
-    ),
+    to: Annotated[Path, typer.Option(metavar="FOLDER", help="Outputs keep their paths below it.")] = _FOLDER,
     names: results.Names = None,
     set_aside: Annotated[
         bool, typer.Option("--set-aside", help="Rename a local file that differs, and fetch the stored one.")

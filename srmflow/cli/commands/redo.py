@@ -1,5 +1,3 @@
-"""`srmflow redo`"""
-
 from typing import Annotated
 
 import typer

@@ -6,6 +6,7 @@ def renew(file: options.CampaignFile = options.DEFAULT_FILE, as_json: options.As
     """Hand your present proxy and token to the DAG in the queue.
 
     \b
+    srmflow renew
     voms-proxy-init --voms example.org --valid 96:00 && srmflow renew
     """
     from srmflow.campaign.load import load_outline

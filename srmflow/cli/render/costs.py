@@ -6,7 +6,7 @@ from srmflow.cli.render.terminal import aligned, size, some
 from srmflow.monitoring.budget import Budget, summed
 from srmflow.monitoring.progress import MAX_ROWS
 
-COLUMNS = ("measured", "core-hours", "projected", "stored", "projected", "peak memory")
+COLUMNS = ("measured", "core-hours", "projected", "written", "projected", "peak memory")
 _ADVICE_LINES = 10
 
 

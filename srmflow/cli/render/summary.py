@@ -142,13 +142,13 @@ def _reasons(plan: Plan, left: Sequence[str], folder: Path) -> list[str]:
     return [*lines, "`srmflow why` has the details."]
 
 
-def _blocked(plan: Plan, left: Sequence[str], limit: int = 3) -> list[str]:
+def _blocked(plan: Plan, left: Sequence[str]) -> list[str]:
     lines: list[str] = []
     steps = [
         task for task in map(plan.workflow.task, left) if task.group.after or task.series.source == "campaign"
     ]
     for task in sorted(steps, key=lambda task: task.series.level > 0):
-        if len(lines) < limit and plan.survey and (short := plan.survey.readiness(task).short):
+        if len(lines) < 3 and plan.survey and (short := plan.survey.readiness(task).short):
             rule = "" if task.group.is_events else f" (min_complete = {task.group.min_complete})"
             lines.append(f"{task.id} cannot run: {short}{rule}.")
     return lines

@@ -87,9 +87,12 @@ def _verify(store: Store, file: File, level: Level, in_place: bool) -> Problem |
     path = location(store, file, in_place=in_place)
     try:
         if level is Level.READ:
-            found = transfer.read_checksum(store, path, file.size)
-            if found != file.adler32:  # it may have been spoiled on the way
-                found = transfer.read_checksum(store, path, file.size)
+            for _ in range(2):  # it may have been spoiled on the way
+                (_size, found), crc32 = transfer.measure_stored(store, path, file.size)
+                if found == file.adler32 and file.crc32 in (None, crc32):
+                    return True
+            if found == file.adler32:
+                return Problem("checksum", store.url(path), f"CRC-32 {crc32}, recorded {file.crc32}")
         elif (found := transfer.server_checksum(store, path, insist=True) or "") == "":
             return False
     except StorageError as error:

@@ -18,13 +18,14 @@ from srmflow.manifest.listing import list_task_folders
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
 from srmflow.results.copy.carrier import Carrier
-from srmflow.results.copy.task import Original, Pair, copy_entry, copy_task, result_of
+from srmflow.results.copy.task import Original, Pair, copy_entry, copy_task, result_of, write_entry
 from srmflow.storage import transfer, urls
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
 from srmflow.tasks import format_1, ledger
+from srmflow.tasks.stamps import SMALL
 from srmflow.tasks.survey import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import parcels, software
@@ -77,6 +78,10 @@ def copy_campaign(
     source, target = carrier.source, carrier.target
     # The ledger is listed after the tasks, so that it holds the seed of each record.
     entries, copied = _entries(source), _entries(target)
+    if copied and copied == entries and _is_alias(source, target):
+        raise UsageError(
+            f"{target.root} is another address of the campaign's own storage", "Name a new folder."
+        )
     pairs = [Pair(task, entries.get(task, {}), copied.get(task, {})) for task in entries | copied]
     for pair in pairs:
         refuse_newer(source, pair.history(pair.source))
@@ -126,7 +131,19 @@ def _carrier(source: Store, storage: str, manifest: str) -> Carrier:
     target = replace(source, root=storage, manifest=manifest)
     if target.url(names.ROOT) == source.url(names.ROOT):
         raise UsageError(f"{target.url(names.ROOT)} is the campaign's own manifest", "Name another storage.")
+    if storage.startswith(f"{source.root}/"):
+        raise UsageError(f"{storage} lies inside the campaign's own storage", "Name a folder outside it.")
     return Carrier(source, target)
+
+
+def _is_alias(source: Store, target: Store) -> bool:
+    """A link or another protocol may lead to the same folder, which would pass for a perfect copy."""
+    probe = f"{names.ROOT}/_probe-{target.clock.token()}"
+    write_entry(target, probe, b"\n")
+    try:
+        return source.stat(probe) is not None
+    finally:
+        transfer.discard(target, probe)
 
 
 def _entries(store: Store) -> dict[str, dict[str, int]]:
@@ -194,7 +211,9 @@ def input_sources(workflow: Workflow) -> Iterator[str]:
 def _copy_input(carrier: Carrier, path: str, size: int) -> Problem | None:
     try:
         content = transfer.Content(size, transfer.checksum(carrier.source, path, size))
-        if carrier.holds(path, content):
+        if carrier.holds(path, content) and (
+            size > SMALL or carrier.target.read(path) == carrier.source.read(path)
+        ):
             return None
         if not (carrier.renames and carrier.try_rename(carrier.upload(path, path, content), path)):
             carrier.put_openly(path, path, content)

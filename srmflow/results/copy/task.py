@@ -115,9 +115,14 @@ def _upload(carrier: Carrier, pair: Pair, result: Original) -> tuple[dict[File, 
     in_place = result.name.token in pair.history(pair.source).in_place
     stayed = result.name.token in pair.history(pair.target).in_place
     uploads, problems = {}, []
+    older: dict[str, set[str | None]] = {}
+    for old in _recorded(target, pair) if pair.new_records else ():
+        older.setdefault(old.path, set()).add(old.crc32)
     for file in result.files:
         content = Content(file.size, file.adler32)
-        if carrier.holds(location(target, file, in_place=stayed or not carrier.renames), content):
+        there = location(target, file, in_place=stayed or not carrier.renames)
+        # An older result may have the same Adler-32.
+        if older.get(there, set()) <= {file.crc32} and carrier.holds(there, content):
             continue
         origin = location(source, file, in_place=in_place or not source.stat(file.path))
         uploads[file] = ""
