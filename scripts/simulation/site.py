@@ -65,7 +65,7 @@ class Site:
         self._scheduler = scheduler
         self._watcher = watcher
         self._unfinished: set[str] = set()
-        self._outage_ends = 0.0
+        self.outage_ends = 0.0
         self.faults: list[str] = []
         self.log: Callable[[str], None] | None = None
 
@@ -104,15 +104,15 @@ class Site:
     def write(self, url: str, data: bytes) -> None:
         """In two steps, between which the file is there and incomplete."""
         fault = self._begin("write", url, _WRITE_FAULTS, changes=True)
-        if fault == "outage" and not self._outage_ends:  # the name server answers, the data servers do not
-            self._outage_ends = self._scheduler.now + OUTAGE
+        if fault == "outage" and not self.outage_ends:  # the name server answers, the data servers do not
+            self.outage_ends = self._scheduler.now + OUTAGE
         if fault == "late visibility":
             self._hide(url)
         assert url not in self._disk.files, f"{url} is written twice"
         self._scheduler.current.created.add(url)
         self._unfinished.add(url)
         self._put(url, b"" if self._habits.rename == "refuses" else data[: len(data) // 2])
-        if fault == "torn" or self._scheduler.now < self._outage_ends:
+        if fault == "torn" or self._scheduler.now < self.outage_ends:
             self._scheduler.current.faults += 1
             raise StorageError(Fault.TRANSIENT, "write", url)
         self._scheduler.step(changes=True)

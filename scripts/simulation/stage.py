@@ -41,6 +41,7 @@ class Stage:
 
     def play_alone(self, roles: dict[str, Role], role: str) -> None:
         """One more command, which meets no fault."""
+        self.scheduler.now = max(self.scheduler.now, self.site.outage_ends)
         self.scheduler.chance = Scripted({}, frozenset())
         self.scheduler.spawn(Process(f"lone {role}", role), partial(roles[role], self))
         self.scheduler.run()

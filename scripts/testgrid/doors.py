@@ -82,7 +82,7 @@ def tape_xrootd(folder: Path, port: int, pki: Pki, data: Path) -> Server:
         f"oss.rsscmd {library}",
         f"oss.stagecmd {library}",
         f"ofs.preplib libXrdOfsPrepGPI.so -admit stage -run {library}",
-        f"all.export {data} stage nodread",
+        f"all.export {data} stage check nodread",
     ]
     return xrootd(folder, port, pki, [data], more=more)
 

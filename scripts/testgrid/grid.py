@@ -104,7 +104,7 @@ class Grid:
     def _on_demand(self, name: str, make: Callable[[Path, int, Pki], Server]) -> Server:
         if name not in self._servers:
             self._launch(make(self.folder / name, self._ports.reserve(), self.pki), name)
-            self._servers[name].start()
+        self._servers[name].start()
         return self._servers[name]
 
     @cached_property

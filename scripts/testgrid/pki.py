@@ -26,7 +26,7 @@ keyUsage = critical,digitalSignature,keyEncipherment
 [host]
 basicConstraints = critical,CA:FALSE
 keyUsage = critical,digitalSignature,keyEncipherment
-subjectAltName = DNS:localhost
+subjectAltName = DNS:localhost,IP:127.0.0.1
 [proxy]
 keyUsage = critical,digitalSignature,keyEncipherment
 proxyCertInfo = critical,language:id-ppl-inheritAll

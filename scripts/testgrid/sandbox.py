@@ -88,8 +88,8 @@ def _init(command: list[str], folder: Path, user: pwd.struct_passwd) -> int:
         if os.getuid() == 0:
             os.chown(path, user.pw_uid, user.pw_gid, follow_symlinks=False)
     namespaces.mount_tmpfs(folder / "small", _SMALL_DISK_BYTES)
-    # xrootd looks its peers up by their address in IPv6's form.
-    (folder / "hosts").write_text(f"{Path('/etc/hosts').read_text()}\n::ffff:127.0.0.1 localhost\n")
+    # xrootd looks its peers up by their address in IPv6's form. No certificate has the second name.
+    (folder / "hosts").write_text("127.0.0.1 localhost misnamed.example.org\n::ffff:127.0.0.1 localhost\n")
     namespaces.bind(folder / "hosts", Path("/etc/hosts"))
     checkout = _expose_checkout(folder, user) if os.getuid() == 0 else _CHECKOUT
     child = os.fork()

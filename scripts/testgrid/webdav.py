@@ -1,5 +1,7 @@
 """Apache, nginx and rclone: WebDAV and TLS, and otherwise as they come. Paths start at `data`."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from testgrid.pki import Pki
@@ -36,15 +38,17 @@ def nginx(folder: Path, port: int, pki: Pki, data: Path) -> Server:
     return Server([*_debian("nginx"), "-p", folder, "-e", "log", "-c", config], {}, port, folder / "log")
 
 
-def rclone(folder: Path, port: int, pki: Pki, data: Path) -> Server:
-    """With no cache of folders, because the tests change files behind its back."""
+def rclone(folder: Path, port: int, pki: Pki, data: Path, options: Sequence[str] = ()) -> Server:
+    """It caches folders, so restart it after changing a file behind its back."""
     folder.mkdir()
-    command: list[str | Path] = [tool("rclone/bin/rclone"), "serve", "webdav", data, "--dir-cache-time=0"]
+    command: list[str | Path] = [tool("rclone/bin/rclone"), "serve", "webdav", data, *options]
     command += [f"--addr=127.0.0.1:{port}", f"--cert={pki.host_cert}", f"--key={pki.host_key}"]
     return Server(command, {}, port, folder / "log")
 
 
-STOCK = {"apache": apache, "nginx": nginx, "rclone": rclone}
+STOCK: dict[str, Callable[..., Server]] = {"apache": apache, "nginx": nginx, "rclone": rclone}
+STOCK["uncached-rclone"] = partial(rclone, options=["--dir-cache-time=0"])
+"""Each folder that it has seen then keeps it busy, so stop it after use."""
 
 
 def _write(folder: Path, *lines: str) -> Path:

@@ -17,6 +17,7 @@ from typing import Any
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.record import BadRecord, NewerFormat, parse_json
+from srmflow.storage.faults import REMEDIES, Fault
 from srmflow.storage.store import Store
 from srmflow.tasks.members import match
 from srmflow.tasks.samples import Member, Sample, feed_key
@@ -249,7 +250,7 @@ def publish(store: Store, spec: Spec) -> Ledger:
         entry = entry or {"identity": ledger.identity, "runs": [], "chunks": []}
         oldest = 2 if "samples" in entry else 1  # jobs of an earlier release may be running
         _write(store, ledger.entries, json.dumps({"format": oldest, "after": ledger.last, **entry}))
-    raise BadRecord(f"{store.url(FOLDER)} does not show what was written to it", "Try again.")
+    raise BadRecord(f"{store.url(FOLDER)} does not show what was written to it", REMEDIES[Fault.PARTIAL])
 
 
 def _write(store: Store, number: int, text: str) -> None:

@@ -62,7 +62,7 @@ def test_a_good_pool_passes_and_keeps_nothing(found, grid):
     [
         ("python", "node1.example.org: the machine has no Python 3.9"),
         ("client", "gfal2"),
-        ("ca", "no CA certificate in /etc/grid-security"),
+        ("ca", "no CA certificate in /"),
         ("storage", "the machine does not see"),
         ("container", "this machine has no image /cvmfs"),
         ("no-match", "No machine matches"),

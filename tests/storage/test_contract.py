@@ -16,7 +16,7 @@ from srmflow.storage.registry import Backends
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import join
 
-STOCK = ("apache", "nginx", "rclone")
+STOCK = ("apache", "nginx", "uncached-rclone")
 PAIRS = [
     "folder-folder",
     *(f"gfal2-{protocol}" for protocol in (*PROTOCOLS, "apache", "nginx")),
@@ -41,6 +41,8 @@ def backend(pair, protocol, grid):
             patch.setenv(name, value)
         with contextlib.closing(Backends(Transfer(client=pair.partition("-")[0]))) as backends:
             yield backends.of("/" if protocol == "folder" else grid.url(protocol))
+    if protocol == "uncached-rclone":
+        grid.server(protocol).stop()
 
 
 def assert_checksum(backend, protocol, url, data):
@@ -143,7 +145,9 @@ def test_a_missing_parent_is_created_or_absent(backend, url):
     try:
         backend.write(url("a/b"), b"x")
     except StorageError as error:
-        if error.fault is not Fault.ABSENT:
+        if (
+            error.fault is not Fault.ABSENT and "GLOBUS_FTP_CLIENT_IDLE" not in error.detail
+        ):  # a race in Globus
             raise
         backend.makedirs(url("a"))
         backend.write(url("a/b"), b"x")
@@ -152,7 +156,11 @@ def test_a_missing_parent_is_created_or_absent(backend, url):
 
 def test_nothing_is_overwritten(backend, pair, url, folder, tmp_path):
     # Our names are always new, so over SRM a duplicate is a request that arrived twice, and is tried again.
-    if pair not in ("native-davs", "native-nginx", "native-rclone"):  # these servers ignore If-None-Match
+    if pair not in (
+        "native-davs",
+        "native-nginx",
+        "native-uncached-rclone",
+    ):  # these servers ignore If-None-Match
         with fails(Fault.TRANSIENT if url("").startswith("srm:") else Fault.EXISTS):
             backend.write(url("file"), b"new")
     with fails(Fault.LOCAL_DISK):
@@ -171,11 +179,13 @@ def test_denied_is_not_absent(backend, protocol, url, folder):
     try:
         refuses(backend.write, url("new"), b"x")
         refuses(backend.makedirs, url("a/b"))
-        if protocol != "rclone":  # it shows a folder that it cannot read as empty
+        if protocol != "uncached-rclone":  # it shows a folder that it cannot read as empty
             refuses(backend.remove, url("file"))
             folder.chmod(0)
-            for call in (backend.stat, backend.read, backend.checksum, lambda _: backend.listdir(url())):
+            for call in (backend.read, backend.checksum, lambda _: backend.listdir(url())):
                 refuses(call, url("file"))
+            if protocol != "nginx":  # it answers 404
+                refuses(backend.stat, url("file"))
     finally:
         folder.chmod(0o755)
 

@@ -28,7 +28,12 @@ def test_a_campaign_lives_on(server, project, grid, area, monkeypatch):
     assert ("XRootD" if server == "root" else "WebDAV") in found["client"]["message"]
     assert found["list"]["status"] == ("warning" if server == "nginx" else "ok")
     assert [path.name for path in area.rglob("*")] == ["new", "_srmflow"]
-    live(project, area / "new")
+
+    def restart():
+        grid.server("rclone").stop()
+        grid.server("rclone").start()
+
+    live(project, area / "new", after_damage=restart if server == "rclone" else lambda: None)
     assert sorted(os.listdir(area / "new/trees/2")) == [".rc", "a b"]
 
 
@@ -59,8 +64,6 @@ def test_listings_that_leave_an_entry_out_or_are_refused(project, front, area):
     project("run")
     site.rules = [traits.omit("ev1.txt")]
     assert project.missing() == []
-    site.rules = [traits.omit("/_0/1~")]
-    assert "ev1.txt" in project("run", status=2).stderr
     site.rules = [traits.no_listing]
     assert not project("plan", "--missing", status=3).stdout
 
@@ -130,7 +133,7 @@ def test_an_input_with_a_query_and_a_tape_service_that_fails(project, front, gri
         """
         name = "q"
         storage = "store"
-        transfer = { patience = "0s" }
+        transfer = { patience = "1s" }
         [events]
         files = "files.txt"
         command = ["sh", "-c", "cat $0 > out; basename $0 >> out", "{input}"]

@@ -70,7 +70,7 @@ def test_bad_redirects(client, front, file):
         f"{site.origin}/{file}": "more than 10 redirects",
         "file:///etc/passwd": "no usable address",
         "https://localhost:port/": "no usable address",
-        f"https://127.0.0.1:{site.server_port}/": "certificate does not name its host.*127.0.0.1",
+        f"https://misnamed.example.org:{site.server_port}/": "certificate does not name its host.*misnamed",
     }.items():
         site.rules = [lambda call, location=location: Reply(302, {"Location": location})]
         with fails(Fault.TRANSIENT, words) as caught:
@@ -79,7 +79,7 @@ def test_bad_redirects(client, front, file):
 
 
 def test_gfal2_names_a_wrong_certificate_too(connect, front, file):
-    site = front(redirect(front().origin.replace("localhost", "127.0.0.1")))
+    site = front(redirect(front().origin.replace("localhost", "misnamed.example.org")))
     with fails(Fault.TRANSIENT, "certificate does not name its host"):
         connect().stat(site.url(file))
 

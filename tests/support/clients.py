@@ -32,7 +32,7 @@ def write_campaign(project, url, manifest="", client="auto", count=3, folder=Tru
     project.write("srmflow.toml", CAMPAIGN.format(**locals()))
 
 
-def live(project, *disks):
+def live(project, *disks, after_damage=lambda: None):
     """Run, damage, plan, repair and run again. `disks` are where the storage's files lie."""
 
     def stored(name):
@@ -43,6 +43,7 @@ def live(project, *disks):
     assert project.missing() == []
     stored("ev0.txt").unlink()
     stored("ev1.txt").write_text("event X\n")
+    after_damage()
     assert [task for task in project.missing() if task != "sum"] == ["events/0"]
     found = project.json("audit", "--level", "read", "--repair", status=1)["findings"]
     assert {(one["task"], one["kind"]) for one in found} == {("events/0", "lost"), ("events/1", "checksum")}

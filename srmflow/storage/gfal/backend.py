@@ -142,7 +142,7 @@ class Gfal2Backend(ChildBackend):
         return token, [states[url] for url in urls]
 
     def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
-        if not token:  # an XRootD door may take the request, and name none to poll
+        if not token or urls[0].startswith("root"):  # an XRootD door may take a request, and not tell of it
             cold = set(self.offline(urls))
             return [Recall.WAITING if url in cold else Recall.ONLINE for url in urls]
         return self._states("poll", urls, self.call("poll", urls[0], [urls, token]), Recall.ONLINE)

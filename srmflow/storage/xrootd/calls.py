@@ -19,7 +19,7 @@ IS_FOLDER, IS_OFFLINE, IS_BACKED_UP = 2, 8, 128
 IS_MANAGER = 2
 WITH_STAT, MAKE_PATH, READ, CHECKSUM, STAGE = 1, 1, 16, 3, 8
 HOST_NAMES = 256 | 1  # by name, as their certificates need, and one of those that share a file system
-NOT_FOUND, UNSUPPORTED = 3011, 3013
+NOT_FOUND, UNSUPPORTED, REDIRECT_LIMIT = 3011, 3013, 306
 
 
 class Refused(Exception):
@@ -74,24 +74,35 @@ class Client:
         return checked(getattr(server, method)(*arguments, timeout=self.seconds))
 
     def stat(self, url: str) -> "list[int]":
-        return entry(self.ask(url, "stat", path_of(url)))
+        return entry(self.status(url))
 
-    def listdir(self, url: str) -> None:
-        """Each data server is asked here, because the library's merged listing hides one that fails."""
-        found: dict[str, Any] = {}
-        absent = []
-        servers = self.data_servers(url)
-        for server in servers:
+    def status(self, url: str) -> Any:
+        """A redirector tells servers apart by host. Between two on one host, a miss goes round in circles."""
+        try:
+            return self.ask(url, "stat", path_of(url))
+        except Refused as error:
+            if error.args[0] != REDIRECT_LIMIT:
+                raise
+        return self.ask_each(url, "stat")[0]
+
+    def ask_each(self, url: str, method: str, *arguments: Any) -> "list[Any]":
+        """The answers of the data servers that have the path."""
+        answers, absent = [], []
+        for server in self.data_servers(url):
             try:
-                listing = self.ask(server, "dirlist", path_of(url), WITH_STAT)
+                answers.append(self.ask(server, method, path_of(url), *arguments))
             except Refused as error:
                 if error.args[0] != NOT_FOUND:
                     raise
                 absent.append(error)
-            else:
-                found.update((item["name"], item["statinfo"]) for item in listing["dirlist"])
-        if len(absent) == len(servers):
+        if not answers:
             raise absent[0]
+        return answers
+
+    def listdir(self, url: str) -> None:
+        """Each data server is asked here, because the library's merged listing hides one that fails."""
+        listings = self.ask_each(url, "dirlist", WITH_STAT)
+        found = {item["name"]: item["statinfo"] for listing in listings for item in listing["dirlist"]}
         names = [name for name in found if name not in (".", "..")]
         for start in range(0, len(names), ENTRIES_PER_PART):
             some = names[start : start + ENTRIES_PER_PART]
@@ -167,7 +178,7 @@ class Client:
         self.ask(url, "mkdir", path_of(url), MAKE_PATH, 0o755)
 
     def on_tape(self, url: str, copies: bool = False) -> bool:
-        return bool(self.ask(url, "stat", path_of(url))["flags"] & (IS_OFFLINE | IS_BACKED_UP * copies))
+        return bool(self.status(url)["flags"] & (IS_OFFLINE | IS_BACKED_UP * copies))
 
     def recall(self, urls: "list[str]") -> None:
         self.ask(urls[0], "prepare", [path_of(url) for url in urls], STAGE)

@@ -1,6 +1,7 @@
 """A pool with the habits of large sites: several schedulers, and limits that end a job without a hold."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -115,10 +116,10 @@ def lose_an_event(campaign):
     """The scheduler cannot write DAGMan's log when the job leaves, as on a full disk."""
     command = campaign("plan", "--missing").stdout.splitlines()[-1]
     config = campaign.plan / "dagman.config"
-    config.write_text(config.read_text().replace("CHECK_QUEUE_INTERVAL = 300", "CHECK_QUEUE_INTERVAL = 2"))
+    config.write_text(config.read_text().replace("CHECK_QUEUE_INTERVAL = 300", "CHECK_QUEUE_INTERVAL = 15"))
     subprocess.run(command, shell=True, check=True, capture_output=True, env=campaign.env)
     log = campaign.plan / "campaign.dag.nodes.log"
-    until(lambda: log.exists() and "Job submitted" in log.read_text())
+    until(lambda: log.exists() and "POST Script terminated" in log.read_text() and campaign.jobs())
     log.chmod(0o400)
     campaign.pool.run("condor_rm", str(campaign.jobs()[0]["ClusterId"]))
     until(lambda: not dag_state.may_live(campaign.plan), seconds=100)
@@ -178,7 +179,7 @@ def test_the_scheduler_that_a_wrapper_picked_is_found_again(runs):
     assert f"already in the queue, as cluster {cluster}" in refusal
     assert cancelled == cluster
     assert (picked.plan / "schedd").read_text() == f"{AP2}\n"
-    assert "the DAG was removed" in picked("why").stdout
+    assert re.search("DAG was removed|DAG Removed", picked("why").stdout)
 
 
 @pytest.mark.parametrize(("name", "cause"), [("removed", "time"), ("overdue", "time"), ("evicted", "memory")])

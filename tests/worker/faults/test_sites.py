@@ -18,7 +18,7 @@ def test_a_server_without_checksums(verify, verified, reads, site):
     job.ends()
     assert site.stored() == outputs_of(1)
     assert [file["verified"] for file in site.records()[0]["files"]] == [verified] * 2
-    assert sum(line.startswith("download") for line in job.log.splitlines()) == reads
+    assert sum(line.startswith(("download", "read")) for line in job.log.splitlines()) == reads
 
 
 def test_srm_without_checksums_still_catches_a_changed_byte(site):
