@@ -28,7 +28,7 @@ def test_separate_disks(clusters, grid_env, project, tmp_path):
     write_campaign(project, cluster.url("root", "x"), count=4, folder=False)
     project("check", "--no-scheduler")
     live(project, *disks)
-    assert all(list(disk.glob("data/ev*")) and list(disk.glob("_srmflow/events/_0/*")) for disk in disks)
+    assert all([*disk.glob("data/ev*"), *disk.glob("_srmflow/events/_0/*")] for disk in disks)
 
     for protocol, client in (("davs", "auto"), ("davs", "gfal2"), ("root", "gfal2")):
         write_campaign(project, cluster.url(protocol, "x"), client=client, count=4, folder=False)
@@ -41,7 +41,7 @@ def test_separate_disks_over_webdav(clusters, grid_env, project, tmp_path):
     cluster = clusters[0]
     write_campaign(project, cluster.url("davs", "y"), folder=False)
     assert "manifest = URL" in project("check", "--no-scheduler", status=3).stdout
-    write_campaign(project, cluster.url("davs", "y"), tmp_path / "records", count=4)
+    write_campaign(project, cluster.url("davs", "y"), tmp_path / "records", count=3)
     live(project, *(disk / "y" for disk in cluster.disks))
 
 

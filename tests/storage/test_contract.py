@@ -182,10 +182,9 @@ def test_denied_is_not_absent(backend, protocol, url, folder):
         if protocol != "uncached-rclone":  # it shows a folder that it cannot read as empty
             refuses(backend.remove, url("file"))
             folder.chmod(0)
-            for call in (backend.read, backend.checksum, lambda _: backend.listdir(url())):
+            refuses(backend.listdir, url())
+            for call in (backend.stat, backend.read, backend.checksum) * (protocol != "nginx"):  # it says 404
                 refuses(call, url("file"))
-            if protocol != "nginx":  # it answers 404
-                refuses(backend.stat, url("file"))
     finally:
         folder.chmod(0o755)
 

@@ -161,13 +161,20 @@ def _ours(campaign: Campaign) -> str:
 
 def _taker(constraint: str) -> Schedd:
     """A site's wrapper may have picked any of the pool's schedulers, and its default may change."""
-    for scope in ((), ("-global",)):
+    for scope in _scopes():
         with suppress(SchedulerError):
             said = condor("condor_q", *scope, "-constraint", constraint, "-af", "GlobalJobId")
             if found := re.search(r"^(\S+)#\d+\.\d+#\d+$", said, re.MULTILINE):
                 Schedd(found[1]).query(constraint, ("ClusterId",))  # not every pool knows its own by name
                 return Schedd(found[1])
     return Schedd()
+
+
+def _scopes() -> Iterator[tuple[str, ...]]:
+    """`condor_q -global` would pass over a scheduler that has not yet reported its first job."""
+    yield ()
+    with suppress(SchedulerError):
+        yield from (("-name", name) for name in condor("condor_status", "-schedd", "-af", "Name").split())
 
 
 @contextmanager

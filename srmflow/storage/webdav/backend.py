@@ -110,12 +110,19 @@ class WebdavBackend:
             third_party.pull(self._session, source, url, self._copy_deadline(size))
 
     def rename(self, url: str, to: str) -> None:
-        destination = self._spelling.destination(to).removeprefix(server_of(to))
+        headers = {
+            "Destination": self._spelling.destination(to).removeprefix(server_of(to)),
+            "Overwrite": "F",
+        }
         with explained("rename", url):
-            with self._open("MOVE", url, {"Destination": destination, "Overwrite": "F"}) as response:
+            with self._open("MOVE", url, headers) as response:
                 if response.status in _WRITTEN:
                     return
             self.stat(url)  # there are many statuses for a missing source
+            if response.status == 404:  # a redirector may miss a name with a space, though its server has it
+                with self._propfind(url, "0") as found, self._open("MOVE", found.url, headers) as response:
+                    if response.status in _WRITTEN:
+                        return
             raise response.trouble(_OF_A_CHANGE.get(response.status))
 
     def remove(self, url: str) -> None:

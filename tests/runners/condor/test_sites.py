@@ -116,7 +116,7 @@ def lose_an_event(campaign):
     """The scheduler cannot write DAGMan's log when the job leaves, as on a full disk."""
     command = campaign("plan", "--missing").stdout.splitlines()[-1]
     config = campaign.plan / "dagman.config"
-    config.write_text(config.read_text().replace("CHECK_QUEUE_INTERVAL = 300", "CHECK_QUEUE_INTERVAL = 15"))
+    config.write_text(config.read_text().replace("VAL = 300", "VAL = 1\nDAGMAN_PENDING_REPORT_INTERVAL = 20"))
     subprocess.run(command, shell=True, check=True, capture_output=True, env=campaign.env)
     log = campaign.plan / "campaign.dag.nodes.log"
     until(lambda: log.exists() and "POST Script terminated" in log.read_text() and campaign.jobs())
