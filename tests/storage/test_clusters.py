@@ -41,7 +41,7 @@ def test_separate_disks_over_webdav(clusters, grid_env, project, tmp_path):
     cluster = clusters[0]
     write_campaign(project, cluster.url("davs", "y"), folder=False)
     assert "manifest = URL" in project("check", "--no-scheduler", status=3).stdout
-    write_campaign(project, cluster.url("davs", "y"), tmp_path / "records", count=3)
+    write_campaign(project, cluster.url("davs", "y"), tmp_path / "records", count=3, folder=False)
     live(project, *(disk / "y" for disk in cluster.disks))
 
 

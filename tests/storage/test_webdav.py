@@ -4,6 +4,7 @@ import contextlib
 import email.utils
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pytest
 from support.expect import eventually, fails
@@ -76,6 +77,14 @@ def test_bad_redirects(client, front, file):
         with fails(Fault.TRANSIENT, words) as caught:
             client.stat(site.url(file))
         assert "proxy" not in caught.value.remedy
+
+
+def test_a_redirect_that_decodes_the_path_leads_to_the_same_file(client, front, folder):
+    (folder / "a%41").write_text("asked for")
+    (folder / "aA").write_text("another")
+    behind = front().origin
+    site = front(lambda call: Reply(307, {"Location": behind + unquote(call.target)}))
+    assert client.read(site.url(f"{folder.name}/a%2541")) == b"asked for"
 
 
 def test_gfal2_names_a_wrong_certificate_too(connect, front, file):

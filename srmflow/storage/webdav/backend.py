@@ -119,10 +119,6 @@ class WebdavBackend:
                 if response.status in _WRITTEN:
                     return
             self.stat(url)  # there are many statuses for a missing source
-            if response.status == 404:  # a redirector may miss a name with a space, though its server has it
-                with self._propfind(url, "0") as found, self._open("MOVE", found.url, headers) as response:
-                    if response.status in _WRITTEN:
-                        return
             raise response.trouble(_OF_A_CHANGE.get(response.status))
 
     def remove(self, url: str) -> None:

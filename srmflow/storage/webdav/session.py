@@ -78,7 +78,10 @@ class Response(NamedTuple):
         with suppress(KeyError, ValueError):
             url = urljoin(self.url, http_url(quote(self.headers["location"], string.punctuation, "latin-1")))
             if is_usable(url):
-                return url
+                # A redirector may repeat our path decoded, and a `%` in it would then be decoded twice.
+                ours, theirs = urlsplit(self.url).path, urlsplit(url)
+                is_decoded = theirs.path == quote(unquote(ours), string.punctuation)
+                return theirs._replace(path=ours).geturl() if is_decoded else url
         raise Trouble(Fault.TRANSIENT, "it redirects to no usable address")
 
 
