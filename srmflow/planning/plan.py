@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign
-from srmflow.tasks.dropping import to_remake
+from srmflow.tasks.dropping import to_make_whole, to_remake
 from srmflow.tasks.readiness import ALL, upstream_gap
 from srmflow.tasks.series import Series, Task
 from srmflow.tasks.survey import Survey
@@ -66,6 +66,8 @@ def make_plan(
         for node in _nodes(workflow, series, tasks, parents, campaign.policies[series.group.key].bundle):
             node_of.update(dict.fromkeys(node.tasks, len(nodes)))
             nodes.append(node)
+    if survey and survey.dormant:
+        remake += sorted(to_make_whole(survey, node_of))
     return Plan(campaign, workflow, survey, missing, nodes, remake)
 
 

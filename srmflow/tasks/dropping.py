@@ -15,6 +15,7 @@ from srmflow.manifest.record import UNKNOWN, File, Record
 from srmflow.storage import transfer
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
+from srmflow.tasks.fingerprints import has_code_of
 from srmflow.tasks.listings import list_histories
 from srmflow.tasks.readiness import ALL, evidence
 from srmflow.tasks.series import Series, Task, merged
@@ -73,6 +74,26 @@ def to_remake(state: Survey, only: Container[str] | None = None) -> set[str]:
         if (different := cannot_repeat(state, found)) == changing:
             break
         changing = different  # so all that was made from these runs again, and has needs of its own
+    return found
+
+
+def to_make_whole(state: Survey, running: Container[str]) -> set[str]:
+    """The unfinished steps that could turn out done, but without what a task that will run needs."""
+    workflow, found = state.workflow, set()
+    for task in (workflow.task(name) for name in state.dormant if name in running):
+        history = state.dormant[task.id]
+        gone = {
+            key for name in history.live if has_code_of(task, name) for key in history.gone(name, DROPPED)
+        }
+        outputs = zip(task.series.outputs, workflow.targets(task))
+        used_by = (
+            one
+            for out, target in outputs
+            if names.key(target.path) in gone
+            for one in readers(workflow, task, out)
+        )
+        if not task.group.is_events and any(name in running for series in used_by for name in series.ids()):
+            found.add(task.id)
     return found
 
 

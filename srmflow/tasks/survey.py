@@ -51,6 +51,8 @@ class Survey:
     """Done tasks whose files may lie under their upload names."""
     dropped: dict[str, frozenset[str]] = field(default_factory=dict)
     """Done tasks, and the keys of their outputs that were deleted on purpose."""
+    dormant: dict[str, History] = field(default_factory=dict)
+    """Unfinished tasks that have dropped outputs. If its parents come back the same, one is done again."""
     lost: dict[str, RecordName] = field(default_factory=dict)
     """Tasks that would be done if the storage still had their files."""
     has_records: bool = False
@@ -151,6 +153,8 @@ def _enter(result: Survey, case: Case, verdict: Verdict, as_made: bool) -> None:
             result.lost[task] = name
         if not (name and as_made):
             result.unfinished[task] = verdict
+            if history.removals:
+                result.dormant[task] = history
             if seen:
                 result.in_the_way[task] = list(seen)
             if seen and not history.records:

@@ -197,3 +197,12 @@ def test_temp_spares_an_event_whose_input_has_changed(project):
     project.write("store/card", "B")
     project("run")
     assert raw(project) == ["raw0", "raw1"]
+
+
+def test_a_step_that_turns_out_done_still_brings_back_what_it_dropped(project):
+    write(project, CHAIN.replace('out = "nt{event}"', 'out = { to = "nt{event}", temp = true }'), temp=False)
+    work(project)
+    (project.folder / "store/raw0").unlink()
+    project.edit("srmflow.toml", "count = 2", "count = 3")
+    work(project)
+    assert stored(project, "all") == "1\n2\n3\n"

@@ -56,3 +56,10 @@ def test_its_records_would_be_written_alike_today(stored):
     for path in paths:
         name, data = RecordName(*path.name.split("~")), path.read_bytes()
         assert decode(name, data, "").encode(name.listed, json.loads(data)["nonce"]) == (name, data)
+
+
+def test_a_second_campaign_on_it_gets_a_warning_and_no_refusal(stored):
+    stored("redo", "events/0-5/1")
+    stored("run")
+    stored.edit("srmflow.toml", 'name = "format-1"', 'name = "other"')
+    assert "'format-1' uses this storage too" in stored("plan", "--missing").stderr
