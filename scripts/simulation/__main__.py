@@ -13,10 +13,9 @@ _REPORT_EVERY = 10_000
 
 def _search(runner: Simulator, options: argparse.Namespace) -> None:
     started = time.process_time()
-    seeds = range(options.first, options.first + options.count)
-    if options.chains:
-        seeds = seeds[-options.first % CHAIN_EVERY :: CHAIN_EVERY]
-    elif options.first == 0:
+    span = range(options.first, options.first + options.count)
+    seeds = [seed for seed in span if options.chains in (None, seed % CHAIN_EVERY == 0)]
+    if options.first == 0 and not options.chains:
         for name, small in SMALL.items():
             runner.enumerate(name, small.depth + options.deeper)
         print(f"enumerated {runner.tally['schedules']:,} schedules of {len(SMALL)} small cases", flush=True)
@@ -34,7 +33,11 @@ def main() -> None:
     parser.add_argument(
         "--first", type=int, default=0, metavar="SEED", help="the first seed; the small cases go with seed 0"
     )
-    parser.add_argument("--chains", action="store_true", help="only the seeds that drop outputs")
+    parser.add_argument(
+        "--chains",
+        action=argparse.BooleanOptionalAction,
+        help="only the seeds that drop outputs, or only the others",
+    )
     parser.add_argument("--deeper", type=int, default=0, metavar="N", help="more deviations in small cases")
     parser.add_argument("--replay", metavar="SEED", help="show the schedule that a failure named")
     parser.add_argument("--without", choices=PARTS, help="take a part out of the protocol, and see it fail")
