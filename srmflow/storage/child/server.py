@@ -7,6 +7,7 @@ A request is a line of JSON: [number, operation, seconds, arguments]. A reply is
 """
 
 import functools
+import gc
 import json
 import os
 import queue
@@ -53,6 +54,7 @@ class Server:
 
 
 def serve(new_client: Any, describe: Any) -> None:
+    gc.set_threshold(1 << 18)  # or it walks through a long listing again and again while that is built
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the bindings print stays out of the replies
     _keeps_plugins_loaded = new_client()

@@ -103,11 +103,15 @@ class Client:
         """Each data server is asked here, because the library's merged listing hides one that fails."""
         listings = self.ask_each(url, "dirlist", WITH_STAT)
         found = {item["name"]: item["statinfo"] for listing in listings for item in listing["dirlist"]}
-        names = [name for name in found if name not in (".", "..")]
+        found.pop(".", None)
+        found.pop("..", None)
+        names, infos = list(found), list(found.values())
         for start in range(0, len(names), ENTRIES_PER_PART):
-            some = names[start : start + ENTRIES_PER_PART]
-            sizes, mtimes = zip(*(entry(found[name]) for name in some))
-            self.send_part(len(some), array("q", sizes + mtimes).tobytes() + "\0".join(some).encode())
+            some = infos[start : start + ENTRIES_PER_PART]
+            numbers = [-1 if info["flags"] & IS_FOLDER else info["size"] for info in some]
+            numbers += [info["modtime"] for info in some]
+            text = "\0".join(names[start : start + ENTRIES_PER_PART])
+            self.send_part(len(some), array("q", numbers).tobytes() + text.encode())
 
     def data_servers(self, url: str) -> "list[str]":
         """`*` asks for all that export the path, so what a redirector remembers plays no part."""
