@@ -127,9 +127,16 @@ def _cases(
 def _judged(
     store: Store, series: Series, indices: Sequence[int], cases: list[Case]
 ) -> Iterator[tuple[Case, Verdict]]:
-    """A file that seems lost may have been dropped since the manifest was listed."""
+    """A file that seems lost may have been dropped since the manifest was listed.
+
+    Where files stay in place, a rival's result would then stand in for it.
+    """
     verdicts = judge(store, cases)
-    doubtful = [at for at, verdict in enumerate(verdicts) if verdict.problems and verdict.lacks_a_file]
+    doubtful = [
+        at
+        for at, (verdict, (history, _, _)) in enumerate(zip(verdicts, cases))
+        if (verdict.problems and verdict.lacks_a_file) or (history.in_place and len(history.live) > 1)
+    ]
     while doubtful:
         [histories] = list_histories(store, [series.only([series.numbers[index] for index in indices])])
         removals = {history.task: history.removals for history in histories}
