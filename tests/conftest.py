@@ -14,10 +14,20 @@ if "SRMFLOW_SANDBOX" in os.environ:  # the checkout may be read-only there
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", f"{os.environ['SRMFLOW_SANDBOX']}/hypothesis")
 
 
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--quick", action="store_true", help="only the fast tests that need no server")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """The files that use the pool take longest. They go first, so that no process is left alone with one."""
+    if config.getoption("quick"):
+        items[:] = filter(_is_quick, items)
     slow = {item.path for item in items if "pool" in item.fixturenames or "simulation" in item.nodeid}
     items.sort(key=lambda item: item.path not in slow)
+
+
+def _is_quick(item: pytest.Item) -> bool:
+    return not ({"grid", "pool"} & set(item.fixturenames) or item.get_closest_marker("slow"))
 
 
 def _folder(prefix: str) -> Path:

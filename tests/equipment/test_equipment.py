@@ -15,6 +15,8 @@ pytestmark = pytest.mark.skipif("SRMFLOW_SANDBOX" not in os.environ, reason="nee
 
 CLIENT = """
 import json, sys, gfal2
+
+pytestmark = pytest.mark.slow
 context = gfal2.creat_context()
 try:
     print(json.dumps(getattr(context, sys.argv[1])(*sys.argv[2:]), default=lambda stat: stat.st_size))

@@ -10,6 +10,8 @@ from support.campaigns import plan
 from support.project import Project
 from testgrid.tools import tool
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[2] / "examples/dimuon"
 
 

@@ -18,6 +18,8 @@ from srmflow.monitoring.report import Report, gather
 from srmflow.monitoring.task_states import Activity, situate
 from srmflow.runners import breaker, journal
 
+pytestmark = pytest.mark.slow
+
 _RED_PIXELS = """
     const canvas = arguments[0], found = [];
     const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;

@@ -4,6 +4,10 @@ import os
 import re
 import subprocess
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def tour(*arguments, env=()):
     command = ["examples/demo/tour", *map(str, arguments)]

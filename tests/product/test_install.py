@@ -13,6 +13,8 @@ import pytest
 from support.clients import write_campaign
 from testgrid.tools import tool
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[2]
 
 

@@ -11,6 +11,8 @@ from simulation.cases import SMALL
 from simulation.mutants import without
 from simulation.schedules import CHAIN_EVERY, Failed, simulator
 
+pytestmark = pytest.mark.slow
+
 SAMPLED = 7600
 ENUMERATED = 2400
 FAULTS = {"refused", "lost reply", "late effect", "late visibility", "torn", "cut", "flipped", "outage"}
