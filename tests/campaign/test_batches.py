@@ -51,6 +51,7 @@ def events(*numbers):
     return [f"events/{number}" for number in numbers]
 
 
+@pytest.mark.slow
 def test_a_thousand_inputs_need_scratch_for_forty_and_late_events_redo_only_their_batches(project):
     late = [*range(100, 110), 500, 501, 502, 998, 999]
     steps = summing(40, 'min_complete = "95%"\nbundle = 5') + summing(0, name="one_pass")

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from testgrid import PROTOCOLS, Grid, Pool
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.skipif("SRMFLOW_SANDBOX" not in os.environ, reason="needs scripts/sandbox")
 
 CLIENT = """
 import json, sys, gfal2
-
-pytestmark = pytest.mark.slow
 context = gfal2.creat_context()
 try:
     print(json.dumps(getattr(context, sys.argv[1])(*sys.argv[2:]), default=lambda stat: stat.st_size))

@@ -83,6 +83,7 @@ def test_a_record_is_read_once_and_counts_only_while_it_is_done(top, monkeypatch
 
 
 @pytest.mark.parametrize("command", ["run", "submit --wait"])
+@pytest.mark.slow
 def test_a_broken_sample_stops_only_itself(top, request, command):
     top.env = request.getfixturevalue("pool").env if command != "run" else {}
     top.edit("job.sh", "echo 1", "[ $1 = 2 ] || exit 1; echo 1")
