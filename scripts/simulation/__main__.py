@@ -20,7 +20,13 @@ def _search(runner: Simulator, options: argparse.Namespace) -> None:
             runner.enumerate(name, small.depth + options.deeper)
         print(f"enumerated {runner.tally['schedules']:,} schedules of {len(SMALL)} small cases", flush=True)
     for done, seed in enumerate(seeds, 1):
-        runner.sample(seed)
+        try:
+            runner.sample(seed)
+        except Failed as failure:
+            if not options.keep_going:
+                raise
+            print(failure, flush=True)
+            runner.tally["failures"] += 1
         if done % _REPORT_EVERY == 0 or done == len(seeds):
             spent = time.process_time() - started
             print(f"sampled {done:,} schedules, seeds {seeds[0]} to {seed}; {spent:.0f} s of CPU", flush=True)
@@ -38,6 +44,7 @@ def main() -> None:
         action=argparse.BooleanOptionalAction,
         help="only the seeds that drop outputs, or only the others",
     )
+    parser.add_argument("--keep-going", action="store_true", help="print each failure, and go on")
     parser.add_argument("--deeper", type=int, default=0, metavar="N", help="more deviations in small cases")
     parser.add_argument("--replay", metavar="SEED", help="show the schedule that a failure named")
     parser.add_argument("--without", choices=PARTS, help="take a part out of the protocol, and see it fail")
@@ -51,6 +58,8 @@ def main() -> None:
                 _search(runner, options)
         except Failed as failure:
             sys.exit(f"{failure}{f' --without {options.without}' * bool(options.without)}")
+    if runner.tally["failures"]:
+        sys.exit("Promises were broken.")
     print("No promise was broken.")
 
 

@@ -80,7 +80,11 @@ class Oracle(Judge):
         before, after = self.moments[-1], self.observe(listed=not url.startswith(MANIFEST))
         if before.finishable and not after.finishable and operation != "show" and not self._disk.hidden:
             harmless = process.role in ("repair", "plan") or (process.role == "clean" and url in self._old)
-            lost = before.state is State.DONE and operation == "remove"
+            # A `redo` that it has not seen may have retired the rival for which it gives up its own files.
+            seen = process.listed.get(url_of(names.locate(TASK)[0]), ())
+            markers = (one.rpartition("/")[2] for one in self._disk.files if "~retired~" in one)
+            overtaken = url in process.created and any(marker not in seen for marker in markers)
+            lost = before.state is State.DONE and operation == "remove" and not overtaken
             self.require(not harmless and not lost, 4, f"{process.name} spoiled a good result at {url}")
 
     def observe(self, *, listed: bool = False) -> Moment:
