@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import pytest
 from support.project import Project
+from testgrid.pool import OLDEST
+from testgrid.tools import tool
 
 from srmflow.campaign.importing.convert import convert
 from srmflow.campaign.importing.writing import write_new
@@ -55,9 +57,9 @@ def submit_natively(folder, form, env):
     prepared(folder, form)
     before = files_in(folder)
     extra = ["-append", "My.Native = true", "-append", "periodic_remove = JobStatus == 5"]
-    ended = subprocess.run(
-        ["condor_submit", *extra, "job.sub"], cwd=folder, env=env, text=True, capture_output=True
-    )
+    several = len(re.findall(r"(?im)^queue\b", form)) > 1  # which only the older release takes
+    program = tool(f"pool-{OLDEST}/root/usr/bin/condor_submit") if several else "condor_submit"
+    ended = subprocess.run([program, *extra, "job.sub"], cwd=folder, env=env, text=True, capture_output=True)
     return Outcome(sum(map(int, re.findall(r"(\d+) job\(s\) submitted", ended.stdout))), before, ended.stderr)
 
 
@@ -89,7 +91,7 @@ def submit_converted(folder, said, env):
 def outcomes(pool, tmp_path_factory):
     top, own = tmp_path_factory.mktemp("forms"), {"T_TUNE": "hot", "T_OTHER": "theirs"}
     folders = {title: top / str(number) for number, title in enumerate(FORMS)}
-    env = {**os.environ, **pool.env, **own, "_CONDOR_SUBMIT_ALLOW_MULTIPLE_QUEUE_STATEMENTS": "true"}
+    env = {**os.environ, **pool.env, **own}
     native = {title: submit_natively(folders[title] / "native", FORMS[title], env) for title in FORMS}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("T_TUNE", own["T_TUNE"])
