@@ -7,6 +7,7 @@ file has shown on both.
 from __future__ import annotations
 
 import threading
+import time
 from contextlib import suppress
 from typing import Callable, NamedTuple
 from urllib.parse import urlsplit
@@ -19,6 +20,8 @@ from srmflow.storage.webdav.session import Response
 
 _ASKS = 12
 """A redirector that names one data server so often is taken to have no other."""
+_PAUSE = 0.1
+"""Between those. A redirector answers as soon as one server has, and hears of the others later."""
 _LISTINGS = 4
 
 
@@ -44,6 +47,8 @@ class Clusters:
         self._lock = threading.Lock()
         self._unproven: dict[str, set[str]] = {}
         """By redirector, the data servers to compare. Empty for a server whose listings are whole."""
+        self._sole: dict[str, str] = {}
+        """By redirector, the only data server that it has named so far."""
 
     def listing(self, url: str) -> Listing | None:
         """None for a folder that is absent."""
@@ -68,6 +73,10 @@ class Clusters:
         with self._lock:
             if (front := server_of(url)) not in self._unproven:
                 self._unproven[front] = self._discover(url, {seen} - {front, ""})
+                if not self._unproven[front] and seen not in (front, ""):
+                    self._sole[front] = seen
+            elif seen not in (front, "", self._sole.get(front, seen)):
+                self._unproven[front] = {seen, self._sole.pop(front)}
             return self._unproven[front]
 
     def _discover(self, url: str, servers: set[str]) -> set[str]:
@@ -82,6 +91,7 @@ class Clusters:
                 servers.add(server_of(answer.redirect()))
                 if len(servers) > 1:
                     return servers
+                time.sleep(_PAUSE)
             if answer.status in (207, 401, 405) or answer.redirect():
                 break
         return set()
