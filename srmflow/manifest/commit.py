@@ -17,13 +17,16 @@ from srmflow.manifest.done import Expectation, State, Verdict, verdict_of
 from srmflow.manifest.history import RETIRED, History, list_history, list_neighbours, mark, read_record
 from srmflow.manifest.names import IN_PLACE, RecordName
 from srmflow.manifest.record import File, NewerFormat, Record
-from srmflow.storage import transfer
+from srmflow.storage import transfer, urls
 from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.parallel import parallel_map
 from srmflow.storage.retry import backoff
 from srmflow.storage.store import Store
 
 ROUNDS = 12
 """Records that one attempt may leave in the manifest. A try that leaves none is bounded by patience alone."""
+_FLUSHES = 6
+"""Writes to a folder at once. They wait for the disk together, and more would fight for the interpreter."""
 _REFUSED = (Fault.PERMISSION, Fault.UNSUPPORTED)
 
 
@@ -127,7 +130,12 @@ def write_record(store: Store, record: Record, listed: str = names.ALONE) -> tup
 
 def write_first_records(store: Store, records: Sequence[Record]) -> list[bool]:
     """For tasks of one folder of the manifest, with one listing for all. Says which records are live."""
-    written = store.map(lambda record: store.retrying(lambda: _put(store, record, names.ALONE)), records)
+
+    def put(record: Record) -> tuple[RecordName, bytes, StorageError]:
+        return store.retrying(lambda: _put(store, record, names.ALONE))
+
+    limit = min(store.settings.connections, _FLUSHES if urls.is_local(store.root) else len(records))
+    written = parallel_map(put, records, limit)
     histories = list_neighbours(store, [record.task for record in records])
 
     def is_live(index: int) -> bool:

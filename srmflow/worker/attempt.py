@@ -26,6 +26,8 @@ from srmflow.worker.payload import Command, Ending, Execute, execute, in_words
 from srmflow.worker.result import Result
 from srmflow.worker.stage_in import Download
 
+DONE_ALREADY = "it is done already"
+
 
 @dataclass(frozen=True)
 class Order:
@@ -68,7 +70,7 @@ class Attempt:
             self.skip("it is excluded")
         elif (verdict := settle(self.store, history, expect)).state is State.DONE and verdict.name:
             vet(verdict.name)
-            self.skip("it is done already")
+            self.skip(DONE_ALREADY)
         return self.result.status == "skipped"
 
     def skip(self, why: str) -> None:
@@ -102,8 +104,6 @@ class Attempt:
         )
         self._enter("stage-out")
         self._store(order, record, products)
-        if order.resumable:
-            checkpoint.forget(self.store, result.task)
 
     def _enter(self, phase: str) -> None:
         self.result.phase = phase

@@ -31,9 +31,9 @@ from srmflow.tasks.survey import Survey, survey_part
 from srmflow.tasks.takeover import Claim, find_claims
 from srmflow.tasks.workflow import Workflow, placeholders
 from srmflow.worker import metrics, parents
-from srmflow.worker.attempt import Attempt, Order
+from srmflow.worker.attempt import DONE_ALREADY, Attempt, Order
 from srmflow.worker.causes import Failure
-from srmflow.worker.checkpoint import Resumable, Stay
+from srmflow.worker.checkpoint import Resumable, Stay, forget
 from srmflow.worker.environment import Launcher
 from srmflow.worker.payload import Command
 from srmflow.worker.scratch import JOB_FILE as JOB_FILE
@@ -77,8 +77,12 @@ class Job:
 
     def work(self, attempt: Attempt) -> None:
         self._finish(attempt)
+        task = self.workflow.task(attempt.result.task)
+        # Also those of an attempt that was killed after its record.
+        if task.group.checkpoint and (attempt.result.payload_ran or attempt.result.message == DONE_ALREADY):
+            forget(attempt.store, task.id)
         try:
-            sweep_after(attempt.store, self.workflow, self.workflow.task(attempt.result.task), self._remake)
+            sweep_after(attempt.store, self.workflow, task, self._remake)
         except (StorageError, BadRecord) as error:  # the next run or submit drops them
             attempt.result.message = f"its parents' temp outputs were kept: {error.message}"
 
@@ -95,7 +99,7 @@ class Job:
         if task.group.after:
             state = survey_part(store, self.workflow, *evidence(self.workflow, [task.alone()]))
         if (task.id in state.done and not whole) or task.id in state.excluded:
-            attempt.skip("it is done already" if task.id in state.done else "it is excluded")
+            attempt.skip(DONE_ALREADY if task.id in state.done else "it is excluded")
             return
         ready, short = state.readiness(task)
         expect = state.expectation(task)._replace(whole=whole)

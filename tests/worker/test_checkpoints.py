@@ -144,6 +144,15 @@ def test_it_leaves_when_told_or_before_the_sites_time_is_up(keys, site, seconds,
     assert f" --requeue-after {seconds}.000 " in write_dag(plan(project)).with_name("events.sub").read_text()
 
 
+def test_a_job_that_finds_its_task_done_removes_those_that_were_left(project):
+    counting = Counting(project).dies_at(2)
+    [file] = counting.checkpoints()
+    content = file.read_bytes()
+    counting.finishes()
+    file.write_bytes(content)
+    assert work(project, "events/0") == counting.checkpoints() == []
+
+
 def test_clean_removes_only_those_of_done_tasks(project):
     counting = Counting(project).dies_at(2)
     [file] = counting.checkpoints()
