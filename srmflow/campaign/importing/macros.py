@@ -63,7 +63,7 @@ def _parse(text: str) -> htcondor2.Submit:
         submit = htcondor2.Submit(re.sub(r"\n+", "\n", text))  # it refuses a blank line among items
     except ValueError:
         raise UsageError("HTCondor cannot read it as a submit file", _TRY) from None
-    if odd := [key for key in submit if not re.fullmatch(r"\w[\w.-]*", key, re.ASCII)]:
+    if odd := [key for key in submit if not re.fullmatch(r"\w+(\.\w+)*", key, re.ASCII)]:
         raise UsageError(f"{odd[0]!r} cannot name a command", "Use letters, digits and _.")
     check_expansion(submit)
     return submit

@@ -185,6 +185,7 @@ def test_what_is_lost_is_listed(project, monkeypatch, text, words):
     ("name", "text", "words"),
     [
         ("a.sub", "Dear colleague,", "cannot read it as a submit file"),
+        ("a.sub", "--window = 1\nqueue", "cannot name a command"),
         ("a.sub", "+a| = 1\nqueue", "cannot name a command"),
         ("a.sub", "executable = $($(b))\nb = executable\nqueue", "cycle"),
         ("a.sub", "executable = a\narguments = $ENV(BEARER_TOKEN)\nqueue", "would write a credential"),
