@@ -45,6 +45,17 @@ def test_separate_disks_over_webdav(clusters, grid_env, project, tmp_path):
     live(project, *(disk / "y" for disk in cluster.disks))
 
 
+def test_a_redirector_that_keeps_naming_the_idler_server_is_seen_through(clusters, grid_env):
+    for disk in clusters[0].disks:
+        (disk / "w").mkdir()
+        (disk / "w" / disk.parent.name).touch()
+    with connect(clusters[0].url("davs", "w"), Transfer()) as store:
+        for _ in range(60):
+            store.read("disk-b")
+        with fails(Fault.PARTIAL):
+            store.sizes("")
+
+
 def test_a_data_server_that_fails_leaves_a_listing_unknown(clusters, grid_env):
     for disk in clusters[0].disks:
         (disk / "z").mkdir()

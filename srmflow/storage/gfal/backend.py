@@ -54,7 +54,7 @@ class Gfal2Backend(ChildBackend):
         try:
             listing = super().listdir(url)
         except StorageError as error:
-            if error.fault is Fault.ABSENT and url.startswith("root"):
+            if _seems_absent(error) and url.startswith("root"):
                 self._refuse_a_redirector(url)
             raise
         self._listing_servers.add(server_of(url))
@@ -69,7 +69,7 @@ class Gfal2Backend(ChildBackend):
                 found = bool(self.stat(folder))
                 super().listdir(folder)
             except StorageError as error:
-                if error.fault is Fault.ABSENT and found:
+                if _seems_absent(error) and found:
                     raise StorageError(Fault.PARTIAL, "list", url, "gfal2 cannot list a cluster") from None
                 if error.fault is Fault.ABSENT:
                     folder = folder.rpartition("/")[0]
@@ -166,6 +166,11 @@ class Gfal2Backend(ChildBackend):
         if silent or error.fault in (Fault.CREDENTIAL, Fault.CLIENT):
             raise error
         return Recall.FAILED
+
+
+def _seems_absent(error: StorageError) -> bool:
+    """A listing that fails after its folder was found keeps only the words of its error."""
+    return error.fault is Fault.ABSENT or "no such file or directory" in error.detail
 
 
 def _may_have_tape(url: str) -> bool:

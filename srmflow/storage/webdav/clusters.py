@@ -18,10 +18,11 @@ from srmflow.storage.faults import Fault
 from srmflow.storage.urls import server_of
 from srmflow.storage.webdav.session import Response
 
-_ASKS = 12
-"""A redirector that names one data server so often is taken to have no other."""
-_PAUSE = 0.1
-"""Between those. A redirector answers as soon as one server has, and hears of the others later."""
+_ASKS, _MOST_ASKS, _SECONDS = 12, 400, 2.0
+"""A redirector that names one data server so often, or so long, is taken to have no other.
+
+It may go on naming the one that has had the least work, until that one has caught up.
+"""
 _LISTINGS = 4
 
 
@@ -84,15 +85,20 @@ class Clusters:
         front, parts = server_of(url), urlsplit(url).path.strip("/").split("/")
         for depth in range(1, len(parts) + 1):
             folder = "/".join([front, *parts[:depth], ""])
-            for _ in range(_ASKS):
-                answer = self._knock(folder)
-                if server_of(answer.redirect() or front) == front:
+            until = time.monotonic() + _SECONDS
+            for ask in range(_MOST_ASKS):
+                # XRootD's way to ask for another host. If there is none, its answer is no redirect.
+                avoid = f"?tried={urlsplit(min(servers)).hostname}" if ask == 1 else ""
+                reply = self._knock(folder + avoid)
+                if server_of(reply.redirect() or front) != front:
+                    servers.add(server_of(reply.redirect()))
+                elif not avoid:
                     break
-                servers.add(server_of(answer.redirect()))
                 if len(servers) > 1:
                     return servers
-                time.sleep(_PAUSE)
-            if answer.status in (207, 401, 405) or answer.redirect():
+                if ask >= _ASKS and time.monotonic() > until:
+                    break
+            if reply.status in (207, 401, 405) or reply.redirect():
                 break
         return set()
 
