@@ -1,11 +1,13 @@
 """Measure srmflow beside its rivals. With no name, run every benchmark."""
 
 import argparse
+import compileall
 import os
 from pathlib import Path
 
 from testgrid import Grid
 
+import srmflow
 from benchmarks import adopting, auditing, planning, running, starting, submitting, transferring
 from benchmarks.bench import Bench
 
@@ -33,6 +35,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {min(unknown)!r}")
+    compileall.compile_dir(Path(srmflow.__file__).parent, quiet=2)  # as pip does
     folder = Path(os.environ["SRMFLOW_SANDBOX"])
     with Grid(folder / "grid") as grid:
         os.environ.update(grid.env)

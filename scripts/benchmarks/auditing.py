@@ -3,7 +3,7 @@
 from testgrid.tools import tool
 
 from benchmarks.bench import Bench, srmflow
-from benchmarks.measure import Contender, run
+from benchmarks.measure import Contender, compare_once, run
 from benchmarks.stock import is_missing
 
 _COUNT = 5_000
@@ -62,7 +62,4 @@ def against_bare_transfers(bench: Bench) -> None:
             [str(tool("conda/bin/python")), "-c", _BARE, str(listed)], f"{len(files)}"
         ),
     }
-    print(f"\n{len(files):,} small files over srm://, one run")
-    costs = {name: run(contender).seconds for name, contender in contenders.items()}
-    for name, seconds in costs.items():
-        print(f"  {name:<28}{seconds:8.1f} s{seconds / next(iter(costs.values())):7.2f}x", flush=True)
+    compare_once(f"{len(files):,} small files over srm://", contenders)

@@ -45,6 +45,19 @@ def compare(
     return costs
 
 
+def compare_once(
+    title: str, contenders: Mapping[str, Contender], reset: Callable[[], None] = lambda: None
+) -> None:
+    """For work that takes minutes, where a cold cache hardly counts."""
+    print(f"\n{title}, one run")
+    first = None
+    for name, contender in contenders.items():
+        reset()
+        seconds = run(contender).seconds
+        first = first or seconds
+        print(f"  {name:<28}{seconds:8.1f} s{seconds / first:7.2f}x", flush=True)
+
+
 def run(contender: Contender, *, watch: bool = False) -> Cost:
     peaks: dict[int, int] = {}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:

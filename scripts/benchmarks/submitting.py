@@ -9,7 +9,7 @@ from unittest.mock import patch
 from testgrid import Pool
 
 from benchmarks.bench import Bench, srmflow
-from benchmarks.measure import Contender, compare, run
+from benchmarks.measure import Contender, compare_once, run
 from srmflow.runners.journal import read_journal
 
 _CAMPAIGN = """
@@ -49,10 +49,10 @@ class _SlotForEach(Pool):
 def against_plain_dag(bench: Bench) -> None:
     with _EightSlots(bench.work / "eight-slots") as pool, patch.dict(os.environ, pool.env):
         for count in (200, 1000):
-            _race(bench.work / "submit", count, bench.runs)
+            _race(bench.work / "submit", count)
 
 
-def _race(folder: Path, count: int, runs: int) -> None:
+def _race(folder: Path, count: int) -> None:
     def reset() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
@@ -64,7 +64,7 @@ def _race(folder: Path, count: int, runs: int) -> None:
         "a plain DAG": Contender(["sh", "-c", _PLAIN_RUN, str(folder)], f"{count} files"),
         "submit --wait": srmflow(folder / "srmflow.toml", "submit", "--wait", expect="(?m)tasks done\\.$"),
     }
-    compare(f"{count:,} empty events on 8 slots", contenders, runs, reset)
+    compare_once(f"{count:,} empty events on 8 slots", contenders, reset)
 
 
 def crowd(bench: Bench) -> None:
