@@ -146,5 +146,5 @@ def decode(name: RecordName, data: bytes, url: str) -> Record:
             for path in (file.name, file.path, file.upload or file.path):
                 relative_path(path)
         return record
-    except (KeyError, TypeError, UsageError):
+    except (AttributeError, KeyError, TypeError, UsageError):
         raise BadRecord(f"{url} lacks a field, or names a path outside the storage") from None

@@ -117,7 +117,10 @@ def _texts(ad: classad2.ClassAd, name: str) -> list[str]:
 
 def _word(ad: classad2.ClassAd, item: object) -> str:
     """A bare word that names no attribute stands for itself."""
-    value = item.eval(ad) if isinstance(item, classad2.ExprTree) else item
+    try:
+        value = item.eval(ad) if isinstance(item, classad2.ExprTree) else item
+    except classad2.ClassAdException:
+        raise UsageError(f"{str(item)[:80]} cannot be evaluated", "Put text in straight quotes.") from None
     if isinstance(value, list):
         raise UsageError("a list within a list cannot be converted", "Give each job one value.")
     return str(item if isinstance(value, classad2.Value) else value)

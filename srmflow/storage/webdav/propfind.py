@@ -19,6 +19,7 @@ QUESTION = (
 )
 _LONGEST_ENTRY = 1 << 20
 _MOST_ENTRIES = 10_000_000
+_YEAR_10000 = 253_402_300_800
 
 
 def entry(chunks: Iterable[bytes]) -> Entry:
@@ -60,9 +61,10 @@ def listing(chunks: Iterable[bytes], url: str) -> Listing:
 @functools.lru_cache(maxsize=256)
 def seconds_of(date: str) -> int:
     try:
-        return mktime_tz(parts) if (parts := parsedate_tz(date)) else 0
+        seconds = mktime_tz(parts) if (parts := parsedate_tz(date)) else 0
     except (ValueError, OverflowError):
         return 0
+    return seconds if 0 <= seconds < _YEAR_10000 else 0
 
 
 def size_of(text: str) -> int:
