@@ -84,8 +84,9 @@ def test_a_newer_format_is_named_and_never_retired_or_overwritten(where, done):
     assert all(".srmflow-upload-" in path.name for path in after.keys() - before.keys())
 
 
-def test_a_record_may_not_point_outside_the_storage():
-    name, data = Record("events/1", (File("a", "a", 1, "00000001", upload="../theirs"),)).encode("0", "nonce")
+@pytest.mark.parametrize("upload", ["../theirs", 9])
+def test_a_record_may_not_point_outside_the_storage(upload):
+    name, data = Record("events/1", (File("a", "a", 1, "00000001", upload=upload),)).encode("0", "nonce")
     with pytest.raises(BadRecord, match="outside the storage"):
         decode(name, data, "url")
 

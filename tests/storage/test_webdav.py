@@ -202,6 +202,13 @@ def multistatus(*parts, top="/d/"):
         multistatus(response("/inner/d/a%20b"), top="/inner/d"),
         multistatus(response("a%20b")),
         multistatus(
+            response(
+                "/d/a b",
+                "<getcontentlength>1</getcontentlength>"
+                f"<getlastmodified>Fri, 01 Mar 2024 {'9' * 30}:00:00 GMT</getlastmodified>",
+            )
+        ),
+        multistatus(
             response("/d/a b"), "<response><href>/d/x</href><status>HTTP/1.1 404 Gone</status></response>"
         ),
     ],

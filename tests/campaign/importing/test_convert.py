@@ -206,6 +206,7 @@ def test_what_is_lost_is_listed(project, monkeypatch, text, words):
         ("a.sub", 'executable = a\narguments = "\'open"\nqueue', "not closed"),
         ("a.jdl", 'Executable = "a"; Parameters = 3; Parameters.x = {1, 2};', "do not all have 3 values"),
         ("a.jdl", 'Executable = "a"\nArguments = "b"', "not valid JDL"),
+        pytest.param("a.jdl", f'Executable = "a"; Arguments = {"1-" * 2000}1;', "be evaluated", id="deep"),
         ("a.jdl", 'Type = "dag"; Nodes = [ a = [ File = "a.jdl" ] ];', "type dag"),
         ("a.jdl", 'Executable = "a"; Parameters = 1000000000;', "over the limit"),
     ],
