@@ -6,7 +6,8 @@ import socket
 import ssl
 import struct
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
@@ -33,7 +34,7 @@ class Reset(Exception):
 class Call:
     """One request. Its body is asked for only when a rule or the real server needs it."""
 
-    def __init__(self, handler: BaseHTTPRequestHandler, front: "Front") -> None:
+    def __init__(self, handler: "_Handler", front: "Front") -> None:
         self.method, self.target, self.headers = handler.command, handler.path, handler.headers
         self.path = handler.path.partition("?")[0]
         self.peer = handler.client_address
@@ -52,8 +53,7 @@ class Call:
         headers = {name: value for name, value in self.headers.items() if name.lower() not in _OF_ONE_HOP}
         if "Destination" in headers:
             headers["Destination"] = f"https://{self._front.behind}{urlsplit(headers['Destination']).path}"
-        connection = http.client.HTTPSConnection(self._front.behind, context=self._front.trust, timeout=60)
-        with contextlib.closing(connection):
+        with self._handler.onward() as connection:
             connection.request(method or self.method, self.path, self.read() or None, headers)
             answer = connection.getresponse()
             kept = {name: value for name, value in answer.getheaders() if name.lower() not in _OF_ONE_HOP}
@@ -77,6 +77,8 @@ class Front(ThreadingHTTPServer):
     """A context manager. A URL's path means what it means to the server `behind`, which is HOST:PORT."""
 
     request_queue_size = 128
+    linger = 0.0
+    """For how many idle seconds a connection to the real server is used again."""
 
     def __init__(self, pki: Pki, behind: str, *rules: Rule, tls: bool = True) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -109,6 +111,26 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: Front
+    _kept: http.client.HTTPSConnection | None = None
+    _kept_until = 0.0
+
+    @contextlib.contextmanager
+    def onward(self) -> Iterator[http.client.HTTPSConnection]:
+        front = self.server
+        connection = self._kept or http.client.HTTPSConnection(front.behind, context=front.trust, timeout=60)
+        if time.monotonic() > self._kept_until:
+            connection.close()  # its next request opens it again
+        if front.linger:
+            yield connection
+            self._kept, self._kept_until = connection, time.monotonic() + front.linger
+        else:
+            with contextlib.closing(connection):
+                yield connection
+
+    def finish(self) -> None:
+        if self._kept:
+            self._kept.close()
+        super().finish()
 
     def __getattr__(self, name: str) -> Callable[[], None]:
         if not name.startswith("do_"):

@@ -52,6 +52,7 @@ class WebdavSite:
         self.url, self._front, self._calls = front.url(FOLDER), front, 0
         self._faults: list[traits.Fault] = []
         front.rules.append(self._rule)
+        front.linger = 2  # Apache hangs up after 5 s
 
     def inject(self, call: str, effect: str, path: str) -> Callable[[], bool]:
         self._faults.append(fault := traits.Fault(effect, call, path))
