@@ -90,7 +90,7 @@ def _running(campaign: Campaign, now: Activity, job: QueuedJob, tell: Tell, foll
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="srmflow-")))
         tails = [
-            stack.enter_context(closing(Tail(campaign, job, stream, folder, follow=follow)))
+            stack.enter_context(closing(Tail(campaign, job, stream, folder)))
             for stream in (STREAMS if job.id else ())
         ]
         logs = [roster.log_file(plan, job.tasks[0], job.attempt) for plan in now.runs]

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -33,7 +34,7 @@ def gated(project, count):
     write_campaign(project, count, cases, 'stdout = "job.log"')
 
 
-def see_it_run(project):
+def see_it_run(project, quiet=0):
     """Returns what `status` said of the job."""
     with started(project, "logs", "0", "-f") as follower:
         assert {follower.stdout.readline(), follower.stdout.readline()} == {"early\n", "careful\n"}
@@ -42,6 +43,7 @@ def see_it_run(project):
         assert sorted(project("logs", "events/0").stdout.split()) == ["careful", "early"]
         assert f"running on {job['host']} for" in project("why", "events/0").stdout
         assert "not among the tasks that were started" in project("why", "events/9").stdout
+        time.sleep(quiet)  # in which no line may come again
         project.write("go", "")
         assert follower.stdout.read() == "late\nsrmflow: events/0: done\n"
         assert follower.wait() == 0
@@ -78,7 +80,7 @@ def test_a_pilot_on_the_pool_is_seen_while_it_runs_and_leaves_the_rest(project, 
     with started(project, "submit", "--pilot", "3", "--wait") as submit:
         try:
             until(lambda: project.json("status")["cluster"])
-            job = see_it_run(project)
+            job = see_it_run(project, quiet=7)
             said = submit.stdout.read()
         finally:
             project("cancel")

@@ -59,16 +59,16 @@ class Job:
                     found.append(process)
         return found
 
-    def until(self, condition):
-        eventually(lambda: condition() or self.process.poll() is not None, 120)
+    def until(self, condition, seconds=120):
+        eventually(lambda: condition() or self.process.poll() is not None, seconds)
         assert self.process.poll() is None, self.log
         return self
 
     def paused(self):
         return self.until((self.folder / "paused").exists)
 
-    def retrying(self):
-        return self.until(lambda: "trying again" in self.log)
+    def retrying(self, seconds=120):
+        return self.until(lambda: "trying again" in self.log, seconds)
 
     def resume(self):
         (self.folder / "resume").touch()

@@ -16,15 +16,16 @@ _SECONDS = 120
 
 
 class Tail:
-    """One of a job's `STREAMS`, from its first byte on, in a file of `folder`."""
+    """One of a job's `STREAMS`, from its first byte on, in a file of `folder`.
 
-    def __init__(
-        self, campaign: Campaign, job: QueuedJob, stream: str, folder: Path, *, follow: bool
-    ) -> None:
+    It is fetched whole each time, because `condor_tail -follow` loses its place in standard output.
+    """
+
+    def __init__(self, campaign: Campaign, job: QueuedJob, stream: str, folder: Path) -> None:
         self.fetched = folder / stream
         self._campaign, self._complaint = campaign, folder / f"{stream}.complaint"
         self._at_home = f"logs/*/{node_name(job.tasks)}.{job.id.partition('.')[0]}.{stream}"
-        options = ["-maxbytes", _ALL_BYTES, *["-stderr"] * (stream == "err"), *["-follow"] * follow]
+        options = ["-maxbytes", _ALL_BYTES, *["-stderr"] * (stream == "err")]
         self._command = ["condor_tail", *["-name", job.schedd.name] * bool(job.schedd.name), *options, job.id]
         self._start()
 
@@ -50,7 +51,7 @@ class Tail:
         return f"it did not answer in {_SECONDS} s"
 
     def keep_up(self) -> str:
-        """Start again if it has ended, as it does while the job's files arrive. Returns why it failed."""
+        """Fetch it again, once the last fetch has ended. Returns why that failed."""
         if self._process.poll() is None:
             return ""
         why = self.wait()

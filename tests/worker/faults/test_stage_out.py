@@ -4,6 +4,8 @@ import pytest
 from support.expect import REMOTE
 from support.workers import PAUSE, RECORD, UPLOAD, WRITE, outputs_of
 
+from srmflow.storage.backend import copy_seconds
+
 _LARGE = 200_000_000
 
 
@@ -75,9 +77,10 @@ def test_a_server_stands_still(protocol, server, site):
 
 @pytest.mark.parametrize(("protocol", "server"), [*zip(REMOTE, REMOTE, strict=True), ("srm", "gsiftp")])
 def test_a_server_crashes_during_an_upload_and_comes_back(protocol, server, site):
-    job = site.start(protocol, f"truncate -s {_LARGE} a", outputs="a").until(lambda: site.hidden("upload"))
+    job = site.start(protocol, f"truncate -s {_LARGE} a", "--timeout=20", outputs="a")
+    job.until(lambda: any(upload.stat().st_size for upload in site.hidden("upload")))
     site.grid.server(server).stop()
-    job.retrying()
+    job.retrying(copy_seconds(60, _LARGE))  # GridFTP's client may not notice, and then meets its deadline
     site.grid.server(server).start()
     assert job.ends()["status"] == "done"
     assert (site.runs, (site.folder / "a").stat().st_size) == (1, _LARGE)
