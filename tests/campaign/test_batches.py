@@ -166,6 +166,7 @@ def asked(monkeypatch):
     return tally
 
 
+@pytest.mark.slow
 def test_the_cost_of_a_batch_or_of_one_events_step_does_not_grow_with_the_campaign(project, asked):
     steps = summing(40) + summing(0, "min_complete = 1", "shared") + summing(0, 'per = ["event"]', "each")
     steps = steps.replace("each.out", "{event}.each").replace(

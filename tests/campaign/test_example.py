@@ -31,6 +31,7 @@ def assert_recovered(summary, windows):
     assert BLOCKS[1].startswith(summary)
 
 
+@pytest.mark.slow
 def test_on_a_folder_as_its_readme_says(example, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     printed = subprocess.check_output(["sh", "-ec", BLOCKS[0]], cwd=example.folder, text=True)

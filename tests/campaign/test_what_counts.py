@@ -49,6 +49,7 @@ def findings(project):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_record_says_which_name_went_to_which_path(project, before, after, expected):
     minimal(project, count="1", command=PARTICLES, outputs=f"{{ {before} }}")
     work(project)
@@ -137,12 +138,14 @@ def test_copying_touching_moving_or_deleting_an_input_changes_nothing(with_input
 @pytest.mark.parametrize(
     ("path", "text"), [("card", "202\n"), ("tables/big", "y" * (2 << 20))], ids=["same Adler-32", "large"]
 )
+@pytest.mark.slow
 def test_an_input_of_the_same_size_and_time_but_other_content_counts(with_input, path, text):
     before = (with_input.folder / "store" / path).stat()
     os.utime(with_input.write(f"store/{path}", text), ns=(before.st_atime_ns, before.st_mtime_ns))
     assert standing(with_input) == (["sum"], ["events/0"])
 
 
+@pytest.mark.slow
 def test_a_parent_with_the_same_adler_32_is_another(project):
     minimal(project, SUM, count="1", command='["sh", "-c", "echo 121 > out"]')
     work(project)

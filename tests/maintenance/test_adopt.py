@@ -21,6 +21,7 @@ def kinds(report):
 
 
 @pytest.mark.parametrize("evidence", [[], ["--trust"]], ids=["validate", "trust"])
+@pytest.mark.slow
 def test_485_of_500_are_adopted(project, campaign, local, evidence):
     chance = random.Random(5)
     campaign(local, 500, "" if evidence else VALIDATE)

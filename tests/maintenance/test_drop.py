@@ -43,6 +43,7 @@ def drop_now(project, *tasks, names=("raw",)):
         return drop(store, workflow, tasks, names, delete=True)
 
 
+@pytest.mark.slow
 def test_a_chain_ends_with_no_raw_file_and_makes_one_again_only_when_it_is_needed(project):
     write(project, CHAIN)
     assert project.json("run", "-j", "2")["done"] == 5
@@ -58,6 +59,7 @@ def test_a_chain_ends_with_no_raw_file_and_makes_one_again_only_when_it_is_neede
     assert (raw(project), is_sound(project)) == ([], True)
 
 
+@pytest.mark.slow
 def test_a_file_that_comes_back_the_same_makes_nothing_else_run(project):
     write(project, CHAIN)
     work(project)
@@ -199,6 +201,7 @@ def test_temp_spares_an_event_whose_input_has_changed(project):
     assert raw(project) == ["raw0", "raw1"]
 
 
+@pytest.mark.slow
 def test_a_step_that_turns_out_done_still_brings_back_what_it_dropped(project):
     write(project, CHAIN.replace('out = "nt{event}"', 'out = { to = "nt{event}", temp = true }'), temp=False)
     work(project)

@@ -52,6 +52,7 @@ def see_it_run(project, quiet=0):
     return job
 
 
+@pytest.mark.slow
 def test_a_job_under_run_is_seen_while_it_runs(project):
     gated(project, 10)
     with started(project, "run", "events/0") as run:

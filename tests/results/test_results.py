@@ -41,6 +41,7 @@ def test_finished_outputs_leave_out_batches_and_what_is_unfinished(project, camp
         ]
 
 
+@pytest.mark.slow
 def test_a_whole_result_is_given_though_what_it_was_made_from_is_lost(project, campaign, local):
     campaign(local, more=SUM + BATCHES)
     project("run", "-j", "2")

@@ -33,7 +33,7 @@ def srm(grid_env, tmp_path):
     return Site(grid_env.url("srm", name), grid_env.data / name)
 
 
-@pytest.fixture(params=["local", "srm"])
+@pytest.fixture(params=["local", pytest.param("srm", marks=pytest.mark.slow)])
 def site(request):
     return request.getfixturevalue(request.param)
 

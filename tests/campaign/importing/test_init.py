@@ -27,6 +27,7 @@ def test_the_starter_runs_on_the_pool(project, pool):
     assert estimate(project) == pytest.approx(math.pi, abs=0.02)
 
 
+@pytest.mark.slow
 def test_init_overwrites_nothing(project):
     mine = project.write("summarise.sh", "mine")
     assert "summarise.sh would be overwritten" in project("init", status=2).stderr
@@ -43,6 +44,7 @@ def test_any_folder_name_and_storage(project):
     assert not (project.folder / "srmflow.toml").exists()
 
 
+@pytest.mark.slow
 def test_the_published_schema_is_current_and_judges_campaigns(project):
     published = (ROOT / "docs/srmflow.schema.json").read_text()
     assert project("schema").stdout == published, "Run `srmflow schema > docs/srmflow.schema.json`."

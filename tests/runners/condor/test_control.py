@@ -238,6 +238,7 @@ class LonePool(Pool):
     machines = ("node1.example.org",)
 
 
+@pytest.mark.slow
 def test_a_pool_of_one_machine_retries_there_and_a_plan_works_by_hand(tmp_path):
     with LonePool(tmp_path / "pool") as pool, Campaigns(pool, tmp_path) as campaigns:
         lone = campaigns.new("lone", "count = 1", "[ $SRMFLOW_ATTEMPT = 1 ] && echo planned > out")
