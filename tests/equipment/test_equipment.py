@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 from testgrid import PROTOCOLS, Grid, Pool
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif("SRMFLOW_SANDBOX" not in os.environ, reason="needs scripts/sandbox")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("SRMFLOW_SANDBOX" not in os.environ, reason="needs scripts/sandbox"),
+]
 
 CLIENT = """
 import json, sys, gfal2
