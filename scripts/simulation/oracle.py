@@ -113,7 +113,9 @@ class Oracle(Judge):
             for file in record.files
         }
         if name.token not in history.in_place and not self.strays_allowed:
-            found.update(finals)
+            # A stray that nobody can see yet is judged when it shows.
+            hidden = self._disk.hidden
+            found.update({path: data for path, data in finals.items() if url_of(path) not in hidden})
         if found != wrote:
             self.require(False, 1, f"done by the execution that wrote {wrote}, but the storage holds {found}")
 

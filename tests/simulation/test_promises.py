@@ -33,6 +33,12 @@ def test_sampled_schedules():
     assert min(runner.tally[fault] for fault in (*FAULTS, "kills", "first half", "second half")) > 100
 
 
+def test_a_rivals_optional_output_that_shows_late_is_mended():
+    with simulator() as runner:
+        runner.sample(259522)
+    assert runner.tally["late visibility"]
+
+
 def first_failure(part, promise=1, seeds=tuple(seed for seed in range(2000) if seed % CHAIN_EVERY)):
     with without(part), simulator() as runner:
         runner.promises = (promise,)
