@@ -2,13 +2,14 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from srmflow.maintenance.audit.claims import recorded_paths
-from srmflow.maintenance.recorded import Holding, changed_since, read_holdings
+from srmflow.maintenance.recorded import changed_since, read_holdings
 from srmflow.manifest import names
 from srmflow.manifest.done import Expectation, State, verdict_of
-from srmflow.manifest.history import list_all
+from srmflow.manifest.history import History, list_all
 from srmflow.manifest.record import Record
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
@@ -63,9 +64,9 @@ def find_leftovers(
         holding.refuse_newer(store)
     finals = {leftover.final for leftover in found if leftover.kind == "upload"}
     at_stake = [holding for holding in holdings if not finals.isdisjoint(recorded_paths([holding]))]
-    verdicts = list(zip(at_stake, store.map(lambda one: _is_placed(store, one), at_stake), strict=True))
-    finished = recorded_paths(holding for holding, placed in verdicts if placed)
-    needed = _uploads(record for holding, placed in verdicts if not placed for record in holding.live)
+    placed = _placed(store, [holding.history for holding in at_stake])
+    finished = recorded_paths(one for one in at_stake if one.history in placed)
+    needed = _uploads(record for one in at_stake if one.history not in placed for record in one.live)
     results = _uploads(record for one in at_stake if one.history.in_place for record in one.records.values())
     untold = any(name.token in one.history.in_place for one in holdings for name in one.bad)
     cleaning = Cleaning([], [], [], [])
@@ -113,11 +114,14 @@ def find_debris(store: Store, paths: Iterable[str]) -> Iterator[Leftover]:
                 yield Leftover(path, ours.final, ours.kind, size, max(0.0, now - max(ours.time, mtime)))
 
 
-def _is_placed(store: Store, holding: Holding) -> bool:
-    """Done at its final paths, so that any attempt which is still alive will drop its uploads."""
-    return (
-        not holding.history.in_place and verdict_of(store, holding.history, Expectation()).state is State.DONE
-    )
+def _placed(store: Store, histories: Sequence[History]) -> set[History]:
+    """Those done at their final paths, so that any attempt which is still alive will drop its uploads."""
+
+    def is_placed(history: History) -> bool:
+        return not history.in_place and verdict_of(store, history, Expectation()).state is State.DONE
+
+    placed = set(compress(histories, store.map(is_placed, histories)))
+    return placed and placed.intersection(list_all(store))  # a record may have been retired meanwhile
 
 
 def _uploads(records: Iterable[Record]) -> set[str | None]:

@@ -62,9 +62,10 @@ def commit(store: Store, record: Record, products: Sequence[Product], expect: Ex
     ours: list[RecordName] = []
     for tries in range(1, ROUNDS + 1):
         files = uploads = store.map(lambda each: _upload(store, *each), zip(products, contents, files))
+        began = store.clock.now()
         verdict = _round(store, replace(record, files=tuple(uploads)), expect, ours)
         if verdict.state is not State.DONE:
-            store.clock.sleep(backoff(store.clock, tries))
+            _give_way(store, tries, store.clock.now() - began)
             verdict = settle(store, list_history(store, record.task), expect)
         if verdict.state is State.DONE:
             if verdict.name not in ours:
@@ -72,6 +73,12 @@ def commit(store: Store, record: Record, products: Sequence[Product], expect: Ex
             return verdict.name in ours
     folder = store.url(names.locate(record.task)[0])
     raise StorageError(Fault.TRANSIENT, "commit to", folder, f"{ROUNDS} records in a row were spoiled")
+
+
+def _give_way(store: Store, tries: int, round_seconds: float) -> None:
+    """Rivals part only if one waits for as long as another's round takes, however slow the storage is."""
+    longest = min(round_seconds * (tries - 1), store.settings.patience)
+    store.clock.sleep(backoff(store.clock, tries) + store.clock.random.uniform(0, longest))
 
 
 def _upload(store: Store, product: Product, sums: tuple[transfer.Content, str], earlier: File | None) -> File:
@@ -184,13 +191,17 @@ def _list_until_visible(store: Store, task: str, name: RecordName) -> History:
 def _place(store: Store, record: Record, name: RecordName) -> None:
     """Rename the uploads to their final paths. Whether that made the task done is for the done rule."""
 
-    def rename(file: File) -> None:
-        store.move(str(file.upload), partial(str, file.path))
+    def rename(file: File) -> bool:
+        return store.move(str(file.upload), partial(str, file.path))
+
+    def arrives(file: File) -> bool:
+        """An upload that is gone may have been fenced."""
+        return rename(file) or bool(store.stat(file.path, expected=True))
 
     files = [file for file in record.files if file.upload]
     try:
-        store.map(rename, files[:-1])
-        store.map(rename, files[-1:])  # a reader who finds this one knows that the others were renamed
+        if all(store.map(arrives, files[:-1])):
+            store.map(rename, files[-1:])  # a reader who finds this one knows that the others were renamed
     except StorageError as error:
         if error.fault in _REFUSED:
             mark(store, record.task, IN_PLACE, name.token, "the storage allows no rename")

@@ -210,22 +210,23 @@ class Store:
 
         return self.retrying(attempt)
 
-    def move(self, path: str, to: Callable[[], str]) -> None:
-        """Rename until `path` is gone. Whose rename it was, and so what `to()` holds, is left open."""
+    def move(self, path: str, to: Callable[[], str]) -> bool:
+        """Rename until `path` is gone. False leaves open whose rename it was, and so what `to()` holds."""
         backend, url = self.backend(path), self.url(path)
 
-        def attempt() -> None:
+        def attempt() -> bool:
             try:
                 backend.rename(url, self.url(to()))
             except StorageError as error:
                 # Each protocol has its own code for a missing source, and a reply can be lost.
                 if _unless_absent(backend.stat, url) is None:
-                    return
+                    return False
                 if error.fault is Fault.ABSENT:
                     raise StorageError(Fault.TRANSIENT, "rename", url, error.detail) from error
                 raise
+            return True
 
-        self.retrying(attempt)
+        return self.retrying(attempt)
 
     def remove(self, path: str) -> None:
         self._ask(self.backend(path).remove, path)
