@@ -20,7 +20,7 @@ from srmflow.worker import streams
 from srmflow.worker.causes import Failure
 from srmflow.worker.descendants import guarded, signal_contained, signal_session, stragglers
 from srmflow.worker.outputs import covers
-from srmflow.worker.signals import PASSED_ON, Interrupted
+from srmflow.worker.signals import PASSED_ON, Interrupted, held_back
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 GRACE = 20.0
@@ -80,16 +80,18 @@ def execute(command: Command) -> Ending:
     with ExitStack() as stack:
         names = filter(None, {command.stdout, command.stderr})
         files = {name: _open_log(stack, command.folder / name, command.resumed) for name in names}
-        with guarded() as guard:  # a background process must not go on writing to the outputs
+        # A background process must not go on writing to the outputs.
+        with guarded() as guard, ExitStack() as starting:
             for name in files if command.logged else ():
                 ended, log = threading.Event(), streams.Log(2 if name == command.stderr else 1)
                 _beside(stack, streams.follow, command.folder / name, files[name].tell(), ended, log)
                 stack.callback(ended.set)
             started = time.monotonic()
+            starting.enter_context(held_back())  # until a signal can be passed on to the command
             process = _start(command, files.get(command.stdout))
             guard(process.pid)
             _carry_streams(stack, process, command, files.get(command.stderr), tail)
-            ending = _wait(process, command)
+            ending = _wait(process, command, starting.close)
             if ending.status == command.checkpoint_status or (ending.status == 0 and not ending.timed_out):
                 _await_writers(process.pid, command)
             seconds = time.monotonic() - started
@@ -194,7 +196,7 @@ def _why_not(folder: Path, program: str, error: OSError) -> str:
     return error.strerror or str(error)
 
 
-def _wait(process: subprocess.Popen[bytes], command: Command) -> Ending:
+def _wait(process: subprocess.Popen[bytes], command: Command, ready: Callable[[], None]) -> Ending:
     ended, timed_out = threading.Event(), threading.Event()
 
     def tell(number: int) -> None:
@@ -213,6 +215,7 @@ def _wait(process: subprocess.Popen[bytes], command: Command) -> Ending:
     threading.Thread(target=keep_time, daemon=True).start()
     try:
         with _passing_signals(tell):
+            ready()
             _, status, usage = os.wait4(process.pid, 0)
     except Interrupted as interruption:
         threading.Thread(target=stop, args=(interruption.number,), daemon=True).start()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 
 ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
@@ -32,3 +34,18 @@ def ignore_signals() -> None:
     """Nothing must break the tidying up."""
     for number in ENDING:
         signal.signal(number, signal.SIG_IGN)
+
+
+@contextmanager
+def held_back() -> Iterator[None]:
+    """A signal that comes meanwhile takes effect at the end. A child would inherit a mask, so none is set."""
+    came: list[int] = []
+    handled = [number for number in ENDING if callable(signal.getsignal(number))]
+    before = [signal.signal(number, lambda got, _: came.append(got)) for number in handled]
+    try:
+        yield
+    finally:
+        for number, handler in zip(handled, before):
+            signal.signal(number, handler)
+        if came:
+            signal.raise_signal(came[0])

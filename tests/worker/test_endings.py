@@ -3,12 +3,14 @@
 import gzip
 import json
 import os
+import signal
 import subprocess
 
 import pytest
 from support.campaigns import minimal, stored, work
+from support.expect import eventually
 
-from srmflow.worker import payload, streams
+from srmflow.worker import payload, signals, streams
 from srmflow.worker.causes import Failure
 
 
@@ -97,3 +99,20 @@ def test_a_file_that_cannot_be_read_is_no_full_disk(bundle, tmp_path):
     [result] = json.loads((tmp_path / "srmflow-result.json").read_text())["results"]
     assert result["cause"] == "system"
     assert "No such file or directory: 'job.json'" in result["message"]
+
+
+def test_a_signal_in_the_payloads_first_moment_is_passed_on(tmp_path, monkeypatch):
+    def slow_start(*arguments, real=payload._carry_streams):
+        eventually((tmp_path / "told").exists)
+        real(*arguments)
+
+    monkeypatch.setattr(payload, "_carry_streams", slow_start)
+    script = "trap 'exit 85' TERM; kill -TERM $PPID; touch told; while sleep 0.05; do :; done"
+    before = {number: signal.getsignal(number) for number in (*signals.ENDING, *signals.PASSED_ON)}
+    try:
+        signals.raise_on_signals()
+        ending = payload.execute(payload.Command(["sh", "-c", script], tmp_path, checkpoint_status=85))
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    assert (ending.status, ending.interruption.number) == (85, signal.SIGTERM)
