@@ -248,6 +248,13 @@ def test_a_folder_is_never_removed_as_a_file(client, grid, folder):
     assert client.stat(grid.url("apache", folder)).size == FOLDER
 
 
+def test_a_checksum_that_never_comes_is_asked_for_again(client, front, file, monkeypatch):
+    monkeypatch.setattr("srmflow.storage.webdav.backend._DIGEST_SECONDS", 1)
+    site = front(traits.Fault("hang", "HEAD", ""), lambda call: Reply(200, {"Digest": "adler32=0bcf02fc"}))
+    assert client.checksum(site.url(file)) == "0bcf02fc"
+    assert [call.method for call in site.calls] == ["HEAD", "HEAD"]
+
+
 def test_closing_ends_a_call(client, front, file):
     site = front(traits.Fault("hang", "PROPFIND", ""))
     with ThreadPoolExecutor(1) as threads:

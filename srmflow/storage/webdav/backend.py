@@ -26,7 +26,7 @@ from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import server_of
 from srmflow.storage.webdav import propfind, third_party
 from srmflow.storage.webdav.clusters import Clusters, View
-from srmflow.storage.webdav.connection import Deadline, Request
+from srmflow.storage.webdav.connection import Deadline, Request, Silence
 from srmflow.storage.webdav.folders import make_folders
 from srmflow.storage.webdav.session import Response, Session, http_url
 from srmflow.storage.webdav.spelling import Spelling
@@ -36,6 +36,7 @@ _WRITTEN = (200, 201, 204)
 _OF_A_CHANGE = {409: Fault.ABSENT}
 """The parent folder is missing. To a read, 409 may mean that the file is still being written."""
 _NO_PROPFIND = (400, 405, 501)
+_DIGEST_SECONDS = 20.0
 _LONGEST_READ = 1 << 28
 _NOT_TAPE = (Fault.ABSENT, Fault.CREDENTIAL, Fault.LOCAL_DISK, Fault.CLIENT, Fault.OFFLINE)
 
@@ -71,9 +72,8 @@ class WebdavBackend:
 
     def checksum(self, url: str) -> str:
         with explained("checksum", url):
-            request = Request("HEAD", url, {"Want-Digest": "adler32"})
-            with self._session.open(request, Deadline(self._timeout * CHECKSUM_TIMEOUTS)) as response:
-                found = re.search(r"(?i)\badler32=([^\s,]*)", response.headers.get("digest", ""))
+            response = self._digest(url)
+            found = re.search(r"(?i)\badler32=([^\s,]*)", response.headers.get("digest", ""))
             if response.status == 403:  # how some say that they offer none, of a file that we may read
                 with self._open("GET", url, {"Range": "bytes=0-0"}) as peek:
                     peek.require(200, 206, 416)
@@ -172,6 +172,15 @@ class WebdavBackend:
         self, method: str, url: str, headers: Mapping[str, str] = {}
     ) -> AbstractContextManager[Response]:
         return self._session.open(Request(method, url, headers), Deadline(self._timeout))
+
+    def _digest(self, url: str) -> Response:
+        """xrootd now and then computes a checksum and never sends it. It answers a second question."""
+        request = Request("HEAD", url, {"Want-Digest": "adler32"})
+        deadline = Deadline(self._timeout * CHECKSUM_TIMEOUTS)
+        with suppress(Silence), self._session.open(request, deadline.stalling(_DIGEST_SECONDS)) as response:
+            return response
+        with self._session.open(request, deadline) as response:
+            return response
 
     def _delete(self, url: str) -> None:
         with explained("remove", url), self._open("DELETE", url) as response:

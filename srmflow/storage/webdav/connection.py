@@ -46,6 +46,10 @@ class Stale(Trouble):
     """The server had closed a connection that was kept alive, so the request needs another."""
 
 
+class Silence(Trouble):
+    """The server did not answer in time."""
+
+
 class Deadline:
     def __init__(self, seconds: float, stall: float | None = None) -> None:
         """`stall` bounds each wait for the other side."""
@@ -57,8 +61,11 @@ class Deadline:
             raise Trouble(Fault.TRANSIENT, f"not done within {self._seconds:.3g} s")
         return min(left, self._stall)
 
-    def missed(self) -> Trouble:
-        return Trouble(Fault.TRANSIENT, f"no answer within {self._stall:.3g} s")
+    def stalling(self, seconds: float) -> Deadline:
+        return Deadline(self.left(), seconds)
+
+    def missed(self) -> Silence:
+        return Silence(Fault.TRANSIENT, f"no answer within {self._stall:.3g} s")
 
 
 @functools.lru_cache(maxsize=4)
