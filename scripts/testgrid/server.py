@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from testgrid.tools import EquipmentError
 
 _START_SECONDS = 60
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)
 
 
 class Ports(contextlib.ExitStack):
@@ -39,12 +41,13 @@ class Server:
         self._ready = ready.encode()
         self._log_start = 0
         self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.RLock()
 
     def launch(self) -> None:
         """Start without waiting."""
-        if self._process is not None:
-            return
-        with self.log.open("ab") as log:
+        with self._lock, self.log.open("ab") as log:
+            if self._process is not None:
+                return
             self._log_start = log.tell()
             self._process = subprocess.Popen(
                 self._command,
@@ -55,6 +58,17 @@ class Server:
                 stderr=log,
                 start_new_session=True,
             )
+            threading.Thread(target=self._revive, args=(self._process,), daemon=True).start()
+
+    def _revive(self, process: subprocess.Popen[bytes]) -> None:
+        """As a site's service manager does. xrootd now and then crashes over a checksum by HTTPS."""
+        with contextlib.suppress(ChildProcessError):
+            ended = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            with self._lock:
+                killed = ended and ended.si_code != os.CLD_EXITED and ended.si_status
+                if killed in _CRASHES and self._process is process:
+                    self.stop()
+                    self.launch()
 
     def start(self) -> None:
         self.launch()
@@ -69,16 +83,21 @@ class Server:
 
     def stop(self) -> None:
         """Kill the server, as a crash would. Connections are then refused."""
-        if self._process is not None:
-            self._signal(signal.SIGKILL)
-            self._process.wait()
-            self._process = None
+        with self._lock:
+            if self._process is not None:
+                self._signal(signal.SIGKILL)
+                self._process.wait()
+                self._process = None
 
     def pause(self) -> None:
         """Freeze the server. Connections are accepted and never answered."""
         if self._process is not None:
             self._signal(signal.SIGSTOP)
             os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+    def crash(self) -> None:
+        """It comes back by itself."""
+        self._signal(signal.SIGABRT)
 
     def resume(self) -> None:
         self._signal(signal.SIGCONT)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+from support.expect import eventually
 from testgrid import PROTOCOLS, Grid, Pool
 
 pytestmark = [
@@ -65,6 +66,15 @@ def test_a_server_can_be_paused_and_restarted(site: Grid, protocol: str) -> None
     server.stop()
     server.start()
     assert gfal2(site, "stat", url) == 0
+
+
+def test_a_server_that_crashes_comes_back(site: Grid) -> None:
+    server = site.server("root")
+    starts = server.log.read_text().count("initialization completed")
+    server.crash()
+    eventually(lambda: server.log.read_text().count("initialization completed") >= starts + 1)
+    server.start()
+    assert gfal2(site, "stat", site.url("root")) > 0
 
 
 def test_an_expired_proxy_is_refused(site: Grid) -> None:
