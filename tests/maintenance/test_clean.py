@@ -79,6 +79,20 @@ def test_an_upload_that_is_committed_while_clean_looks(done, monkeypatch):
     assert done.unfinished() == ["sum"]
 
 
+def test_a_task_that_is_redone_while_clean_looks(done, monkeypatch):
+    upload, real = done.leave("out/2.a", "upload", 60), FolderBackend.stat
+    assert chosen(done, 0) == {upload}
+
+    def redo_first(backend, url):
+        if Path(url).name == "2.a":
+            monkeypatch.undo()
+            done("redo", "2")
+        return real(backend, url)
+
+    monkeypatch.setattr(FolderBackend, "stat", redo_first)
+    assert chosen(done, 0) == set()
+
+
 def test_results_under_upload_names_are_results(done):
     done.forget(2)
     with no_rename():
