@@ -10,7 +10,7 @@ from srmflow.manifest.done import Case, Expectation, State, Verdict, judge
 from srmflow.manifest.history import DROPPED, History, is_among, read_record
 from srmflow.manifest.layout import Target
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import UNKNOWN, NewerFormat
+from srmflow.manifest.record import UNKNOWN, BadRecord, NewerFormat
 from srmflow.manifest.shortcut import Records
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
@@ -194,7 +194,12 @@ def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
     last_stored = base + workflow.ledger.stored.get(str(base), 0)
 
     def differs(task: Task) -> bool:
-        record = read_record(store, History(task.id), result.done[task.id])
+        try:
+            record = read_record(store, History(task.id), result.done[task.id])
+        except NewerFormat:
+            raise
+        except BadRecord:  # it tells nothing, and its writer or an audit retires it
+            return False
         made = (record.seed, list(map(masked, record.about.get("members", []))))
         by_campaign = "values" in record.about  # not by `wrap`
         return by_campaign and made != (workflow.seed(task), list(map(masked, workflow.listed(task))))

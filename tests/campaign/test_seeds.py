@@ -197,6 +197,18 @@ def test_a_step_for_each_event_has_its_seed(project):
     )
 
 
+def test_a_spoiled_record_says_nothing_of_a_deleted_ledger(project):
+    minimal(project, MATRIX, **WRITES_SEED)
+    work(project)
+    shutil.rmtree(project.folder / "store/_srmflow/_ledger")
+    record = min(project.folder.glob("store/_srmflow/events/**/*~*"))
+    record.write_bytes(record.read_bytes()[:-2] + b"~\n")
+    assert not plan(project).missing
+    project.edit("srmflow.toml", "count = 3", "count = 4")
+    with pytest.raises(BadRecord, match="_ledger lacks an entry"):
+        plan(project)
+
+
 def test_a_deleted_ledger_is_not_replaced_by_one_with_other_seeds(project):
     minimal(project, MATRIX, **WRITES_SEED)
     work(project)
