@@ -55,10 +55,13 @@ def _retry(
     action: Callable[[], T], first: StorageError, started: float, patience: Patience, clock: Clock
 ) -> T:
     failures: list[StorageError] = []
+    tried = started  # when the last try began: a job may be suspended in one, and its failure be old news
 
     def attempt() -> T:
+        nonlocal tried
         if not failures:
             raise first
+        tried = clock.now()
         return action()
 
     def can_heal(error: BaseException) -> bool:
@@ -66,7 +69,7 @@ def _retry(
             return False
         failures.append(error)
         alike = sum(failure.fault is error.fault for failure in failures)
-        return not patience.exhausted(error.fault, alike, clock.now() - started)
+        return not patience.exhausted(error.fault, alike, tried - started)
 
     def report(state: tenacity.RetryCallState) -> None:
         if patience.report:
