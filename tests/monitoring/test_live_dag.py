@@ -28,6 +28,7 @@ def test_every_state_of_a_live_dag(project, pool):
     def reaches(*counts):
         answer = project.json("status")
         assert tuple(answer[state] for state in _STATES) == counts
+        assert answer["per_hour"]  # the journal learns of a finished event after the storage
         return answer
 
     try:
