@@ -216,7 +216,7 @@ def _wait(process: subprocess.Popen[bytes], command: Command, ready: Callable[[]
     try:
         with _passing_signals(tell):
             ready()
-            _, status, usage = os.wait4(process.pid, 0)
+            status, peak_memory = _reap(process.pid)
     except Interrupted as interruption:
         threading.Thread(target=stop, args=(interruption.number,), daemon=True).start()
         if process.wait() != command.checkpoint_status:
@@ -225,7 +225,21 @@ def _wait(process: subprocess.Popen[bytes], command: Command, ready: Callable[[]
     finally:
         ended.set()
     process.returncode = os.waitstatus_to_exitcode(status)
-    return Ending(process.returncode, timed_out.is_set(), peak_memory=usage.ru_maxrss * _RSS_UNIT)
+    return Ending(process.returncode, timed_out.is_set(), peak_memory=peak_memory)
+
+
+def _reap(pid: int) -> tuple[int, int]:
+    """A process's wait status and peak memory.
+
+    This polls, since of two signals in a row Linux may give both to another thread. Python handles them in
+    the main thread alone, which nothing would then wake.
+    """
+    started = time.monotonic()
+    while True:
+        ended, status, usage = os.wait4(pid, os.WNOHANG)
+        if ended:
+            return status, usage.ru_maxrss * _RSS_UNIT
+        time.sleep(min(0.0005 + (time.monotonic() - started) / 50, 0.2))
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 
 import pytest
 from support.campaigns import minimal, stored, work
@@ -101,6 +102,16 @@ def test_a_file_that_cannot_be_read_is_no_full_disk(bundle, tmp_path):
     assert "No such file or directory: 'job.json'" in result["message"]
 
 
+@pytest.fixture
+def workers_signals():
+    before = {number: signal.getsignal(number) for number in (*signals.ENDING, *signals.PASSED_ON)}
+    signals.raise_on_signals()
+    yield
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
+@pytest.mark.usefixtures("workers_signals")
 def test_a_signal_in_the_payloads_first_moment_is_passed_on(tmp_path, monkeypatch):
     def slow_start(*arguments, real=payload._carry_streams):
         eventually((tmp_path / "told").exists)
@@ -108,11 +119,17 @@ def test_a_signal_in_the_payloads_first_moment_is_passed_on(tmp_path, monkeypatc
 
     monkeypatch.setattr(payload, "_carry_streams", slow_start)
     script = "trap 'exit 85' TERM; kill -TERM $PPID; touch told; while sleep 0.05; do :; done"
-    before = {number: signal.getsignal(number) for number in (*signals.ENDING, *signals.PASSED_ON)}
-    try:
-        signals.raise_on_signals()
-        ending = payload.execute(payload.Command(["sh", "-c", script], tmp_path, checkpoint_status=85))
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    ending = payload.execute(payload.Command(["sh", "-c", script], tmp_path, checkpoint_status=85))
+    assert (ending.status, ending.interruption.number) == (85, signal.SIGTERM)
+
+
+@pytest.mark.usefixtures("workers_signals")
+def test_a_signal_that_reaches_another_thread_is_passed_on(tmp_path):
+    def take_signal():
+        eventually((tmp_path / "ready").exists)
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+
+    threading.Thread(target=take_signal).start()
+    script = "trap 'exit 85' TERM; sleep 0.2; touch ready; sleep 60 & wait"
+    ending = payload.execute(payload.Command(["sh", "-c", script], tmp_path, checkpoint_status=85))
     assert (ending.status, ending.interruption.number) == (85, signal.SIGTERM)
