@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -49,13 +50,13 @@ def parallel_map(
     for thread in threads[1:]:
         thread.start()
     for thread in threads:
-        thread.join()
+        _wait(thread, math.inf)
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(items))]
 
 
-def in_background(call: Callable[[], T], seconds: float | None = None) -> Callable[[], T]:
+def in_background(call: Callable[[], T], seconds: float = math.inf) -> Callable[[], T]:
     """Start `call`. The function that is returned waits for its result, or raises TimeoutError."""
     results: list[T] = []
     failures: list[BaseException] = []
@@ -67,7 +68,7 @@ def in_background(call: Callable[[], T], seconds: float | None = None) -> Callab
             failures.append(failure)
 
     def result() -> T:
-        thread.join(seconds)
+        _wait(thread, seconds)
         if thread.is_alive():
             raise TimeoutError
         if failures:
@@ -77,3 +78,10 @@ def in_background(call: Callable[[], T], seconds: float | None = None) -> Callab
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     return result
+
+
+def _wait(thread: threading.Thread, seconds: float) -> None:
+    """Wakes often, since a signal may go to another thread, and Python handles it in the main one alone."""
+    end = time.monotonic() + seconds
+    while thread.is_alive() and (left := end - time.monotonic()) > 0:
+        thread.join(min(left, 0.2))

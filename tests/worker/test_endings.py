@@ -11,6 +11,7 @@ import pytest
 from support.campaigns import minimal, stored, work
 from support.expect import eventually
 
+from srmflow.storage.parallel import in_background, parallel_map
 from srmflow.worker import payload, signals, streams
 from srmflow.worker.causes import Failure
 
@@ -133,3 +134,23 @@ def test_a_signal_that_reaches_another_thread_is_passed_on(tmp_path):
     script = "trap 'exit 85' TERM; sleep 0.2; touch ready; sleep 60 & wait"
     ending = payload.execute(payload.Command(["sh", "-c", script], tmp_path, checkpoint_status=85))
     assert (ending.status, ending.interruption.number) == (85, signal.SIGTERM)
+
+
+@pytest.mark.usefixtures("workers_signals")
+@pytest.mark.parametrize(
+    "wait_for",
+    [lambda call: parallel_map(call, [True, False], 2), lambda call: in_background(lambda: call(True))()],
+)
+def test_a_signal_that_reaches_a_hanging_transfer_stops_the_worker(wait_for):
+    over, gave_up = threading.Event(), []
+
+    def transfer(hangs):
+        if hangs:
+            over.wait(0.2)
+            signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+            gave_up.append(not over.wait(20))
+
+    with pytest.raises(signals.Interrupted):
+        wait_for(transfer)
+    over.set()
+    assert not any(gave_up)
