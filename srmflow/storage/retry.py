@@ -75,9 +75,15 @@ def _retry(
         if patience.report:
             patience.report(failures[-1], state.upcoming_sleep)
 
+    def sleep(seconds: float) -> None:
+        nonlocal started
+        due = clock.now() + seconds
+        clock.sleep(seconds)
+        started += max(0.0, clock.now() - due)  # a job that was suspended has not been trying
+
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(can_heal),
         wait=lambda state: backoff(clock, state.attempt_number),
         before_sleep=report,
-        sleep=clock.sleep,
+        sleep=sleep,
     )(attempt)

@@ -30,6 +30,15 @@ def test_a_job_that_was_suspended_in_a_try_for_all_of_its_patience_tries_again()
     assert persist(server.call, Patience(3600), server) == "stored"
 
 
+def test_a_job_that_was_suspended_between_two_tries_keeps_its_patience():
+    class Suspended(Server):
+        def sleep(self, seconds):
+            self.time += seconds + 4000
+
+    server = Suspended(1, 1, 1, 1)
+    assert persist(server.call, Patience(3600), server) == "stored"
+
+
 def test_the_first_try_that_begins_after_the_patience_is_the_last():
     server = Server(1, 1, 4000, 1, 1)
     with pytest.raises(StorageError):
