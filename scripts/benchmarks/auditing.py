@@ -16,9 +16,10 @@ _READ_COUNT = 5_155
 """Of which 5,000 are done."""
 _BARE = """
 import concurrent.futures, os, sys, threading, gfal2
-own = threading.local()
+own, lock = threading.local(), threading.Lock()
 def fetch(url):
-    own.context = getattr(own, "context", None) or gfal2.creat_context()
+    with lock:  # the first context sets variables, which can crash a thread that reads them
+        own.context = getattr(own, "context", None) or gfal2.creat_context()
     local = os.path.abspath(str(threading.get_ident()))
     own.context.filecopy(url, "file://" + local)
     os.unlink(local)

@@ -70,7 +70,8 @@ def run(contender: Contender, *, watch: bool = False) -> Cost:
         output.seek(0)
         text = output.read()
     if process.returncode or not re.search(contender.expect, text):
-        raise SystemExit(f"bench: {contender.command} did not succeed with {contender.expect!r}:\n{text}")
+        outcome = f"should print {contender.expect!r}, and ended with status {process.returncode}"
+        raise SystemExit(f"bench: {contender.command} {outcome}:\n{text}")
     return Cost(seconds, sum(peaks.values()) * 1024 / 1e6)
 
 
