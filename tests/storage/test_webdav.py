@@ -242,6 +242,18 @@ def test_a_listing_that_cannot_be_trusted_is_unknown(text, client, front):
         client.listdir(site.url("d"))
 
 
+@pytest.mark.parametrize("hides_folders", [traits.object_store, traits.refuse("PROPFIND", 403)])
+def test_losing_the_race_for_a_folder_is_no_lack_of_permission(hides_folders, client, front, folder):
+    (folder / "new").mkdir()
+    lost = traits.Fault("403", "MKCOL", "")
+    site = front(lost, hides_folders)
+    client.makedirs(site.url(f"{folder.name}/new"))
+    assert lost.hit.locked()
+    site.rules[0] = traits.refuse("MKCOL", 403)
+    with fails(Fault.PERMISSION):
+        client.makedirs(site.url(f"{folder.name}/other"))
+
+
 def test_a_folder_is_never_removed_as_a_file(client, grid, folder):
     with fails(Fault.EXISTS):
         client.remove(grid.url("apache", folder))

@@ -16,8 +16,11 @@ def make_folders(backend: Backend, url: str, mkcol: Callable[[str], object]) -> 
         try:
             mkcol(f"{url}/")  # some servers insist on the slash
         except StorageError as error:
-            if error.fault is Fault.ABSENT or not _is_folder(backend, url):
+            if error.fault is not Fault.ABSENT and _is_folder(backend, url):
+                return
+            if error.fault is not Fault.PERMISSION:
                 raise
+            mkcol(f"{url}/")  # Apache forbids the loser of a race, and a stat may not show folders
 
     try:
         make()
