@@ -145,9 +145,7 @@ def test_a_missing_parent_is_created_or_absent(backend, url):
     try:
         backend.write(url("a/b"), b"x")
     except StorageError as error:
-        if (
-            error.fault is not Fault.ABSENT and "GLOBUS_FTP_CLIENT_IDLE" not in error.detail
-        ):  # a race in Globus
+        if error.fault is not Fault.ABSENT:
             raise
         backend.makedirs(url("a"))
         backend.write(url("a/b"), b"x")

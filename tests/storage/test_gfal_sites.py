@@ -1,14 +1,16 @@
 """The ways in which sites differ or misbehave, and what a call costs."""
 
+import errno
 import itertools
 import re
 import runpy
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import DEFAULT, Mock
 from urllib.parse import unquote
 
 import pytest
@@ -33,6 +35,27 @@ def test_a_full_storage(protocol, connect, grid):
             persist(upload, Patience(30), Clock())
         else:
             upload()
+
+
+@pytest.mark.parametrize(
+    ("name", "losses", "fault"),
+    [
+        ("closed/new", 1, Fault.PERMISSION),
+        ("closed/new", 5, Fault.TRANSIENT),
+        ("torn", 1, Fault.TRANSIENT),
+        ("new", 4, None),
+    ],
+)
+def test_an_upload_is_repeated_if_globus_loses_the_reason(name, losses, fault, connect, grid, folder):
+    (folder / "closed").mkdir(0o555)
+    (folder / "torn").write_bytes(b"wh")
+    backend, url = connect(), grid.url("gsiftp", folder / name)
+    message = "globus_ftp_client: GLOBUS_FTP_CLIENT_IDLE not allowed here"
+    lost = [backend.error("upload", url, errno.ECOMM, message)] * losses
+    backend.call = Mock(wraps=backend.call, side_effect=itertools.chain(lost, itertools.repeat(DEFAULT)))
+    with fails(fault) if fault else nullcontext():
+        backend.write(url, b"whole")
+    assert fault or (folder / name).read_bytes() == b"whole"
 
 
 def test_srm_statuses(connect, grid, folder):

@@ -28,6 +28,9 @@ _WEBDAV = ("dav", "http")
 _UNREACHABLE = (errno.ECOMM, errno.ETIMEDOUT, errno.ECONNREFUSED, errno.EHOSTDOWN, errno.EHOSTUNREACH)
 _NO_ANSWER = r"(Stage (pooling )?call failed|Response with no data|Malformed served response)(?!.*404)"
 """From the tape REST API, in gfal2's spelling. A 404 means that the server has forgotten the request."""
+_REASON_LOST = "GLOBUS_FTP_CLIENT_IDLE"
+"""All that Globus says if a refusal arrives before it is handed the data, as a few in a hundred do."""
+_TRIES_FOR_A_REASON = 5
 
 
 class Gfal2Backend(ChildBackend):
@@ -96,12 +99,19 @@ class Gfal2Backend(ChildBackend):
             return Path(folder, "content").read_bytes()
 
     def upload(self, local: Path, url: str) -> None:
-        try:
-            super().upload(local, url)
-        except StorageError as error:
-            if url.startswith(_WEBDAV) and "HTTP 500" in error.detail:
-                self.stat(url.rpartition("/")[0])  # some servers say so of a missing folder
-            raise
+        lost: StorageError | None = None
+        for tries_left in reversed(range(_TRIES_FOR_A_REASON)):
+            try:
+                super().upload(local, url)
+                return
+            except StorageError as error:
+                if lost and error.fault is Fault.EXISTS:  # perhaps what the earlier try left
+                    raise lost from None
+                if url.startswith(_WEBDAV) and "HTTP 500" in error.detail:
+                    self.stat(url.rpartition("/")[0])  # some servers say so of a missing folder
+                if not (tries_left and scheme_of(url) == "gsiftp" and _REASON_LOST in error.detail):
+                    raise
+                lost = error
 
     def download(self, url: str, local: Path, size: int) -> None:
         try:
