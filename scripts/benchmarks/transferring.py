@@ -7,7 +7,7 @@ from testgrid.tools import tool
 
 from benchmarks.bench import Bench
 from benchmarks.measure import Contender, compare
-from srmflow.runners.bundle import write_bundle
+from srmflow.runners.worker_executable import write_bundle
 from srmflow.storage.registry import NATIVE
 
 _NAMES = ("a.dat", "b.dat", "c.dat")

@@ -13,7 +13,7 @@ from srmflow.campaign.importing.convert import convert
 from srmflow.campaign.load import load_campaign
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.manifest import history, names, record
-from srmflow.storage.blame import Trouble
+from srmflow.storage.classify import Trouble
 from srmflow.storage.webdav import propfind
 
 _TESTS = Path(__file__).parents[2] / "tests"

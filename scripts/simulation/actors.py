@@ -16,7 +16,7 @@ from srmflow.manifest.done import Expectation
 from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience
 from srmflow.tasks.survey import survey
-from srmflow.worker.attempt import Attempt, Order
+from srmflow.worker.attempt import Attempt, StagedTask
 from srmflow.worker.main import STAGE_IN_PATIENCE
 from srmflow.worker.payload import Command, Ending
 from srmflow.worker.result import Result
@@ -57,7 +57,7 @@ def worker(world: World, code: str | None = None) -> None:
     outputs = [output.filled({"event": 0}) for output in SHAPES[world.case.shape]]
     try:
         if not attempt.can_skip(expect):
-            attempt.carry_out(Order(Command((), folder), outputs, expect, code=code or "old"))
+            attempt.carry_out(StagedTask(Command((), folder), outputs, expect, code=code or "old"))
     except StorageError as error:
         early = not written and world.scheduler.current.faults
         oracle.require(early or world.case.site == "crowded", 4, f"an attempt gave up: {error.message}")

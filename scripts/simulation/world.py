@@ -10,7 +10,7 @@ from simulation.disk import ROOT
 from simulation.oracle import Execution, Oracle
 from simulation.site import SITES, TASK
 from simulation.stage import Stage
-from srmflow.tasks.ledger import Ledger, foresee
+from srmflow.tasks.ledger import Ledger, projected
 from srmflow.tasks.samples import Sample
 from srmflow.tasks.spec import EVENTS, Group, Spec
 from srmflow.tasks.workflow import Workflow
@@ -27,7 +27,7 @@ def _workflow(shape: str, listed: bool) -> Workflow:
     spec = Spec(
         "simulation", ROOT, (Group(EVENTS, (), SHAPES[shape]),), samples=(Sample(count=3 if listed else 1),)
     )
-    return Workflow(spec, foresee(Ledger(), spec))
+    return Workflow(spec, projected(Ledger(), spec))
 
 
 class World(Stage):

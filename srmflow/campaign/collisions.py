@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from srmflow.campaign.complaints import at
+from srmflow.campaign.key_errors import at
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.tasks.paths import check_final_path, source_path

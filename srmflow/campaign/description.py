@@ -28,7 +28,7 @@ from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
 from srmflow.tasks.spec import Group, Software, Spec
-from srmflow.worker import parcels
+from srmflow.worker import checksummed
 
 FOLDER = f"{names.ROOT}/_campaign"
 MAX_BYTES = 50 << 20
@@ -70,7 +70,7 @@ def describe(store: Store, campaign: Campaign, spec: Spec) -> None:
 
 
 def _describe(store: Store, campaign: Campaign, scratch: Path) -> None:
-    listed = parcels.listed(store, FOLDER)
+    listed = checksummed.listed(store, FOLDER)
     newest = next(_descriptions(store, listed), None)
     if not (campaign.describe or newest):
         return
@@ -82,11 +82,11 @@ def _describe(store: Store, campaign: Campaign, scratch: Path) -> None:
     if draft:
         content = draft.screened(scratch / "files.zip")
         if not any(one.label == content["files"] and one.is_whole(store) for one in listed):
-            parcels.send(store, scratch / "files.zip", FOLDER, content["files"])
+            checksummed.send(store, scratch / "files.zip", FOLDER, content["files"])
         for name, reason in list(content["left_out"].items())[:5]:
             _log.warning("warning: the storage keeps no copy of %r: %s", name, reason)
     (scratch / "json").write_bytes(gzip.compress(json.dumps({"format": 2, **content}).encode(), 3))
-    parcels.send(store, scratch / "json", FOLDER, f"{int(number) + 1}~{digest}")
+    checksummed.send(store, scratch / "json", FOLDER, f"{int(number) + 1}~{digest}")
 
 
 class _Draft:
@@ -178,7 +178,9 @@ def relocated(text: str, storage: str, manifest: str) -> str:
     return line("storage").sub(lambda _: lines, line("manifest").sub("", text[:cut], 1), 1) + text[cut:]
 
 
-def _descriptions(store: Store, listed: list[parcels.Parcel]) -> Iterator[parcels.Parcel]:
+def _descriptions(
+    store: Store, listed: list[checksummed.ChecksummedFile]
+) -> Iterator[checksummed.ChecksummedFile]:
     """The whole ones, newest first: by number, and then by the time in their tokens."""
     numbered = [one for one in listed if re.fullmatch(r"\d{1,9}~\w+", one.label)]
     numbered.sort(key=lambda one: (int(one.label.partition("~")[0]), one.path.rpartition("~")[2]))
@@ -186,16 +188,16 @@ def _descriptions(store: Store, listed: list[parcels.Parcel]) -> Iterator[parcel
 
 
 def is_described(store: Store) -> bool:
-    newest = next(_descriptions(store, parcels.listed(store, FOLDER)), None)
+    newest = next(_descriptions(store, checksummed.listed(store, FOLDER)), None)
     return newest is not None and not newest.label.endswith(f"~{_WITHDRAWN}")
 
 
 def read_description(store: Store, code: str = "") -> Description:
     """The newest, or the newest in which a group has the fingerprint `code`."""
-    for parcel in _descriptions(store, parcels.listed(store, FOLDER)):
-        if parcel.label.endswith(f"~{_WITHDRAWN}"):
+    for stored_file in _descriptions(store, checksummed.listed(store, FOLDER)):
+        if stored_file.label.endswith(f"~{_WITHDRAWN}"):
             break
-        found = _read(store, parcel)
+        found = _read(store, stored_file)
         if not code or any(code in (group.code, group.code_1) for group in found.spec.groups):
             return found
     if code:
@@ -210,12 +212,12 @@ def read_description(store: Store, code: str = "") -> Description:
     )
 
 
-def _read(store: Store, parcel: parcels.Parcel) -> Description:
+def _read(store: Store, stored_file: checksummed.ChecksummedFile) -> Description:
     """Somebody else may have written it. Its `[transfer]` could start a program here, so it is not heeded."""
-    url = store.url(parcel.path)
+    url = store.url(stored_file.path)
     try:
         with tempfile.TemporaryDirectory(prefix="srmflow-") as scratch:
-            parcel.fetch(store, Path(scratch, "json"))
+            stored_file.fetch(store, Path(scratch, "json"))
             with gzip.open(Path(scratch, "json")) as file:
                 stored = parse_json(file.read(_MAX_UNPACKED), url)
     except (OSError, EOFError, zlib.error) as error:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from srmflow.campaign import schema, shipping, software
-from srmflow.campaign.complaints import at
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
 from srmflow.manifest import names

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.campaign import lists
-from srmflow.campaign.complaints import at
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.templates import RESERVED
 from srmflow.errors import UsageError
 from srmflow.storage import urls

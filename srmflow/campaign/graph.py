@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from srmflow.campaign import groups, schema
-from srmflow.campaign.complaints import choices
 from srmflow.campaign.environment import Environments
+from srmflow.campaign.key_errors import choices
 from srmflow.campaign.model import Policy
 from srmflow.errors import UsageError
 from srmflow.tasks.samples import EVENTS, Sample

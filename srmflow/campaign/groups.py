@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.campaign import schema, shipping
-from srmflow.campaign.complaints import at, choices
 from srmflow.campaign.environment import Environments
+from srmflow.campaign.key_errors import at, choices
 from srmflow.campaign.model import Policy
 from srmflow.campaign.programs import check_program
 from srmflow.campaign.sources import columns

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from srmflow.campaign import printouts
-from srmflow.campaign.complaints import at
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.parse import read_text
 from srmflow.errors import UsageError
 from srmflow.storage.redact import mask

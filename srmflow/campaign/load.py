@@ -11,15 +11,15 @@ import msgspec
 
 from srmflow.campaign import groups, schema
 from srmflow.campaign.collisions import check_paths
-from srmflow.campaign.complaints import at
 from srmflow.campaign.graph import Graph
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.campaign.parse import parse_campaign
 from srmflow.campaign.sources import Sources
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
-from srmflow.tasks.ledger import Ledger, foresee
+from srmflow.tasks.ledger import Ledger, projected
 from srmflow.tasks.samples import Sample
 from srmflow.tasks.spec import Spec
 from srmflow.tasks.workflow import Workflow
@@ -39,7 +39,7 @@ def load_campaign(file: str | os.PathLike[str] = "srmflow.toml") -> Campaign:
 
 def check_tasks(spec: Spec) -> None:
     _check_size(spec)
-    check_paths(Workflow(spec, foresee(Ledger(), spec)))
+    check_paths(Workflow(spec, projected(Ledger(), spec)))
 
 
 def _with_stand_ins(sample: Sample) -> Sample:

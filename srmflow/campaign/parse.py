@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from srmflow.campaign import schema
-from srmflow.campaign.complaints import choices
+from srmflow.campaign.key_errors import choices
 from srmflow.errors import UsageError
 
 T = TypeVar("T")

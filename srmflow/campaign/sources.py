@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from srmflow.campaign import lists, printouts, schema
-from srmflow.campaign.complaints import at
 from srmflow.campaign.fileset import Dataset, read_fileset
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.templates import RESERVED
 from srmflow.errors import UsageError
 from srmflow.storage.redact import mask

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from string import Formatter
 
-from srmflow.campaign.complaints import choices
+from srmflow.campaign.key_errors import choices
 from srmflow.errors import UsageError
 
 RESERVED = ("event", "seed", "inputs", "input")

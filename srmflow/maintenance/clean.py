@@ -6,7 +6,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from srmflow.maintenance.audit.claims import recorded_paths
-from srmflow.maintenance.recorded import changed_since, read_holdings
+from srmflow.maintenance.recorded import changed_since, read_task_records
 from srmflow.manifest import names
 from srmflow.manifest.done import Expectation, State, verdict_of
 from srmflow.manifest.history import History, list_all
@@ -56,19 +56,21 @@ def find_leftovers(
 
     `force` is the user's word that no attempt is alive.
     """
-    holdings = read_holdings(store, list_all(store), progress)
-    found = set(find_debris(store, {*recorded_paths(holdings), *targets_of(workflow)}))
+    recorded_tasks = read_task_records(store, list_all(store), progress)
+    found = set(find_debris(store, {*recorded_paths(recorded_tasks), *targets_of(workflow)}))
     # The manifest comes last, so that an upload which was committed meanwhile is seen to be needed.
-    holdings = list({one.history.task: one for one in (*holdings, *changed_since(store, holdings))}.values())
-    for holding in holdings:
-        holding.refuse_newer(store)
+    recorded_tasks = list(
+        {one.history.task: one for one in (*recorded_tasks, *changed_since(store, recorded_tasks))}.values()
+    )
+    for stored in recorded_tasks:
+        stored.refuse_newer(store)
     finals = {leftover.final for leftover in found if leftover.kind == "upload"}
-    at_stake = [holding for holding in holdings if not finals.isdisjoint(recorded_paths([holding]))]
-    placed = _placed(store, [holding.history for holding in at_stake])
+    at_stake = [stored for stored in recorded_tasks if not finals.isdisjoint(recorded_paths([stored]))]
+    placed = _placed(store, [stored.history for stored in at_stake])
     finished = recorded_paths(one for one in at_stake if one.history in placed)
     needed = _uploads(record for one in at_stake if one.history not in placed for record in one.live)
     results = _uploads(record for one in at_stake if one.history.in_place for record in one.records.values())
-    untold = any(name.token in one.history.in_place for one in holdings for name in one.bad)
+    untold = any(name.token in one.history.in_place for one in recorded_tasks for name in one.bad)
     cleaning = Cleaning([], [], [], [])
     for leftover in sorted(one for one in found if one.path not in needed):
         # Where there is no rename, an old result keeps its upload name. A bad record does not say which.

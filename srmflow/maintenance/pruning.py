@@ -8,14 +8,14 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.maintenance.clean import SAFE_AGE, Cleaning, Leftover
-from srmflow.runners import roster
+from srmflow.runners import running_jobs
 from srmflow.runners.condor import dag_state
 from srmflow.runners.folder import SHARED, plan_folders
 from srmflow.storage.backend import Entry
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import survey
 from srmflow.tasks.workflow import Workflow
-from srmflow.worker import checkpoint, parcels, software
+from srmflow.worker import checkpoint, checksummed, software
 from srmflow.worker.job import JOB_FILE
 
 
@@ -26,7 +26,7 @@ def old_plans(campaign: Campaign, older_than: float) -> tuple[list[Path], list[P
         folder
         for folder in folders[:-1]
         if time.time() - folder.stat().st_mtime >= older_than
-        and not (dag_state.may_live(folder) or roster.is_attended(folder))
+        and not (dag_state.may_live(folder) or running_jobs.is_attended(folder))
     ]
     return old, [folder for folder in folders if folder not in old]
 
@@ -74,14 +74,14 @@ def _spent_checkpoints(store: Store, workflow: Workflow) -> Iterator[Leftover]:
 
 def _unused_software(store: Store, users: Sequence[str]) -> Iterator[Leftover]:
     """`users` are texts that name software by its digest."""
-    for parcel in parcels.listed(store, software.FOLDER):
-        if (entry := store.stat(parcel.path)) is None:
+    for stored_file in checksummed.listed(store, software.FOLDER):
+        if (entry := store.stat(stored_file.path)) is None:
             continue
-        if entry.size != parcel.content.size:
-            if (torn := _leftover(store, parcel.path, "upload", entry)).age >= SAFE_AGE:
+        if entry.size != stored_file.content.size:
+            if (torn := _leftover(store, stored_file.path, "upload", entry)).age >= SAFE_AGE:
                 yield torn
-        elif not any(parcel.label in text for text in users):
-            yield _leftover(store, parcel.path, "software", entry)
+        elif not any(stored_file.label in text for text in users):
+            yield _leftover(store, stored_file.path, "software", entry)
 
 
 def _leftover(store: Store, path: str, kind: str, entry: Entry) -> Leftover:

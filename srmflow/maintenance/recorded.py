@@ -25,7 +25,7 @@ class Staged(NamedTuple):
     adler32: str
 
 
-class Holding(NamedTuple):
+class TaskRecords(NamedTuple):
     """A task's entries, with its records read."""
 
     history: History
@@ -44,26 +44,28 @@ class Holding(NamedTuple):
                 raise error
 
 
-def read_holdings(store: Store, histories: Iterable[History], progress: Progress = silent) -> list[Holding]:
+def read_task_records(
+    store: Store, histories: Iterable[History], progress: Progress = silent
+) -> list[TaskRecords]:
     """In the natural order of their tasks."""
     ordered = sorted(histories, key=lambda history: natural(history.task))
     return tracked(store, lambda history: _read(store, history), ordered, progress)
 
 
-def changed_since(store: Store, holdings: Iterable[Holding]) -> list[Holding]:
+def changed_since(store: Store, recorded_tasks: Iterable[TaskRecords]) -> list[TaskRecords]:
     """The tasks that have new entries, as they are now."""
-    return read_holdings(store, set(list_all(store)) - {holding.history for holding in holdings})
+    return read_task_records(store, set(list_all(store)) - {stored.history for stored in recorded_tasks})
 
 
-def _read(store: Store, history: History) -> Holding:
-    holding = Holding(history, {}, {})
+def _read(store: Store, history: History) -> TaskRecords:
+    stored = TaskRecords(history, {}, {})
     for name in history.records:
         try:
             record = read_record(store, history, name)
-            holding.records[name] = replace(record, about={"staged": _staged(record)})
+            stored.records[name] = replace(record, about={"staged": _staged(record)})
         except BadRecord as error:
-            holding.bad[name] = error
-    return holding
+            stored.bad[name] = error
+    return stored
 
 
 def _staged(record: Record) -> list[Staged]:

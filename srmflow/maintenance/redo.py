@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from srmflow.errors import UsageError
-from srmflow.maintenance.recorded import Holding, read_holdings
+from srmflow.maintenance.recorded import TaskRecords, read_task_records
 from srmflow.manifest.history import list_all, retire
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select
@@ -53,9 +53,9 @@ def redo(
         standing = [history for history in standing if history.task in state.stale_itself]
         heirs = set(state.stale) - state.stale_itself
         waiting = tuple(name for one in chosen if one.group.is_events for name in one.ids() if name in heirs)
-    holdings = read_holdings(store, standing, lambda done, total: progress(done, 2 * total))
-    for holding in holdings:
-        holding.refuse_newer(store)
+    recorded_tasks = read_task_records(store, standing, lambda done, total: progress(done, 2 * total))
+    for stored in recorded_tasks:
+        stored.refuse_newer(store)
     saved = [] if stale else checkpoint.of_all_tasks(store)
     ids = {task for series in chosen for task in series.ids()} if saved else set()
     checkpoints = {path: task for task, path, _ in saved if task in ids}
@@ -63,12 +63,12 @@ def redo(
         store.map(store.remove, checkpoints)
         tracked(
             store,
-            lambda holding: retire(store, holding.history, "redo --stale" if stale else "redo"),
-            holdings,
+            lambda stored: retire(store, stored.history, "redo --stale" if stale else "redo"),
+            recorded_tasks,
             lambda done, total: progress(total + done, 2 * total),
         )
-    retired = tuple(holding.history.task for holding in holdings)
-    return Redo(retired, sum(map(_size, holdings)), waiting, tuple(dict.fromkeys(checkpoints.values())))
+    retired = tuple(stored.history.task for stored in recorded_tasks)
+    return Redo(retired, sum(map(_size, recorded_tasks)), waiting, tuple(dict.fromkeys(checkpoints.values())))
 
 
 def _recorded_tasks(store: Store) -> list[Series]:
@@ -86,7 +86,7 @@ def _recorded_tasks(store: Store) -> list[Series]:
     ]
 
 
-def _size(holding: Holding) -> int:
-    name = holding.history.unrivalled
-    records = [holding.records[name]] if name in holding.records else holding.live[:1]
+def _size(stored: TaskRecords) -> int:
+    name = stored.history.unrivalled
+    records = [stored.records[name]] if name in stored.records else stored.live[:1]
     return sum(file.size for record in records for file in record.files)

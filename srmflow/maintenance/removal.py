@@ -11,7 +11,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, UsageError
 from srmflow.maintenance.clean import find_debris, targets_of
-from srmflow.maintenance.recorded import read_holdings
+from srmflow.maintenance.recorded import read_task_records
 from srmflow.manifest import names
 from srmflow.manifest.history import list_all
 from srmflow.monitoring.task_states import observe
@@ -63,9 +63,9 @@ def find_all(store: Store, workflow: Workflow | None, progress: Progress = silen
         raise UsageError(f"{store.root} also holds the campaign {owner!r}", "Remove it with that one's file.")
     recorded: dict[str, set[transfer.Content]] = defaultdict(set)
     uploads, adopted = set(), set()
-    for holding in read_holdings(store, list_all(store), progress):
-        holding.refuse_newer(store)
-        for file in (file for record in holding.records.values() for file in record.files):
+    for stored in read_task_records(store, list_all(store), progress):
+        stored.refuse_newer(store)
+        for file in (file for record in stored.records.values() for file in record.files):
             recorded[file.path].add(transfer.Content(file.size, file.adler32))
             uploads.add(file.upload)
             adopted.update([] if file.upload else [file.path])

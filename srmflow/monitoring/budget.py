@@ -9,7 +9,7 @@ from srmflow.campaign.model import Campaign, Policy
 from srmflow.monitoring import progress
 from srmflow.monitoring.advice import Advice, advise
 from srmflow.monitoring.progress import duration
-from srmflow.monitoring.task_states import Situation, is_failure
+from srmflow.monitoring.task_states import CampaignStatus, is_failure
 from srmflow.monitoring.usage import Usage
 from srmflow.preflight.lifetime import Need, lifetimes
 from srmflow.runners.condor.environment import uses_grid
@@ -45,7 +45,7 @@ class Budget(NamedTuple):
     warnings: list[str]
 
 
-def budget(campaign: Campaign, now: Situation, clock: float) -> Budget:
+def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
     used: dict[str, list[Usage]] = defaultdict(list)
     for usage in (usage for step in now.usages for usage in step.usages):
         used[usage.series].append(usage)

@@ -11,7 +11,7 @@ from srmflow.manifest.history import exclusion_reason, list_history
 from srmflow.monitoring.failures import Failures, group_failures
 from srmflow.monitoring.machines import Suspect, suspects
 from srmflow.monitoring.reasons import Reason, reasons
-from srmflow.monitoring.task_states import SETTLED, Situation, observe, situate
+from srmflow.monitoring.task_states import SETTLED, CampaignStatus, observe, read_status
 from srmflow.planning.selection import select
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Spec
@@ -24,7 +24,7 @@ _QUESTIONS = 10
 
 @dataclass(frozen=True)
 class Diagnosis:
-    situation: Situation
+    status: CampaignStatus
     failures: list[Failures]
     machines: list[Suspect]
     reasons: list[Reason]
@@ -33,10 +33,10 @@ class Diagnosis:
 def diagnose(campaign: Campaign, patterns: Sequence[str] = ()) -> Diagnosis:
     transfer = campaign.spec.transfer
     spec = replace(campaign.spec, transfer=replace(transfer, timeout=min(transfer.timeout, _CALL_SECONDS)))
-    return explain(situate(replace(campaign, spec=spec), observe(campaign)), patterns)
+    return explain(read_status(replace(campaign, spec=spec), observe(campaign)), patterns)
 
 
-def explain(now: Situation, patterns: Sequence[str] = ()) -> Diagnosis:
+def explain(now: CampaignStatus, patterns: Sequence[str] = ()) -> Diagnosis:
     """The tasks that are named, or else all that failed or are unfinished."""
     tasks = select(now.workflow.series, patterns) if patterns else list(now.workflow)
     failures, machines = _failures_of(now, [task.id for task in tasks])
@@ -46,7 +46,7 @@ def explain(now: Situation, patterns: Sequence[str] = ()) -> Diagnosis:
     return Diagnosis(now, failures, machines, reasons(now, asked, found_out))
 
 
-def _failures_of(now: Situation, tasks: Collection[str]) -> tuple[list[Failures], list[Suspect]]:
+def _failures_of(now: CampaignStatus, tasks: Collection[str]) -> tuple[list[Failures], list[Suspect]]:
     """The failures of some tasks, and the bad machines that had a part in them."""
     wanted = {task for task in tasks if now.states[task] != "excluded"}
     machines = [bad for bad in suspects(now.activity.journals.values()) if bad.tasks & wanted]
@@ -54,7 +54,7 @@ def _failures_of(now: Situation, tasks: Collection[str]) -> tuple[list[Failures]
     return group_failures(results, now.survey.done if now.survey else (), machines), machines
 
 
-def _why_idle(now: Situation, tasks: Sequence[Task]) -> dict[str, str]:
+def _why_idle(now: CampaignStatus, tasks: Sequence[Task]) -> dict[str, str]:
     """The jobs of one step and attempt ask for the same, so one of them answers for all."""
     alike: dict[tuple[str, int], list[str]] = defaultdict(list)
     for task in tasks:

@@ -16,7 +16,7 @@ from srmflow.monitoring.reasons import whereabouts
 from srmflow.monitoring.task_states import Activity, observe
 from srmflow.planning.access import opened
 from srmflow.planning.selection import select
-from srmflow.runners import journal, roster
+from srmflow.runners import journal, running_jobs
 from srmflow.runners.condor.layout import node_name
 from srmflow.runners.condor.scheduler import QueuedJob
 from srmflow.runners.condor.tail import STREAMS, Tail
@@ -93,7 +93,7 @@ def _running(campaign: Campaign, now: Activity, job: QueuedJob, tell: Tell, foll
             stack.enter_context(closing(Tail(campaign, job, stream, folder)))
             for stream in (STREAMS if job.id else ())
         ]
-        logs = [roster.log_file(plan, job.tasks[0], job.attempt) for plan in now.runs]
+        logs = [running_jobs.log_file(plan, job.tasks[0], job.attempt) for plan in now.runs]
         files = [[tail.fetched, *tail.at_home()] for tail in tails] or [[*filter(Path.exists, logs)][-1:]]
         if not follow:
             troubles = [tail.wait() for tail in tails if not any(f.stat().st_size for f in tail.at_home())]
@@ -147,7 +147,7 @@ def _files_of(activity: Activity, attempt: Result) -> list[Path]:
     logs = _logs_by_node(plan)
 
     def of(task: str) -> list[Path]:
-        return logs.get(node_name([task]).rstrip("~")) or logs.get(roster.log_stem(task), [])
+        return logs.get(node_name([task]).rstrip("~")) or logs.get(running_jobs.log_stem(task), [])
 
     found = of(attempt.task) or of(journal.first_of_job(plan, attempt))
     if not found or not attempt.host:

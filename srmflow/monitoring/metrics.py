@@ -10,7 +10,7 @@ import msgspec
 
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import BadRecord
-from srmflow.runners.drafts import replace_text
+from srmflow.runners.atomic_write import atomic_write
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
 from srmflow.worker.metrics import total
@@ -47,7 +47,7 @@ def summed_metrics(store: Store, survey: Survey, cache: Path) -> Iterator[Sums]:
             store.map(read, new)
         finally:
             with suppress(OSError):
-                replace_text(cache, json.dumps({one: known[one] for one in tokens.values() if one in known}))
+                atomic_write(cache, json.dumps({one: known[one] for one in tokens.values() if one in known}))
     for name, tasks in done.items():
         parts = [known[tokens[task]] for task in tasks if known.get(tokens[task])]
         yield Sums(name, len(tasks), len(parts), total(parts))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from srmflow.monitoring.task_states import STATES, UNKNOWN, Situation
+from srmflow.monitoring.task_states import STATES, UNKNOWN, CampaignStatus
 from srmflow.worker.result import Result
 
 COUNTS = (*STATES, UNKNOWN, "stale", "total")
@@ -32,7 +32,7 @@ class Pace(NamedTuple):
     seconds_left: float | None
 
 
-def rows(now: Situation) -> list[Row]:
+def rows(now: CampaignStatus) -> list[Row]:
     """One for each step and window, and for each level of its batches."""
     stale = set(now.survey.stale if now.survey else ())
     found = []
@@ -56,7 +56,7 @@ def at_most(limit: int, some: Sequence[Row]) -> Sequence[Row]:
     return [Row(step, step, {}, total(row for row in some if row.step == step)) for step in steps]
 
 
-def pace(now: Situation, clock: float) -> Pace:
+def pace(now: CampaignStatus, clock: float) -> Pace:
     """There is an estimate only while a plan goes on starting jobs."""
     activity = now.activity
     live = activity.live

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from srmflow.manifest.done import State
 from srmflow.monitoring.progress import duration
-from srmflow.monitoring.task_states import UNKNOWN, Situation
+from srmflow.monitoring.task_states import UNKNOWN, CampaignStatus
 from srmflow.runners.condor.scheduler import QueuedJob
 from srmflow.tasks.series import Task
 from srmflow.tasks.survey import Survey
@@ -34,7 +34,7 @@ class Reason(NamedTuple):
     tasks: list[str]
 
 
-def reasons(now: Situation, tasks: Iterable[Task], found_out: Mapping[str, str]) -> list[Reason]:
+def reasons(now: CampaignStatus, tasks: Iterable[Task], found_out: Mapping[str, str]) -> list[Reason]:
     """Tasks that share a reason share an entry, and failed tasks get none. `found_out` is by task."""
     stale = set(now.survey.stale if now.survey else ())
     alike: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -62,7 +62,7 @@ def whereabouts(job: QueuedJob, clock: float) -> str:
     return f"{who} has been running on {job.host or 'a machine'} for {duration(max(0, clock - job.since))}"
 
 
-def _why_done(now: Situation, stale: bool) -> str:
+def _why_done(now: CampaignStatus, stale: bool) -> str:
     if stale:
         return "made by older code or from older inputs. `srmflow redo --stale` has it computed again"
     return "the storage holds its record and its outputs" if now.survey else "so says its journal"
@@ -74,7 +74,7 @@ def _why_held(job: QueuedJob) -> str:
     return f"{job.hold_reason}. srmflow will end the job, and count it as a failed attempt"
 
 
-def _why_missing(now: Situation, survey: Survey, task: Task) -> str:
+def _why_missing(now: CampaignStatus, survey: Survey, task: Task) -> str:
     if short := survey.readiness(task).short:
         return f"it waits for its parents: {short} (min_complete = {task.group.min_complete})"
     if now.activity.has_planned(task.id):

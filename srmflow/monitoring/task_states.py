@@ -11,13 +11,13 @@ from srmflow.manifest.record import BadRecord
 from srmflow.monitoring.metrics import CACHE, Sums, summed_metrics
 from srmflow.monitoring.usage import StepUsage, measure
 from srmflow.planning.access import opened
-from srmflow.runners import breaker, journal, roster
+from srmflow.runners import breaker, journal, running_jobs
 from srmflow.runners.condor import dag_state, layout, scheduler
 from srmflow.runners.condor.scheduler import QueuedJob
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.tape import recall
 from srmflow.storage.faults import StorageError
-from srmflow.tasks.ledger import Ledger, foresee
+from srmflow.tasks.ledger import Ledger, projected
 from srmflow.tasks.survey import Survey, survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.job import JOB_FILE, Job
@@ -109,11 +109,11 @@ def observe(campaign: Campaign) -> Activity:
         cluster, jobs = scheduler.live_cluster(campaign), scheduler.queue(campaign)
     except SchedulerError as error:
         silence = error.message if submitted else ""
-    runs = list(filter(roster.is_attended, folders))
+    runs = list(filter(running_jobs.is_attended, folders))
     jobs += [
         QueuedJob("", job.tasks, "running", job.started, job.host, job.attempt)
         for folder in runs
-        for job in roster.running(folder)
+        for job in running_jobs.running(folder)
     ]
     journals = {folder: results for folder in folders if (results := journal.read_journal(folder))}
     dags = list(filter(dag_state.may_live, submitted)) if cluster is not None or silence else []
@@ -124,14 +124,14 @@ def observe(campaign: Campaign) -> Activity:
         return Activity(journals, jobs, cluster, silence, waiting=waiting)
     cut_short = dag_state.cut_short(plan) if cluster is None else ""
     from_elsewhere = cluster is not None and not dags
-    planned = roster.tasks(plan) if (dags or runs or cut_short) and not from_elsewhere else None
+    planned = running_jobs.tasks(plan) if (dags or runs or cut_short) and not from_elsewhere else None
     current, stopped = journals.get(plan, []), breaker.stopped(plan)
     ends = (cut_short, breaker.stopped_series(plan))
     return Activity(journals, jobs, cluster, silence, current, stopped, waiting, runs, planned, *ends)
 
 
 @dataclass(frozen=True)
-class Situation:
+class CampaignStatus:
     """All that the storage, the scheduler and the journal say of a campaign at one time."""
 
     workflow: Workflow
@@ -190,26 +190,26 @@ class Situation:
         return gaps
 
 
-def surveyed(campaign: Campaign, activity: Activity, sample: int | None) -> Situation:
+def surveyed(campaign: Campaign, activity: Activity, sample: int | None) -> CampaignStatus:
     """Raises StorageError. With a `sample`, the finished tasks are measured, and their metrics summed."""
     with opened(campaign) as (store, workflow):
         state = survey(store, workflow)
         if sample is None:
-            return Situation(workflow, activity, state)
+            return CampaignStatus(workflow, activity, state)
         usages = [*measure(store, state, activity.results, sample)]
         sums = [*summed_metrics(store, state, campaign.state_dir / campaign.spec.name / CACHE)]
-        return Situation(workflow, activity, state, usages=usages, metrics=sums)
+        return CampaignStatus(workflow, activity, state, usages=usages, metrics=sums)
 
 
-def situate(campaign: Campaign, activity: Activity, sample: int | None = None) -> Situation:
+def read_status(campaign: Campaign, activity: Activity, sample: int | None = None) -> CampaignStatus:
     """Ask the storage. If it cannot answer, the last plan says which tasks there are."""
     try:
         return surveyed(campaign, activity, sample)
     except (StorageError, BadRecord) as error:
         planned = [folder / JOB_FILE for folder in activity.journals if (folder / JOB_FILE).exists()]
         ledger = Job(planned[-1]).workflow.ledger if planned else Ledger()
-        workflow = Workflow(campaign.spec, foresee(ledger, campaign.spec))
-        return Situation(workflow, activity, None, f"{error.message.rstrip('.')}. {error.remedy}")
+        workflow = Workflow(campaign.spec, projected(ledger, campaign.spec))
+        return CampaignStatus(workflow, activity, None, f"{error.message.rstrip('.')}. {error.remedy}")
 
 
 def is_failure(result: Result) -> bool:

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from srmflow.campaign.model import Campaign
-from srmflow.monitoring.task_states import Activity, Situation, observe, situate
+from srmflow.monitoring.task_states import Activity, CampaignStatus, observe, read_status
 
 SURVEY_SECONDS = 600
 _SAMPLE = 48
 """Records of each step, where no journal has measured its tasks."""
 
 
-def follow(campaign: Campaign, interval: float) -> Iterator[Situation]:
+def follow(campaign: Campaign, interval: float) -> Iterator[CampaignStatus]:
     """Ends with a fresh survey once no DAG or `run` is at work, and at once if none is known."""
-    surveyed, asked = situate(campaign, observe(campaign), _SAMPLE), time.monotonic()
+    surveyed, asked = read_status(campaign, observe(campaign), _SAMPLE), time.monotonic()
     yield surveyed
     live = surveyed.activity.live
     while live:
@@ -22,11 +22,11 @@ def follow(campaign: Campaign, interval: float) -> Iterator[Situation]:
         activity = observe(campaign)
         live = activity.live or bool(activity.scheduler_error)  # it may be restarting
         if not live or time.monotonic() - asked > SURVEY_SECONDS:
-            surveyed, asked = situate(campaign, activity, _SAMPLE), time.monotonic()
+            surveyed, asked = read_status(campaign, activity, _SAMPLE), time.monotonic()
         yield carried_on(surveyed, activity)
 
 
-def carried_on(surveyed: Situation, activity: Activity) -> Situation:
+def carried_on(surveyed: CampaignStatus, activity: Activity) -> CampaignStatus:
     known = surveyed.activity.journals
     news = (one for plan, journal in activity.journals.items() for one in journal[len(known.get(plan, ())) :])
     finished = frozenset(result.task for result in news if result.status in ("done", "skipped"))

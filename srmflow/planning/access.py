@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from srmflow.campaign.complaints import at
 from srmflow.campaign.description import described_campaign
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.load import check_tasks, load_campaign
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SrmflowError, UsageError
@@ -47,7 +47,7 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str]) -> Workflow:
     stored = ledger.load(store)
     if not spec.described and any(sample.upstream for sample in spec.samples):
         spec = _with_upstreams(spec, stored, [*readers, spec.storage])
-    return Workflow(spec, ledger.foresee(stored, spec))
+    return Workflow(spec, ledger.projected(stored, spec))
 
 
 def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -> Spec:

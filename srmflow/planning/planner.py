@@ -8,7 +8,7 @@ from srmflow.errors import UsageError
 from srmflow.planning.access import opened
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.storage.store import Store
-from srmflow.tasks.ledger import Ledger, foresee
+from srmflow.tasks.ledger import Ledger, projected
 from srmflow.tasks.survey import Survey, survey
 from srmflow.tasks.takeover import find_claims
 from srmflow.tasks.workflow import Workflow
@@ -41,7 +41,7 @@ def _check_paths_again(workflow: Workflow) -> None:
 def plan_all(campaign: Campaign) -> Plan:
     spec = campaign.spec
     if all(sample.source == "count" for sample in spec.samples):
-        return make_plan(campaign, Workflow(spec, foresee(Ledger(), spec)), None)
+        return make_plan(campaign, Workflow(spec, projected(Ledger(), spec)), None)
     with opened(campaign) as (_, workflow):  # only the ledger knows how many events a list has become
         _check_paths_again(workflow)
         return make_plan(campaign, workflow, None)

@@ -9,7 +9,7 @@ from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import BadRecord, NewerFormat
 from srmflow.manifest.shortcut import plainly_done
 from srmflow.storage.store import Store
-from srmflow.tasks.listings import BY_NAME_IN_PART, list_histories, sight_with
+from srmflow.tasks.listings import BY_NAME_IN_PART, list_histories, list_series_with
 from srmflow.tasks.series import Series
 from srmflow.tasks.spec import EVENTS, Group, Output
 
@@ -20,10 +20,10 @@ def missing_ids(store: Store, ids: Sequence[int]) -> list[int]:
     cases: list[Case] = [(history, Expectation(), {}) for history in histories]
     if outputs := _guess_outputs(store, histories):
         series = Series(Group(EVENTS, (), outputs), EVENTS, {}, ids)
-        sightings = sight_with(store, Series.render, [series], BY_NAME_IN_PART)[0]
+        listings = list_series_with(store, Series.render, [series], BY_NAME_IN_PART)[0]
         cases = [
             (history, Expectation(targets if plainly_done(history, targets, seen) else ()), seen)
-            for history, targets, seen in sightings
+            for history, targets, seen in listings
         ]
     missing = []
     for number, (history, _, _), verdict in zip(ids, cases, judge(store, cases), strict=True):

@@ -17,7 +17,7 @@ def take_over(store: Store, file: Path, storage: str | None, code: str = "") -> 
     """Returns what was written, and notes. A new `storage` gets the seeds, and the inputs of the old one."""
     found = read_description(store, code)
     written, notes = rebuild(store, found, file, storage)
-    workflow = Workflow(found.spec, ledger.foresee(ledger.load(store), found.spec))
+    workflow = Workflow(found.spec, ledger.projected(ledger.load(store), found.spec))
     if storage:
         failures = copy_ground(store, workflow, urls.resolve(storage, file.absolute().parent))
         notes += [f"the input {one.url} was not copied: {one.detail}" for one in failures]

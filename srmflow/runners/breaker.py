@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from srmflow.runners.drafts import replace_text
+from srmflow.runners.atomic_write import atomic_write
 from srmflow.tasks.series import group_of
 from srmflow.tasks.spec import EVENTS
 from srmflow.worker.causes import CAUSES
@@ -153,7 +153,7 @@ def _may_be_a_minority(failures: Sequence[Result], running: Sequence[Running], m
 
 
 def stop(plan_folder: Path, sentence: str) -> None:
-    replace_text(plan_folder / _STOPPED, sentence + "\n")
+    atomic_write(plan_folder / _STOPPED, sentence + "\n")
 
 
 def stop_series(plan_folder: Path, tripped: Trip) -> None:

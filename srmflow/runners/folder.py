@@ -14,9 +14,9 @@ from srmflow.campaign.model import Campaign
 from srmflow.campaign.shipping import left_behind
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
-from srmflow.runners import roster
-from srmflow.runners.bundle import write_bundle
+from srmflow.runners import running_jobs
 from srmflow.runners.software import store_software
+from srmflow.runners.worker_executable import write_bundle
 from srmflow.worker.job import JOB_FILE, job_text, ship_folder
 
 WORKER = "srmflow-worker"
@@ -45,7 +45,7 @@ def new_plan_folder(plan: Plan) -> Iterator[tuple[Path, Path]]:
         (draft / JOB_FILE).write_text(
             job_text(plan.workflow, plan.survey.claims if plan.survey else None, plan.remake)
         )
-        roster.note_tasks(draft, (task for node in plan.nodes for task in node.tasks))
+        running_jobs.note_tasks(draft, (task for node in plan.nodes for task in node.tasks))
         for group in {node.group for node in plan.nodes}:
             snapshot(plan.campaign, group, draft / ship_folder(group), partial(_copy_shared, home / SHARED))
         yield draft, home / name

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 from srmflow.errors import UsageError
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
-from srmflow.runners import breaker, journal, roster
+from srmflow.runners import breaker, journal, running_jobs
 from srmflow.runners.delivery import deliver_here
 from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.retry import try_again
@@ -25,7 +25,7 @@ from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs, exposed_groups
 from srmflow.worker.job import JOB_FILE
 from srmflow.worker.result import RESULT_FILE, Result, machine, read_results
-from srmflow.worker.slot import Order
+from srmflow.worker.slot import JobRequest
 
 _GLANCE_SECONDS = 0.2
 """How far the echo, and what `status` sees, may lag behind."""
@@ -33,7 +33,7 @@ _GLANCE_SECONDS = 0.2
 
 class _Job(NamedTuple):
     node: int
-    shown: roster.LocalJob
+    shown: running_jobs.LocalJob
     slot: Slot
     scratch: tempfile.TemporaryDirectory[str]
     log: BinaryIO | None
@@ -46,7 +46,7 @@ def run_plan(plan: Plan, jobs: int, progress: Progress, *, echo: bool = False) -
         (draft / "logs").mkdir()
         deliver_here(plan, draft)
     run = _Run(plan, folder, echo)
-    with run.writing(), roster.attended(folder):
+    with run.writing(), running_jobs.attended(folder):
         run.until_ended(jobs, progress)
     if run.trouble:
         raise UsageError(
@@ -78,7 +78,7 @@ class _Run:
         self.tape = recall.RecallState(set(), set())
         self.gated: list[int] = []
         self.series = breaker.count_series(node.tasks[0] for node in self.plan.nodes)
-        self.noted: list[roster.LocalJob] = []
+        self.noted: list[running_jobs.LocalJob] = []
         self.noted_at = 0.0
 
     @contextmanager
@@ -154,19 +154,21 @@ class _Run:
         node = self.plan.nodes[index]
         limit = self.plan.campaign.policies[node.group].max_runtime
         options = ["--attempt", str(attempt), "--max-runtime", f"{limit:.3f}"]
-        log = roster.log_file(self.folder, node.tasks[0], attempt)
+        log = running_jobs.log_file(self.folder, node.tasks[0], attempt)
         log.write_bytes(b"")
         self.free = self.free or [Slot(self.folder)]
         scratch = tempfile.TemporaryDirectory(prefix="srmflow-", ignore_cleanup_errors=True)
-        shown = roster.LocalJob(node.tasks, attempt, machine(), time.time())
+        shown = running_jobs.LocalJob(node.tasks, attempt, machine(), time.time())
         job = _Job(index, shown, self.free.pop(), scratch, log.open("rb") if self.echo else None)
-        request = Order(["job", str(self.folder / JOB_FILE), *options, *node.tasks], scratch.name, str(log))
+        request = JobRequest(
+            ["job", str(self.folder / JOB_FILE), *options, *node.tasks], scratch.name, str(log)
+        )
         self.running[pool.submit(job.slot.run, request)] = job
 
     def _note_running(self) -> None:
         jobs = [job.shown for job in self.running.values()]
         if jobs != self.noted and time.monotonic() - self.noted_at > _GLANCE_SECONDS:
-            roster.note_running(self.folder, jobs)
+            running_jobs.note_running(self.folder, jobs)
             self.noted, self.noted_at = jobs, time.monotonic()
 
     def _echo(self) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from srmflow.runners.folder import WORKER
-from srmflow.worker.slot import Order
+from srmflow.worker.slot import JobRequest
 
 _PATHS = ("X509_USER_PROXY", "X509_CERT_DIR", "BEARER_TOKEN_FILE", "SRMFLOW_GFAL2_SETUP")
 
@@ -33,7 +33,7 @@ class Slot:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, request: Order) -> int:
+    def run(self, request: JobRequest) -> int:
         """The job's exit status, or minus its signal. The slot may have ended with it."""
         assert self._process.stdin
         assert self._process.stdout

@@ -4,15 +4,15 @@ import logging
 import tempfile
 from pathlib import Path
 
-from srmflow.campaign.complaints import at
 from srmflow.campaign.description import software_of
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.software import contents, digest
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 from srmflow.storage import transfer
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Software
-from srmflow.worker import archives, parcels
+from srmflow.worker import archives, checksummed
 from srmflow.worker.software import FOLDER, stored
 
 _log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def _upload(store: Store, software: Software) -> None:
                 raise UsageError(f"cannot pack it: {error}", "Set TMPDIR to a folder with room.") from None
         elif software.kind != "file":
             archives.check(source, software.kind)
-        parcel = parcels.send(store, local, FOLDER, software.digest)
+        stored_file = checksummed.send(store, local, FOLDER, software.digest)
     if digest(source) != software.digest:
-        transfer.discard(store, parcel.path)
+        transfer.discard(store, stored_file.path)
         raise UsageError("it changed while it was being stored", "Let that work end, and try again.")

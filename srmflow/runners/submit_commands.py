@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from srmflow.campaign.complaints import at, choices
+from srmflow.campaign.key_errors import at, choices
 from srmflow.campaign.model import SubmitValue
 from srmflow.campaign.submit_keys import TRANSLATED, caution
 from srmflow.campaign.templates import checked

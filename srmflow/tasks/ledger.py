@@ -233,7 +233,7 @@ def _read(store: Store, digest: str, path: str) -> dict[str, Any]:
     return entry
 
 
-def foresee(ledger: Ledger, spec: Spec) -> Ledger:
+def projected(ledger: Ledger, spec: Spec) -> Ledger:
     """The ledger as it will be once it covers `spec`. Writes nothing."""
     if entry := addition(ledger, spec):
         ledger.add(entry)

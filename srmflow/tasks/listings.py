@@ -31,7 +31,7 @@ _Wave = list[tuple[str, list[str]]]
 """Folders, each with the paths that are wanted from it."""
 
 
-class Sighting(NamedTuple):
+class TaskListing(NamedTuple):
     """A task's entries in the manifest, and the files that stand at its paths."""
 
     history: History
@@ -39,7 +39,7 @@ class Sighting(NamedTuple):
     seen: dict[str, int]
 
 
-class Sightings:
+class SeriesListing:
     """Of each task of one series."""
 
     def __init__(
@@ -52,14 +52,14 @@ class Sightings:
         self._names = [render(series, output.name) for output in self._outputs]
         self._found = found
 
-    def __iter__(self) -> Iterator[Sighting]:
+    def __iter__(self) -> Iterator[TaskListing]:
         return map(self.at, range(len(self.ids)))
 
-    def at(self, index: int) -> Sighting:
+    def at(self, index: int) -> TaskListing:
         columns = zip(self._paths, self._outputs, self._names)
         targets = [Target(path[index], output.optional, name[index]) for path, output, name in columns]
         history = shortcut.history(self.ids[index], self._listed[index])
-        return Sighting(history, targets, self._found.seen(targets))
+        return TaskListing(history, targets, self._found.seen(targets))
 
     def sieve(self, done: shortcut.Records) -> list[int]:
         """Enter the events that are plainly done, and return the indices of the others."""
@@ -99,13 +99,15 @@ def _places(series: Series) -> Iterator[tuple[str, Sequence[object]]]:
         start = stop
 
 
-def sight(store: Store, workflow: Workflow, all_series: Sequence[Series]) -> list[Sightings]:
+def list_series(store: Store, workflow: Workflow, all_series: Sequence[Series]) -> list[SeriesListing]:
     whole = sum(map(len, all_series)) == len(workflow)
     by_name = BY_NAME if whole else max(BY_NAME_IN_PART, len(workflow) // ENTRIES_PER_STAT)
-    return sight_with(store, workflow.render, all_series, by_name)
+    return list_series_with(store, workflow.render, all_series, by_name)
 
 
-def sight_with(store: Store, render: _Render, all_series: Sequence[Series], by_name: int) -> list[Sightings]:
+def list_series_with(
+    store: Store, render: _Render, all_series: Sequence[Series], by_name: int
+) -> list[SeriesListing]:
     listings = store.start(lambda: _list_manifest(store, all_series))
     paths = [[render(series, output.to) for output in series.outputs] for series in all_series]
     early: list[str] = []
@@ -120,9 +122,9 @@ def sight_with(store: Store, render: _Render, all_series: Sequence[Series], by_n
     manifest = listings()
     answered = store.start(lambda: found.ask(waves))
     listed = _by_series(manifest, all_series)
-    sightings = [Sightings(render, *each, found) for each in zip(all_series, listed, paths)]
+    series_listings = [SeriesListing(render, *each, found) for each in zip(all_series, listed, paths)]
     answered()
-    return sightings
+    return series_listings
 
 
 class _Found:

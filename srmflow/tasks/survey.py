@@ -15,7 +15,7 @@ from srmflow.manifest.shortcut import Records
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.ledger import lacks_entry
-from srmflow.tasks.listings import Sightings, list_histories, sight
+from srmflow.tasks.listings import SeriesListing, list_histories, list_series
 from srmflow.tasks.members import masked
 from srmflow.tasks.readiness import Readiness, Standing
 from srmflow.tasks.series import Series, Task
@@ -93,11 +93,11 @@ def survey_part(
     The steps whose prefixes are `on_trust` need no ancestors: a record of today's code will do.
     """
     result = Survey(workflow, Fingerprints(store, workflow))
-    for series, sightings in zip(all_series, sight(store, workflow, all_series)):
-        indices = sightings.sieve(result.done) if series.group.is_events else range(len(series))
+    for series, listings in zip(all_series, list_series(store, workflow, all_series)):
+        indices = listings.sieve(result.done) if series.group.is_events else range(len(series))
         for start in range(0, len(indices), _AT_ONCE):
             some = indices[start : start + _AT_ONCE]
-            cases = _cases(result, series, sightings, some, series.prefix in on_trust)
+            cases = _cases(result, series, listings, some, series.prefix in on_trust)
             for case, verdict in _judged(store, series, some, cases):
                 _enter(result, case, verdict, as_made)
         if series.group.is_events:
@@ -107,12 +107,12 @@ def survey_part(
 
 
 def _cases(
-    result: Survey, series: Series, sightings: Sightings, indices: Sequence[int], trusted: bool
+    result: Survey, series: Series, listings: SeriesListing, indices: Sequence[int], trusted: bool
 ) -> list[Case]:
     cases: list[Case] = []
     may_be_idle = bool(result.excluded and series.group.after) and not (trusted or series.group.is_events)
     for index in indices:
-        task, (history, targets, seen) = Task(series, series.numbers[index]), sightings.at(index)
+        task, (history, targets, seen) = Task(series, series.numbers[index]), listings.at(index)
         if history.records:
             result.has_records = True
         if history.excluded or (may_be_idle and result.standing.has_nothing_left(task)):

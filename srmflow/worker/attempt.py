@@ -30,7 +30,7 @@ DONE_ALREADY = "it is done already"
 
 
 @dataclass(frozen=True)
-class Order:
+class StagedTask:
     """A task whose inputs are in its folder."""
 
     command: Command
@@ -76,34 +76,35 @@ class Attempt:
     def skip(self, why: str) -> None:
         self.result.status, self.result.message = "skipped", why
 
-    def carry_out(self, order: Order) -> None:
-        result, folder = self.result, order.command.folder
-        result.bytes_in = sum(copy.size for copy in order.staged)
-        before = outputs.stamp(order.outputs, folder)
+    def carry_out(self, work: StagedTask) -> None:
+        result, folder = self.result, work.command.folder
+        result.bytes_in = sum(copy.size for copy in work.staged)
+        before = outputs.stamp(work.outputs, folder)
         result.payload_ran = True
         self._enter("payload")
-        run = partial(order.launcher.run, self.execute) if order.launcher else self.execute
-        command = replace(order.command, results=[out.name for out in order.outputs] + [order.metrics_file])
-        ending = order.resumable.run(run, command) if order.resumable else run(command)
+        run = partial(work.launcher.run, self.execute) if work.launcher else self.execute
+        command = replace(
+            work.command,
+            results=[out.name for out in work.outputs] + [work.metrics_file],
+        )
+        ending = work.resumable.run(run, command) if work.resumable else run(command)
         result.payload_seconds, result.peak_memory = ending.seconds, ending.peak_memory
         result.stderr = redact(ending.stderr)
-        self._check(ending, order.command, "the payload", "")
+        self._check(ending, work.command, "the payload", "")
         self._enter("validate")
         grid = not urls.is_local(self.store.root)
-        products = outputs.collect(order.outputs, folder, before, order.private, grid=grid)
+        products = outputs.collect(work.outputs, folder, before, work.private, grid=grid)
         for product in products:
             outputs.check_address(self.store.url(product.path))
-        if order.validate:
-            check = replace(order.command, arguments=order.validate, stdout="", stderr="")
+        if work.validate:
+            check = replace(work.command, arguments=work.validate, stdout="", stderr="")
             self._check(run(check), check, "the validate command", "invalid-output")
             if gone := [product.name for product in products if not product.local.is_file()]:
                 raise Failure("invalid-output", f"the validate command removed {gone[0]}")
-        record = Record(result.task, (), order.code, order.basis, order.seed, stamps=order.stamps)
-        record = replace(
-            record, folders=outputs.empty_folders(order.outputs, folder), metrics=_reported(order)
-        )
+        record = Record(result.task, (), work.code, work.basis, work.seed, stamps=work.stamps)
+        record = replace(record, folders=outputs.empty_folders(work.outputs, folder), metrics=_reported(work))
         self._enter("stage-out")
-        self._store(order, record, products)
+        self._store(work, record, products)
 
     def _enter(self, phase: str) -> None:
         self.result.phase = phase
@@ -125,14 +126,14 @@ class Attempt:
             raise Failure("disk", f"{who} {how}, and its disk is full")
         raise Failure(cause or ("signal" if ending.status < 0 else "payload"), f"{who} {how}")
 
-    def _store(self, order: Order, record: Record, products: Sequence[Product]) -> None:
+    def _store(self, work: StagedTask, record: Record, products: Sequence[Product]) -> None:
         result, store = self.result, self.store
         about = {
-            **order.about,
+            **work.about,
             "inputs": [
                 {"name": copy.name, "url": store.url(copy.path), "size": copy.size, "adler32": copy.adler32}
                 | ({} if urls.is_absolute(copy.path) else {"path": copy.path})
-                for copy in order.staged
+                for copy in work.staged
             ],
             "host": result.host,
             "attempt": result.attempt,
@@ -145,13 +146,13 @@ class Attempt:
         # Waiting for a new proxy or for space is worth as much time as computing the result again.
         seconds = store.settings.patience
         patience = replace(store.patience, seconds=seconds, rescue=min(seconds, result.payload_seconds))
-        release(store.waiting(patience), order.claims, result.task)
-        won = commit(store.waiting(patience), replace(record, about=about), products, order.expect)
+        release(store.waiting(patience), work.claims, result.task)
+        won = commit(store.waiting(patience), replace(record, about=about), products, work.expect)
         result.bytes_out = sum(product.local.stat().st_size for product in products)
         result.status, result.message = "done", "" if won else "another attempt stored its result first"
 
 
-def _reported(order: Order) -> metrics.Metrics:
-    if order.batch_metrics is not None and not (order.command.folder / order.metrics_file).exists():
-        return order.batch_metrics
-    return metrics.read(order.command.folder, order.metrics_file) if order.metrics_file else {}
+def _reported(work: StagedTask) -> metrics.Metrics:
+    if work.batch_metrics is not None and not (work.command.folder / work.metrics_file).exists():
+        return work.batch_metrics
+    return metrics.read(work.command.folder, work.metrics_file) if work.metrics_file else {}

@@ -20,7 +20,7 @@ from srmflow.storage.backend import Entry
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Checkpoint
-from srmflow.worker import archives, outputs, parcels
+from srmflow.worker import archives, checksummed, outputs
 from srmflow.worker.causes import Failure
 from srmflow.worker.payload import Command, Ending, Execute
 from srmflow.worker.streams import say
@@ -37,7 +37,7 @@ class Saved(NamedTuple):
     number: int
     """Counts the task's checkpoints from 1, over all its attempts."""
     key: str
-    parcel: parcels.Parcel
+    stored_file: checksummed.ChecksummedFile
 
 
 def locate(task: str) -> tuple[str, str]:
@@ -60,8 +60,12 @@ def of_all_tasks(store: Store) -> list[tuple[str, str, Entry]]:
 def saved(store: Store, task: str) -> list[Saved]:
     """The newest first."""
     folder, leaf = locate(task)
-    labelled = [(parcel.label.split("~"), parcel) for parcel in parcels.listed(store, folder)]
-    found = [Saved(int(label[1]), label[2], parcel) for label, parcel in labelled if label[0] == leaf]
+    labelled = [
+        (stored_file.label.split("~"), stored_file) for stored_file in checksummed.listed(store, folder)
+    ]
+    found = [
+        Saved(int(label[1]), label[2], stored_file) for label, stored_file in labelled if label[0] == leaf
+    ]
     return sorted(found, reverse=True)
 
 
@@ -69,11 +73,11 @@ def forget(store: Store, task: str) -> None:
     """What this misses, `clean` removes."""
     with suppress(StorageError):
         for one in saved(store, task):
-            transfer.discard(store, one.parcel.path)
+            transfer.discard(store, one.stored_file.path)
 
 
 @dataclass
-class Stay:
+class RequeueTimer:
     """A job's time on one machine, after which it goes back to the queue."""
 
     seconds: float
@@ -94,7 +98,7 @@ class Resumable:
     rule: Checkpoint
     key: str
     """A digest of the code, the inputs and the seed. A checkpoint with another is never used."""
-    stay: Stay
+    requeue_timer: RequeueTimer
 
     def run(self, execute: Execute, command: Command) -> Ending:
         """The command's results are saved too, or on another machine they would lack their beginning."""
@@ -105,7 +109,10 @@ class Resumable:
         number, seconds, peak = last.number if last else 0, 0.0, 0
         command = replace(command, results=wanted, checkpoint_status=self.rule.exit_code)
         while number <= self.rule.limit:
-            allowed, stay = (command.max_runtime or self.stay.seconds) - seconds, self.stay.left()
+            allowed, stay = (
+                (command.max_runtime or self.requeue_timer.seconds) - seconds,
+                self.requeue_timer.left(),
+            )
             ending = execute(replace(command, max_runtime=min(allowed, stay), resumed=number > 0))
             seconds, peak = seconds + ending.seconds, max(peak, ending.peak_memory)
             asks = ending.status == self.rule.exit_code and not ending.disk_full
@@ -115,11 +122,11 @@ class Resumable:
                 changed = [name for name, stamp in now.items() if given.get(name) != stamp]
                 if new := self._save(command.folder, changed, sorted(given.keys() - now), number):
                     for old in set(kept) - {last}:
-                        transfer.discard(self.store, old.parcel.path)
+                        transfer.discard(self.store, old.stored_file.path)
                     kept, last = [*filter(None, [last]), new], new
             if ending.interruption:
                 raise ending.interruption
-            if (ending.timed_out and stay < allowed) or (asks and not self.stay.left()):
+            if (ending.timed_out and stay < allowed) or (asks and not self.requeue_timer.left()):
                 raise self._leaving()
             if ending.timed_out or not asks or ending.seconds >= allowed:
                 return ending._replace(seconds=seconds, peak_memory=peak, timed_out=ending.timed_out or asks)
@@ -129,19 +136,19 @@ class Resumable:
         return [f"{name}/" for name in self.rule.files]  # which also covers a file of that name
 
     def _leaving(self) -> Failure:
-        if self.stay.fruitful:
+        if self.requeue_timer.fruitful:
             return Failure("interrupted", "requeue_after has passed", "The job goes on from its checkpoint.")
         return Failure(
             "time",
-            f"no checkpoint was saved within requeue_after ({self.stay.seconds:g} s)",
+            f"no checkpoint was saved within requeue_after ({self.requeue_timer.seconds:g} s)",
             f"Make the payload exit with status {self.rule.exit_code} sooner, or on SIGTERM.",
         )
 
     def _restore(self, one: Saved, folder: Path, given: Mapping[str, object]) -> bool:
         with tempfile.TemporaryDirectory(prefix="srmflow-checkpoint-", dir=folder.parent) as name:
             try:
-                if whole := one.parcel.is_whole(self.store):
-                    one.parcel.fetch(self.store, Path(name, "tar"))
+                if whole := one.stored_file.is_whole(self.store):
+                    one.stored_file.fetch(self.store, Path(name, "tar"))
                     archives.unpack(Path(name, "tar"), "tar", folder)
                     _remove_again(folder, given)
             except StorageError as error:
@@ -167,12 +174,14 @@ class Resumable:
             archives.pack(folder, [*entries, _REMOVED], Path(name, "tar"), compressed=False)
             (folder / _REMOVED).unlink()
             try:
-                parcel = parcels.send(self.store, Path(name, "tar"), where, f"{leaf}~{number}~{self.key}")
+                stored_file = checksummed.send(
+                    self.store, Path(name, "tar"), where, f"{leaf}~{number}~{self.key}"
+                )
             except StorageError as error:
                 say(f"{self.task}: checkpoint {number} is not saved: {error.message}")
                 return None
-        self.stay.fruitful = True
-        return Saved(number, self.key, parcel)
+        self.requeue_timer.fruitful = True
+        return Saved(number, self.key, stored_file)
 
 
 def _remove_again(folder: Path, given: Mapping[str, object]) -> None:

@@ -31,9 +31,9 @@ from srmflow.tasks.survey import Survey, survey_part
 from srmflow.tasks.takeover import Claim, find_claims
 from srmflow.tasks.workflow import Workflow, placeholders
 from srmflow.worker import metrics, parents
-from srmflow.worker.attempt import DONE_ALREADY, Attempt, Order
+from srmflow.worker.attempt import DONE_ALREADY, Attempt, StagedTask
 from srmflow.worker.causes import Failure
-from srmflow.worker.checkpoint import Resumable, Stay, forget
+from srmflow.worker.checkpoint import RequeueTimer, Resumable, forget
 from srmflow.worker.environment import Launcher
 from srmflow.worker.payload import Command
 from srmflow.worker.scratch import JOB_FILE as JOB_FILE
@@ -72,7 +72,7 @@ class Job:
         self._remake = set(fields.get("remake", ()))
         self._home = file.parent.absolute()
         self._max_runtime, self._bundled = max_runtime, bundled
-        self._stay = Stay(requeue_after or _FOR_EVER, time.monotonic())
+        self._requeue_timer = RequeueTimer(requeue_after or _FOR_EVER, time.monotonic())
         self._installer = Installer(Path.cwd())
 
     def work(self, attempt: Attempt) -> None:
@@ -111,46 +111,55 @@ class Job:
             raise Failure("dropped", f"it needs what {gone[0].id} has dropped")
         folder = Path(tempfile.mkdtemp(prefix="srmflow-work-", dir="."))
         try:
-            order = self._prepare(store, state, task, ready, folder.absolute())
-            attempt.carry_out(self._surround(attempt, task, replace(order, expect=expect)))
-            self._stay.fruitful = True
+            work = self._prepare(store, state, task, ready, folder.absolute())
+            attempt.carry_out(self._surround(attempt, task, replace(work, expect=expect)))
+            self._requeue_timer.fruitful = True
         finally:
             hand_back(folder)
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _surround(self, attempt: Attempt, task: Task, order: Order) -> Order:
+    def _surround(self, attempt: Attempt, task: Task, work: StagedTask) -> StagedTask:
         """With the group's environment and checkpoints, and what its submit commands promise."""
-        store, group, folder = attempt.store, task.group, order.command.folder
+        store, group, folder = attempt.store, task.group, work.command.folder
         fields = self.workflow.fields(task)
         delivery = Delivery.load(self._home / delivery_file(group.key))
-        delivery.furnish(folder, fields, copies=self._bundled or bool(group.checkpoint))
+        delivery.add_delivered_files(folder, fields, copies=self._bundled or bool(group.checkpoint))
         variables = {
             **delivery.environment(folder, attempt.result.attempt, fields),
-            **order.command.environment,
+            **work.command.environment,
         }
         launcher = Launcher.install(self._installer, store, group.environment, fields)
         if not group.stage:
             launcher = replace(launcher, visible=[store.root, *self.workflow.listed_files(task)])
-        order = replace(order, command=replace(order.command, environment=variables), launcher=launcher)
+        work = replace(work, command=replace(work.command, environment=variables), launcher=launcher)
         if rule := group.checkpoint:
             rule = replace(rule, files=tuple(name.format_map(fields) for name in rule.files))
-            inputs = [(copy.name, copy.adler32) for copy in order.staged]
-            given = [order.code, order.basis, order.seed, order.command.arguments, inputs, rule.files]
-            key = names.digest(json.dumps([*given, [output.name for output in order.outputs]]))
-            order = replace(order, resumable=Resumable(store, task.id, rule, key, self._stay))
-        return order
+            inputs = [(copy.name, copy.adler32) for copy in work.staged]
+            given = [
+                work.code,
+                work.basis,
+                work.seed,
+                work.command.arguments,
+                inputs,
+                rule.files,
+            ]
+            key = names.digest(json.dumps([*given, [output.name for output in work.outputs]]))
+            work = replace(work, resumable=Resumable(store, task.id, rule, key, self._requeue_timer))
+        return work
 
     def _refuse_strangers(self, store: Store, task: Task, name: RecordName) -> None:
         """A planner that did not ask the storage does not know whose it is."""
         if self.workflow.ledger.foreseen and not has_code_of(task, name):
-            ledger.foresee(ledger.load(store), self.workflow.spec)
+            ledger.projected(ledger.load(store), self.workflow.spec)
 
     def _find_claims(self, store: Store, task: Task) -> list[Claim]:
         if self._claims is not None:
             return [Claim(*claim) for claim in self._claims.get(task.id, ())]
         return find_claims(store, {task.id: look(store, self.workflow.targets(task))}).get(task.id, [])
 
-    def _prepare(self, store: Store, state: Survey, task: Task, ready: Sequence[Task], folder: Path) -> Order:
+    def _prepare(
+        self, store: Store, state: Survey, task: Task, ready: Sequence[Task], folder: Path
+    ) -> StagedTask:
         workflow, group = self.workflow, task.group
         shutil.copytree(self._home / ship_folder(group.key), folder, dirs_exist_ok=True)
         staged = stage_inputs(store, workflow.inputs(task), folder)
@@ -183,7 +192,7 @@ class Job:
         arguments = [part.format_map(fields) for part in template]
         if posixpath.normpath(arguments[0]) in [copy.name for copy in staged]:
             (folder / arguments[0]).chmod(0o755)  # grid storage keeps no executable bit
-        return Order(
+        return StagedTask(
             Command(arguments, folder, environment, stdout, stderr, self._max_runtime, logged=True),
             [output.filled(fields) for output in task.series.outputs],
             state.expectation(task),

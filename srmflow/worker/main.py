@@ -20,7 +20,7 @@ from srmflow.storage.redact import redact
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store, connect
 from srmflow.tasks.ledger import IdentityError
-from srmflow.worker import crowd, slot, wrap
+from srmflow.worker import slot, stagger, wrap
 from srmflow.worker.arguments import parse
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.causes import CAUSES, Failure, cause_of
@@ -72,7 +72,7 @@ def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], 
     with connection as store:
         if options.job:
             store.clock.sleep(
-                crowd.seconds_to_wait(options.place, store.settings.starts_per_second, options.stagger)
+                stagger.seconds_to_wait(options.place, store.settings.starts_per_second, options.stagger)
             )
         else:
             store.clock.sleep(store.clock.random.uniform(0, options.stagger))

@@ -50,7 +50,9 @@ class Delivery:
             **{name: text.format_map(fields) for name, text in own.items()},
         }
 
-    def furnish(self, folder: Path, fields: Mapping[str, object], *, copies: bool = False) -> None:
+    def add_delivered_files(
+        self, folder: Path, fields: Mapping[str, object], *, copies: bool = False
+    ) -> None:
         """Show the payload what else was delivered, such as the user's `transfer_input_files`.
 
         What it writes through a link would escape its checkpoints, and reach the next task of its bundle.

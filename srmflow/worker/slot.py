@@ -25,7 +25,7 @@ _GROWTH = 16 << 10
 """KiB. Linux counts the worker's peak memory towards that of each later payload."""
 
 
-class Order(NamedTuple):
+class JobRequest(NamedTuple):
     """A job that `srmflow run` gives to a waiting worker."""
 
     arguments: Sequence[str]
@@ -40,7 +40,7 @@ def serve(work: Callable[[Sequence[str]], int]) -> int:
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb", buffering=0) as answers:
         _redirect(os.devnull, os.O_RDONLY, 0)
         for line in requests:
-            request = Order(*json.loads(line))
+            request = JobRequest(*json.loads(line))
             _redirect(request.log, os.O_WRONLY | os.O_APPEND, 1, 2)
             os.chdir(request.folder)
             status = work(request.arguments)

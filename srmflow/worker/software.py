@@ -14,7 +14,7 @@ from srmflow.manifest import names
 from srmflow.storage.redact import redact
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Environment, Software
-from srmflow.worker import archives, parcels
+from srmflow.worker import archives, checksummed
 from srmflow.worker.causes import Failure
 
 FOLDER = f"{names.ROOT}/_software"
@@ -23,9 +23,9 @@ APPTAINER_HINT = "SRMFLOW_HINT_APPTAINER"
 _ON_CVMFS = "/cvmfs/oasis.opensciencegrid.org/mis/apptainer/bin/apptainer"
 
 
-def stored(store: Store, software: Software) -> list[parcels.Parcel]:
+def stored(store: Store, software: Software) -> list[checksummed.ChecksummedFile]:
     """Two plans at once may each have left a copy, and a killed one a part."""
-    found = parcels.listed(store, FOLDER)
+    found = checksummed.listed(store, FOLDER)
     return [one for one in found if one.label == software.digest and one.stored_size == one.content.size]
 
 

@@ -72,7 +72,7 @@ def _environment(store: Store, workflow: Workflow, task: Task) -> Outcome:
     try:
         shutil.copytree(ship_folder(group.key), folder)
         delivery = Delivery.load(Path(delivery_file(group.key)))
-        delivery.furnish(folder, fields)
+        delivery.add_delivered_files(folder, fields)
         variables = delivery.environment(folder, 0, fields)
         command = Command(["/bin/sh", "-c", ":"], folder, variables, max_runtime=_SETUP_SECONDS)
         ending = Launcher.install(Installer(Path.cwd()), store, wanted, fields).run(execute, command)

@@ -17,7 +17,7 @@ from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.paths import check_outputs, make_output, source_path
 from srmflow.tasks.spec import EVENTS, Input, Output
-from srmflow.worker.attempt import Attempt, Order
+from srmflow.worker.attempt import Attempt, StagedTask
 from srmflow.worker.payload import Command
 from srmflow.worker.stage_in import stage_inputs
 
@@ -53,8 +53,8 @@ class Wrapped:
         staged = stage_inputs(store, self.inputs, self.command.folder)
         code = names.digest(repr(self.command.arguments))
         basis = names.digest(repr([(copy.name, copy.adler32) for copy in staged]))
-        order = Order(self.command, self.outputs, expect, self.validate, staged, code, basis, self.seed)
-        attempt.carry_out(replace(order, private=[self.result_file]))
+        work = StagedTask(self.command, self.outputs, expect, self.validate, staged, code, basis, self.seed)
+        attempt.carry_out(replace(work, private=[self.result_file]))
 
 
 def settings(options: argparse.Namespace) -> Transfer:

@@ -6,7 +6,7 @@ from support.troubles import NOON, failed, step, store_records, write_campaign
 
 from srmflow.cli.render import costs
 from srmflow.monitoring import budget as budgets
-from srmflow.monitoring.task_states import Activity, situate
+from srmflow.monitoring.task_states import Activity, read_status
 from srmflow.storage.credentials import Credential
 
 WINDOWS = 'matrix = { c = ["near", "far"] }'
@@ -19,7 +19,7 @@ def piloted(project, hours, others=()):
     for one in results:
         one.payload_seconds, one.transfer_seconds = 3600 * hours[one.task.split("/")[1]] - 60, 60
         one.bytes_out, one.peak_memory = 1000, 1500 << 20
-    now = situate(load(project), Activity({Path(): [*results, *others]}), 10)
+    now = read_status(load(project), Activity({Path(): [*results, *others]}), 10)
     return budgets.budget(load(project), now, NOON)
 
 

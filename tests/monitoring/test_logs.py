@@ -13,7 +13,7 @@ from support.dags import until
 from support.troubles import write_campaign
 
 from srmflow.cli.commands.logs import _lines
-from srmflow.runners import roster
+from srmflow.runners import running_jobs
 from srmflow.runners.folder import plan_folders
 
 
@@ -56,7 +56,7 @@ def see_it_run(project, quiet=0):
 def test_a_job_under_run_is_seen_while_it_runs(project):
     gated(project, 10)
     with started(project, "run", "events/0") as run:
-        until(lambda: any(map(roster.running, plan_folders(load(project)))))
+        until(lambda: any(map(running_jobs.running, plan_folders(load(project)))))
         job = see_it_run(project)
         assert run.wait() == 0
     assert (job["job"], job["host"], job["state"]) == (None, socket.gethostname(), "running")
@@ -66,7 +66,7 @@ def test_a_job_under_run_is_seen_while_it_runs(project):
 def test_a_run_that_was_killed_is_not_taken_for_running(project):
     gated(project, 1)
     with started(project, "run") as run:
-        until(lambda: any(map(roster.running, plan_folders(load(project)))))
+        until(lambda: any(map(running_jobs.running, plan_folders(load(project)))))
         run.kill()
     try:
         assert project.json("status")["running"] == 0

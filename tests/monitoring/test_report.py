@@ -15,7 +15,7 @@ from srmflow.monitoring import usage
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.diagnosis import explain
 from srmflow.monitoring.report import Report, gather
-from srmflow.monitoring.task_states import Activity, situate
+from srmflow.monitoring.task_states import Activity, read_status
 from srmflow.runners import breaker, journal
 
 pytestmark = pytest.mark.slow
@@ -78,7 +78,7 @@ def test_hostile_text_stays_text_in_every_place(project, visit):
 def test_one_failure_among_100_000_events_can_be_found(project, visit):
     write_campaign(project, 100_000, events="first = 1")
     campaign = load_campaign(project.folder / "srmflow.toml")
-    now = situate(campaign, Activity({project.folder: [failed(87_654, ended=NOON)]}))
+    now = read_status(campaign, Activity({project.folder: [failed(87_654, ended=NOON)]}))
     now = replace(now, since_survey=frozenset(now.states) - {"events/87654"})
     file = project.write("page.html", render(Report(campaign, explain(now), []), campaign.file, NOON))
     page = visit(file)

@@ -6,7 +6,7 @@ from support.campaigns import load, work
 from support.troubles import failed, succeeded
 
 from srmflow.monitoring import metrics
-from srmflow.monitoring.task_states import Activity, situate
+from srmflow.monitoring.task_states import Activity, read_status
 from srmflow.runners import breaker
 
 CAMPAIGN = """
@@ -45,7 +45,7 @@ def top(project):
 
 
 def sums(project):
-    return {one.name: one[1:] for one in situate(load(project), Activity(), 1).metrics}
+    return {one.name: one[1:] for one in read_status(load(project), Activity(), 1).metrics}
 
 
 def test_a_pilot_of_each_sample_is_summed_and_projected_by_sample(top, visit):

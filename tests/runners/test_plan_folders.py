@@ -5,7 +5,7 @@ import random
 from support.campaigns import minimal, plan
 
 from srmflow.runners.condor.dag import write_dag
-from srmflow.runners.roster import attended
+from srmflow.runners.running_jobs import attended
 
 
 def size(folder):

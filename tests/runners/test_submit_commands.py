@@ -91,6 +91,6 @@ def test_the_tasks_of_a_bundle_do_not_share_what_condor_brought(tmp_path, monkey
     monkeypatch.setenv("_CONDOR_SCRATCH_DIR", str(tmp_path))
     (tmp_path / "card").write_text("as sent")
     (folder := tmp_path / "srmflow-work").mkdir()
-    Delivery().furnish(folder, {}, copies=True)
+    Delivery().add_delivered_files(folder, {}, copies=True)
     (folder / "card").write_text("changed")
     assert (tmp_path / "card").read_text() == "as sent"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from srmflow.storage.blame import Meaning, blame_credentials, presentable
+from srmflow.storage.classify import Meaning, blame_credentials, presentable
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import Fault
 from srmflow.storage.gfal.classify import classify

@@ -12,7 +12,7 @@ import pytest
 from support.expect import eventually
 
 from srmflow.planning.wrapped import missing_ids
-from srmflow.runners.bundle import write_bundle
+from srmflow.runners.worker_executable import write_bundle
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import connect
 

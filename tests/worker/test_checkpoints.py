@@ -10,7 +10,7 @@ from srmflow.storage.settings import Transfer
 from srmflow.storage.store import connect
 from srmflow.tasks.spec import Checkpoint
 from srmflow.worker.causes import Failure
-from srmflow.worker.checkpoint import Resumable, Stay, saved
+from srmflow.worker.checkpoint import RequeueTimer, Resumable, saved
 from srmflow.worker.payload import Command, Ending
 
 # It asks for a checkpoint after each of its first three steps, and dies where a file `die.N` tells it to.
@@ -130,7 +130,9 @@ def test_a_job_leaves_in_time_for_free_only_if_it_has_got_on(status, cause, tmp_
         return Ending(status, timed_out=True)
 
     with connect(str(tmp_path / "store"), Transfer()) as store:
-        resumable = Resumable(store, "events/0", Checkpoint(("state",), 85, 9), "key", Stay(100, monotonic()))
+        resumable = Resumable(
+            store, "events/0", Checkpoint(("state",), 85, 9), "key", RequeueTimer(100, monotonic())
+        )
         with pytest.raises(Failure) as raised:
             resumable.run(told_to_stop, Command(["job"], tmp_path, max_runtime=1000))
         assert (raised.value.cause, len(saved(store, "events/0"))) == (cause, status == 85)

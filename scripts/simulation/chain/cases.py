@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from simulation.disk import ROOT
-from srmflow.tasks.ledger import Ledger, foresee
+from srmflow.tasks.ledger import Ledger, projected
 from srmflow.tasks.samples import Sample
 from srmflow.tasks.spec import EVENTS, Group, Output, Spec
 from srmflow.tasks.workflow import Workflow
@@ -55,7 +55,7 @@ def workflow_of(shape: str, temp: bool) -> Workflow:
         for group in SHAPES[shape]
     )
     spec = Spec("simulation", ROOT, groups, samples=(Sample(count=1),))
-    ledger = foresee(Ledger(), spec)
+    ledger = projected(Ledger(), spec)
     return Workflow(spec, replace(ledger, foreseen=False, stored=ledger.given))
 
 

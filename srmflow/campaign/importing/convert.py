@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from srmflow.campaign.complaints import at
 from srmflow.campaign.importing.events import Builder, Events
 from srmflow.campaign.importing.fitting import Fitter
 from srmflow.campaign.importing.jobs import SourceFile
 from srmflow.campaign.importing.writing import DEFAULT_STORAGE, campaign_name, quoted
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
 from srmflow.errors import UsageError
 from srmflow.tasks.paths import is_pattern

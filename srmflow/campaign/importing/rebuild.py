@@ -14,7 +14,7 @@ from srmflow.campaign.screening import REDACTED
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.storage.store import Store
-from srmflow.worker import archives, parcels, software
+from srmflow.worker import archives, checksummed, software
 
 
 def rebuild(
@@ -60,7 +60,7 @@ def _add_software(store: Store, found: Description, draft: Path, archive: Path) 
 
 
 def _fetch(store: Store, folder: str, label: str, local: Path) -> None:
-    for parcel in parcels.listed(store, folder):
-        if parcel.label == label and parcel.is_whole(store):
-            return parcel.fetch(store, local)
+    for stored_file in checksummed.listed(store, folder):
+        if stored_file.label == label and stored_file.is_whole(store):
+            return stored_file.fetch(store, local)
     raise UsageError(f"{store.url(folder)} has lost {label}", "Ask the campaign's owner for its files.")

@@ -18,7 +18,7 @@ def bundle(
     \b
     srmflow bundle -o srmflow-worker
     """
-    from srmflow.runners.bundle import is_bundle, write_bundle
+    from srmflow.runners.worker_executable import is_bundle, write_bundle
 
     if output.exists() and not is_bundle(output):
         raise UsageError(f"{output} exists, and is not a srmflow worker", "Choose another name.")

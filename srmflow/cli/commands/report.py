@@ -37,7 +37,7 @@ def report(
     path = output or campaign.state_dir / campaign.spec.name / "report.html"
     _refuse_other_file(path)
     found = gather(campaign)
-    for gap in found.diagnosis.situation.warnings:
+    for gap in found.diagnosis.status.warnings:
         terminal.warn(gap)
     page = render(found, file, time.time())
     try:

@@ -20,7 +20,7 @@ def why(
     from srmflow.monitoring.diagnosis import diagnose
 
     found = diagnose(options.load(file), tasks or ())
-    for gap in found.situation.warnings:
+    for gap in found.status.warnings:
         terminal.warn(gap)
     if as_json:
         terminal.emit_json(explanation.fields(found, file))

@@ -12,7 +12,7 @@ from srmflow.monitoring.failures import BLAME, Failures
 from srmflow.monitoring.logs import log_of
 from srmflow.monitoring.machines import avoidance
 from srmflow.monitoring.reasons import Reason
-from srmflow.monitoring.task_states import STATES, UNKNOWN, Situation
+from srmflow.monitoring.task_states import STATES, UNKNOWN, CampaignStatus
 
 _GROUPS = 10
 _NAMES = 4
@@ -21,7 +21,7 @@ _LINE = 300
 
 
 def fields(found: Diagnosis, file: Path) -> dict[str, object]:
-    now = found.situation
+    now = found.status
     return {
         "failures": [_failure_fields(now, group, file) for group in found.failures],
         "machines": [
@@ -34,7 +34,7 @@ def fields(found: Diagnosis, file: Path) -> dict[str, object]:
     }
 
 
-def _failure_fields(now: Situation, group: Failures, file: Path) -> dict[str, object]:
+def _failure_fields(now: CampaignStatus, group: Failures, file: Path) -> dict[str, object]:
     shared = ("cause", "phase", "exit_code", "signal", "message", "hold_reason", "stderr")
     return {
         **{name: getattr(group.example, name) for name in shared},
@@ -50,7 +50,7 @@ def _failure_fields(now: Situation, group: Failures, file: Path) -> dict[str, ob
 
 
 def paragraphs(found: Diagnosis, file: Path) -> Iterator[str]:
-    now = found.situation
+    now = found.status
     yield headline(now)
     if now.stopped:
         yield now.stopped.replace("\n", "\n  ")
@@ -67,7 +67,7 @@ def paragraphs(found: Diagnosis, file: Path) -> Iterator[str]:
         yield "\n".join(["Earlier failures:", *_capped([_in_brief(group) for group in earlier], "kind")])
 
 
-def headline(now: Situation) -> str:
+def headline(now: CampaignStatus) -> str:
     tally = Counter(now.states.values())
     counts = ", ".join(f"{tally[state]:,} {state}" for state in (*STATES, UNKNOWN) if tally[state])
     return f"{now.workflow.spec.name}: {counts}."
@@ -91,7 +91,7 @@ def standing(failures: Sequence[Failures]) -> list[Failures]:
     return sorted(groups, key=lambda group: largest[group.example.cause] is not group)
 
 
-def _in_full(now: Situation, group: Failures, file: Path) -> Iterator[str]:
+def _in_full(now: CampaignStatus, group: Failures, file: Path) -> Iterator[str]:
     one = group.example
     yield f"{one.cause}: {count(len(group.tasks), 'task')} failed in phase {one.phase} ({BLAME[group.blame]})"
     yield _entry("tasks", some(group.tasks, _NAMES))

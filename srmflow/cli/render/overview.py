@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from srmflow.cli.render.terminal import aligned, count, some
 from srmflow.monitoring import progress
 from srmflow.monitoring.progress import COUNTS, MAX_ROWS, Row, duration
-from srmflow.monitoring.task_states import Situation
+from srmflow.monitoring.task_states import CampaignStatus
 
 _JOBS = 10
 _METRICS = 8
@@ -14,7 +14,7 @@ _IN_QUEUE = ("running", "idle", "held")
 _ALWAYS_SHOWN = ("done", *_IN_QUEUE, "failed", "missing", "total")
 
 
-def fields(now: Situation, clock: float) -> dict[str, object]:
+def fields(now: CampaignStatus, clock: float) -> dict[str, object]:
     rows, pace = progress.rows(now), progress.pace(now, clock)
     return {
         "name": now.workflow.spec.name,
@@ -33,7 +33,7 @@ def fields(now: Situation, clock: float) -> dict[str, object]:
     }
 
 
-def jobs(now: Situation, clock: float) -> list[dict[str, object]]:
+def jobs(now: CampaignStatus, clock: float) -> list[dict[str, object]]:
     return [
         {
             "job": job.id or None,
@@ -47,14 +47,14 @@ def jobs(now: Situation, clock: float) -> list[dict[str, object]]:
     ]
 
 
-def known(now: Situation, counts: Counter[str]) -> dict[str, int | None]:
+def known(now: CampaignStatus, counts: Counter[str]) -> dict[str, int | None]:
     """None for what only the silent scheduler or storage could count."""
     hidden = [*(_IN_QUEUE if now.activity.scheduler_error else ())]
     hidden += ("missing", "excluded", "stale") if now.storage_error else ()
     return {name: None if name in hidden else counts[name] for name in COUNTS}
 
 
-def table(now: Situation, rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
+def table(now: CampaignStatus, rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """The columns that say something, and a name and a cell for each in every row. The last is the sum."""
     whole = progress.total(rows)
     columns = [name for name in COUNTS if name in _ALWAYS_SHOWN or whole[name]]
@@ -65,7 +65,7 @@ def table(now: Situation, rows: Sequence[Row]) -> tuple[list[str], list[list[str
     return columns, body
 
 
-def metrics_table(now: Situation) -> list[list[str]]:
+def metrics_table(now: CampaignStatus) -> list[list[str]]:
     """With its head, or nothing. Rows are never added up: two samples have different cross sections."""
     rows = [sums for sums in now.metrics if sums.done][:MAX_ROWS]
     names = [*dict.fromkeys(name for sums in rows for name in sums.values)][:_METRICS]
@@ -84,7 +84,7 @@ def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.9g}"
 
 
-def lines(now: Situation, clock: float) -> Iterator[str]:
+def lines(now: CampaignStatus, clock: float) -> Iterator[str]:
     rows = progress.rows(now)
     whole = progress.total(rows)
     yield f"{now.workflow.spec.name}: {headline(whole)}"
@@ -100,7 +100,7 @@ def lines(now: Situation, clock: float) -> Iterator[str]:
     yield from notes(now, whole, clock)
 
 
-def _running(now: Situation, clock: float) -> Iterator[str]:
+def _running(now: CampaignStatus, clock: float) -> Iterator[str]:
     """Those that have run longest."""
     running = sorted((job for job in now.activity.jobs if job.state == "running"), key=lambda job: job.since)
     if not running:
@@ -121,7 +121,7 @@ def headline(whole: Counter[str]) -> str:
     return f"{whole['done']:,} of {count(wanted, 'task')} done ({share}%)"
 
 
-def notes(now: Situation, whole: Counter[str], clock: float) -> Iterator[str]:
+def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[str]:
     activity, pace = now.activity, progress.pace(now, clock)
     if activity.cluster is not None:
         yield f"The DAG is in the queue, as cluster {activity.cluster}."

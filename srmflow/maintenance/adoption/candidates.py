@@ -10,7 +10,7 @@ from srmflow.manifest.done import in_commit_order
 from srmflow.manifest.layout import Target
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.store import Store
-from srmflow.tasks.listings import Sighting, sight
+from srmflow.tasks.listings import TaskListing, list_series
 from srmflow.tasks.series import Series, Task
 from srmflow.tasks.spec import Output
 from srmflow.tasks.workflow import Workflow
@@ -87,18 +87,18 @@ def usual_sizes(sizes: Sequence[int]) -> Band:
 def sort_out(store: Store, workflow: Workflow, keep_outliers: bool) -> Sorting:
     sorting = Sorting()
     events = [series for series in workflow.series if series.group.is_events]
-    for series, sightings in zip(events, sight(store, workflow, events), strict=True):
-        _sort_series(store, workflow, series, list(sightings), sorting, keep_outliers)
+    for series, listings in zip(events, list_series(store, workflow, events), strict=True):
+        _sort_series(store, workflow, series, list(listings), sorting, keep_outliers)
     return sorting
 
 
 def _sort_series(
-    store: Store, workflow: Workflow, series: Series, sightings: list[Sighting], into: Sorting, keep: bool
+    store: Store, workflow: Workflow, series: Series, listings: list[TaskListing], into: Sorting, keep: bool
 ) -> None:
     filled = [[output.filled(workflow.fields(task)) for output in series.outputs] for task in series]
     held = [
         [_files(output, one.seen) for output in outputs]
-        for outputs, one in zip(filled, sightings, strict=True)
+        for outputs, one in zip(filled, listings, strict=True)
     ]
     bands = []
     for index, output in enumerate(series.outputs):
@@ -109,7 +109,7 @@ def _sort_series(
         if not sizes and not output.optional:
             into.unmatched.append(filled[0][index].to)
     into.total += len(series)
-    for task, outputs, files, one in zip(series, filled, held, sightings, strict=True):
+    for task, outputs, files, one in zip(series, filled, held, listings, strict=True):
         into.matched += any(files)
         if one.history.records or one.history.newer or one.history.excluded:
             into.recorded += 1

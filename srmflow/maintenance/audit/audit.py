@@ -10,13 +10,13 @@ from srmflow.maintenance.audit import claims, inputs
 from srmflow.maintenance.audit.by_name import sealed_holdings
 from srmflow.maintenance.audit.claims import Finding
 from srmflow.maintenance.audit.examination import Examination, Level, examine
-from srmflow.maintenance.recorded import Holding, changed_since, read_holdings
+from srmflow.maintenance.recorded import TaskRecords, changed_since, read_task_records
 from srmflow.manifest import names
 from srmflow.manifest.history import BY_AUDIT, RETIRED, TORN, list_all, mark
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
 from srmflow.storage.store import SECOND_LOOKS, Store
-from srmflow.tasks.listings import sight
+from srmflow.tasks.listings import list_series
 from srmflow.tasks.series import natural
 from srmflow.tasks.workflow import Workflow
 
@@ -54,32 +54,32 @@ def audit(
     simple = (one for one in histories if len(one.records) == 1 and vouches(one.task, one.records[0]))
     sealed = sealed_holdings(store, workflow, simple, Level(level), progress)
     unsealed = [history for history in histories if history.task not in sealed]
-    read = read_holdings(store, unsealed, lambda done, total: progress(done, 2 * total))
-    holdings = [*sealed.values(), *read]
-    sizes = _list_outputs(store, holdings)
-    owners = _owners(store, workflow, holdings, sizes)
+    read = read_task_records(store, unsealed, lambda done, total: progress(done, 2 * total))
+    recorded_tasks = [*sealed.values(), *read]
+    sizes = _list_outputs(store, recorded_tasks)
+    owners = _owners(store, workflow, recorded_tasks, sizes)
     exams = _examine(store, read, sizes, Level(level), progress)
     # A worker that commits meanwhile is no finding, and its record must not be retired.
-    suspicious = any(exam.problems for exam in exams) or any(claims.unrecorded(store, holdings, owners))
-    changed = changed_since(store, holdings) if suspicious else []
-    busy = {holding.history.task for holding in changed}
+    suspicious = any(exam.problems for exam in exams) or any(claims.unrecorded(store, recorded_tasks, owners))
+    changed = changed_since(store, recorded_tasks) if suspicious else []
+    busy = {stored.history.task for stored in changed}
     judged = {h.history.task: exam for h, exam in zip(read, exams, strict=True) if h.history.task not in busy}
     altered, unasked = inputs.changed_inputs(store, read, vouches, Level(level), repair=repair)
     findings = [
         *altered,
         *(Finding(task, *problem) for task, exam in judged.items() for problem in exam.problems),
-        *claims.unrecorded(store, [*holdings, *changed], owners),
-        *(claims.orphans(store, holdings, _ids(workflow)) if workflow else ()),
-        *claims.duplicates(store, holdings),
+        *claims.unrecorded(store, [*recorded_tasks, *changed], owners),
+        *(claims.orphans(store, recorded_tasks, _ids(workflow)) if workflow else ()),
+        *claims.duplicates(store, recorded_tasks),
     ]
     return Audit(
         str(level),
-        sum(bool(history.unretired or history.newer) for history, _, _ in holdings),
+        sum(bool(history.unretired or history.newer) for history, _, _ in recorded_tasks),
         tuple(sorted(findings, key=lambda finding: natural(finding.task or ""))),
         _retire(store, judged) if repair else (),
         sum(exam.unverified for exam in exams),
         tuple(sorted(busy | {task for task, exam in judged.items() if exam.pending}, key=natural)),
-        _count_debris(holdings, sizes),
+        _count_debris(recorded_tasks, sizes),
         len(sealed),
         unasked,
     )
@@ -89,23 +89,23 @@ def _ids(workflow: Workflow) -> set[str]:
     return {task for series in workflow.series for task in series.ids()}
 
 
-def _list_outputs(store: Store, holdings: Sequence[Holding]) -> dict[str, int]:
+def _list_outputs(store: Store, recorded_tasks: Sequence[TaskRecords]) -> dict[str, int]:
     folders: dict[str, list[str]] = {}
-    for path in sorted(claims.recorded_paths(holdings)):
+    for path in sorted(claims.recorded_paths(recorded_tasks)):
         folders.setdefault(posixpath.dirname(path), []).append(path)
     found = store.map(lambda item: store.sizes_in(*item), folders.items())
     return {path: size for sizes in found for path, size in sizes.items()}
 
 
 def _owners(
-    store: Store, workflow: Workflow | None, holdings: Sequence[Holding], sizes: Mapping[str, int]
+    store: Store, workflow: Workflow | None, recorded_tasks: Sequence[TaskRecords], sizes: Mapping[str, int]
 ) -> dict[str, str | None]:
     if workflow is None:
-        return dict.fromkeys(claims.lookalikes(sizes, claims.recorded_paths(holdings)))
+        return dict.fromkeys(claims.lookalikes(sizes, claims.recorded_paths(recorded_tasks)))
     return {
         path: history.task
-        for sightings in sight(store, workflow, workflow.series)
-        for history, _, seen in sightings
+        for listings in list_series(store, workflow, workflow.series)
+        for history, _, seen in listings
         if not history.excluded
         for path in seen
     }
@@ -113,19 +113,19 @@ def _owners(
 
 def _examine(
     store: Store,
-    holdings: Sequence[Holding],
+    recorded_tasks: Sequence[TaskRecords],
     sizes: Mapping[str, int],
     level: Level,
     progress: Progress,
 ) -> list[Examination]:
-    def one(holding: Holding) -> Examination:
-        return examine(store, holding, sizes, level)
+    def one(stored: TaskRecords) -> Examination:
+        return examine(store, stored, sizes, level)
 
-    exams = tracked(store, one, holdings, lambda done, total: progress(total + done, 2 * total))
+    exams = tracked(store, one, recorded_tasks, lambda done, total: progress(total + done, 2 * total))
     lost = [index for index, exam in enumerate(exams) if any(p.kind == "lost" for p in exam.problems)]
     if lost:  # a file may show late, and retiring its record would cost the computation
         store.clock.sleep(sum(SECOND_LOOKS))
-        for index, exam in zip(lost, store.map(lambda index: one(holdings[index]), lost), strict=True):
+        for index, exam in zip(lost, store.map(lambda index: one(recorded_tasks[index]), lost), strict=True):
             # Another file that is absent only now was renamed meanwhile, by a commit in progress.
             moving = any(p.kind == "lost" and p not in exams[index].problems for p in exam.problems)
             exams[index] = Examination(pending=True) if moving else exam
@@ -143,6 +143,6 @@ def _retire(store: Store, judged: Mapping[str, Examination]) -> tuple[str, ...]:
     return tasks
 
 
-def _count_debris(holdings: Sequence[Holding], sizes: Mapping[str, int]) -> int:
-    needed = {file.upload for holding in holdings for record in holding.live for file in record.files}
+def _count_debris(recorded_tasks: Sequence[TaskRecords], sizes: Mapping[str, int]) -> int:
+    needed = {file.upload for stored in recorded_tasks for record in stored.live for file in record.files}
     return sum(names.debris(path) is not None for path in sizes.keys() - needed)

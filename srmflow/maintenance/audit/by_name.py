@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from srmflow.maintenance.audit.examination import Level
-from srmflow.maintenance.recorded import Holding
+from srmflow.maintenance.recorded import TaskRecords
 from srmflow.manifest import names
 from srmflow.manifest.history import History
 from srmflow.manifest.record import File, Record
@@ -13,13 +13,13 @@ from srmflow.planning.tracking import tracked
 from srmflow.storage import transfer, urls
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
-from srmflow.tasks.listings import Sighting, sight
+from srmflow.tasks.listings import TaskListing, list_series
 from srmflow.tasks.workflow import Workflow
 
 
 def sealed_holdings(
     store: Store, workflow: Workflow | None, histories: Iterable[History], level: Level, progress: Progress
-) -> dict[str, Holding]:
+) -> dict[str, TaskRecords]:
     """Those of `histories` that are sound at `level`, with as much of their records as the storage shows.
 
     The others must be read: a seal that does not match cannot tell what is wrong.
@@ -27,15 +27,15 @@ def sealed_holdings(
     if workflow is None or level is Level.READ or urls.is_local(store.root):
         return {}
     simple = set(histories)
-    sightings = [
-        one for some in sight(store, workflow, workflow.series) for one in some if one.history in simple
+    listings = [
+        one for some in list_series(store, workflow, workflow.series) for one in some if one.history in simple
     ]
-    found = tracked(store, lambda one: _vouch(store, one, level), sightings, progress)
-    return {holding.history.task: holding for holding in found if holding}
+    found = tracked(store, lambda one: _vouch(store, one, level), listings, progress)
+    return {stored.history.task: stored for stored in found if stored}
 
 
-def _vouch(store: Store, sighting: Sighting, level: Level) -> Holding | None:
-    history, targets, seen = sighting
+def _vouch(store: Store, task_listing: TaskListing, level: Level) -> TaskRecords | None:
+    history, targets, seen = task_listing
     if history.removals or (name := plainly_done(history, targets, seen)) is None:
         return None
     sums = dict.fromkeys(seen, "")
@@ -46,7 +46,7 @@ def _vouch(store: Store, sighting: Sighting, level: Level) -> Holding | None:
         if names.seal(own, sums.items()) != name.seal:
             return None
     files = tuple(File("", path, size, sums[path]) for path, size in seen.items())
-    return Holding(history, {name: Record(history.task, files)}, {})
+    return TaskRecords(history, {name: Record(history.task, files)}, {})
 
 
 def _checksum(store: Store, path: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from srmflow.maintenance.recorded import Holding
+from srmflow.maintenance.recorded import TaskRecords
 from srmflow.manifest import names
 from srmflow.storage.store import Store
 from srmflow.tasks.series import group_of
@@ -19,14 +19,14 @@ class Finding(NamedTuple):
     detail: str = ""
 
 
-def duplicates(store: Store, holdings: Iterable[Holding]) -> Iterator[Finding]:
+def duplicates(store: Store, recorded_tasks: Iterable[TaskRecords]) -> Iterator[Finding]:
     """Two tasks that claim one path, or one seed. A step for each event shares that event's seed."""
     owners: dict[object, str] = {}
-    for holding in holdings:
-        task, history = holding.history.task, holding.history
+    for stored in recorded_tasks:
+        task, history = stored.history.task, stored.history
         claims: dict[object, tuple[str, str]] = {}
-        for name in filter(holding.records.__contains__, history.live):
-            record = holding.records[name]
+        for name in filter(stored.records.__contains__, history.live):
+            record = stored.records[name]
             claims |= {file.path: (file.path, "this path") for file in history.kept(name, record)}
             if record.seed is not None:
                 claims[group_of(task), record.seed] = (history.path(name), f"the seed {record.seed}")
@@ -35,26 +35,28 @@ def duplicates(store: Store, holdings: Iterable[Holding]) -> Iterator[Finding]:
                 yield Finding(task, "duplicate", store.url(path), f"{owner} also claims {what}")
 
 
-def orphans(store: Store, holdings: Iterable[Holding], tasks: Collection[str]) -> Iterator[Finding]:
-    for history, _, _ in holdings:
+def orphans(store: Store, recorded_tasks: Iterable[TaskRecords], tasks: Collection[str]) -> Iterator[Finding]:
+    for history, _, _ in recorded_tasks:
         if history.live and history.task not in tasks:
             url = store.url(history.path(history.live[0]))
             yield Finding(history.task, "orphan", url, "the campaign has no such task")
 
 
 def unrecorded(
-    store: Store, holdings: Sequence[Holding], owners: Mapping[str, str | None]
+    store: Store, recorded_tasks: Sequence[TaskRecords], owners: Mapping[str, str | None]
 ) -> Iterator[Finding]:
     """`owners` has the files that stand at final paths. A retired record still accounts for its files."""
-    recorded = recorded_paths(holdings)
-    unreadable = {holding.history.task for holding in holdings if holding.bad or holding.history.newer}
+    recorded = recorded_paths(recorded_tasks)
+    unreadable = {stored.history.task for stored in recorded_tasks if stored.bad or stored.history.newer}
     for path, task in owners.items():
         if path not in recorded and task not in unreadable:
             yield Finding(task, "unrecorded", store.url(path), "no record names this file")
 
 
-def recorded_paths(holdings: Iterable[Holding]) -> set[str]:
-    return {file.path for holding in holdings for record in holding.records.values() for file in record.files}
+def recorded_paths(recorded_tasks: Iterable[TaskRecords]) -> set[str]:
+    return {
+        file.path for stored in recorded_tasks for record in stored.records.values() for file in record.files
+    }
 
 
 def lookalikes(paths: Iterable[str], recorded: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from srmflow.maintenance.recorded import Holding
+from srmflow.maintenance.recorded import TaskRecords
 from srmflow.manifest.done import Case, Expectation, Problem, State, compare, judge, location
 from srmflow.manifest.history import TAKEN, History
 from srmflow.manifest.names import RecordName
@@ -32,19 +32,19 @@ class Examination(NamedTuple):
     """Committed, with renames still to come."""
 
 
-def examine(store: Store, holding: Holding, sizes: Mapping[str, int], level: Level) -> Examination:
+def examine(store: Store, stored: TaskRecords, sizes: Mapping[str, int], level: Level) -> Examination:
     """`sizes` is what listings showed. Whatever they do not confirm is asked for by name."""
-    history = holding.history
-    bad = {name: error for name, error in holding.bad.items() if name in history.unretired}
+    history = stored.history
+    bad = {name: error for name, error in stored.bad.items() if name in history.unretired}
     problems = [
         _bad_record(store, history, name, _why(store, history, name, bad[name].message)) for name in bad
     ]
     problems += [
         _bad_record(store, history, name, "was written by a newer srmflow") for name in history.newer
     ]
-    if history.newer or any(isinstance(error, NewerFormat) for error in holding.bad.values()):
+    if history.newer or any(isinstance(error, NewerFormat) for error in stored.bad.values()):
         return Examination(tuple(problems))
-    found = _examine_files(store, holding, sizes, level) if holding.live else Examination()
+    found = _examine_files(store, stored, sizes, level) if stored.live else Examination()
     condemned = [
         (name, name.token in history.torn) for name in (history.unretired if found.problems else bad)
     ]
@@ -59,26 +59,26 @@ def _bad_record(store: Store, history: History, name: object, why: str) -> Probl
     return Problem("bad-record", store.url(history.path(name)), f"the record {why}")
 
 
-def _examine_files(store: Store, holding: Holding, sizes: Mapping[str, int], level: Level) -> Examination:
-    history = holding.history
-    verdict = judge(store, [_case(holding, sizes)])[0]
+def _examine_files(store: Store, stored: TaskRecords, sizes: Mapping[str, int], level: Level) -> Examination:
+    history = stored.history
+    verdict = judge(store, [_case(stored, sizes)])[0]
     if verdict.state is not State.DONE:
         problems = tuple(problem for problem in verdict.problems if problem.kind != "bad-record")
         return Examination(problems, pending=verdict.state is State.UNPLACED)
-    if level is Level.LIST or (name := verdict.name) not in holding.records:
+    if level is Level.LIST or (name := verdict.name) not in stored.records:
         return Examination()
     in_place = name.token in history.in_place
-    answers = [_verify(store, file, level, in_place) for file in history.kept(name, holding.records[name])]
+    answers = [_verify(store, file, level, in_place) for file in history.kept(name, stored.records[name])]
     found = tuple(answer for answer in answers if isinstance(answer, Problem))
     return Examination(found, unverified=answers.count(False))
 
 
-def _case(holding: Holding, sizes: Mapping[str, int]) -> Case:
+def _case(stored: TaskRecords, sizes: Mapping[str, int]) -> Case:
     """A record is held to its own outputs, whatever the campaign declares today."""
-    history, name = holding.history, holding.history.unrivalled
-    if name not in holding.records or history.gone(name, TAKEN):
+    history, name = stored.history, stored.history.unrivalled
+    if name not in stored.records or history.gone(name, TAKEN):
         return history, Expectation(), {}
-    record = holding.records[name]
+    record = stored.records[name]
     return history, Expectation(record.targets), {path: sizes[path] for path in record.sizes if path in sizes}
 
 

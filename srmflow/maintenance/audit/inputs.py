@@ -6,7 +6,7 @@ from contextlib import suppress
 from srmflow.errors import UsageError
 from srmflow.maintenance.audit.claims import Finding
 from srmflow.maintenance.audit.examination import Level
-from srmflow.maintenance.recorded import Holding, Staged
+from srmflow.maintenance.recorded import Staged, TaskRecords
 from srmflow.manifest.history import STALE, mark
 from srmflow.manifest.names import RecordName
 from srmflow.storage import transfer
@@ -41,15 +41,15 @@ def by_fingerprint(store: Store, workflow: Workflow | None) -> Vouches:
 
 
 def changed_inputs(
-    store: Store, holdings: Sequence[Holding], vouches: Vouches, level: Level, *, repair: bool
+    store: Store, recorded_tasks: Sequence[TaskRecords], vouches: Vouches, level: Level, *, repair: bool
 ) -> tuple[list[Finding], int]:
     """The findings, and how many inputs could not be compared. One that is gone is no finding."""
     doubtful = [
-        (history.task, name, holding.records[name].about["staged"])
-        for holding in holdings
-        for history in [holding.history]
+        (history.task, name, stored.records[name].about["staged"])
+        for stored in recorded_tasks
+        for history in [stored.history]
         for name in history.live
-        if name in holding.records and name.token not in history.stale and not vouches(history.task, name)
+        if name in stored.records and name.token not in history.stale and not vouches(history.task, name)
     ]
     asked = list({one for _, _, staged in doubtful for one in staged})
     hasty = store.waiting(Patience(0))

@@ -17,7 +17,7 @@ from srmflow.manifest.history import DROPPED, refuse_newer
 from srmflow.manifest.listing import list_task_folders
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
-from srmflow.results.copy.carrier import Carrier
+from srmflow.results.copy.file_copier import FileCopier
 from srmflow.results.copy.task import Original, Pair, copy_entry, copy_task, result_of, write_entry
 from srmflow.storage import transfer, urls
 from srmflow.storage.backend import FOLDER
@@ -28,7 +28,7 @@ from srmflow.tasks import format_1, ledger
 from srmflow.tasks.stamps import SMALL
 from srmflow.tasks.survey import survey
 from srmflow.tasks.workflow import Workflow
-from srmflow.worker import parcels, software
+from srmflow.worker import checksummed, software
 
 _PATIENCE = Patience(seconds=120.0)
 _PARCELS = (software.FOLDER, description.FOLDER)
@@ -74,8 +74,8 @@ def copy_campaign(
     progress: Progress = silent,
 ) -> Copy:
     """To normalised addresses. With no campaign, as for what `wrap` stored, no input is copied."""
-    carrier = _carrier(source, storage, manifest)
-    source, target = carrier.source, carrier.target
+    copier = _carrier(source, storage, manifest)
+    source, target = copier.source, copier.target
     # The ledger is listed after the tasks, so that it holds the seed of each record.
     entries, copied = _entries(source), _entries(target)
     if copied and copied == entries and _is_alias(source, target):
@@ -88,9 +88,9 @@ def copy_campaign(
         if pair.has_diverged:
             raise _diverged(target, f"a result of {pair.task}")
     inputs = set(input_sources(workflow) if workflow else ())
-    failures = _copy_ground(carrier, inputs)
+    failures = _copy_ground(copier, inputs)
     for folder in _PARCELS:
-        _copy_parcels(carrier, folder)
+        _copy_parcels(copier, folder)
     if campaign and workflow and not description.is_described(target):
         description.describe(target, campaign, workflow.spec)
     if workflow and any(name.format == "1" for pair in pairs for name in pair.history(pair.source).records):
@@ -101,21 +101,21 @@ def copy_campaign(
     todo = [pair for pair in todo if not (pair.task in done and _only_drops(pair))]
     results = source.map(lambda pair: _result(source, pair), todo)
     markers = [pair.history().path(name) for pair in todo for name in pair.new_markers]
-    target.map(lambda path: copy_entry(carrier, path), markers)
+    target.map(lambda path: copy_entry(copier, path), markers)
     wanted = {file.path for result in results if result for file in result.files}
     work = list(zip(todo, results, strict=True))
-    problems = tracked(target, lambda each: copy_task(carrier, *each, wanted), work, progress)
+    problems = tracked(target, lambda each: copy_task(copier, *each, wanted), work, progress)
     for pair, some in zip(todo, problems, strict=True):
         failures += [CopyFailure(task=pair.task, **problem._asdict()) for problem in some]
     _start_recall(source, [one.url for one in failures if one.kind == "tape"])
     return Copy(
         tasks=len(pairs),
         changed=sum(bool(pair.new_records or pair.new_markers) for pair in todo),
-        files=len(carrier.by_servers) + len(carrier.streamed),
-        bytes=sum(carrier.by_servers) + sum(carrier.streamed),
-        third_party=len(carrier.by_servers),
+        files=len(copier.by_servers) + len(copier.streamed),
+        bytes=sum(copier.by_servers) + sum(copier.streamed),
+        third_party=len(copier.by_servers),
         failures=tuple(failures),
-        set_aside=tuple(sorted(carrier.set_aside)),
+        set_aside=tuple(sorted(copier.set_aside)),
         spared=tuple(spared),
         outside=tuple(sorted({path for path in inputs if path.startswith(f"{source.root}/")})),
     )
@@ -126,14 +126,14 @@ def copy_ground(source: Store, workflow: Workflow, storage: str) -> list[CopyFai
     return _copy_ground(_carrier(source, storage, ""), set(input_sources(workflow)))
 
 
-def _carrier(source: Store, storage: str, manifest: str) -> Carrier:
+def _carrier(source: Store, storage: str, manifest: str) -> FileCopier:
     source = source.waiting(_PATIENCE)
     target = replace(source, root=storage, manifest=manifest)
     if target.url(names.ROOT) == source.url(names.ROOT):
         raise UsageError(f"{target.url(names.ROOT)} is the campaign's own manifest", "Name another storage.")
     if storage.startswith(f"{source.root}/"):
         raise UsageError(f"{storage} lies inside the campaign's own storage", "Name a folder outside it.")
-    return Carrier(source, target)
+    return FileCopier(source, target)
 
 
 def _is_alias(source: Store, target: Store) -> bool:
@@ -173,15 +173,15 @@ def _result(source: Store, pair: Pair) -> Original | None:
     return result_of(source, pair.history(pair.source)._replace(removals=removals))
 
 
-def _copy_ground(carrier: Carrier, inputs: set[str]) -> list[CopyFailure]:
-    source, target = carrier.source, carrier.target
+def _copy_ground(copier: FileCopier, inputs: set[str]) -> list[CopyFailure]:
+    source, target = copier.source, copier.target
     wanted, there = ledger.entries(source), ledger.entries(target)
     if there.keys() - wanted.keys():
         raise _diverged(target, "seeds")
     for place in sorted(wanted.keys() - there.keys()):
-        copy_entry(carrier, wanted[place])
+        copy_entry(copier, wanted[place])
     files = dict(_input_files(source, inputs))
-    problems = source.map(lambda path: _copy_input(carrier, path, files[path]), files)
+    problems = source.map(lambda path: _copy_input(copier, path, files[path]), files)
     return [CopyFailure(task="", **problem._asdict()) for problem in problems if problem]
 
 
@@ -208,26 +208,28 @@ def input_sources(workflow: Workflow) -> Iterator[str]:
             yield from workflow.listed_files(task)
 
 
-def _copy_input(carrier: Carrier, path: str, size: int) -> Problem | None:
+def _copy_input(copier: FileCopier, path: str, size: int) -> Problem | None:
     try:
-        content = transfer.Content(size, transfer.checksum(carrier.source, path, size))
-        if carrier.holds(path, content) and (
-            size > SMALL or carrier.target.read(path) == carrier.source.read(path)
+        content = transfer.Content(size, transfer.checksum(copier.source, path, size))
+        if copier.holds(path, content) and (
+            size > SMALL or copier.target.read(path) == copier.source.read(path)
         ):
             return None
-        if not (carrier.renames and carrier.try_rename(carrier.upload(path, path, content), path)):
-            carrier.put_openly(path, path, content)
+        if not (copier.renames and copier.try_rename(copier.upload(path, path, content), path)):
+            copier.put_openly(path, path, content)
     except StorageError as error:
-        return carrier.problem(error, path)
+        return copier.problem(error, path)
     return None
 
 
-def _copy_parcels(carrier: Carrier, folder: str) -> None:
+def _copy_parcels(copier: FileCopier, folder: str) -> None:
     """The descriptions go last, after the files that they name."""
-    there = {one.path for one in parcels.listed(carrier.target, folder) if one.is_whole(carrier.target)}
-    for parcel in sorted(parcels.listed(carrier.source, folder), key=lambda one: one.label[0].isdigit()):
-        if parcel.path not in there and parcel.is_whole(carrier.source):
-            carrier.put(parcel.path, parcel.path, parcel.content)
+    there = {one.path for one in checksummed.listed(copier.target, folder) if one.is_whole(copier.target)}
+    for stored_file in sorted(
+        checksummed.listed(copier.source, folder), key=lambda one: one.label[0].isdigit()
+    ):
+        if stored_file.path not in there and stored_file.is_whole(copier.source):
+            copier.put(stored_file.path, stored_file.path, stored_file.content)
 
 
 def _start_recall(store: Store, addresses: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from srmflow.manifest.done import Expectation, Problem, location, verdict_of
 from srmflow.manifest.history import BY_AUDIT, TAKEN, History, history_of, is_among, mark, read_record
 from srmflow.manifest.names import IN_PLACE, RecordName
 from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
-from srmflow.results.copy.carrier import Carrier
+from srmflow.results.copy.file_copier import FileCopier
 from srmflow.storage import transfer
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
@@ -75,43 +75,45 @@ def _read(store: Store, history: History, name: RecordName) -> Record | None:
         return None
 
 
-def copy_task(carrier: Carrier, pair: Pair, result: Original | None, wanted: Container[str]) -> list[Problem]:
+def copy_task(
+    copier: FileCopier, pair: Pair, result: Original | None, wanted: Container[str]
+) -> list[Problem]:
     """`wanted` has the paths of all results that are being copied.
 
     A file that the source has lost is lost to the copy too, so that what was made from it can still be had.
     One that cannot be read just now holds its task back.
     """
-    target, history = carrier.target, pair.history(pair.source)
-    uploads, problems = _upload(carrier, pair, result) if result else ({}, [])
+    target, history = copier.target, pair.history(pair.source)
+    uploads, problems = _upload(copier, pair, result) if result else ({}, [])
     if any(problem.kind in ("tape", "denied") for problem in problems):
         return problems
     # While another record is live, sizes could make it pass for the owner of the new files.
     rivalled = len(history.unretired) > 1
-    if result and carrier.renames and pair.new_records:
+    if result and copier.renames and pair.new_records:
         old = [file.path for file in _recorded(target, pair) if file.path not in wanted]
         try:
             for path in dict.fromkeys([*old, *(file.path for file in uploads)]):
-                carrier.clear(path)
+                copier.clear(path)
         except StorageError as error:
             if error.fault not in (Fault.PERMISSION, Fault.UNSUPPORTED):
                 raise
-            carrier.renames = False
+            copier.renames = False
     if rivalled:
-        _write_records(carrier, pair, result)
+        _write_records(copier, pair, result)
     for file, upload in uploads.items():
-        if result and upload and not carrier.try_rename(upload, file.path):
-            return copy_task(carrier, pair, result, wanted)
+        if result and upload and not copier.try_rename(upload, file.path):
+            return copy_task(copier, pair, result, wanted)
     if not rivalled:
-        _write_records(carrier, pair, result)
+        _write_records(copier, pair, result)
     if not problems:
         for name in pair.condemnations:
             target.remove(history.path(name))
     return problems
 
 
-def _upload(carrier: Carrier, pair: Pair, result: Original) -> tuple[dict[File, str], list[Problem]]:
+def _upload(copier: FileCopier, pair: Pair, result: Original) -> tuple[dict[File, str], list[Problem]]:
     """For each file that is not at its final path, the upload that awaits its rename, or else nothing."""
-    source, target = carrier.source, carrier.target
+    source, target = copier.source, copier.target
     in_place = result.name.token in pair.history(pair.source).in_place
     stayed = result.name.token in pair.history(pair.target).in_place
     uploads, problems = {}, []
@@ -120,22 +122,22 @@ def _upload(carrier: Carrier, pair: Pair, result: Original) -> tuple[dict[File, 
         older.setdefault(old.path, set()).add(old.crc32)
     for file in result.files:
         content = Content(file.size, file.adler32)
-        there = location(target, file, in_place=stayed or not carrier.renames)
+        there = location(target, file, in_place=stayed or not copier.renames)
         # An older result may have the same Adler-32.
-        if older.get(there, set()) <= {file.crc32} and carrier.holds(there, content):
+        if older.get(there, set()) <= {file.crc32} and copier.holds(there, content):
             continue
         origin = location(source, file, in_place=in_place or not source.stat(file.path))
         uploads[file] = ""
         try:
-            if carrier.renames:
-                uploads[file] = carrier.upload(origin, file.path, content)
+            if copier.renames:
+                uploads[file] = copier.upload(origin, file.path, content)
             elif file.upload:
-                carrier.put(origin, file.upload, content)
+                copier.put(origin, file.upload, content)
             else:
-                carrier.put_openly(origin, file.path, content)
+                copier.put_openly(origin, file.path, content)
         except StorageError as error:
-            problems.append(carrier.problem(error, origin))
-    if not (carrier.renames or in_place or stayed):
+            problems.append(copier.problem(error, origin))
+    if not (copier.renames or in_place or stayed):
         mark(target, pair.task, IN_PLACE, result.name.token, "the storage allows no rename")
     return uploads, problems
 
@@ -152,19 +154,19 @@ def _recorded(target: Store, pair: Pair) -> list[File]:
     ]
 
 
-def _write_records(carrier: Carrier, pair: Pair, result: Original | None) -> None:
+def _write_records(copier: FileCopier, pair: Pair, result: Original | None) -> None:
     """The result goes first: until it has all the rivals that it counts, it is judged by checksums."""
     history = pair.history(pair.source)
     for name in sorted(pair.new_records, key=lambda name: not result or name != result.name):
         if name.token in history.oversized:  # torn, and never read
             if str(name) not in pair.target:
-                write_entry(carrier.target, history.path(name), b"")
+                write_entry(copier.target, history.path(name), b"")
         else:
-            copy_entry(carrier, history.path(name))
+            copy_entry(copier, history.path(name))
 
 
-def copy_entry(carrier: Carrier, path: str) -> None:
-    write_entry(carrier.target, path, carrier.source.read(path) or b"")
+def copy_entry(copier: FileCopier, path: str) -> None:
+    write_entry(copier.target, path, copier.source.read(path) or b"")
 
 
 def write_entry(store: Store, path: str, data: bytes) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from srmflow.errors import SrmflowError
-from srmflow.runners.drafts import replace_text
+from srmflow.runners.atomic_write import atomic_write
 from srmflow.storage import credentials
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import REMEDIES, Fault
@@ -20,7 +20,7 @@ def usable() -> list[Credential]:
 def copy_into(folder: Path, found: Sequence[Credential]) -> dict[str, str]:
     """Returns the names of the files, by kind."""
     for credential in found:
-        replace_text(folder / FILES[credential.kind], credential.content + "\n", mode=0o600)
+        atomic_write(folder / FILES[credential.kind], credential.content + "\n", mode=0o600)
     return {credential.kind: FILES[credential.kind] for credential in found}
 
 

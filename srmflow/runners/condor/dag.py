@@ -10,22 +10,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import srmflow
-from srmflow.campaign.complaints import at
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
 from srmflow.runners import breaker, retry
-from srmflow.runners.bundle import wrapper
 from srmflow.runners.condor import credential_copies, dag_state, layout, on_end, self_description
-from srmflow.runners.condor.description import Jobs, Setting, describe, job_macros, scheduled_requests, varies
 from srmflow.runners.condor.environment import pack
+from srmflow.runners.condor.submit_file import Jobs, Setting, describe, job_macros, scheduled_requests, varies
 from srmflow.runners.condor.tools import Schedd
 from srmflow.runners.delivery import for_pool, write_delivery
 from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.submit_commands import Commands, commands_of
 from srmflow.runners.tape.offline import exposed_groups
+from srmflow.runners.worker_executable import wrapper
 from srmflow.tasks.series import group_of
-from srmflow.worker.crowd import OUTCOMES
+from srmflow.worker.stagger import OUTCOMES
 
 Macros = Mapping[str, str]
 
@@ -48,10 +48,10 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
     macros = [_macros(plan, node, commands[node.group]) for node in plan.nodes]
     with new_plan_folder(plan) as (draft, final):
         folder = _checked(final.absolute())
-        luggage = pack(
+        job_credentials = pack(
             plan.workflow.spec, draft, with_proxy=any(one.asks_for_proxy for one in commands.values())
         )
-        setting = Setting(key, folder.name, shards, luggage, trial)
+        setting = Setting(key, folder.name, shards, job_credentials, trial)
         _write_descriptions(plan, commands, macros, setting, draft)
         for name in (layout.LEARNED, *(f"logs/{shard}" for shard in range(shards))):
             (draft / name).mkdir(parents=True)
@@ -191,7 +191,7 @@ def _edges(nodes: Sequence[Node], names: Sequence[str]) -> Iterator[str]:
 
 def _own_nodes(plan: Plan, setting: Setting, draft: Path, folder: Path) -> Iterator[str]:
     """They have no job, and only run a script on the scheduler's host."""
-    if setting.luggage.proxy or setting.luggage.token:
+    if setting.job_credentials.proxy or setting.job_credentials.token:
         yield f'JOB follow~credentials none.sub DIR "{folder}" NOOP\n'
         yield f"SCRIPT POST follow~credentials /bin/sh {layout.SCRIPT} follow\n"
     if plan.campaign.on_end:
@@ -219,9 +219,11 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
     layout.Rules(jobs, len(plan.nodes), plan.campaign.breaker, limits, own, series).save(draft)
     for script in (layout.POST, layout.SCRIPT):
         shutil.copy(wrapper(script), draft)
-    copied = credential_copies.usable() if setting.luggage.proxy or setting.luggage.token else []
+    copied = (
+        credential_copies.usable() if setting.job_credentials.proxy or setting.job_credentials.token else []
+    )
     values = {
-        **{f"export {name}": value for name, value in setting.luggage.at_home(folder).items()},
+        **{f"export {name}": value for name, value in setting.job_credentials.at_home(folder).items()},
         "export PYTHONPYCACHEPREFIX": sys.pycache_prefix or "",
         "export LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),  # a Python from CVMFS needs it
         **{f"{credential.kind}_source": credential.path or "" for credential in copied},

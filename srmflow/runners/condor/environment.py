@@ -19,7 +19,7 @@ _HINTS = ("SRMFLOW_GFAL2_PYTHON", "SRMFLOW_GFAL2_SETUP", "X509_CERT_DIR", "GFAL_
 
 
 @dataclass(frozen=True)
-class Luggage:
+class JobCredentials:
     """The credentials and variables that each job takes along."""
 
     variables: Mapping[str, str]
@@ -34,7 +34,7 @@ class Luggage:
         return variables | {name: str(folder / file) for name, file in files.items() if file}
 
 
-def pack(spec: Spec, folder: Path, *, with_proxy: bool) -> Luggage:
+def pack(spec: Spec, folder: Path, *, with_proxy: bool) -> JobCredentials:
     """Copies the credentials into the folder. `with_proxy`: a payload asks for it, whatever the storage."""
     variables = {name: os.environ.get(name, "") for name in _AS_THEY_ARE}
     variables |= {f"SRMFLOW_HINT_{name}": _hint(name) for name in _HINTS}
@@ -49,7 +49,7 @@ def pack(spec: Spec, folder: Path, *, with_proxy: bool) -> Luggage:
             "`use_x509userproxy` is set, and there is no valid proxy", REMEDIES[Fault.CREDENTIAL]
         )
     proxy, token = copies.get("proxy", ""), copies.get("token", "")
-    return Luggage(variables | ({"BEARER_TOKEN_FILE": token} if token else {}), proxy, token)
+    return JobCredentials(variables | ({"BEARER_TOKEN_FILE": token} if token else {}), proxy, token)
 
 
 def uses_grid(spec: Spec) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from srmflow.runners import breaker, journal
+from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.condor import layout
 from srmflow.runners.condor.jobs import queued_jobs
 from srmflow.runners.condor.removal import IDLE
 from srmflow.runners.condor.tools import condor
-from srmflow.runners.drafts import replace_text
 from srmflow.tasks.series import group_of
 
 RECENT_BYTES = 1 << 19
@@ -56,5 +56,5 @@ def _halt(folder: Path, rules: layout.Rules, sentence: str) -> None:
     # DAGMan sees the halt file only between two rounds of submits. The rest of this round must not start.
     stopped = f"MY.DAGManJobId =?= {os.environ.get('CONDOR_ID', '0').partition('.')[0]}"
     commands = f"srmflow_welcome = $(srmflow_welcome) && !({stopped})\nsrmflow_halted = {stopped}\n"
-    replace_text(folder / layout.BRAKE, commands)
+    atomic_write(folder / layout.BRAKE, commands)
     condor("condor_rm", "-constraint", f"{rules.jobs} && JobStatus == {IDLE}")

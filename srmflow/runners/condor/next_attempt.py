@@ -72,7 +72,9 @@ class Adjustments:
         }
         return replace(self, first={**self.first, cause: first}, requests=requests, time_limits=told)
 
-    def wary(self, failure: Result, pool: Collection[str], proven: Collection[str], limits: Limits) -> Self:
+    def avoiding_machine(
+        self, failure: Result, pool: Collection[str], proven: Collection[str], limits: Limits
+    ) -> Self:
         """Never avoids the whole `pool`, and waits long only if a machine that takes such jobs remains."""
         if failure.cause in _NOT_THE_MACHINE or not _is_machine_name(failure.host):
             return self

@@ -16,13 +16,13 @@ from typing import Any
 
 from srmflow.errors import SchedulerError
 from srmflow.runners import breaker, journal, retry
+from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.condor import halting, layout
 from srmflow.runners.condor.dag_state import tail
 from srmflow.runners.condor.jobs import QueuedJob, host_of, queued_jobs
 from srmflow.runners.condor.next_attempt import Adjustments
 from srmflow.runners.condor.removal import RUNNING, Ad, RemovalCause, why_removed
 from srmflow.runners.condor.tools import condor
-from srmflow.runners.drafts import replace_text
 from srmflow.tasks.series import group_of
 from srmflow.worker.result import Result, read_results
 
@@ -106,7 +106,7 @@ class FailedJob:
         for cause, failure in {failure.cause: failure for failure in failures}.items():
             before, ad = adjustments, self._ad if cause in ("memory", "disk", "time") else {}
             adjustments = adjustments.grown(cause, ad, self.limits)
-            adjustments = adjustments.wary(
+            adjustments = adjustments.avoiding_machine(
                 failure, self._pool(), self._proven({*adjustments.avoid, failure.host}), self.limits
             )
             failure.message += adjustments.news(before, cause)
@@ -148,7 +148,7 @@ class FailedJob:
         answer = []
         with suppress(SchedulerError):
             answer = ask()
-        replace_text(file, json.dumps(answer))
+        atomic_write(file, json.dumps(answer))
         return answer
 
 

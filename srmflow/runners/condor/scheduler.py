@@ -27,7 +27,7 @@ from srmflow.runners.condor.removal import COMPLETED, HELD, REMOVED, USER_HOLDS
 from srmflow.runners.condor.tools import Schedd, condor
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.tape import recall
-from srmflow.worker.crowd import OUTCOMES
+from srmflow.worker.stagger import OUTCOMES
 
 __all__ = [
     "QueuedJob",

@@ -26,7 +26,7 @@ def main(folder: Path) -> None:
         if description.digest_of(campaign) != order["digest"]:
             sys.exit("srmflow: the campaign has changed since this plan, so the storage gets no description")
         with spec.connect() as store:
-            ledger.foresee(ledger.load(store), spec)  # refuses another campaign's storage
+            ledger.projected(ledger.load(store), spec)  # refuses another campaign's storage
             description.describe(store, campaign, spec)
     except SrmflowError as error:
         sys.exit(f"srmflow: the storage gets no description: {error.message}")

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from srmflow.runners.bundle import wrapper
+from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.condor import layout
-from srmflow.runners.drafts import replace_text
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs
+from srmflow.runners.worker_executable import wrapper
 from srmflow.tasks.series import group_of
 from srmflow.worker.job import JOB_FILE, Job
 
@@ -59,7 +59,7 @@ def main(folder: Path, action: str) -> None:
 
 def _set_gates(folder: Path, nodes: Mapping[str, Sequence[str]], now: recall.RecallState) -> None:
     gates = {name: now.gate(tasks) for name, tasks in nodes.items()}
-    replace_text(
+    atomic_write(
         folder / _GATES, "".join(f"{gate} {name}\n" for name, gate in gates.items() if gate != "open")
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from srmflow.runners import breaker, journal
-from srmflow.runners.drafts import replace_text
+from srmflow.runners.atomic_write import atomic_write
 from srmflow.storage.backend import Recall
 from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
@@ -46,7 +46,7 @@ def waiting(plan_folder: Path) -> set[str]:
 
 
 def note_waiting(plan_folder: Path, tasks: Collection[str]) -> None:
-    replace_text(plan_folder / WAITING, "".join(f"{task}\n" for task in tasks))
+    atomic_write(plan_folder / WAITING, "".join(f"{task}\n" for task in tasks))
 
 
 def recall(

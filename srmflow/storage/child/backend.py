@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.storage.backend import CHECKSUM_TIMEOUTS, Entry, Listing, adler32_in, copy_seconds
-from srmflow.storage.blame import Meaning, explained, failure
 from srmflow.storage.child.process import Reply
 from srmflow.storage.child.supervisor import Supervisor
+from srmflow.storage.classify import Meaning, explained, failure
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.parallel import parallel_map
 from srmflow.storage.settings import Transfer

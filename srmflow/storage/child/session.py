@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from srmflow.storage.backend import LISTING_TIMEOUTS
-from srmflow.storage.blame import Trouble
 from srmflow.storage.child.launch import Launch, own_timeout
 from srmflow.storage.child.process import Process, Reply
+from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
 
 

@@ -8,9 +8,9 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from srmflow.storage.blame import Trouble
 from srmflow.storage.child.launch import launches
 from srmflow.storage.child.session import Session
+from srmflow.storage.classify import Trouble
 from srmflow.storage.credentials import Credential, discover
 from srmflow.storage.faults import Fault
 from srmflow.storage.settings import Transfer

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from srmflow.storage.backend import RECALL_SECONDS, Listing, Recall
-from srmflow.storage.blame import Meaning, explained
 from srmflow.storage.child.backend import ChildBackend
+from srmflow.storage.classify import Meaning, explained
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.gfal.classify import classify
 from srmflow.storage.settings import Transfer

@@ -6,7 +6,7 @@ import errno
 import re
 from urllib.parse import unquote
 
-from srmflow.storage.blame import CA_HINT, Meaning, misnamed, untrusted
+from srmflow.storage.classify import CA_HINT, Meaning, misnamed, untrusted
 from srmflow.storage.faults import Fault
 from srmflow.storage.urls import scheme_of
 

@@ -20,7 +20,7 @@ from srmflow.storage.backend import (
     adler32_in,
     copy_seconds,
 )
-from srmflow.storage.blame import Trouble, explained
+from srmflow.storage.classify import Trouble, explained
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import server_of

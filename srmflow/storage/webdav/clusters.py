@@ -13,7 +13,7 @@ from typing import Callable, NamedTuple
 from urllib.parse import urlsplit
 
 from srmflow.storage.backend import FOLDER, Listing
-from srmflow.storage.blame import Trouble
+from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
 from srmflow.storage.urls import server_of
 from srmflow.storage.webdav.session import Response

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from srmflow.storage.blame import Meaning, Trouble, misnamed, untrusted
+from srmflow.storage.classify import Meaning, Trouble, misnamed, untrusted
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import Fault
 from srmflow.storage.parallel import in_background

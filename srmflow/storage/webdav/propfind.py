@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 from srmflow.storage.backend import FOLDER, Entry, Listing
-from srmflow.storage.blame import Trouble
+from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
 
 QUESTION = (

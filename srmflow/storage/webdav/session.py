@@ -15,7 +15,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from srmflow.storage.blame import Trouble
+from srmflow.storage.classify import Trouble
 from srmflow.storage.credentials import Credential, discover
 from srmflow.storage.faults import REFUSED_TWICE, Fault
 from srmflow.storage.urls import server_of

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from srmflow.storage.backend import RECALL_SECONDS, Recall
-from srmflow.storage.blame import Trouble
+from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
 from srmflow.storage.urls import server_of
 from srmflow.storage.webdav.connection import Deadline, Request

@@ -6,7 +6,7 @@ import io
 import json
 import re
 
-from srmflow.storage.blame import Trouble
+from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
 from srmflow.storage.webdav.connection import Deadline, Request
 from srmflow.storage.webdav.session import Session, http_url, live_credentials

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from srmflow.storage.backend import Recall
-from srmflow.storage.blame import CA_HINT, Meaning
 from srmflow.storage.child.backend import ChildBackend
+from srmflow.storage.classify import CA_HINT, Meaning
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.settings import Transfer
 

@@ -87,12 +87,12 @@ def test_a_request_that_the_campaign_gives_for_each_attempt_is_left_alone():
 def test_failed_machines_are_avoided_but_never_all_and_never_for_ever(failed, pool, proven, avoid, seconds):
     adjustments = Adjustments()
     for host in failed:
-        adjustments = adjustments.wary(failure(host=host), set(pool), set(proven), LIMITS)
+        adjustments = adjustments.avoiding_machine(failure(host=host), set(pool), set(proven), LIMITS)
     assert ("".join(adjustments.avoid), adjustments.avoid_seconds) == (avoid, seconds)
 
 
 def test_a_host_name_that_is_no_name_stays_out_of_the_description():
-    assert Adjustments().wary(failure(host='a"}) $(x)'), (), (), LIMITS) == Adjustments()
+    assert Adjustments().avoiding_machine(failure(host='a"}) $(x)'), (), (), LIMITS) == Adjustments()
 
 
 @pytest.mark.parametrize(

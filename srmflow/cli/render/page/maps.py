@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from srmflow.monitoring.task_states import STATES, Situation
+from srmflow.monitoring.task_states import STATES, CampaignStatus
 from srmflow.tasks.series import Series
 
 SHADES = (*STATES, "stale")
@@ -21,7 +21,7 @@ class EventMap(NamedTuple):
     counts: dict[str, int]
 
 
-def event_maps(now: Situation) -> list[EventMap]:
+def event_maps(now: CampaignStatus) -> list[EventMap]:
     """One for each window, or one for all if there are very many."""
     windows = [series for series in now.workflow.series if series.group.is_events]
     stale = set(now.survey.stale if now.survey else ())
@@ -30,7 +30,7 @@ def event_maps(now: Situation) -> list[EventMap]:
     return [_map(series.prefix, [series], now, stale) for series in windows]
 
 
-def _map(name: str, windows: Sequence[Series], now: Situation, stale: set[str]) -> EventMap:
+def _map(name: str, windows: Sequence[Series], now: CampaignStatus, stale: set[str]) -> EventMap:
     shades = ["stale" if task in stale else now.states[task] for series in windows for task in series.ids()]
     tally = Counter(shades)
     return EventMap(

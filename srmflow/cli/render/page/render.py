@@ -38,7 +38,7 @@ class HostTable(NamedTuple):
 
 
 def render(report: Report, file: Path, clock: float) -> str:
-    found, now = report.diagnosis, report.diagnosis.situation
+    found, now = report.diagnosis, report.diagnosis.status
     rows = progress.rows(now)
     whole = progress.total(rows)
     script, style = (files(_PACKAGE).joinpath(name).read_text("utf-8") for name in ("map.js", "style.css"))

@@ -25,7 +25,7 @@ _THIRD_PARTY_TRIES = 3
 """If so many fail and none succeeds, the servers are not asked again."""
 
 
-class Carrier:
+class FileCopier:
     """It serves many threads. Each file that passes through this machine takes its size on the disk."""
 
     def __init__(self, source: Store, target: Store) -> None:

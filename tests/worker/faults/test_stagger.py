@@ -8,7 +8,7 @@ import pytest
 from srmflow.storage import clock
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.retry import Patience, persist
-from srmflow.worker import crowd, main
+from srmflow.worker import main, stagger
 
 
 class _Clock(clock.Clock):
@@ -67,7 +67,7 @@ def test_starts_are_spread_over_the_stagger(monkeypatch, tmp_path):
     ],
 )
 def test_jobs_of_a_dag_wait_only_for_those_that_may_start_with_them(places, ended, longest_wait):
-    waits = [crowd.turn(place, ended, rate=20, longest=50) for place in places]
+    waits = [stagger.turn(place, ended, rate=20, longest=50) for place in places]
     assert max(Counter(map(int, waits)).values()) <= 20
     assert max(waits) < longest_wait
 
@@ -77,5 +77,5 @@ def test_a_job_that_inherits_its_slot_does_not_wait(ad, wait, monkeypatch, tmp_p
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("_CONDOR_MACHINE_AD", "ad")
     (tmp_path / "ad").write_text(f"Cpus = 1\n{ad}\n")
-    (tmp_path / crowd.OUTCOMES).write_text("d" * 100)
-    assert crowd.seconds_to_wait(500, rate=20, longest=50) == wait
+    (tmp_path / stagger.OUTCOMES).write_text("d" * 100)
+    assert stagger.seconds_to_wait(500, rate=20, longest=50) == wait

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-def replace_text(file: Path, text: str, mode: int = 0o666) -> None:
+def atomic_write(file: Path, text: str, mode: int = 0o666) -> None:
     """Readers see the old text or the new."""
     draft = file.with_name(f".draft.{os.getpid()}.{file.name[:100]}")
     draft.touch(mode)

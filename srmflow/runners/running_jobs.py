@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from srmflow.runners.drafts import replace_text
+from srmflow.runners.atomic_write import atomic_write
 
 _TASKS = "tasks.txt"
 _LOCK = "run.lock"
@@ -51,7 +51,7 @@ def is_attended(plan_folder: Path) -> bool:
 
 
 def note_running(plan_folder: Path, jobs: Iterable[LocalJob]) -> None:
-    replace_text(plan_folder / _RUNNING, json.dumps(list(jobs)))
+    atomic_write(plan_folder / _RUNNING, json.dumps(list(jobs)))
 
 
 def running(plan_folder: Path) -> list[LocalJob]:

@@ -12,7 +12,7 @@ from srmflow.storage.store import Store
 _NAME = re.compile(r"(.+)~(\d+)~([0-9a-f]{8})~\w+")
 
 
-class Parcel(NamedTuple):
+class ChecksummedFile(NamedTuple):
     path: str
     label: str
     content: transfer.Content
@@ -28,16 +28,16 @@ class Parcel(NamedTuple):
         transfer.download(store, self.path, local, *self.content)
 
 
-def send(store: Store, local: Path, folder: str, label: str) -> Parcel:
+def send(store: Store, local: Path, folder: str, label: str) -> ChecksummedFile:
     content = transfer.Content.of(local)
     stem = f"{folder}/{label}~{content.size}~{content.adler32}"
     path, _ = transfer.upload(store, local, content, lambda: f"{stem}~{store.clock.token()}")
-    return Parcel(path, label, content, content.size)
+    return ChecksummedFile(path, label, content, content.size)
 
 
-def listed(store: Store, folder: str) -> list[Parcel]:
+def listed(store: Store, folder: str) -> list[ChecksummedFile]:
     return [
-        Parcel(f"{folder}/{name}", found[1], transfer.Content(int(found[2]), found[3]), size)
+        ChecksummedFile(f"{folder}/{name}", found[1], transfer.Content(int(found[2]), found[3]), size)
         for name, size in sorted(store.sizes(folder).items())
         if (found := _NAME.fullmatch(name))
     ]

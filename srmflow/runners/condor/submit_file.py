@@ -8,7 +8,7 @@ from itertools import product
 
 from srmflow.campaign.model import Policy, SubmitValue
 from srmflow.runners.condor import site_limits
-from srmflow.runners.condor.environment import Luggage
+from srmflow.runners.condor.environment import JobCredentials
 from srmflow.runners.condor.layout import BRAKE, LEARNED
 from srmflow.runners.condor.removal import JOB_SECONDS, REMOVE_WHEN, TIMING
 from srmflow.runners.folder import WORKER
@@ -16,10 +16,10 @@ from srmflow.runners.submit_commands import Commands, Fields
 from srmflow.storage.credentials import OWN_ONLY
 from srmflow.tasks.spec import Checkpoint, Group
 from srmflow.worker.causes import CAUSES
-from srmflow.worker.crowd import OUTCOMES
 from srmflow.worker.job import JOB_FILE, ship_folder
 from srmflow.worker.payload import CHECKPOINT_GRACE
 from srmflow.worker.result import RESULT_FILE
+from srmflow.worker.stagger import OUTCOMES
 
 _RELEASE_SECONDS = 3600
 _STAY = 0.9
@@ -33,7 +33,7 @@ class Setting:
     key: str
     plan: str
     shards: int
-    luggage: Luggage
+    job_credentials: JobCredentials
     trial: bool = False
 
 
@@ -121,12 +121,14 @@ def _text(value: SubmitValue) -> str:
 
 
 def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[str, str]:
-    luggage, group = setting.luggage, jobs.group.key
+    job_credentials, group = setting.job_credentials, jobs.group.key
     defaults = {"output": "$(srmflow_log).out", "error": "$(srmflow_log).err"}
-    if luggage.proxy:
-        defaults["x509userproxy"] = luggage.proxy
-    variables = dict(luggage.variables)
-    if (luggage.proxy or luggage.token) and not any(key.startswith("use_oauth_service") for key in given):
+    if job_credentials.proxy:
+        defaults["x509userproxy"] = job_credentials.proxy
+    variables = dict(job_credentials.variables)
+    if (job_credentials.proxy or job_credentials.token) and not any(
+        key.startswith("use_oauth_service") for key in given
+    ):
         variables[OWN_ONLY] = "1"
 
     def listed(key: str, *ours: str) -> str:
@@ -140,7 +142,12 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
         f'--stagger $(srmflow_stagger) --place $(srmflow_place:0) {mode}$(srmflow_tasks)"',
         "should_transfer_files": "YES",
         "transfer_input_files": listed(
-            "transfer_input_files", JOB_FILE, ship_folder(group), OUTCOMES, luggage.token, jobs.delivery
+            "transfer_input_files",
+            JOB_FILE,
+            ship_folder(group),
+            OUTCOMES,
+            job_credentials.token,
+            jobs.delivery,
         ),
         "transfer_output_files": listed("transfer_output_files", RESULT_FILE),
         "transfer_output_remaps": f'"{"; ".join(filter(None, remaps))}"',
