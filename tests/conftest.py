@@ -1,4 +1,4 @@
-"""The test grid and the pool. Each pytest process starts its own, when a test first asks for it."""
+"""The test servers. Each pytest process starts its own, when a test first asks for them."""
 
 import os
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.project import Project
-from testgrid import Grid, Pool
+from testgrid import Grid, Pool, Slurm
 from testgrid.tools import require_sandbox
 
 if "SRMFLOW_SANDBOX" in os.environ:  # the checkout may be read-only there
@@ -19,15 +19,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """The files that use the pool take longest. They go first, so that no process is left alone with one."""
+    """Files that use a scheduler take longest. They go first, so that no process is left alone with one."""
     if config.getoption("quick"):
         items[:] = filter(_is_quick, items)
-    slow = {item.path for item in items if "pool" in item.fixturenames or "simulation" in item.nodeid}
+    slow = {
+        item.path
+        for item in items
+        if {"pool", "slurm"} & set(item.fixturenames) or "simulation" in item.nodeid
+    }
     items.sort(key=lambda item: item.path not in slow)
 
 
 def _is_quick(item: pytest.Item) -> bool:
-    return not ({"grid", "pool"} & set(item.fixturenames) or item.get_closest_marker("slow"))
+    return not ({"grid", "pool", "slurm"} & set(item.fixturenames) or item.get_closest_marker("slow"))
 
 
 def _folder(prefix: str) -> Path:
@@ -45,6 +49,21 @@ def grid() -> Iterator[Grid]:
 def pool() -> Iterator[Pool]:
     with Pool(_folder("pool-")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def slurm() -> Iterator[Slurm]:
+    with Slurm(_folder("slurm-")) as running:
+        yield running
+
+
+@pytest.fixture
+def slurm_env(slurm: Slurm, monkeypatch: pytest.MonkeyPatch) -> Iterator[Slurm]:
+    """The cluster, with its settings in os.environ. Afterwards its queue is empty."""
+    for name, value in slurm.env.items():
+        monkeypatch.setenv(name, value)
+    yield slurm
+    slurm.drain()
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ _MS_REC = 0x4000
 _MS_PRIVATE = 0x40000
 _PR_SET_PDEATHSIG = 1
 _SIOCSIFFLAGS = 0x8914
+_SIOCSIFADDR = 0x8916
 _IFF_UP = 1
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -61,6 +62,9 @@ def isolate() -> None:
     socket.sethostname("localhost")
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+        # Slurm resolves names with AI_ADDRCONFIG, which finds none while 127.0.0.1 is the only address.
+        second = struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton("127.0.0.2"))
+        fcntl.ioctl(handle, _SIOCSIFADDR, second)
 
 
 def bind(source: Path, target: Path) -> None:
