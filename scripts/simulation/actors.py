@@ -15,7 +15,7 @@ from srmflow.maintenance.redo import redo
 from srmflow.manifest.done import Expectation
 from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience
-from srmflow.tasks.survey import survey
+from srmflow.tasks.surveying import survey
 from srmflow.worker.attempt import Attempt, StagedTask
 from srmflow.worker.main import STAGE_IN_PATIENCE
 from srmflow.worker.payload import Command, Ending

@@ -15,7 +15,8 @@ from srmflow.storage.store import Store
 from srmflow.tasks import dropping
 from srmflow.tasks.dropping import Drop
 from srmflow.tasks.series import Task
-from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 
 _FINISH_FIRST = "Finish or `exclude` what is unfinished, and then drop. Nothing was deleted."

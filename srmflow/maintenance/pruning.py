@@ -13,7 +13,7 @@ from srmflow.runners.condor import dag_state
 from srmflow.runners.folder import SHARED, plan_folders
 from srmflow.storage.backend import Entry
 from srmflow.storage.store import Store
-from srmflow.tasks.survey import survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checkpoint, checksummed, software
 from srmflow.worker.job import JOB_FILE

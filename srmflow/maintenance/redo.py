@@ -13,7 +13,7 @@ from srmflow.storage.store import Store
 from srmflow.tasks.listings import list_histories
 from srmflow.tasks.series import UNNUMBERED, Series, group_of
 from srmflow.tasks.spec import Group
-from srmflow.tasks.survey import survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checkpoint
 

@@ -85,7 +85,7 @@ def _why_missing(now: CampaignStatus, survey: Survey, task: Task) -> str:
         return "it is not among the tasks that were started. `srmflow submit` runs it once those have ended"
     if known := _OF_VERDICT.get(survey.unfinished[task.id].state):
         return known
-    if task.id in survey.unrecorded:
+    if task.id in survey.in_the_way.unrecorded:
         keep = ", and `srmflow adopt` keeps them" if task.group.is_events else ""
         return f"files without a record stand at its paths. A run sets them aside{keep}"
     last = now.activity.latest.get(task.id)

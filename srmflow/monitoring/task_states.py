@@ -18,7 +18,8 @@ from srmflow.runners.folder import plan_folders
 from srmflow.runners.tape import recall
 from srmflow.storage.faults import StorageError
 from srmflow.tasks.ledger import Ledger, projected
-from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.job import JOB_FILE, Job
 from srmflow.worker.result import Result

@@ -15,7 +15,8 @@ from srmflow.storage.store import Store
 from srmflow.tasks import ledger
 from srmflow.tasks.samples import Upstream
 from srmflow.tasks.spec import Spec
-from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 
 Progress = Callable[[int, int], None]

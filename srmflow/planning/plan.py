@@ -66,7 +66,7 @@ def make_plan(
         for node in _nodes(workflow, series, tasks, parents, campaign.policies[series.group.key].bundle):
             node_of.update(dict.fromkeys(node.tasks, len(nodes)))
             nodes.append(node)
-    if survey and survey.dormant:
+    if survey and survey.files.dormant:
         remake += sorted(to_make_whole(survey, node_of))
     return Plan(campaign, workflow, survey, missing, nodes, remake)
 

@@ -9,7 +9,8 @@ from srmflow.planning.access import opened
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.storage.store import Store
 from srmflow.tasks.ledger import Ledger, projected
-from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.takeover import find_claims
 from srmflow.tasks.workflow import Workflow
 
@@ -26,8 +27,12 @@ def survey_for_plan(store: Store, workflow: Workflow) -> Survey:
     """Spares each job the search for who else has recorded the files in its way."""
     _check_paths_again(workflow)
     state = survey(store, workflow)
-    state.claims = find_claims(store, state.in_the_way, state.done)
-    state.unrecorded = {task: files for task, files in state.unrecorded.items() if task not in state.claims}
+    state.in_the_way.claims = find_claims(store, state.in_the_way.paths, state.done)
+    state.in_the_way.unrecorded = {
+        task: files
+        for task, files in state.in_the_way.unrecorded.items()
+        if task not in state.in_the_way.claims
+    }
     return state
 
 
@@ -48,10 +53,10 @@ def plan_all(campaign: Campaign) -> Plan:
 
 
 def refuse_old_results(state: Survey, only: Collection[str] | None = None) -> None:
-    tasks = [task for task in state.unrecorded if only is None or task in only]
+    tasks = [task for task in state.in_the_way.unrecorded if only is None or task in only]
     if tasks and (not state.has_records or len(tasks) >= MANY_UNRECORDED):
         raise UsageError(
             f"the storage holds files without a record for {len(tasks):,} of the tasks, "
-            f"such as {min(state.unrecorded[tasks[0]])} for {tasks[0]}",
+            f"such as {min(state.in_the_way.unrecorded[tasks[0]])} for {tasks[0]}",
             "Keep old events with `srmflow adopt`, or pass --set-aside to move the files away and compute.",
         )

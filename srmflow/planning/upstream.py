@@ -28,7 +28,7 @@ def follow(sample: Sample, known: Sequence[Sequence[Member]], store: Store, stat
     chosen = select(workflow.series, patterns) if patterns and len(workflow) else workflow
     tasks = [task for task in chosen if not task.series.level and task.id not in state.excluded]
     stale = set(state.stale)
-    recorded = [task for task in tasks if task.id in state.done or task.id in state.lost]
+    recorded = [task for task in tasks if task.id in state.done or task.id in state.files.lost]
     offered = store.map(lambda task: list(_feeds(store, state, task, task.id in stale)), recorded)
     found = [(member, feed) for some in offered for member, feed in some]
     wanted = [(member, feed) for member, feed in found if _matches(globs, member["name"], feed.path)]
@@ -41,7 +41,7 @@ def follow(sample: Sample, known: Sequence[Sequence[Member]], store: Store, stat
         raise UsageError(f"no output matches {' or '.join(globs)}", f"These tasks have {have}.")
     feeds = {feed_key(member): feed for member, feed in wanted}
     members = {feed_key(member): member for member, feed in wanted if not feed.absent}
-    waiting = {task.id for task in tasks if task.id in state.unfinished and task.id not in state.lost}
+    waiting = {task.id for task in tasks if task.id in state.unfinished and task.id not in state.files.lost}
     for member in (member for chunk in known for member in chunk):
         if member["task"] in waiting or feed_key(member) in feeds:
             members[feed_key(member)] = member
@@ -60,8 +60,8 @@ def _may_match(globs: Collection[str], state: Survey, task: Task) -> bool:
 
 def _feeds(store: Store, state: Survey, task: Task, stale: bool) -> Iterator[tuple[Member, Feed]]:
     """A record is read only if the campaign cannot tell which files it has, and where."""
-    history, name = History(task.id), state.lost.get(task.id) or state.done[task.id]
-    fields, in_place = state.workflow.fields(task), task.id in state.in_place
+    history, name = History(task.id), state.files.lost.get(task.id) or state.done[task.id]
+    fields, in_place = state.workflow.fields(task), task.id in state.files.in_place
     outputs = [output.filled(fields) for output in task.series.outputs]
     plain = not in_place and not any(output.is_tree or output.optional for output in outputs)
     files = () if plain else read_record(store, history, name).files
@@ -75,8 +75,8 @@ def _feeds(store: Store, state: Survey, task: Task, stale: bool) -> Iterator[tup
         ]
 
     for output in outputs:
-        dropped = names.key(output.to) in state.dropped.get(task.id, ())
-        absent = "lost" if task.id in state.lost else "dropped" if dropped else ""
+        dropped = names.key(output.to) in state.files.dropped.get(task.id, ())
+        absent = "lost" if task.id in state.files.lost else "dropped" if dropped else ""
         about = (store.url(history.path(name)), identity(name, [output.to]), stale, absent)
         for local, path, place in places(output):
             if local:

@@ -14,7 +14,8 @@ from srmflow.runners.condor.environment import uses_grid
 from srmflow.storage import credentials
 from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
-from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey
 from srmflow.worker.outcome import Outcome, storage_failure
 from srmflow.worker.probe import probe
 

@@ -13,7 +13,8 @@ from srmflow.planning.selection import select
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Output
-from srmflow.tasks.survey import Survey, survey
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.outputs import local_name
 
@@ -83,7 +84,7 @@ class Finished:
 
     def _locations(self, task: Task) -> list[str]:
         declared = self._declared(task)
-        plain = task.id not in self.state.in_place and task.id not in self.state.dropped
+        plain = task.id not in self.state.files.in_place and task.id not in self.state.files.dropped
         if not plain or any(output.is_tree or output.optional for output in declared):
             return [self._location(task, file) for file in self._files(task, self._record(task))]
         return [output.to for output in declared if self._wanted(output.name, output.to)]
@@ -115,7 +116,7 @@ class Finished:
             for name in record.folders
             if tree.name.endswith("/") and name.startswith(tree.name)
             if self._wanted(name, path := tree.to + name.removeprefix(tree.name))
-            if not is_among(path, self.state.dropped.get(task.id, ()))
+            if not is_among(path, self.state.files.dropped.get(task.id, ()))
         ]
         return FinishedTask(task, record, outputs, folders)
 
@@ -131,7 +132,7 @@ class Finished:
 
     def _files(self, task: Task, record: Record) -> Iterable[File]:
         """Those that the campaign declares today, in its order and by its names."""
-        dropped = self.state.dropped.get(task.id, ())
+        dropped = self.state.files.dropped.get(task.id, ())
         return {
             file.path: file._replace(name=name)
             for output in self._declared(task)
@@ -141,7 +142,7 @@ class Finished:
         }.values()
 
     def _location(self, task: Task, file: File) -> str:
-        return location(self.store, file, in_place=task.id in self.state.in_place)
+        return location(self.store, file, in_place=task.id in self.state.files.in_place)
 
     def _wanted(self, *spellings: str) -> bool:
         return not self.names or any(fnmatchcase(text, glob) for text in spellings for glob in self.names)
@@ -167,7 +168,7 @@ def finished(
         if not task.series.level
     ]
     state = survey(store, workflow)
-    intact = _add_intact(store, state) if state.lost else set()
+    intact = _add_intact(store, state) if state.files.lost else set()
     done = [task for task in chosen if task.id in state.done]
     unfinished = [task.id for task in chosen if task.id in state.unfinished]
     return Finished(store, state, done, unfinished, names, [task.id for task in done if task.id in intact])
@@ -176,11 +177,11 @@ def finished(
 def _add_intact(store: Store, state: Survey) -> set[str]:
     """Count as done what lacks nothing but the files of its ancestors."""
     made = survey(store, state.workflow, as_made=True)
-    intact = {task for task in state.unfinished if task in made.done and task not in made.lost}
+    intact = {task for task in state.unfinished if task in made.done and task not in made.files.lost}
     for task in intact:
         state.done.names[task] = made.done.names[task]
         del state.unfinished[task]
     state.stale += [task for task in made.stale if task in intact]
-    state.in_place |= made.in_place
-    state.dropped |= made.dropped
+    state.files.in_place |= made.files.in_place
+    state.files.dropped |= made.files.dropped
     return intact

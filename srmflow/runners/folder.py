@@ -43,7 +43,7 @@ def new_plan_folder(plan: Plan) -> Iterator[tuple[Path, Path]]:
         write_bundle(draft / WORKER)
         _share(home / SHARED, draft / WORKER)
         (draft / JOB_FILE).write_text(
-            job_text(plan.workflow, plan.survey.claims if plan.survey else None, plan.remake)
+            job_text(plan.workflow, plan.survey.in_the_way.claims if plan.survey else None, plan.remake)
         )
         running_jobs.note_tasks(draft, (task for node in plan.nodes for task in node.tasks))
         for group in {node.group for node in plan.nodes}:

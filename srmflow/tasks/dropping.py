@@ -20,7 +20,8 @@ from srmflow.tasks.listings import list_histories
 from srmflow.tasks.readiness import ALL, evidence
 from srmflow.tasks.series import Series, Task, merged
 from srmflow.tasks.spec import Output
-from srmflow.tasks.survey import Survey, survey_part
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey_part
 from srmflow.tasks.workflow import Workflow
 
 _log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def will_run(state: Survey, all_series: Sequence[Series], also: Iterable[str] = 
 
 def lacking(state: Survey, task: Task) -> list[Task]:
     """The parents that have dropped an output which a task works on."""
-    workflow, dropped = state.workflow, state.dropped
+    workflow, dropped = state.workflow, state.files.dropped
     return [
         parent
         for series in (workflow.parents(task) if dropped else ())
@@ -63,7 +64,7 @@ def lacking(state: Survey, task: Task) -> list[Task]:
 def to_remake(state: Survey, only: Container[str] | None = None) -> set[str]:
     """The done tasks that must run again, because a task that will run needs what they dropped."""
     workflow, found, changing = state.workflow, set[str](), set[str]()
-    while state.dropped:
+    while state.files.dropped:
         running = {
             task for task in will_run(state, workflow.series, changing) if only is None or task in only
         }
@@ -80,8 +81,8 @@ def to_remake(state: Survey, only: Container[str] | None = None) -> set[str]:
 def to_make_whole(state: Survey, running: Container[str]) -> set[str]:
     """The unfinished steps that could turn out done, but without what a task that will run needs."""
     workflow, found = state.workflow, set()
-    for task in (workflow.task(name) for name in state.dormant if name in running):
-        history = state.dormant[task.id]
+    for task in (workflow.task(name) for name in state.files.dormant if name in running):
+        history = state.files.dormant[task.id]
         gone = {
             key for name in history.live if has_code_of(task, name) for key in history.gone(name, DROPPED)
         }
@@ -137,8 +138,8 @@ def spent(state: Survey, running: Container[str], tasks: Iterable[Task]) -> Iter
 
 def is_there(state: Survey, task: str, path: str) -> bool:
     """Not dropped, or dropped by somebody who was stopped before the deletion."""
-    left = state.in_the_way.get(task, ())
-    return names.key(path) not in state.dropped.get(task, ()) or any(map(Target(path).holds, left))
+    left = state.in_the_way.paths.get(task, ())
+    return names.key(path) not in state.files.dropped.get(task, ()) or any(map(Target(path).holds, left))
 
 
 def sweep(store: Store, state: Survey) -> None:
@@ -178,7 +179,7 @@ def sweep_after(store: Store, workflow: Workflow, task: Task, remake: Container[
         workflow, merged(one for parent in ripe for one in used[parent]), trusting
     )
     state = survey_part(store, workflow, all_series, on_trust)
-    running = will_run(state, all_series).union(name for name in state.dropped if name in remake)
+    running = will_run(state, all_series).union(name for name in state.files.dropped if name in remake)
     store.map(partial(drop_one, store, state), spent(state, running, ripe))
 
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import UNKNOWN
 from srmflow.tasks.series import Series, Task
-
-if TYPE_CHECKING:
-    from srmflow.tasks.survey import Survey
+from srmflow.tasks.survey import Survey
 
 
 def find_stale(state: Survey, all_series: Sequence[Series]) -> None:
@@ -45,7 +43,7 @@ def _inherits(state: Survey, task: Task, stale: set[str]) -> bool:
 
 
 def _are_known(state: Survey, tasks: Sequence[str]) -> bool:
-    return all(task in state.done or task in state.lost or task in state.excluded for task in tasks)
+    return all(task in state.done or task in state.files.lost or task in state.excluded for task in tasks)
 
 
 def _changed_events(state: Survey, series: Series) -> Iterator[str]:
@@ -71,5 +69,5 @@ def _is_current(state: Survey, task: Task) -> bool:
     ]
     if not (_are_known(state, [parent.id for parent in parents]) and all(state.workflow.feeds(task))):
         return state.fingerprints.is_current(task, name, None, {})
-    records = ChainMap(cast("dict[str, RecordName]", state.done), state.lost) if parents else {}
+    records = ChainMap(cast("dict[str, RecordName]", state.done), state.files.lost) if parents else {}
     return state.fingerprints.is_current(task, name, parents, records)

@@ -27,7 +27,8 @@ from srmflow.tasks.members import masked
 from srmflow.tasks.readiness import evidence
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Spec
-from srmflow.tasks.survey import Survey, survey_part
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey_part
 from srmflow.tasks.takeover import Claim, find_claims
 from srmflow.tasks.workflow import Workflow, placeholders
 from srmflow.worker import metrics, parents

@@ -73,7 +73,7 @@ def _copies(
     return [
         Download(
             f"{FOLDER}/{parent.id}/{name}",
-            location(store, file, in_place=parent.id in survey.in_place),
+            location(store, file, in_place=parent.id in survey.files.in_place),
             file.size,
             file.adler32,
             file.mode,

@@ -9,7 +9,7 @@ from srmflow.manifest.history import History, read_record
 from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.planner import plan_missing
 from srmflow.runners.folder import snapshot
-from srmflow.tasks.survey import survey
+from srmflow.tasks.surveying import survey
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.job import JOB_FILE, Job, job_text, ship_folder
 from srmflow.worker.result import Result

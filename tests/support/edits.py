@@ -70,7 +70,9 @@ def run(campaign, chosen):
     """Like `srmflow run`, for the tasks of a plan that are `chosen`."""
     plan = plan_missing(campaign)
     with opened(campaign) as (store, workflow), tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
-        Path(JOB_FILE).write_text(job_text(bind_seeds(store, workflow), plan.survey.claims, plan.remake))
+        Path(JOB_FILE).write_text(
+            job_text(bind_seeds(store, workflow), plan.survey.in_the_way.claims, plan.remake)
+        )
         for group in campaign.policies:
             os.mkdir(ship_folder(group))
         job = Job(Path(JOB_FILE))

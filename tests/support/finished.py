@@ -23,7 +23,7 @@ from srmflow.planning.access import opened
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.folder import FolderBackend
-from srmflow.tasks.survey import survey
+from srmflow.tasks.surveying import survey
 
 CAMPAIGN = """
 name = "test"

@@ -13,7 +13,7 @@ from srmflow.manifest import names
 from srmflow.manifest.done import Expectation, State, location, verdict_of
 from srmflow.manifest.history import History, list_history, read_record
 from srmflow.manifest.names import RecordName
-from srmflow.tasks.survey import survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 
 

@@ -26,7 +26,7 @@ from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
 from srmflow.tasks import format_1, ledger
 from srmflow.tasks.stamps import SMALL
-from srmflow.tasks.survey import survey
+from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checksummed, software
 

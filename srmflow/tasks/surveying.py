@@ -1,0 +1,163 @@
+"""Asks the storage which tasks are done.
+
+A step is done only for the code it has now and the parents that are done now.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Sequence
+from functools import partial
+
+from srmflow.manifest.done import Case, Expectation, State, Verdict, judge
+from srmflow.manifest.history import DROPPED, History, is_among, read_record
+from srmflow.manifest.names import RecordName
+from srmflow.manifest.record import UNKNOWN, BadRecord, NewerFormat
+from srmflow.storage.store import Store
+from srmflow.tasks.fingerprints import Fingerprints, has_code_of
+from srmflow.tasks.ledger import lacks_entry
+from srmflow.tasks.listings import SeriesListing, list_histories, list_series
+from srmflow.tasks.members import masked
+from srmflow.tasks.series import Series, Task
+from srmflow.tasks.staleness import find_stale
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.workflow import Workflow
+
+_AT_ONCE = 10_000
+"""Tasks that have objects of their own while they are judged."""
+
+
+def survey(store: Store, workflow: Workflow, *, as_made: bool = False) -> Survey:
+    """Ask the storage about every task. With `as_made`, those whose files were lost count as done."""
+    result = survey_part(store, workflow, workflow.series, as_made=as_made)
+    find_stale(result, workflow.series)
+    return result
+
+
+def survey_part(
+    store: Store,
+    workflow: Workflow,
+    all_series: Sequence[Series],
+    on_trust: Container[str] = (),
+    *,
+    as_made: bool = False,
+) -> Survey:
+    """For some series that include their own ancestors. It does not say which tasks are stale.
+
+    The steps whose prefixes are `on_trust` need no ancestors: a record of today's code will do.
+    """
+    result = Survey(workflow, Fingerprints(store, workflow))
+    for series, listings in zip(all_series, list_series(store, workflow, all_series)):
+        indices = listings.sieve(result.done) if series.group.is_events else range(len(series))
+        for start in range(0, len(indices), _AT_ONCE):
+            some = indices[start : start + _AT_ONCE]
+            cases = _cases(result, series, listings, some, series.prefix in on_trust)
+            for case, verdict in _judged(store, series, some, cases):
+                _enter(result, case, verdict, as_made)
+        if series.group.is_events:
+            _refuse_lost_seeds(store, result, series)
+    result.has_records |= bool(result.done)
+    return result
+
+
+def _cases(
+    result: Survey, series: Series, listings: SeriesListing, indices: Sequence[int], trusted: bool
+) -> list[Case]:
+    cases: list[Case] = []
+    may_be_idle = bool(result.excluded and series.group.after) and not (trusted or series.group.is_events)
+    for index in indices:
+        task, (history, targets, seen) = Task(series, series.numbers[index]), listings.at(index)
+        if history.records:
+            result.has_records = True
+        if history.excluded or (may_be_idle and result.standing.has_nothing_left(task)):
+            result.excluded.add(history.task)
+        elif trusted:
+            cases.append((history, Expectation(targets, partial(has_code_of, task)), seen))
+        else:
+            cases.append((history, result.expectation(task, targets), seen))
+    return cases
+
+
+def _judged(
+    store: Store, series: Series, indices: Sequence[int], cases: list[Case]
+) -> Iterator[tuple[Case, Verdict]]:
+    """A file that seems lost may have been dropped since the manifest was listed.
+
+    Where files stay in place, a rival's result would then stand in for it.
+    """
+    verdicts = judge(store, cases)
+    doubtful = [
+        at
+        for at, (verdict, (history, _, _)) in enumerate(zip(verdicts, cases))
+        if (verdict.problems and verdict.lacks_a_file) or (history.in_place and len(history.live) > 1)
+    ]
+    while doubtful:
+        [histories] = list_histories(store, [series.only([series.numbers[index] for index in indices])])
+        removals = {history.task: history.removals for history in histories}
+        doubtful = [at for at in doubtful if len(removals[cases[at][0].task]) > len(cases[at][0].removals)]
+        for at in doubtful:
+            history, expect, seen = cases[at]
+            cases[at] = history._replace(removals=removals[history.task]), expect, seen
+        for at, verdict in zip(doubtful, judge(store, [cases[at] for at in doubtful])):
+            verdicts[at] = verdict
+        doubtful = [at for at in doubtful if verdicts[at].lacks_a_file]
+    return zip(cases, verdicts)
+
+
+def _enter(result: Survey, case: Case, verdict: Verdict, as_made: bool) -> None:
+    history, expect, seen = case
+    task, name = history.task, verdict.name
+    if verdict.state is State.NEWER:
+        raise NewerFormat(verdict.problems[0].url)
+    if verdict.state is not State.DONE:
+        if name := _lost(history, expect, verdict):
+            result.files.lost[task] = name
+        if not (name and as_made):
+            result.unfinished[task] = verdict
+            if history.removals:
+                result.files.dormant[task] = history
+            if seen:
+                result.in_the_way.paths[task] = list(seen)
+            if seen and not history.records:
+                result.in_the_way.unrecorded[task] = dict(seen)
+            return
+    assert name is not None
+    result.done.names[task] = str(name)
+    if verdict.stale:
+        result.stale_itself.add(task)
+    if history.in_place:
+        result.files.in_place.add(task)
+    if history.removals and (keys := history.gone(name, DROPPED)):
+        result.files.dropped[task] = keys
+        if standing := [path for path in seen if is_among(path, keys)] or list(verdict.undeleted):
+            result.in_the_way.paths[task] = standing
+
+
+def _lost(history: History, expect: Expectation, verdict: Verdict) -> RecordName | None:
+    if verdict.state is State.DAMAGED:
+        return verdict.name
+    name = history.latest if verdict.state is State.MISSING and history.condemned else None
+    if name and name.token in history.condemned and (expect.is_current is None or expect.is_current(name)):
+        return name
+    return None
+
+
+def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
+    """If the ledger was deleted, a new one may give other events the seeds or inputs that these have used."""
+    workflow, base = result.workflow, series.sample.seed_base if series.sample else 0
+    last_stored = base + workflow.ledger.stored.get(str(base), 0)
+
+    def differs(task: Task) -> bool:
+        try:
+            record = read_record(store, History(task.id), result.done[task.id])
+        except NewerFormat:
+            raise
+        except BadRecord:  # it tells nothing, and its writer or an audit retires it
+            return False
+        made = (record.seed, list(map(masked, record.about.get("members", []))))
+        by_campaign = "values" in record.about  # not by `wrap`
+        return by_campaign and made != (workflow.seed(task), list(map(masked, workflow.listed(task))))
+
+    if result.done and workflow.ledger.stored != workflow.ledger.given:
+        ran = (task for task in series if task.id in result.done and result.done[task.id].code != UNKNOWN)
+        if any(store.map(differs, (task for task in ran if (workflow.seed(task) or 0) > last_stored))):
+            raise lacks_entry(store)
