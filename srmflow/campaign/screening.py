@@ -14,11 +14,22 @@ from srmflow.tasks.members import hidden
 REDACTED = "[redacted]"
 _NAMES = (
     *("x509up*", "bt_u*", "krb5cc*", "id_rsa", "id_e*sa", "id_ed25519", "*token", "*.use"),
-    *(".netrc", ".pgpass", ".env", ".git", ".git-credentials", ".ssh", ".globus", ".aws"),
+    *(
+        ".netrc",
+        ".pgpass",
+        ".env",
+        "*.env",
+        "*token.txt",
+        ".git",
+        ".git-credentials",
+        ".ssh",
+        ".globus",
+        ".aws",
+    ),
     *("*.keytab", "*.p12", "*.pfx", "*.jks"),
 )
 _KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----")
-_WORD = "(?:token|password|passwd|secret|(?:api|access|secret)_?key)"
+_WORD = "(?:token|password|passwd|_pass|secret|(?:api|access|secret)_?key)"
 _ASSIGNED = re.compile(
     rf"""{_WORD}["']?\s*[=:,]\s*["']([^\s"'${{/]{{6,}})["']""",
     re.IGNORECASE,

@@ -3,19 +3,23 @@
 import gzip
 import json
 import subprocess
+import tomllib
 import zipfile
 
 import pytest
-from support.campaigns import load, work
+from support.campaigns import load, stored, work
 from support.project import Project
 from support.sites import Site
 
 import srmflow
 from srmflow.campaign import description, screening
+from srmflow.campaign.description.campaign_text import relocated
 from srmflow.planning.prepare import prepare
+from srmflow.results.handover import take_over
 
 CAMPAIGN = """
 name = "top"
+describe = true
 storage = "{storage}"  # the author's
 
 [condor]
@@ -127,7 +131,7 @@ def test_each_version_is_kept_once_and_the_newest_counts(project, local, tmp_pat
 
     next(folder.glob("3~*")).write_bytes(b"torn")
     assert description.described_campaign(local.url).spec.groups[0].code == first
-    project.edit("srmflow.toml", 'name = "top"', 'name = "top"\ndescribe = false')
+    project.edit("srmflow.toml", "describe = true", "describe = false")
     describe(project)
     with pytest.raises(srmflow.UsageError, match="no description"):
         srmflow.open_storage(local.url)
@@ -155,7 +159,7 @@ def test_a_campaign_that_opts_out_leaves_nothing(project, campaign, local):
 
 def test_no_credential_and_nothing_too_large_is_stored(project, local, monkeypatch, caplog):
     monkeypatch.setenv("BEARER_TOKEN", "opaque-hunter1")
-    monkeypatch.setattr(description, "MAX_BYTES", 5000)
+    monkeypatch.setattr(description.contents, "MAX_BYTES", 5000)
     secret = {
         ".netrc": "machine se.example.org login me password hunter2",
         "proxy.pem": "-----BEGIN RSA PRIVATE KEY-----\nhunter3",
@@ -163,6 +167,8 @@ def test_no_credential_and_nothing_too_large_is_stored(project, local, monkeypat
         "db.py": 'DB_PASSWORD = "hunter5"',
         "db.ini": "[db]\r\npassword = hunter11\r\n",
         "private": "hunter12",
+        "prod.env": "DB=hunter13",
+        "token.txt": "hunter14",
         "mine.txt": "opaque-hunter1",
         "big": "hunter6" * 1000,
     }
@@ -174,6 +180,7 @@ def test_no_credential_and_nothing_too_large_is_stored(project, local, monkeypat
         "srmflow.toml",
         f"""
         name = "top"
+        describe = true
         storage = "{local.url}"
         [events]
         table = "rows.csv"
@@ -217,3 +224,66 @@ def test_a_description_starts_no_program_and_asks_no_other_place(project, campai
     assert (plan.done, plan.stale) == (3, ())
     with pytest.raises(srmflow.UsageError, match="has no scripts"):
         plan.write_dag()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'name = "a"\nevents = { count = 1 }\nstorage = "theirs"',
+        'name = "a"\r\n"storage" = """\ntheirs"""\r\nmanifest = "theirs"\r\n[events]\r\ncount = 1',
+        'name = "a" # storage = "x"\nevents.count = 1\nfallback = "theirs"\nstorage = \'theirs\'',
+    ],
+)
+@pytest.mark.parametrize("manifest", ["", "records"])
+def test_a_rebuilt_file_keeps_none_of_the_authors_addresses(text, manifest):
+    expected = {"name": "a", "storage": "mine", "events": {"count": 1}}
+    if manifest:
+        expected["manifest"] = manifest
+    assert tomllib.loads(relocated(text, "mine", manifest)) == expected
+
+
+def figure_campaign(project):
+    project.write("job.sh", "#!/bin/sh\necho old > out\n")
+    project.write(
+        "srmflow.toml",
+        """
+        name = "figure"
+        describe = true
+        storage = "store"
+        [events]
+        count = 1
+        ship = ["job.sh"]
+        command = ["./job.sh"]
+        outputs = { out = "{event}" }
+        [steps.plot]
+        after = ["events"]
+        command = ["cp", "{input}", "plot"]
+        outputs = { plot = "plot" }
+        """,
+    )
+    describe(project)
+    work(project)
+
+
+def test_the_code_of_a_step_rebuilds_the_figure_that_it_made(project, tmp_path):
+    figure_campaign(project)
+    project.edit("job.sh", "old", "new")
+    describe(project)
+    spec = load(project).spec
+    with spec.connect() as store:
+        take_over(store, tmp_path / "mine/srmflow.toml", "store", spec.groups[1].code)
+    mine = Project(tmp_path / "mine")
+    work(mine)
+    assert stored(mine, "plot") == stored(project, "plot") == "old\n"
+
+
+def test_the_code_of_a_step_is_refused_if_no_stored_version_made_its_figure(project, tmp_path):
+    figure_campaign(project)
+    project.edit("job.sh", "old", "new")
+    project.edit("srmflow.toml", '"cp", ', '"cp", "-f", ')
+    describe(project)
+    work(project)
+    spec = load(project).spec
+    with spec.connect() as store, pytest.raises(srmflow.UsageError, match="several versions"):
+        take_over(store, tmp_path / "mine/srmflow.toml", "store", spec.groups[1].code)
+    assert not (tmp_path / "mine").exists()

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from srmflow.campaign import description
-from srmflow.campaign.description import Description
+from srmflow.campaign.description import Description, campaign_text
+from srmflow.campaign.description.contents import MAX_BYTES
+from srmflow.campaign.description.reading import fetch_labelled
 from srmflow.campaign.importing.writing import refuse_taken
 from srmflow.campaign.screening import REDACTED
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.storage.store import Store
-from srmflow.worker import archives, checksummed, software
+from srmflow.worker import archives, software
 
 
 def rebuild(
@@ -22,16 +24,15 @@ def rebuild(
 ) -> tuple[list[Path], list[str]]:
     """Returns what was written beside `file`, and notes. With no `storage`, it stays where it is."""
     notes = [f"the storage has no copy of {name}: {reason}" for name, reason in found.left_out.items()]
-    text = description.relocated(found.file, storage or store.root, "" if storage else store.manifest)
-    for place, name in found.places.items():
-        text = text.replace(f'"{place}"', f'"{name}"').replace(f"'{place}'", f"'{name}'")
+    text = campaign_text.with_strings_replaced(found.file, found.places)
+    text = campaign_text.relocated(text, storage or store.root, "" if storage else store.manifest)
     if REDACTED in text:
         notes.append(f"a credential in {file} was not stored: look for {REDACTED}")
     with tempfile.TemporaryDirectory(prefix="srmflow-") as scratch:
         draft, archive = Path(scratch, "draft"), Path(scratch, "archive")
-        _fetch(store, description.FOLDER, found.files, archive)
+        fetch_labelled(store, description.FOLDER, found.files, archive)
         with zipfile.ZipFile(archive) as packed:
-            if sum(one.file_size for one in packed.infolist()) > 2 * description.MAX_BYTES:
+            if sum(one.file_size for one in packed.infolist()) > 2 * MAX_BYTES:
                 raise UsageError(f"the files in {store.url(description.FOLDER)} are too large to be ours")
         archives.unpack(archive, "zip", draft)
         notes += _add_software(store, found, draft, archive)
@@ -54,13 +55,6 @@ def _add_software(store: Store, found: Description, draft: Path, archive: Path) 
         if not software.stored(store, one):
             yield f"the storage has no copy of {local.relative_to(draft)}: no job has needed it"
         elif not local.exists() and local.resolve().is_relative_to(draft.resolve()):
-            _fetch(store, software.FOLDER, one.digest, archive if one.kind == "folder" else local)
+            fetch_labelled(store, software.FOLDER, one.digest, archive if one.kind == "folder" else local)
             if one.kind == "folder":
                 archives.unpack(archive, "tar", local)
-
-
-def _fetch(store: Store, folder: str, label: str, local: Path) -> None:
-    for stored_file in checksummed.listed(store, folder):
-        if stored_file.label == label and stored_file.is_whole(store):
-            return stored_file.fetch(store, local)
-    raise UsageError(f"{store.url(folder)} has lost {label}", "Ask the campaign's owner for its files.")
