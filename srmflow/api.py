@@ -1,128 +1,214 @@
-"""The public Python API. Import it from `srmflow`."""
+"""The public Python API: a thin face of `operations`. Import it from `srmflow`."""
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, overload
 
-from srmflow.campaign import description, load, model
-from srmflow.errors import UsageError
-from srmflow.maintenance import drop, removal
-from srmflow.maintenance.audit.audit import Audit, Finding, audit
-from srmflow.maintenance.drop import Dropped
-from srmflow.maintenance.removal import Removal
-from srmflow.planning import plan, planner
-from srmflow.planning.access import opened
-from srmflow.results.copy.campaign import Copy, CopyFailure, copy_campaign
-from srmflow.results.outputs import FinishedOutput, finished
-from srmflow.runners.condor import dag
+from srmflow.maintenance.audit.audit import Finding
+from srmflow.operations.adopt import Adoption, adopt
+from srmflow.operations.audit import Audit, audit
+from srmflow.operations.cancel import Cancellation, cancel
+from srmflow.operations.check import Checks, check
+from srmflow.operations.clean import Cleaning, Removal, clean, remove
+from srmflow.operations.context import Context
+from srmflow.operations.copy import Copy, copy
+from srmflow.operations.drop import Dropped, drop
+from srmflow.operations.exclude import Excluded, Exclusions, exclude, list_excluded
+from srmflow.operations.export import Export, export
+from srmflow.operations.fetch import Fetched, fetch
+from srmflow.operations.logs import Logs, logs
+from srmflow.operations.outputs import finished_outputs
+from srmflow.operations.plan import Plan, plan
+from srmflow.operations.redo import Redo, redo
+from srmflow.operations.renew import Renewal, renew
+from srmflow.operations.report import Report, report
+from srmflow.operations.run import Run, run
+from srmflow.operations.status import Status, status
+from srmflow.operations.submit import Submission, submit
+from srmflow.operations.urls import Urls, urls
+from srmflow.operations.why import Explanation, why
+from srmflow.render.progress_bar import progress_bar
+from srmflow.results.copy.campaign import CopyFailure
+from srmflow.results.outputs import FinishedOutput
 from srmflow.worker.wrap import storage_root
 
 __all__ = ["Audit", "Campaign", "Copy", "CopyFailure", "Dropped", "Finding", "FinishedOutput", "Plan"]
 __all__ += ["Removal", "load_campaign", "open_storage"]
 
 Address = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """What the storage held when it was asked. Tasks are named by their ids."""
-
-    total: int
-    done: int
-    missing: tuple[str, ...]
-    excluded: tuple[str, ...]
-    stale: tuple[str, ...]
-    """Done, by older code or from older inputs."""
-    remake: tuple[str, ...]
-    """Done, and run again to bring back dropped files that a missing task needs."""
-    _plan: plan.Plan = field(repr=False, compare=False)
-
-    def write_dag(self) -> Path | None:
-        """A new DAG of the missing tasks, for `condor_submit_dag`. None if there are none."""
-        if self._plan.campaign.spec.described:
-            raise UsageError(
-                "a campaign from `open_storage` has no scripts", "Use `srmflow init --from URL`."
-            )
-        return dag.write_dag(self._plan, describing=True) if self.missing else None
+Globs = str | Sequence[str]
 
 
 class Campaign:
-    """What `load_campaign` and `open_storage` return. Each method asks the storage afresh."""
+    """A method for each command, with its options as keywords. `tasks` are ids, steps, globs or ranges.
 
-    def __init__(self, campaign: model.Campaign) -> None:
-        self._campaign = campaign
+    Each call reads the campaign's files and asks the storage afresh, so an edit counts at once.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._template = context
+        self._spec = self._context().campaign().spec
+
+    def _context(self) -> Context:
+        return replace(self._template, progress=progress_bar, warnings=[])
 
     def __repr__(self) -> str:
         return f"<Campaign {self.name} at {self.storage}>"
 
     @property
     def name(self) -> str:
-        return self._campaign.spec.name
+        return (self._spec if self._spec.described else self._context().outline().spec).name
 
     @property
     def storage(self) -> str:
-        return self._campaign.spec.storage
+        return (self._spec if self._spec.described else self._context().outline().spec).storage
+
+    def check(self, *, no_scheduler: bool = False, job: bool = False) -> Checks:
+        """Try the setup before any job does."""
+        return check(self._context(), no_scheduler=no_scheduler, job=job)
 
     def plan(self) -> Plan:
         """Which tasks are unfinished. Changes no task and no seed."""
-        made = planner.plan_missing(self._campaign)
-        state = made.survey
-        assert state is not None
-        return Plan(
-            total=len(made.workflow),
-            done=len(state.done),
-            missing=tuple(made.missing),
-            excluded=tuple(sorted(state.excluded)),
-            stale=tuple(state.stale),
-            remake=tuple(made.remake),
-            _plan=made,
-        )
+        return plan(self._context(), missing=True, write=False)
+
+    def run(
+        self,
+        *tasks: str,
+        jobs: int = 1,
+        pilot: int | None = None,
+        set_aside: bool = False,
+        no_check: bool = False,
+    ) -> Run:
+        """Run the unfinished tasks on this machine. A task that fails raises nothing: see `missing`."""
+        return run(self._context(), tasks, jobs=jobs, pilot=pilot, set_aside=set_aside, no_check=no_check)
+
+    def submit(
+        self,
+        *tasks: str,
+        pilot: int | None = None,
+        wait: bool = False,
+        set_aside: bool = False,
+        no_check: bool = False,
+    ) -> Submission:
+        """Check the setup, and hand the unfinished tasks to the scheduler."""
+        return submit(self._context(), tasks, pilot=pilot, wait=wait, set_aside=set_aside, no_check=no_check)
+
+    def status(self, *, watch: bool = False, interval: float = 15) -> Status:
+        """Count the tasks in each state. With `watch`, wait until no run is at work."""
+        context = self._context()
+        if not watch:
+            return next(status(context, interval))
+        with context.progress("Tasks") as progress:
+            for now in status(context, interval):
+                progress(now.done, now.total)
+        return now
+
+    def why(self, *tasks: str) -> Explanation:
+        """Why tasks failed or wait, and what to do about it."""
+        return why(self._context(), tasks)
+
+    def logs(self, task: str, *, follow: bool = False) -> Logs:
+        """A task's standard output and error. With `follow`, wait until its job has ended."""
+        return logs(self._context(), task, follow=follow)
+
+    def report(self, output: Address | None = None) -> Report:
+        """Write the campaign's HTML page."""
+        return report(self._context(), None if output is None else Path(output))
+
+    def renew(self) -> Renewal:
+        """Hand the present proxy and token to the jobs in the queue."""
+        return renew(self._context())
+
+    def cancel(self) -> Cancellation:
+        """Remove the campaign's jobs from the queue. Finished tasks stay done."""
+        return cancel(self._context())
 
     def audit(
         self, level: Literal["list", "checksum", "read"] = "checksum", *, repair: bool = False
     ) -> Audit:
         """Hold the manifest against the storage. `repair` retires the records of damaged results."""
-        with opened(self._campaign) as (store, workflow):
-            return audit(store, workflow, level, repair=repair)
+        return audit(self._context(), level, repair=repair)
+
+    def adopt(self, *, trust: bool = False, dry_run: bool = False, keep_outliers: bool = False) -> Adoption:
+        """Record the events that an older script left on the storage."""
+        return adopt(self._context(), trust=trust, dry_run=dry_run, keep_outliers=keep_outliers)
+
+    def redo(self, *tasks: str, stale: bool = False, all: bool = False, dry_run: bool = False) -> Redo:
+        """Have finished tasks run again."""
+        return redo(self._context(), tasks, stale=stale, everything=all, dry_run=dry_run)
+
+    @overload
+    def exclude(self, *tasks: str, reason: str = "", undo: bool = False) -> Excluded: ...
+    @overload
+    def exclude(self, *tasks: str, list: Literal[True]) -> Exclusions: ...
+    def exclude(
+        self, *tasks: str, reason: str = "", undo: bool = False, list: bool = False
+    ) -> Excluded | Exclusions:
+        """Leave tasks out, on record."""
+        return (list_excluded if list else exclude)(self._context(), tasks, reason=reason, undo=undo)
 
     def outputs(self, *tasks: str) -> Iterator[FinishedOutput]:
-        """The files of finished tasks, in task order. `tasks` are ids, steps, globs or ranges."""
-        with opened(self._campaign) as (store, workflow):
-            yield from finished(store, workflow, tasks or None).outputs()
+        """The files of finished tasks, in task order."""
+        with finished_outputs(self._context(), tasks, ()) as found:
+            yield from found.outputs()
 
-    def drop(self, task: str, *more: str, names: str | Sequence[str] = (), yes: bool = False) -> Dropped:
-        """Outputs to do without, which `names` picks by globs. With `yes`, they are deleted."""
-        globs = [names] if isinstance(names, str) else names
-        with opened(self._campaign) as (store, workflow):
-            return drop.drop(store, workflow, (task, *more), globs, delete=yes)
+    def fetch(
+        self,
+        *tasks: str,
+        to: Address = "fetched",
+        names: Globs = (),
+        set_aside: bool = False,
+        dry_run: bool = False,
+    ) -> Fetched:
+        """Download finished outputs, each verified against its record."""
+        return fetch(self._context(), tasks, _globs(names), to=Path(to), set_aside=set_aside, dry_run=dry_run)
+
+    def urls(
+        self,
+        *tasks: str,
+        names: Globs = (),
+        via: str | None = None,
+        format: Literal["lines", "coffea"] = "lines",
+        tree: str | None = None,
+    ) -> Urls:
+        """The addresses of finished outputs, or a fileset of them."""
+        return urls(self._context(), tasks, _globs(names), via=via, form=format, tree=tree)
+
+    def export(self, *tasks: str, names: Globs = ()) -> Export:
+        """A table of the finished outputs."""
+        return export(self._context(), tasks, _globs(names))
 
     def copy(self, to: Address, *, manifest: Address | None = None) -> Copy:
         """Make a verified copy that is a whole campaign, or bring one up to date."""
-        with opened(self._campaign) as (store, workflow):
-            return copy_campaign(store, workflow, *_addresses(to, manifest), self._campaign)
+        return copy(self._context(), os.fspath(to), None if manifest is None else os.fspath(manifest))
 
-    def remove(self, *, yes: bool = False) -> Removal:
-        """All that the campaign has on its storage. With `yes`, it is deleted."""
-        removal.refuse_if_at_work(self._campaign)
-        with opened(self._campaign) as (store, workflow):
-            found = removal.find_all(store, workflow)
-            if yes:
-                removal.remove_all(store, found)
-        return found
+    def drop(self, task: str, *more: str, names: Globs = (), yes: bool = False) -> Dropped:
+        """Outputs to do without, which `names` picks by globs. With `yes`, they are deleted."""
+        return drop(self._context(), (task, *more), _globs(names), yes=yes)
+
+    def clean(
+        self, *, yes: bool = False, older_than: str = "1d", set_aside: bool = False, force: bool = False
+    ) -> Cleaning:
+        """Old plans, and the uploads that dead attempts left. With `yes`, they are deleted."""
+        return clean(self._context(), yes=yes, older_than=older_than, set_aside=set_aside, force=force)
+
+    def remove(self, *, yes: bool = False, force: bool = False) -> Removal:
+        """All that the campaign has on its storage, as `clean --all`. With `yes`, it is deleted."""
+        return remove(self._context(), yes=yes, force=force)
 
 
-def _addresses(storage: Address, manifest: Address | None) -> tuple[str, str]:
-    records = "" if manifest is None else storage_root(os.fspath(manifest), "the manifest")
-    return storage_root(os.fspath(storage), "the storage"), records
+def _globs(names: Globs) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def open_storage(storage: Address, *, manifest: Address | None = None) -> Campaign:
     """The campaign as its storage describes it. That takes read access, and no campaign file."""
-    return Campaign(description.described_campaign(*_addresses(storage, manifest)))
+    records = None if manifest is None else storage_root(os.fspath(manifest), "the manifest")
+    return Campaign(Context(storage=storage_root(os.fspath(storage), "the storage"), manifest=records))
 
 
-def load_campaign(file: str | os.PathLike[str] = "srmflow.toml") -> Campaign:
+def load_campaign(file: Address = "srmflow.toml") -> Campaign:
     """Read and check a campaign file, without asking the storage. Raises `UsageError`."""
-    return Campaign(load.load_campaign(file))
+    return Campaign(Context(file=Path(os.path.abspath(file))))

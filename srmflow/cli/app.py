@@ -3,7 +3,6 @@
 import functools
 import gc
 import inspect
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -12,8 +11,9 @@ from typing import Annotated
 
 import typer
 
-from srmflow.cli.render import terminal
+from srmflow.cli import options, terminal
 from srmflow.errors import SrmflowError
+from srmflow.operations.context import show_storage_calls
 from srmflow.version import __version__
 
 COMMANDS = (
@@ -36,9 +36,7 @@ def _version(wanted: bool) -> None:
 
 def _verbose(wanted: bool) -> None:
     if wanted:
-        from srmflow.storage.trace import VERBOSE
-
-        os.environ[VERBOSE] = "1"
+        show_storage_calls()
 
 
 def _srmflow(
@@ -66,8 +64,10 @@ def _with_verbose(command: Callable[..., None]) -> Callable[..., None]:
         _verbose(verbose)
         command(**arguments)
 
-    option = inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_Verbose)
-    parameters = [*inspect.signature(command).parameters.values(), option]
+    parameters = [
+        *inspect.signature(command).parameters.values(),
+        options.keyword("verbose", _Verbose, False),
+    ]
     vars(extended)["__signature__"] = inspect.Signature(parameters)
     return extended
 

@@ -4,9 +4,9 @@ import pytest
 from support.campaigns import load
 from support.troubles import NOON, failed, step, store_records, write_campaign
 
-from srmflow.cli.render import costs
 from srmflow.monitoring import budget as budgets
 from srmflow.monitoring.task_states import Activity, read_status
+from srmflow.render import costs
 from srmflow.storage.credentials import Credential
 
 WINDOWS = 'matrix = { c = ["near", "far"] }'

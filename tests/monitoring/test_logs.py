@@ -12,7 +12,7 @@ from support.campaigns import load, record
 from support.dags import until
 from support.troubles import write_campaign
 
-from srmflow.cli.commands.logs import _lines
+from srmflow.operations.logs import whole_lines
 from srmflow.runners import running_jobs
 from srmflow.runners.folder import plan_folders
 
@@ -118,4 +118,4 @@ def test_a_name_that_has_no_log_is_explained(troubled, name, said):
 
 def test_streams_are_joined_by_whole_lines():
     pieces = [(0, b"caf\xc3"), (1, b"10%\r20%\r"), (0, b"\xa9\r\nend"), (1, b"\n")]
-    assert "".join(_lines(pieces)) == "10%\ncafé\n20%\nend\n"
+    assert "".join(whole_lines(pieces)) == "10%\ncafé\n20%\nend\n"

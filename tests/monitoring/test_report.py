@@ -9,13 +9,13 @@ from selenium.webdriver.common.by import By
 from support.troubles import HOSTILE, NOON, failed, store_records, write_campaign
 
 from srmflow.campaign.load import load_campaign
-from srmflow.cli.render.page import charts
-from srmflow.cli.render.page.render import render
 from srmflow.monitoring import usage
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.diagnosis import explain
 from srmflow.monitoring.report import Report, gather
 from srmflow.monitoring.task_states import Activity, read_status
+from srmflow.render.page import charts
+from srmflow.render.page.render import render
 from srmflow.runners import breaker, journal
 
 pytestmark = pytest.mark.slow

@@ -3,12 +3,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from srmflow.cli import options
-from srmflow.cli.render import terminal
-from srmflow.cli.site import Manifest, Storage, opened_site
+from srmflow.cli import options, terminal
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.render.text import count, some
 
 if TYPE_CHECKING:
-    from srmflow.maintenance.audit.audit import Audit
+    from srmflow.operations.audit import Audit
 
 _NOT_CHECKED = {
     "list": "Not checked: the content of files and records. `--level checksum` compares checksums.",
@@ -25,7 +26,9 @@ _REMEDIES = {
 }
 
 
+@options.command(storage=True)
 def audit(
+    context: Context,
     level: Annotated[
         Literal["list", "checksum", "read"],
         typer.Option(help="Compare sizes, the server's checksums, or the bytes themselves."),
@@ -33,12 +36,7 @@ def audit(
     repair: Annotated[
         bool, typer.Option("--repair", help="Retire bad records, so that the next plan redoes their tasks.")
     ] = False,
-    storage: Storage = None,
-    manifest: Manifest = None,
-    file: options.CampaignFile = options.DEFAULT_FILE,
-    connections: options.Connections = None,
-    as_json: options.AsJson = False,
-) -> None:
+) -> Result:
     """Hold the manifest against the storage. Exits with 1 if it finds anything.
 
     \b
@@ -46,23 +44,12 @@ def audit(
     srmflow audit --level read --repair
     srmflow audit --storage root://se.example.org//store/me/run1 --json
     """
-    from srmflow.maintenance.audit.audit import audit as run_audit
+    from srmflow.operations.audit import audit
 
-    with (
-        opened_site(file, storage, manifest, connections) as (store, workflow),
-        terminal.progress("Audit") as progress,
-    ):
-        result = run_audit(store, workflow, level, repair=repair, progress=progress)
-    if as_json:
-        findings = [finding._asdict() for finding in result.findings]
-        fields = {"level": result.level, "checked": result.checked, "findings": findings}
-        rest = {"retired": result.retired, "pending": result.pending, "unverified": result.unverified}
-        terminal.emit_json(fields | rest)
-    else:
-        _show(result)
-    for note in _notes(result, repair):
-        terminal.tell(note)
-    raise typer.Exit(1 if result.findings else 0)
+    result = audit(context, level, repair=repair)
+    _show(result)
+    terminal.tell(*_notes(result, repair))
+    return result
 
 
 def _show(result: "Audit") -> None:
@@ -70,7 +57,7 @@ def _show(result: "Audit") -> None:
         terminal.say(f"{task or '-'}: {kind}: {url}" + (f" ({detail})" if detail else ""))
     kinds = Counter(finding.kind for finding in result.findings)
     found = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items()) or "no findings"
-    terminal.say(f"Audited {terminal.count(result.checked, 'task')} at level {result.level}: {found}.")
+    terminal.say(f"Audited {count(result.checked, 'task')} at level {result.level}: {found}.")
 
 
 def _notes(result: "Audit", repair: bool) -> list[str]:
@@ -78,26 +65,18 @@ def _notes(result: "Audit", repair: bool) -> list[str]:
     notes = [_NOT_CHECKED[result.level]]
     if result.unread:
         what = "content" if result.level == "list" else "seeds"
-        notes.append(
-            f"Nor the {what} of {terminal.count(result.unread, 'record')}: `--level read` reads all."
-        )
+        notes.append(f"Nor the {what} of {count(result.unread, 'record')}: `--level read` reads all.")
     if result.unverified:
         why = "they are only on tape" if result.level == "read" else "the server offers no checksum"
-        notes.append(f"Only the size of {terminal.count(result.unverified, 'file')} was checked: {why}.")
+        notes.append(f"Only the size of {count(result.unverified, 'file')} was checked: {why}.")
     if result.unasked_inputs:
-        notes.append(
-            f"Not compared, for lack of an answer: {terminal.count(result.unasked_inputs, 'input')}."
-        )
+        notes.append(f"Not compared, for lack of an answer: {count(result.unasked_inputs, 'input')}.")
     if result.pending:
-        notes.append(f"Not judged, since their commit is not complete: {terminal.some(result.pending)}.")
+        notes.append(f"Not judged, since their commit is not complete: {some(result.pending)}.")
     if result.debris:
-        notes.append(
-            f"{terminal.count(result.debris, 'leftover file')} beside the outputs: see `srmflow clean`."
-        )
+        notes.append(f"{count(result.debris, 'leftover file')} beside the outputs: see `srmflow clean`.")
     if result.retired:
-        notes.append(
-            f"Retired the bad records of {terminal.some(result.retired)}. The next plan takes it from there."
-        )
+        notes.append(f"Retired the bad records of {some(result.retired)}. The next plan takes it from there.")
     elif not repair and kinds - _REMEDIES.keys():
         notes.append(_REPAIR)
     return notes + [remedy for kind, remedy in _REMEDIES.items() if kind in kinds]

@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from srmflow.cli.render import terminal
-from srmflow.errors import UsageError
+from srmflow.cli import terminal
 
 
 def bundle(
@@ -18,14 +17,7 @@ def bundle(
     \b
     srmflow bundle -o srmflow-worker
     """
-    from srmflow.runners.worker_executable import is_bundle, write_bundle
+    from srmflow.operations.bundle import bundle
 
-    if output.exists() and not is_bundle(output):
-        raise UsageError(f"{output} exists, and is not a srmflow worker", "Choose another name.")
-    draft = output.with_name(f".{output.name}.new")
-    try:
-        write_bundle(draft)
-        draft.replace(output)  # workers that run from the old file keep reading it
-    except OSError as error:
-        raise UsageError(f"cannot write {output}: {error.strerror}", "Check the path.") from None
+    bundle(output)
     terminal.tell(f"Wrote {output}.")

@@ -2,19 +2,20 @@ from typing import Annotated
 
 import typer
 
-from srmflow.cli import options
-from srmflow.cli.render import terminal
-from srmflow.errors import UsageError
+from srmflow.cli import options, terminal
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.render.text import count, some
 
 
+@options.command()
 def exclude(
+    context: Context,
     tasks: options.Tasks = None,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes on record.")] = "",
     undo: Annotated[bool, typer.Option("--undo", help="Take the tasks in again.")] = False,
     show: Annotated[bool, typer.Option("--list", help="Show what is excluded, and why.")] = False,
-    file: options.CampaignFile = options.DEFAULT_FILE,
-    as_json: options.AsJson = False,
-) -> None:
+) -> Result:
     """Leave tasks out, on record.
 
     They are not run, and steps go without them. No file is touched.
@@ -24,36 +25,19 @@ def exclude(
     srmflow exclude --list
     srmflow exclude --undo events/17
     """
-    from srmflow.maintenance import exclusions
-    from srmflow.planning.access import opened
+    from srmflow.operations.exclude import exclude, list_excluded
 
-    if show and (undo or reason):
-        raise UsageError("--list only shows", "Give it without --undo and --reason.")
-    if not tasks and not show:
-        raise UsageError("no task is named", "Name some, or see what is excluded with --list.")
-    with opened(options.load(file)) as (store, workflow):
-        if show or not tasks:
-            _show(exclusions.reasons(store, workflow, tasks or None), as_json)
-            return
-        with terminal.progress("Recording") as progress:
-            change = exclusions.include if undo else exclusions.exclude
-            changed = change(store, workflow, tasks, reason, progress)
-    if as_json:
-        terminal.emit_json({"changed": changed})
-    elif changed:
-        verb = "Took back" if undo else "Excluded"
-        terminal.say(f"{verb} {terminal.count(len(changed), 'task')}: {terminal.some(changed)}.")
+    if show:
+        listed = list_excluded(context, tasks or (), reason=reason, undo=undo)
+        terminal.say(*(f"{task}: {' '.join(why.split())}" for task, why in listed.excluded))
+        if not listed.excluded:
+            terminal.tell("Nothing is excluded.")
+        return listed
+    result = exclude(context, tasks or (), reason=reason, undo=undo)
+    if changed := result.changed:
+        terminal.say(f"{'Took back' if undo else 'Excluded'} {count(len(changed), 'task')}: {some(changed)}.")
     else:
         terminal.say(
             f"Nothing changed: {'none of them is excluded' if undo else 'they are excluded already'}."
         )
-
-
-def _show(reasons: dict[str, str], as_json: bool) -> None:
-    if as_json:
-        terminal.emit_json({"excluded": [{"task": task, "reason": why} for task, why in reasons.items()]})
-        return
-    for task, why in reasons.items():
-        terminal.say(f"{task}: {' '.join(why.split())}")
-    if not reasons:
-        terminal.tell("Nothing is excluded.")
+    return result

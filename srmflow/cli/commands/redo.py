@@ -2,25 +2,22 @@ from typing import Annotated
 
 import typer
 
-from srmflow.cli import options
-from srmflow.cli.render import terminal
-from srmflow.cli.site import Manifest, Storage, opened_site
-from srmflow.errors import UsageError
+from srmflow.cli import options, terminal
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.render.text import count, size, some
 
 
+@options.command(storage=True)
 def redo(
+    context: Context,
     tasks: options.Tasks = None,
     stale: Annotated[
         bool, typer.Option("--stale", help="Only the events that older code or older inputs made.")
     ] = False,
     everything: Annotated[bool, typer.Option("--all", help="Every task.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be retired.")] = False,
-    storage: Storage = None,
-    manifest: Manifest = None,
-    file: options.CampaignFile = options.DEFAULT_FILE,
-    connections: options.Connections = None,
-    as_json: options.AsJson = False,
-) -> None:
+) -> Result:
     """Retire results, so that their tasks run again.
 
     They keep their seeds. This cannot be undone, but only checkpoints are deleted: the old outputs are
@@ -31,30 +28,15 @@ def redo(
     srmflow redo --stale --dry-run
     srmflow redo 17 --storage root://se.example.org//store/me/run1
     """
-    from srmflow.maintenance.redo import redo as retire
+    from srmflow.operations.redo import redo
 
-    if everything == bool(tasks or stale):
-        problem = "--all takes no tasks and no --stale" if everything else "redo needs to know which results"
-        raise UsageError(problem, "Name tasks, or pass --stale or --all.")
-    with (
-        opened_site(file, storage, manifest, connections) as (store, workflow),
-        terminal.progress("Redo") as progress,
-    ):
-        result = retire(store, workflow, tasks or (), stale=stale, dry_run=dry_run, progress=progress)
-    if result.waiting:
-        terminal.warn(
-            f"not retired, as what they read must be made again first: {terminal.some(result.waiting)}. "
-            "Run the step or the campaign that makes it, and then `srmflow redo --stale` again."
-        )
-    if result.restarted:
-        verb = "Would remove" if dry_run else "Removed"
-        terminal.tell(f"{verb} the checkpoints of {terminal.some(result.restarted)}.")
-    if as_json:
-        terminal.emit_json({"retired": result.tasks, "bytes": result.size, "dry_run": dry_run})
-    elif not result.tasks:
-        terminal.say(f"There is no {'stale ' * stale}result to retire{' yet' * bool(result.waiting)}.")
+    result = redo(context, tasks or (), stale=stale, everything=everything, dry_run=dry_run)
+    if not result.retired:
+        what = "stale result" if stale else "result"
+        terminal.say(f"There is no {what} to retire{' yet' if result._waiting else ''}.")
     else:
-        what = f"{terminal.count(len(result.tasks), 'result')} ({terminal.size(result.size)})"
-        terminal.say(f"{'Would retire' if dry_run else 'Retired'} {what}: {terminal.some(result.tasks)}.")
-        if not dry_run and storage is None:
+        what = f"{count(len(result.retired), 'result')} ({size(result.bytes)})"
+        terminal.say(f"{'Would retire' if dry_run else 'Retired'} {what}: {some(result.retired)}.")
+        if not dry_run and context.storage is None:
             terminal.tell("`srmflow submit` or `srmflow run` makes them again, with the steps that use them.")
+    return result

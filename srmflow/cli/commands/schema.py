@@ -1,4 +1,4 @@
-from srmflow.cli.render import terminal
+from srmflow.cli import terminal
 
 
 def schema() -> None:
@@ -9,9 +9,6 @@ def schema() -> None:
     """
     import json
 
-    import msgspec
+    from srmflow.operations.schema import schema
 
-    from srmflow.campaign.schema import CampaignTable
-
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    terminal.say(json.dumps(dialect | msgspec.json.schema(CampaignTable), indent=2))
+    terminal.say(json.dumps(schema(), indent=2))

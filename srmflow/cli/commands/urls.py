@@ -1,17 +1,18 @@
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from srmflow.cli import options, results, site
-from srmflow.cli.render import terminal
+from srmflow.cli import options, terminal
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.render.text import json_line
 
-if TYPE_CHECKING:
-    from srmflow.results.outputs import Finished
 
-
+@options.command(storage=True)
 def urls(
+    context: Context,
     tasks: options.Tasks = None,
-    names: results.Names = None,
+    names: options.Names = None,
     via: Annotated[
         str | None,
         typer.Option(
@@ -24,12 +25,7 @@ def urls(
     tree: Annotated[
         str | None, typer.Option(metavar="NAME", help="The tree in a fileset's files. Default: Events.")
     ] = None,
-    storage: site.Storage = None,
-    manifest: site.Manifest = None,
-    file: options.CampaignFile = options.DEFAULT_FILE,
-    connections: options.Connections = None,
-    as_json: options.AsJson = False,
-) -> None:
+) -> Result:
     """Print the URLs of finished outputs, for ROOT, uproot or hadd.
 
     \b
@@ -37,37 +33,8 @@ def urls(
     srmflow urls events/0-5 --via root://se.example.org//store/me/auau-200
     srmflow urls events --format coffea > fileset.json
     """
-    from pathlib import Path
+    from srmflow.operations.urls import urls
 
-    from srmflow.storage.urls import join, resolve
-
-    door = resolve(via, Path.cwd()) if via else None
-    campaign = site.campaign_of(file, storage, manifest, connections)
-    fileset = None
-    with results.opened_results(campaign, tasks, names or ["*.root"] * (form == "coffea")) as found:
-        if form == "coffea":
-            fileset = _fileset(found, door, tree)
-            addresses = [url for dataset in fileset.values() for url in dataset["files"]]
-        else:
-            addresses = [join(door or found.store.root, path) for path in found.locations()]
-    results.warn_if_unmatched(found, len(addresses))
-    if addresses and addresses[0].startswith(("srm:", "gsiftp:")):
-        terminal.tell("ROOT and uproot cannot open this protocol. Name another door with --via URL.")
-    if fileset is not None:
-        terminal.emit_json(fileset)
-    elif as_json:
-        terminal.emit_json({"urls": addresses, "unfinished": found.unfinished})
-    elif addresses:
-        terminal.say("\n".join(addresses))
-
-
-def _fileset(
-    found: "Finished", door: str | None, tree: str | None
-) -> dict[str, dict[str, dict[str, object]]]:
-    from srmflow.results.coffea import fileset
-
-    with terminal.progress("Reading") as progress:
-        datasets, notes = fileset(found, door or found.store.root, tree, progress)
-    for note in notes:
-        terminal.warn(note)
-    return datasets
+    result = urls(context, tasks or (), names or (), via=via, form=form, tree=tree)
+    terminal.say(*(result.urls if result.fileset is None else [json_line(result.fileset)]))
+    return result

@@ -1,12 +1,10 @@
-from srmflow.cli import options
-from srmflow.cli.render import terminal
+from srmflow.cli import options, terminal
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
 
 
-def why(
-    tasks: options.Tasks = None,
-    file: options.CampaignFile = options.DEFAULT_FILE,
-    as_json: options.AsJson = False,
-) -> None:
+@options.command()
+def why(context: Context, tasks: options.Tasks = None) -> Result:
     """Say why tasks failed or wait, and what to do about it.
 
     Failures are grouped by cause and host. If the storage is down, the journals still answer.
@@ -16,13 +14,8 @@ def why(
     srmflow why events/17
     srmflow why --json | jq -r '.failures[] | select(.blame == "storage") | .tasks[]'
     """
-    from srmflow.cli.render import explanation
-    from srmflow.monitoring.diagnosis import diagnose
+    from srmflow.operations.why import why
 
-    found = diagnose(options.load(file), tasks or ())
-    for gap in found.status.warnings:
-        terminal.warn(gap)
-    if as_json:
-        terminal.emit_json(explanation.fields(found, file))
-    else:
-        terminal.say("\n\n".join(explanation.paragraphs(found, file)))
+    result = why(context, tasks or ())
+    terminal.say(str(result))
+    return result

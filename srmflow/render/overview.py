@@ -1,12 +1,14 @@
-"""A campaign's progress as JSON, and as a table."""
+"""A campaign's progress as text, and as a table for a notebook."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from html import escape
+from typing import Any
 
-from srmflow.cli.render.terminal import aligned, count, some
 from srmflow.monitoring import progress
 from srmflow.monitoring.progress import COUNTS, MAX_ROWS, Row, duration
 from srmflow.monitoring.task_states import CampaignStatus
+from srmflow.render.text import aligned, count, plain, some, tally
 
 _JOBS = 10
 _METRICS = 8
@@ -14,40 +16,7 @@ _IN_QUEUE = ("running", "idle", "held")
 _ALWAYS_SHOWN = ("done", *_IN_QUEUE, "failed", "missing", "total")
 
 
-def fields(now: CampaignStatus, clock: float) -> dict[str, object]:
-    rows, pace = progress.rows(now), progress.pace(now, clock)
-    return {
-        "name": now.workflow.spec.name,
-        **known(now, progress.total(rows)),
-        "rows": [
-            {"name": row.name, "step": row.step, "window": row.window, **known(now, row.counts)}
-            for row in rows
-        ],
-        "metrics": [sums._asdict() for sums in now.metrics],
-        "cluster": now.activity.cluster,
-        "jobs": jobs(now, clock),
-        "per_hour": pace.per_hour,
-        "seconds_left": pace.seconds_left,
-        "stopped": now.stopped or None,
-        "warnings": now.warnings,
-    }
-
-
-def jobs(now: CampaignStatus, clock: float) -> list[dict[str, object]]:
-    return [
-        {
-            "job": job.id or None,
-            "tasks": job.tasks,
-            "state": job.state,
-            "host": job.host or None,
-            "attempt": job.attempt,
-            "seconds": max(0, clock - job.since),
-        }
-        for job in now.activity.jobs
-    ]
-
-
-def known(now: CampaignStatus, counts: Counter[str]) -> dict[str, int | None]:
+def known(now: CampaignStatus, counts: Counter[str]) -> dict[str, Any]:
     """None for what only the silent scheduler or storage could count."""
     hidden = [*(_IN_QUEUE if now.activity.scheduler_error else ())]
     hidden += ("missing", "excluded", "stale") if now.storage_error else ()
@@ -100,6 +69,22 @@ def lines(now: CampaignStatus, clock: float) -> Iterator[str]:
     yield from notes(now, whole, clock)
 
 
+def html(now: CampaignStatus, clock: float, warnings: Sequence[str]) -> str:
+    rows = progress.rows(now)
+    whole = progress.total(rows)
+    columns, body = table(now, rows)
+    said = [*(f"Warning: {text}" for text in warnings), now.stopped, *notes(now, whole, clock)]
+    parts = [_tagged("b", [f"{now.workflow.spec.name}: {headline(whole)}"])]
+    for head, *cells in filter(None, ([["", *columns], *body], metrics_table(now))):
+        inner = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in cells)
+        parts.append(f"<table><tr>{_tagged('th', head)}</tr>{inner}</table>")
+    return "".join(parts) + _tagged("p", [text for text in said if text])
+
+
+def _tagged(tag: str, texts: Sequence[str]) -> str:
+    return "".join(f"<{tag}>{escape(plain(text))}</{tag}>" for text in texts)
+
+
 def _running(now: CampaignStatus, clock: float) -> Iterator[str]:
     """Those that have run longest."""
     running = sorted((job for job in now.activity.jobs if job.state == "running"), key=lambda job: job.since)
@@ -116,9 +101,12 @@ def _running(now: CampaignStatus, clock: float) -> Iterator[str]:
 
 
 def headline(whole: Counter[str]) -> str:
-    wanted = whole["total"] - whole["excluded"]
-    share = 100 * whole["done"] // wanted if wanted else 100
-    return f"{whole['done']:,} of {count(wanted, 'task')} done ({share}%)"
+    text = tally(whole["done"], whole["total"], whole["excluded"])
+    return (
+        text
+        if whole["excluded"] or not whole["total"]
+        else f"{text} ({100 * whole['done'] // whole['total']}%)"
+    )
 
 
 def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[str]:

@@ -1,52 +1,22 @@
-"""A diagnosis as JSON, and as text whose length does not grow with the campaign."""
+"""A diagnosis as text whose length does not grow with the campaign."""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from srmflow.cli.options import DEFAULT_FILE
-from srmflow.cli.render.terminal import count, some
 from srmflow.monitoring.diagnosis import Diagnosis
 from srmflow.monitoring.failures import BLAME, Failures
 from srmflow.monitoring.logs import log_of
 from srmflow.monitoring.machines import avoidance
 from srmflow.monitoring.reasons import Reason
 from srmflow.monitoring.task_states import STATES, UNKNOWN, CampaignStatus
+from srmflow.render.text import DEFAULT_FILE, count, some
 
 _GROUPS = 10
 _NAMES = 4
 _STDERR_LINES = 8
 _LINE = 300
-
-
-def fields(found: Diagnosis, file: Path) -> dict[str, object]:
-    now = found.status
-    return {
-        "failures": [_failure_fields(now, group, file) for group in found.failures],
-        "machines": [
-            {"host": bad.host, "cause": bad.cause, "failed": len(bad.tasks), "succeeded": bad.succeeded}
-            for bad in found.machines
-        ],
-        "reasons": [reason._asdict() for reason in found.reasons],
-        "stopped": now.stopped or None,
-        "warnings": now.warnings,
-    }
-
-
-def _failure_fields(now: CampaignStatus, group: Failures, file: Path) -> dict[str, object]:
-    shared = ("cause", "phase", "exit_code", "signal", "message", "hold_reason", "stderr")
-    return {
-        **{name: getattr(group.example, name) for name in shared},
-        "blame": group.blame,
-        "remedy": group.remedy,
-        "tasks": group.tasks,
-        "healed": group.healed,
-        "hosts": group.hosts,
-        "example": group.example.task,
-        "log": log_of(now.activity, group.example),
-        "rerun": rerun(group, file) if group.tasks else None,
-    }
 
 
 def paragraphs(found: Diagnosis, file: Path) -> Iterator[str]:

@@ -13,8 +13,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from srmflow.campaign.model import Policy
-from srmflow.cli.render import costs, explanation, overview, terminal
-from srmflow.cli.render.page import charts, maps
 from srmflow.monitoring import progress
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.budget import budget
@@ -22,9 +20,11 @@ from srmflow.monitoring.failures import BLAME, Failures
 from srmflow.monitoring.report import Report
 from srmflow.monitoring.task_states import STATES
 from srmflow.monitoring.usage import StepUsage
+from srmflow.render import costs, explanation, overview, text
+from srmflow.render.page import charts, maps
 from srmflow.version import __version__
 
-_PACKAGE = "srmflow.cli.render.page"
+_PACKAGE = "srmflow.render.page"
 _HOSTS = 12
 
 
@@ -63,7 +63,7 @@ def render(report: Report, file: Path, clock: float) -> str:
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
-    return terminal.plain(_environment().get_template("page.html.j2").render(context))
+    return text.plain(_environment().get_template("page.html.j2").render(context))
 
 
 def _environment() -> Environment:
@@ -74,7 +74,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": "{:,}".format, "counted": terminal.count, "some": terminal.some}
+    environment.filters |= {"number": "{:,}".format, "counted": text.count, "some": text.some}
     environment.globals |= {
         "costs": costs,
         "explanation": explanation,

@@ -1,23 +1,13 @@
-"""A budget as JSON, and as a table."""
+"""A budget as a table."""
 
 from collections.abc import Iterator
 
-from srmflow.cli.render.terminal import aligned, size, some
 from srmflow.monitoring.budget import Budget, summed
 from srmflow.monitoring.progress import MAX_ROWS
+from srmflow.render.text import aligned, size, some
 
 COLUMNS = ("measured", "core-hours", "projected", "written", "projected", "peak memory")
 _ADVICE_LINES = 10
-
-
-def fields(budget: Budget) -> dict[str, object]:
-    return {
-        "rows": [cost._asdict() for cost in budget.costs],
-        "unmeasured": budget.unmeasured,
-        "failed_core_hours": budget.failed_core_hours,
-        "requests": [{"table": table, **advice._asdict()} for table, advice in budget.advice.items()],
-        "warnings": budget.warnings,
-    }
 
 
 def table(budget: Budget) -> list[list[str]]:

@@ -1,1 +1,0 @@
-"""Turns answers into text, JSON and the report's page."""

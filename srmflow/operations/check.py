@@ -1,0 +1,39 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from srmflow.errors import UsageError
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.preflight import check as preflight
+from srmflow.preflight.trial_job import try_job
+from srmflow.worker.outcome import Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checks(Result):
+    ok: bool
+    checks: Sequence[Outcome]
+
+    @property
+    def exit_status(self) -> int:
+        error = preflight.refusal(self.checks)
+        return error.exit_status if error else 0
+
+
+def check(context: Context, *, no_scheduler: bool, job: bool) -> Checks:
+    if job and no_scheduler:
+        raise UsageError("--job needs the scheduler", "Leave out --job or --no-scheduler.")
+    campaign = context.runnable()
+    outcomes = preflight.check(campaign, scheduler=not no_scheduler)
+    if job and not any(one.check == "scheduler" and one.status == "failure" for one in outcomes):
+        context.tell("Sending one job, which has to wait its turn. Ctrl-C takes it back.")
+        outcomes += try_job(campaign)
+    return Checks(ok=preflight.refusal(outcomes) is None, checks=outcomes, warnings=context.warnings)
+
+
+def heed(context: Context, outcomes: Sequence[Outcome], advice: str) -> None:
+    """Pass on the warnings of some checks, and raise their failures."""
+    context.warn(*(f"{one.message}. {one.remedy}" for one in outcomes if one.status == "warning"))
+    if error := preflight.refusal(outcomes):
+        error.remedy += f"\n{advice}"
+        raise error

@@ -1,0 +1,125 @@
+"""Which campaign an operation works on, and who hears of its progress.
+
+The methods import what they need themselves, so that `--help` and `plan` start quickly.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from srmflow.errors import UsageError
+from srmflow.render.text import DEFAULT_FILE
+
+if TYPE_CHECKING:
+    from srmflow.campaign.model import Campaign
+    from srmflow.planning.access import Progress
+    from srmflow.storage.store import Store
+    from srmflow.tasks.workflow import Workflow
+
+
+@dataclass(kw_only=True)
+class Context:
+    """For one call of one operation. A campaign is named by its `file`, or by its `storage`."""
+
+    file: Path = DEFAULT_FILE
+    storage: str | None = None
+    manifest: str | None = None
+    connections: int | None = None
+    progress: Callable[[str], AbstractContextManager["Progress"]] = lambda _: nullcontext(lambda *_: None)
+    """Opens a progress bar with that label."""
+    tell: Callable[[str], None] = lambda _: None
+    """Takes news that cannot wait for the result, such as a warning before a long run."""
+    say: Callable[[str], None] = lambda _: None
+    """Takes a part of the answer that cannot wait, such as the id of a run that is then awaited."""
+    ask: Callable[[str], str] | None = None
+    """Puts a question to the user, and returns the answer. None unless there is a terminal."""
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.storage is None and self.manifest is not None:
+            raise UsageError("--manifest needs --storage", "A campaign file has the key `manifest`.")
+        if self.storage is not None and self.file != DEFAULT_FILE:
+            raise UsageError("--storage and --campaign both name a storage", "Give one of them.")
+
+    def warn(self, *texts: str) -> None:
+        for text in texts:
+            self.warnings.append(text)
+            self.tell(f"warning: {text}")
+
+    def head_start(self) -> None:
+        """Start the storage's client now, so that it loads while the operation is imported."""
+        from srmflow.campaign.head_start import head_start
+
+        head_start(self.file, self.connections)
+
+    def campaign(self) -> "Campaign":
+        """Read afresh from its file, or as its storage describes it."""
+        from srmflow.campaign.description import campaign_on
+        from srmflow.campaign.load import load_campaign
+
+        if self.storage is not None:
+            with self.store() as store:
+                return campaign_on(store)
+        campaign = load_campaign(self.file)
+        self.warn(*campaign.notes)
+        transfer = campaign.spec.transfer
+        transfer = replace(transfer, connections=self.connections or transfer.connections)
+        return replace(campaign, spec=replace(campaign.spec, transfer=transfer))
+
+    def runnable(self) -> "Campaign":
+        """The campaign with its scripts, which a storage's description lacks."""
+        if self.storage is not None:
+            raise UsageError(
+                "a campaign from `open_storage` has no scripts", "Use `srmflow init --from URL`."
+            )
+        return self.campaign()
+
+    def outline(self) -> "Campaign":
+        """Enough to find the campaign's jobs, whatever has become of its scripts and lists."""
+        from srmflow.campaign.load import load_outline
+
+        return load_outline(self.file) if self.storage is None else self.campaign()
+
+    def store(self) -> AbstractContextManager["Store"]:
+        """A connection to `storage`, which need not hold anything yet."""
+        from srmflow.storage.settings import Transfer
+        from srmflow.storage.store import connect
+        from srmflow.worker.wrap import manifest_root, storage_root
+
+        transfer = Transfer(self.connections or Transfer.connections)
+        return connect(storage_root(self.storage or ""), transfer, manifest_root(self.manifest))
+
+    @contextmanager
+    def site(
+        self, *, described: bool = True
+    ) -> Iterator[tuple["Store", "Workflow | None", "Campaign | None"]]:
+        """For operations that can do with the records alone, such as those of `wrap`.
+
+        There is no workflow and no campaign if `storage` has no description, or if that is not wanted.
+        """
+        from srmflow.campaign.description import is_described
+        from srmflow.manifest.names import ROOT
+        from srmflow.planning.access import opened
+
+        if self.storage is not None:
+            with self.store() as store:
+                if store.stat(ROOT) is None:
+                    raise UsageError(
+                        f"there is no manifest at {store.url(ROOT)}",
+                        "Check --storage, and give --manifest if the records lie elsewhere.",
+                    )
+                if not (described and is_described(store)):
+                    yield store, None, None
+                    return
+        with opened(campaign := self.campaign()) as (store, workflow):
+            yield store, workflow, campaign
+
+
+def show_storage_calls() -> None:
+    """From now on, in this process and in its children."""
+    from srmflow.storage.trace import VERBOSE
+
+    os.environ[VERBOSE] = "1"

@@ -1,0 +1,30 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from srmflow.errors import UsageError
+from srmflow.maintenance import drop as dropping
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.planning.access import opened
+from srmflow.render.text import some
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dropped(Result, dropping.Dropped):
+    """What `drop` deleted, or would delete."""
+
+    _NOT_IN_JSON = ("size", "unfinished")
+    bytes: int
+    deleted: bool
+
+
+def drop(context: Context, tasks: Sequence[str], names: Sequence[str], *, yes: bool) -> Dropped:
+    if not tasks:
+        raise UsageError("drop needs to know which results", "Name tasks, such as `srmflow drop events`.")
+    with opened(context.campaign()) as (store, workflow), context.progress("Drop") as progress:
+        found = dropping.drop(store, workflow, tasks, names, delete=yes, progress=progress)
+    if found.unfinished:
+        context.warn(f"unfinished, so left alone: {some(found.unfinished)}")
+    if found.irreplaceable:
+        context.warn(f"adopted or stale, so they cannot be made again: {some(found.irreplaceable)}")
+    return Dropped(**vars(found), bytes=found.size, deleted=yes, warnings=context.warnings)

@@ -1,0 +1,49 @@
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from srmflow.campaign.importing.convert import convert
+from srmflow.campaign.importing.writing import DEFAULT_STORAGE, starter, write_new
+from srmflow.errors import UsageError
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.results.handover import take_over
+from srmflow.storage import urls
+
+
+@dataclass(frozen=True, kw_only=True)
+class Written(Result):
+    written: list[Path]
+    notes: list[str]
+
+
+def init(
+    context: Context,
+    folder: Path,
+    *,
+    source: str | None,
+    storage: str | None,
+    manifest: str | None,
+    code: str,
+) -> Written:
+    if context.file.name in ("", ".."):
+        raise UsageError(f"-c {context.file}: that is a folder", "Give a file's name, or leave -c out.")
+    file = folder / context.file
+    urls.resolve(storage or DEFAULT_STORAGE, folder)  # an address with a password must not reach the file
+    if source and ("://" in source or manifest or Path(source, "_srmflow").is_dir()):
+        with Context(storage=source, manifest=manifest).store() as store:
+            files, notes = take_over(store, file, storage, code)
+    elif manifest or code:
+        raise UsageError("--manifest and --code need a storage", "Name it with --from URL.")
+    else:
+        if source:
+            texts, notes = convert(Path(source), file, storage)
+        else:
+            texts, notes = starter(file, storage or DEFAULT_STORAGE), []
+        write_new(texts)
+        files = list(texts)
+    context.warn(*notes)
+    try:
+        replace(context, file=file).campaign()
+    except UsageError as error:
+        raise UsageError(f"wrote {file}, but it needs an edit: {error.message}", error.remedy) from None
+    return Written(written=files, notes=notes, warnings=context.warnings)

@@ -1,0 +1,119 @@
+"""`plan`, and what `run` and `submit` share with it: how a plan is told, and what it warns of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from srmflow.errors import UsageError
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.planning import plan as planning
+from srmflow.planning.planner import plan_all, plan_missing, refuse_old_results
+from srmflow.render.text import count, some, tally
+from srmflow.runners.condor.dag import by_hand, write_dag
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally(Result):
+    """What the storage held when it was asked. Tasks are named by their ids."""
+
+    total: int
+    done: int
+    missing: tuple[str, ...]
+    excluded: tuple[str, ...]
+    stale: tuple[str, ...]
+    """Done, by older code or from older inputs."""
+    remake: tuple[str, ...]
+    """Done, and run again to bring back dropped files that a missing task needs."""
+    _plan: planning.Plan = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return headline(self._plan)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Tally):
+    dag: Path | None = None
+    """The command writes one at once. From Python, call `write_dag`."""
+    _by_hand: str = field(default="", repr=False)
+
+    def write_dag(self, *, set_aside: bool = False) -> Path | None:
+        """A new DAG of the missing tasks, for `condor_submit_dag`. None if there are none.
+
+        It refuses what `run` and `submit` refuse.
+        """
+        if self._plan.campaign.spec.described:
+            raise UsageError(
+                "a campaign from `open_storage` has no scripts", "Use `srmflow init --from URL`."
+            )
+        if not self.missing:
+            return None
+        if self._plan.survey and not set_aside:
+            refuse_old_results(self._plan.survey)
+        return write_dag(self._plan, describing=True)
+
+
+def plan(context: Context, *, missing: bool, write: bool, set_aside: bool = False) -> Plan:
+    """Where `submit` would refuse to start, the tasks are still told, but no DAG is written."""
+    made = (plan_missing if missing else plan_all)(context.campaign())
+    context.warn(*old_work(made))
+    result = Plan(**tally_fields(made), warnings=context.warnings)
+    try:
+        if made.survey and not set_aside:
+            refuse_old_results(made.survey)
+    except UsageError as refusal:
+        context.warn(f"there is no DAG to run, since {refusal.message}. {refusal.remedy}")
+        return result
+    dag = result.write_dag(set_aside=set_aside) if write else None
+    return replace(result, dag=dag, _by_hand=by_hand(dag)) if dag else result
+
+
+def tally_fields(made: planning.Plan) -> dict[str, Any]:
+    state = made.survey
+    return {
+        "total": len(made.workflow),
+        "done": len(state.done) if state else 0,
+        "missing": tuple(made.missing),
+        "excluded": tuple(sorted(state.excluded)) if state else (),
+        "stale": tuple(state.stale) if state else (),
+        "remake": tuple(made.remake),
+        "_plan": made,
+    }
+
+
+def headline(made: planning.Plan) -> str:
+    state, total = made.survey, len(made.workflow)
+    if state is None:
+        return f"Planned all {count(total, 'task')} without asking which are done. Workers skip those."
+    text = tally(len(state.done), total, len(state.excluded))
+    return f"{text}, {len(made.missing):,} missing: {some(made.missing)}" if made.missing else f"{text}."
+
+
+def old_work(plan: planning.Plan) -> Iterator[str]:
+    """Warnings of what earlier runs, or other campaigns, have left on the storage."""
+    if (state := plan.survey) is None:
+        return
+    ledger = state.workflow.ledger
+    if state.stale:
+        yield (
+            f"stale, as the code or inputs have changed since: {some(state.stale, 3)}. "
+            "They stay done until you run `srmflow redo --stale`."
+        )
+    if plan.remake:
+        yield f"made again, since unfinished tasks need what they dropped: {some(plan.remake, 3)}."
+    for sample in state.workflow.spec.samples:
+        if sample.upstream and not sample.members:
+            yield f"{sample.table}.files: that campaign has no finished outputs yet."
+    if ledger.owner != plan.campaign.spec.name:
+        yield (
+            f"the campaign {ledger.owner!r} uses this storage too, and its results count as this one's. "
+            f'If it is the same campaign, write renamed_from = "{ledger.owner}" below `name`.'
+        )
+    elif state.stale and ledger.predates_owners and ledger.foreseen:
+        yield "the storage does not say whose results these are: they may be another campaign's."
+    if tasks := list(state.in_the_way.unrecorded):
+        yield (
+            f"files without a record stand at the paths of {count(len(tasks), 'task')}: "
+            f"{some(tasks, 3)}. Running sets them aside; `srmflow adopt` keeps good events."
+        )

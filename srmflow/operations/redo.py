@@ -1,0 +1,41 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from srmflow.errors import UsageError
+from srmflow.maintenance.redo import redo as retire
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.render.text import some
+
+
+@dataclass(frozen=True, kw_only=True)
+class Redo(Result):
+    retired: tuple[str, ...]
+    bytes: int
+    dry_run: bool
+    _waiting: bool
+    """Some chosen tasks can be retired only after others have run again."""
+
+
+def redo(context: Context, tasks: Sequence[str], *, stale: bool, everything: bool, dry_run: bool) -> Redo:
+    if everything == bool(tasks or stale):
+        problem = "--all takes no tasks and no --stale" if everything else "redo needs to know which results"
+        raise UsageError(problem, "Name tasks, or pass --stale or --all.")
+    with context.site(described=False) as (store, workflow, _), context.progress("Redo") as progress:
+        found = retire(store, workflow, tasks, stale=stale, dry_run=dry_run, progress=progress)
+    if found.waiting:
+        context.warn(
+            f"not retired, as what they read must be made again first: {some(found.waiting)}. "
+            "Run the step or the campaign that makes it, and then `srmflow redo --stale` again."
+        )
+    if found.restarted:
+        context.tell(
+            f"{'Would remove' if dry_run else 'Removed'} the checkpoints of {some(found.restarted)}."
+        )
+    return Redo(
+        retired=found.tasks,
+        bytes=found.size,
+        dry_run=dry_run,
+        _waiting=bool(found.waiting),
+        warnings=context.warnings,
+    )

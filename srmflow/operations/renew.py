@@ -1,0 +1,28 @@
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.runners.condor import credential_copies, scheduler
+
+
+class Renewed(NamedTuple):
+    kind: str
+    expires: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Renewal(Result):
+    renewed: list[Renewed]
+    _sentence: str
+
+
+def renew(context: Context) -> Renewal:
+    campaign = context.outline()
+    plans = scheduler.live_plans(campaign)
+    fresh = credential_copies.renew(plans[-1]) if plans else []
+    sentence = f"{campaign.spec.name} has no DAG in the queue that carries a credential."
+    if fresh:
+        sentence = f"Jobs now get {' and '.join(one.name for one in fresh)}."
+    renewed = [Renewed(one.kind, one.expires) for one in fresh]
+    return Renewal(renewed=renewed, _sentence=sentence, warnings=context.warnings)

@@ -1,0 +1,141 @@
+"""`run`, and the beginning and the end that `submit` shares with it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from srmflow.campaign.model import Campaign
+from srmflow.errors import UsageError
+from srmflow.operations.check import heed
+from srmflow.operations.context import Context
+from srmflow.operations.plan import Tally, headline, old_work, tally_fields
+from srmflow.planning.access import silent
+from srmflow.planning.plan import Plan, make_plan
+from srmflow.planning.planner import plan_missing
+from srmflow.planning.prepare import Prepared, Vet, prepare
+from srmflow.preflight.inputs import inputs
+from srmflow.render.text import some
+from srmflow.runners import breaker, journal
+from srmflow.runners.local import run_plan
+from srmflow.storage.store import Store
+from srmflow.storage.trace import is_verbose
+from srmflow.tasks.survey import Survey
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Tally):
+    """The whole campaign after a run, whichever tasks were chosen."""
+
+    _budget: Sequence[str] = field(default=(), repr=False)
+    _troubles: Sequence[str] = field(default=(), repr=False)
+    """Why chosen tasks are still unfinished."""
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self._troubles else 0
+
+    def __str__(self) -> str:
+        return "\n".join([headline(self._plan), *self._budget])
+
+
+def run(
+    context: Context,
+    tasks: Sequence[str],
+    *,
+    jobs: int,
+    pilot: int | None,
+    set_aside: bool,
+    no_check: bool,
+    echo: bool = False,
+) -> Run:
+    """With `echo`, the output of a single task goes to standard error."""
+
+    def vet(store: Store, state: Survey) -> None:
+        if not no_check:
+            heed(context, [*inputs(store, state)], "Nothing was run. To run all the same, pass --no-check.")
+
+    if jobs < 1:
+        raise UsageError(f"jobs: {jobs} is less than 1", "Say how many may run at once.")
+    prepared = begin(context, context.runnable(), vet, tasks, pilot=pilot, set_aside=set_aside)
+    if not prepared.plan.missing:
+        return Run(**tally_fields(whole(prepared)), warnings=context.warnings)
+    if echo and (is_verbose() or len(prepared.only or ()) == 1):
+        folder = run_plan(prepared.plan, jobs, silent, echo=True)
+    else:
+        with context.progress("Running") as progress:
+            folder = run_plan(prepared.plan, jobs, progress)
+    return Run(**conclude(prepared, folder, pilot=pilot), warnings=context.warnings)
+
+
+def begin(
+    context: Context,
+    campaign: Campaign,
+    vet: Vet,
+    tasks: Sequence[str],
+    *,
+    pilot: int | None,
+    set_aside: bool,
+) -> Prepared:
+    """Plan the chosen tasks, and warn of those that will not run."""
+    if pilot is not None and pilot < 1:
+        raise UsageError(f"pilot: {pilot} is less than 1", "Say how many events to try.")
+    prepared = prepare(campaign, vet, tasks, pilot=pilot or 0, set_aside=set_aside)
+    plan, state, only = prepared
+    context.warn(*old_work(plan))
+    if only is not None:
+        if excluded := sorted(state.excluded & only):
+            context.warn(f"excluded, so not run: {some(excluded)}. See `srmflow exclude --undo`.")
+        first = [task for node in plan.nodes if not node.parents for task in node.tasks]
+        context.warn(*(f"{line} Name its parents too." for line in _blocked(plan, first)))
+    return prepared
+
+
+def whole(prepared: Prepared) -> Plan:
+    """The campaign's plan, whichever tasks were chosen."""
+    plan, state, only = prepared
+    return plan if only is None else make_plan(plan.campaign, plan.workflow, state)
+
+
+def conclude(prepared: Prepared, folder: Path, *, pilot: int | None) -> dict[str, Any]:
+    """The fields of a `Run`. They come from the storage, since only it knows what is done."""
+    plan = plan_missing(prepared.plan.campaign)
+    left = [task for task in plan.missing if prepared.only is None or task in prepared.only]
+    troubles = _troubles(plan, left, folder) if left else ()
+    return tally_fields(plan) | {"_budget": _budget(plan.campaign) if pilot else (), "_troubles": troubles}
+
+
+def _budget(campaign: Campaign) -> list[str]:
+    from srmflow.monitoring.budget import budget
+    from srmflow.monitoring.watch import follow
+    from srmflow.render import costs
+
+    return list(costs.lines(budget(campaign, next(follow(campaign, 0)), time.time())))
+
+
+def _troubles(plan: Plan, left: Sequence[str], folder: Path) -> list[str]:
+    from srmflow.monitoring.failures import group_failures
+    from srmflow.monitoring.machines import suspects
+    from srmflow.render.explanation import outline
+
+    attempts, wanted = journal.read_journal(folder), set(left)
+    results = [result for result in attempts if result.task in wanted]
+    lines = outline(group_failures(results, (), suspects([attempts])))
+    lines += filter(
+        None, [*_blocked(plan, left), *breaker.stopped_series(folder).values(), breaker.stopped(folder)]
+    )
+    return [*lines, "`srmflow why` has the details."]
+
+
+def _blocked(plan: Plan, left: Sequence[str]) -> list[str]:
+    """The first few tasks that lack parents."""
+    lines: list[str] = []
+    steps = [
+        task for task in map(plan.workflow.task, left) if task.group.after or task.series.source == "campaign"
+    ]
+    for task in sorted(steps, key=lambda task: task.series.level > 0):
+        if len(lines) < 3 and plan.survey and (short := plan.survey.readiness(task).short):
+            rule = "" if task.group.is_events else f" (min_complete = {task.group.min_complete})"
+            lines.append(f"{task.id} cannot run: {short}{rule}.")
+    return lines

@@ -1,0 +1,124 @@
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from srmflow.errors import SrmflowError
+from srmflow.monitoring import progress
+from srmflow.monitoring.budget import Budget, Cost, budget
+from srmflow.monitoring.metrics import Sums
+from srmflow.monitoring.task_states import CampaignStatus
+from srmflow.monitoring.watch import follow
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.render import costs, overview
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    """Tasks by state. A count is None if only a silent scheduler or storage could give it."""
+
+    done: int
+    running: int | None
+    idle: int | None
+    held: int | None
+    waiting: int
+    failed: int
+    missing: int | None
+    excluded: int | None
+    unknown: int
+    stale: int | None
+    total: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusRow(Counts):
+    name: str
+    step: str
+    window: dict[str, str]
+
+
+class Job(NamedTuple):
+    job: str | None
+    tasks: tuple[str, ...]
+    state: str
+    host: str | None
+    attempt: int
+    seconds: float
+
+
+class Costs(NamedTuple):
+    rows: list[Cost]
+    unmeasured: list[str]
+    failed_core_hours: float
+    requests: list[dict[str, str]]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Status(Result, Counts):
+    """How far the campaign is. It prints as the command's text, and shows in a notebook as a table."""
+
+    _WARNINGS_IN_JSON = True
+    name: str
+    rows: list[StatusRow]
+    metrics: list[Sums]
+    cluster: int | None
+    jobs: list[Job]
+    per_hour: float | None
+    seconds_left: float | None
+    stopped: str | None
+    budget: Costs
+    _now: CampaignStatus = field(compare=False)
+    _spent: Budget
+    _clock: float
+
+    @property
+    def exit_status(self) -> int:
+        return SrmflowError.exit_status if self._now.storage_error else 0
+
+    def __repr__(self) -> str:
+        return "\n".join([*overview.lines(self._now, self._clock), *costs.lines(self._spent)])
+
+    def _repr_html_(self) -> str:
+        return overview.html(self._now, self._clock, self.warnings)
+
+
+def status(context: Context, interval: float) -> Iterator[Status]:
+    """The status now, and then after each `interval` until no run is at work."""
+    campaign = context.campaign()
+    of_the_file, told = list(context.warnings), list[str]()
+    for now in follow(campaign, interval):
+        if now.warnings != told:
+            context.warn(*(told := now.warnings))
+        clock = time.time()
+        yield _status(now, budget(campaign, now, clock), clock, [*of_the_file, *now.warnings])
+
+
+def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str]) -> Status:
+    rows, pace = progress.rows(now), progress.pace(now, clock)
+    requests = [{"table": table, **advice._asdict()} for table, advice in spent.advice.items()]
+    return Status(
+        name=now.workflow.spec.name,
+        **overview.known(now, progress.total(rows)),
+        rows=[
+            StatusRow(name=row.name, step=row.step, window=row.window, **overview.known(now, row.counts))
+            for row in rows
+        ],
+        metrics=list(now.metrics),
+        cluster=now.activity.cluster,
+        jobs=[
+            Job(
+                job.id or None, job.tasks, job.state, job.host or None, job.attempt, max(0, clock - job.since)
+            )
+            for job in now.activity.jobs
+        ],
+        per_hour=pace.per_hour,
+        seconds_left=pace.seconds_left,
+        stopped=now.stopped or None,
+        budget=Costs(spent.costs, spent.unmeasured, spent.failed_core_hours, requests, spent.warnings),
+        warnings=warnings,
+        _now=now,
+        _spent=spent,
+        _clock=clock,
+    )

@@ -1,0 +1,50 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from srmflow.operations.context import Context
+from srmflow.operations.outputs import finished_outputs, warn_if_unmatched
+from srmflow.operations.result import Result
+from srmflow.results import coffea
+from srmflow.storage.urls import join, resolve
+
+
+@dataclass(frozen=True, kw_only=True)
+class Urls(Result):
+    _NOT_IN_JSON = ("fileset",)
+    urls: list[str]
+    unfinished: Sequence[str]
+    fileset: dict[str, Any] | None
+    """With the format `coffea`. It is then the whole JSON."""
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() if self.fileset is None else self.fileset
+
+
+def urls(
+    context: Context,
+    tasks: Sequence[str],
+    names: Sequence[str],
+    *,
+    via: str | None,
+    form: str,
+    tree: str | None,
+) -> Urls:
+    door = resolve(via, Path.cwd()) if via else None
+    fileset = None
+    if form == "coffea":
+        names = names or ["*.root"]
+    with finished_outputs(context, tasks, names) as found:
+        door = door or found.store.root
+        if form == "coffea":
+            with context.progress("Reading") as progress:
+                fileset, notes = coffea.fileset(found, door, tree, progress)
+            context.warn(*notes)
+            addresses = [url for dataset in fileset.values() for url in dataset["files"]]
+        else:
+            addresses = [join(door, path) for path in found.locations()]
+    warn_if_unmatched(context, found, len(addresses))
+    if addresses and addresses[0].startswith(("srm:", "gsiftp:")):
+        context.warn("ROOT and uproot cannot open this protocol. Name another door with --via URL.")
+    return Urls(urls=addresses, unfinished=found.unfinished, fileset=fileset, warnings=context.warnings)
