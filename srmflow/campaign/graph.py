@@ -9,7 +9,7 @@ from pathlib import Path
 from srmflow.campaign import groups, schema
 from srmflow.campaign.environment import Environments
 from srmflow.campaign.key_errors import choices
-from srmflow.campaign.model import Policy
+from srmflow.campaign.model import Policy, Resources
 from srmflow.errors import UsageError
 from srmflow.tasks.samples import EVENTS, Sample
 from srmflow.tasks.spec import Group
@@ -29,7 +29,10 @@ class Graph:
         self.samples: list[Sample] = []
         environments = self.environments = Environments(table.environment, base)
         self._context = groups.Context(base, grid, [sample for sample, _ in samples], environments)
-        self._defaults = Policy(condor=groups.merge_condor("condor", {}, table.condor, base))
+        self._defaults = Policy(
+            condor=groups.merge_condor("condor", {}, table.condor, base),
+            resources=groups.merge_resources("resources", Resources(), table.resources),
+        )
         limits = self.policies[EVENTS] = groups.make_policy(
             EVENTS, table.events, self._context, self._defaults
         )
@@ -37,7 +40,8 @@ class Graph:
             if name == EVENTS:
                 self._add_events(table.events, samples)
                 continue
-            step, inherited = table.steps[name], replace(limits, condor=self._defaults.condor)
+            step = table.steps[name]
+            inherited = replace(limits, condor=self._defaults.condor, resources=self._defaults.resources)
             policy = self.policies[name] = groups.make_policy(f"steps.{name}", step, self._context, inherited)
             self.groups[name] = groups.make_step(name, step, policy, self._parents(step), self._context)
         self._check_temporary()

@@ -1,6 +1,7 @@
 """Checks one table of events or of a step, and turns it into a `Group` and a `Policy`."""
 
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any
 from srmflow.campaign import schema, shipping
 from srmflow.campaign.environment import Environments
 from srmflow.campaign.key_errors import at, choices
-from srmflow.campaign.model import Policy
+from srmflow.campaign.model import Policy, Resources
 from srmflow.campaign.programs import check_program
 from srmflow.campaign.sources import columns
 from srmflow.campaign.submit_keys import anchored, as_checkpoint, check_submit_command
@@ -62,7 +63,25 @@ def make_policy(key: str, table: schema.GroupTable, context: Context, inherited:
         ship = shipping.resolve(table.ship, context.base)
     ship |= shipping.resolve(context.environments.shipped(table.environment), context.base)
     condor = merge_condor(f"{key}.condor", inherited.condor, table.condor, context.base)
+    own["resources"] = merge_resources(f"{key}.resources", inherited.resources, table.resources)
     return replace(inherited, ship=ship, bundle=table.bundle, condor=condor, **own)
+
+
+def merge_resources(key: str, below: Resources, above: schema.ResourcesTable) -> Resources:
+    own = {"cpus": above.cpus, "gpus": above.gpus}
+    for name in ("memory", "disk"):
+        if (size := getattr(above, name)) is not None:
+            with at(f"{key}.{name}"):
+                own[f"{name}_mb"] = megabytes(size)
+    return below._replace(**{name: value for name, value in own.items() if value is not None})
+
+
+def megabytes(size: float | str) -> int:
+    """The units are binary, as for every scheduler. A bare number means something else to each of them."""
+    found = re.fullmatch(r"(\d{1,12}(?:\.\d*)?|\.\d+)\s*([KMGT])(?:I?B)?", str(size).strip().upper())
+    if not found or not float(found[1]):
+        raise UsageError(f"{size!r} is not a size", 'Write it with its unit, like "500MB" or "2GB".')
+    return math.ceil(float(found[1]) * 1024.0 ** ("KMGT".index(found[2]) - 1))
 
 
 def merge_condor(key: str, below: Mapping[str, Any], above: Mapping[str, Any], base: Path) -> dict[str, Any]:

@@ -63,8 +63,17 @@ def _outline(file: Path, table: schema.CampaignTable) -> Campaign:
     with at("manifest"):
         spec = replace(spec, manifest=_storage(table.manifest, file.parent) if table.manifest else "")
     state_dir = file.parent / os.path.expanduser(table.submit.state_dir)
-    submit, on_end = table.submit, tuple(map(str, table.submit.on_end or ()))
-    return Campaign(file, spec, {}, state_dir, submit.command, submit.breaker, submit.schedd, on_end)
+    return Campaign(
+        file,
+        spec,
+        {},
+        state_dir,
+        submit_command=table.submit.command,
+        breaker=table.submit.breaker,
+        schedd=table.submit.schedd,
+        on_end=tuple(map(str, table.submit.on_end or ())),
+        scheduler=table.submit.scheduler or "",
+    )
 
 
 def _build(file: Path, table: schema.CampaignTable) -> Campaign:

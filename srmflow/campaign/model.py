@@ -3,11 +3,33 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from srmflow.tasks.spec import Spec
 
 SubmitValue = str | int | float | bool
 """A string is raw submit text."""
+
+
+class Resources(NamedTuple):
+    """What a job needs, on every scheduler. None is what the campaign does not name."""
+
+    cpus: int | None = None
+    memory_mb: int | None = None
+    disk_mb: int | None = None
+    gpus: int | None = None
+
+    def requested(self) -> "Request":
+        return Request(self.cpus or 1, self.memory_mb or 2048, self.disk_mb or 0, self.gpus or 0)
+
+
+class Request(NamedTuple):
+    """What a job asks a scheduler for. With 0, it does not ask."""
+
+    cpus: int
+    memory_mb: int
+    disk_mb: int
+    gpus: int
 
 
 @dataclass(frozen=True)
@@ -26,6 +48,7 @@ class Policy:
     """Tasks in one job."""
     condor: Mapping[str, SubmitValue | list[SubmitValue]] = field(default_factory=dict)
     """`[condor]` with the group's own table over it. A list is per attempt, and its last value repeats."""
+    resources: Resources = field(default_factory=Resources)
 
 
 @dataclass(frozen=True)
@@ -41,6 +64,8 @@ class Campaign:
     """Failures in a row, all of one cause, after which no more jobs start. 0 turns that off."""
     schedd: str = ""
     on_end: tuple[str, ...] = ()
+    scheduler: str = ""
+    """Empty for the one that this host has."""
     notes: tuple[str, ...] = ()
     """Things worth telling the user that are no errors."""
     sources: tuple[Path, ...] = ()

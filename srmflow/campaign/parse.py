@@ -115,6 +115,8 @@ def _inherit(sample: schema.SampleTable, events: schema.EventsTable, given: dict
             setattr(sample, key, getattr(events, key))
     replaced = {name.lower() for name in sample.condor}
     sample.condor = {k: v for k, v in events.condor.items() if k.lower() not in replaced} | sample.condor
+    own = {key: getattr(sample.resources, key) for key in given.get("resources", ())}
+    sample.resources = msgspec.structs.replace(events.resources, **own)
     own = {key: getattr(sample.environment, key) for key in given.get("environment", ())}
     own["vars"] = events.environment.vars | sample.environment.vars
     sample.environment = msgspec.structs.replace(events.environment, **own)

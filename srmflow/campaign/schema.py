@@ -9,6 +9,7 @@ MAX_TASKS = 2_000_000
 Name = Annotated[str, Meta(min_length=1)]
 Arguments = Annotated[list[str | int | float], Meta(min_length=1, description="A program and its arguments")]
 Duration = Annotated[int | float | str, Meta(description='Seconds, or a time such as "70h"')]
+Size = Annotated[int | float | str, Meta(description='A size with its unit, such as "2GB"')]
 Positive = Annotated[int, Meta(ge=1)]
 Scalar = str | int | float | bool
 Condor = Annotated[
@@ -52,6 +53,15 @@ class CheckpointTable(Table, kw_only=True):
     requeue_after: Duration | None = None
 
 
+class ResourcesTable(Table, kw_only=True):
+    """What one job needs, on every scheduler."""
+
+    cpus: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+    memory: Size | None = None
+    disk: Size | None = None
+    gpus: Annotated[int, Meta(ge=0, le=1000)] | None = None
+
+
 Outputs = Annotated[
     dict[str, Name | OutputTable],
     Meta(min_length=1, description="Name in the job's folder = path under storage"),
@@ -81,6 +91,7 @@ class GroupTable(Table, kw_only=True):
     max_jobs: Positive | None = None
     max_growth: Annotated[float, Meta(ge=1, le=1000)] | None = None
     bundle: Annotated[int, Meta(ge=1, le=1000, description="Tasks in one job")] = 1
+    resources: ResourcesTable = field(default_factory=ResourcesTable)
     condor: Condor = {}
     environment: EnvironmentTable = field(default_factory=EnvironmentTable)
     checkpoint: CheckpointTable | None = None
@@ -120,6 +131,7 @@ class StepTable(GroupTable, kw_only=True):
 
 
 class SubmitTable(Table, kw_only=True):
+    scheduler: Literal["htcondor"] | None = None
     command: str = ""
     state_dir: Name = ".srmflow"
     breaker: Annotated[int, Meta(ge=0)] = 20
@@ -152,6 +164,7 @@ class CampaignTable(Table, kw_only=True):
     events: EventsTable = field(default_factory=EventsTable)
     samples: dict[str, SampleTable] = {}
     steps: dict[str, StepTable] = {}
+    resources: ResourcesTable = field(default_factory=ResourcesTable)
     condor: Condor = {}
     environment: EnvironmentTable = field(default_factory=EnvironmentTable)
     submit: SubmitTable = field(default_factory=SubmitTable)

@@ -8,8 +8,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.maintenance.clean import SAFE_AGE, Cleaning, Leftover
-from srmflow.runners import running_jobs
-from srmflow.runners.condor import dag_state
+from srmflow.runners import registry
 from srmflow.runners.folder import SHARED, plan_folders
 from srmflow.storage.backend import Entry
 from srmflow.storage.store import Store
@@ -26,7 +25,7 @@ def old_plans(campaign: Campaign, older_than: float) -> tuple[list[Path], list[P
         folder
         for folder in folders[:-1]
         if time.time() - folder.stat().st_mtime >= older_than
-        and not (dag_state.may_live(folder) or running_jobs.is_attended(folder))
+        and not registry.of_folder(folder).may_live(folder)
     ]
     return old, [folder for folder in folders if folder not in old]
 

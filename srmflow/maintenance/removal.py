@@ -47,8 +47,8 @@ def outline(store: Store) -> Campaign:
 def refuse_if_at_work(campaign: Campaign, *, force: bool = False) -> None:
     """`force` is the user's word for a scheduler that does not answer."""
     activity, name = observe(campaign), campaign.spec.name
-    if activity.cluster is not None or activity.jobs or activity.runs:
-        where = f"in the queue, as cluster {activity.cluster}" if activity.cluster is not None else "running"
+    if activity.live or activity.jobs:
+        where = f"in the queue, as {activity.queued.label}" if activity.queued else "running"
         raise UsageError(f"{name} is still {where}", "Let it end, or end it with `srmflow cancel`.")
     if activity.scheduler_error and not force:
         raise SchedulerError(

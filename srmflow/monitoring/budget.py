@@ -1,6 +1,5 @@
 """What a campaign has cost so far, what the whole will cost, and which limits its jobs come near."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,8 +11,8 @@ from srmflow.monitoring.progress import duration
 from srmflow.monitoring.task_states import CampaignStatus, is_failure
 from srmflow.monitoring.usage import Usage
 from srmflow.preflight.lifetime import Need, lifetimes
-from srmflow.runners.condor.environment import uses_grid
-from srmflow.runners.condor.site_limits import declared_seconds
+from srmflow.runners import registry
+from srmflow.runners.job_credentials import uses_grid
 from srmflow.storage import credentials
 
 _HOUR = 3600
@@ -51,9 +50,10 @@ def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
         used[usage.series].append(usage)
     costs, unmeasured, to_come = [], [], set()
     cores_of: dict[str, int] = {}
+    runner = registry.for_campaign(campaign)
     for series, row in zip(now.workflow.series, progress.rows(now), strict=True):
         wanted = row.counts["total"] - row.counts["excluded"]
-        cores_of[row.name] = cores(campaign.policies[series.group.key])
+        cores_of[row.name] = runner.cores(campaign.policies[series.group.key])
         if row.name in used:
             costs.append(project(row.name, row.step, used[row.name], wanted, cores_of[row.name]))
         if row.counts["done"] < wanted:
@@ -68,7 +68,9 @@ def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
         step.table: (campaign.policies[step.step], max(one.occupied for one in step.usages)) for step in ahead
     }
     warnings = [
-        text for table, (policy, longest) in jobs.items() for text in too_long(table, policy, longest)
+        text
+        for table, (policy, longest) in jobs.items()
+        for text in too_long(table, policy, longest, runner.time_limit(policy))
     ]
     if jobs and uses_grid(campaign.spec):
         job = max(policy.bundle * longest for policy, longest in jobs.values())
@@ -80,13 +82,6 @@ def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
         {step.table: advise(step.usages) for step in ahead},
         warnings,
     )
-
-
-def cores(policy: Policy) -> int:
-    """`request_cpus` of the first attempt, and 1 if that is no plain number."""
-    asked = next((value for key, value in policy.condor.items() if re.fullmatch("(?i)request_?cpus", key)), 1)
-    text = str(asked[0] if isinstance(asked, list) else asked).strip()
-    return int(text) if text.isdecimal() else 1
 
 
 def project(name: str, step: str, usages: Sequence[Usage], wanted: int, cores: int) -> Cost:
@@ -105,14 +100,15 @@ def summed(name: str, costs: Sequence[Cost]) -> Cost:
     )
 
 
-def too_long(table: str, policy: Policy, longest: float) -> Iterator[str]:
+def too_long(table: str, policy: Policy, longest: float, limit: float | None) -> Iterator[str]:
+    """`limit` is the time that the jobs ask of the site."""
     took = f"Tasks of [{table}] took up to {duration(longest)}"
     if longest > _NEAR * policy.max_runtime:
         yield f"{took}, and max_runtime is {duration(policy.max_runtime)}. Raise it."
-    limit, job = declared_seconds(policy.condor), policy.bundle * longest
+    job = policy.bundle * longest
     if limit and job > _NEAR * limit:
-        bundled = f", so a bundle of {policy.bundle} takes {duration(job)}" * (policy.bundle > 1)
-        yield f"{took}{bundled}, and [condor] asks the site for {duration(limit)}. Ask for more."
+        bundled = f", so a bundle of {policy.bundle} takes {duration(job)}" if policy.bundle > 1 else ""
+        yield f"{took}{bundled}, and the jobs ask the site for {duration(limit)}. Ask for more."
 
 
 def _outlasted(job: float, seconds_left: float | None, clock: float) -> Iterator[str]:

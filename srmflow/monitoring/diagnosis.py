@@ -13,6 +13,7 @@ from srmflow.monitoring.machines import Suspect, suspects
 from srmflow.monitoring.reasons import Reason, reasons
 from srmflow.monitoring.task_states import SETTLED, CampaignStatus, observe, read_status
 from srmflow.planning.selection import select
+from srmflow.runners import registry
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Spec
 
@@ -63,10 +64,8 @@ def _why_idle(now: CampaignStatus, tasks: Sequence[Task]) -> dict[str, str]:
     found: dict[str, str] = {}
     with suppress(SchedulerError):  # then they are only said to be idle
         for ids in list(alike.values())[:_QUESTIONS]:
-            from srmflow.runners.condor.matching import explain_idle  # loads the ClassAd library
-
             job = now.activity.job_of[ids[0]]
-            if lines := explain_idle(job.id, job.schedd):
+            if lines := registry.named(job.scheduler).explain(job):
                 found |= dict.fromkeys(ids, "\n".join(lines))
     return found
 

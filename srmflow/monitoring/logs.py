@@ -1,6 +1,5 @@
 """What a task's job prints: from its machine while it runs, and from the plan's folder afterwards."""
 
-import functools
 import tempfile
 import time
 from collections import defaultdict
@@ -16,10 +15,8 @@ from srmflow.monitoring.reasons import whereabouts
 from srmflow.monitoring.task_states import Activity, observe
 from srmflow.planning.access import opened
 from srmflow.planning.selection import select
-from srmflow.runners import journal, running_jobs
-from srmflow.runners.condor.layout import node_name
-from srmflow.runners.condor.scheduler import QueuedJob
-from srmflow.runners.condor.tail import STREAMS, Tail
+from srmflow.runners import journal, registry
+from srmflow.runners.base import QueuedJob
 from srmflow.worker.result import Result
 
 Tell = Callable[[str], None]
@@ -28,7 +25,7 @@ Tell = Callable[[str], None]
 _BLOCK = 1 << 20
 _GLANCE_SECONDS = 0.2
 _STARTING = 5
-"""So many failures of `condor_tail` in a row may only mean that the job's files are on their way."""
+"""So many failed fetches in a row may only mean that the job's files are on their way."""
 
 
 class Piece(NamedTuple):
@@ -53,7 +50,7 @@ def output(campaign: Campaign, name: str, tell: Tell, *, follow: bool) -> tuple[
     job = activity.job_of.get(task)
     if job and job.state == "running":
         tell(f"{task}, attempt {job.attempt}: {whereabouts(job, time.time())}")
-        return task, _running(campaign, activity, job, tell, follow)
+        return task, _running(campaign, job, tell, follow)
     return task, _ended(activity, task, tell)
 
 
@@ -85,21 +82,19 @@ def _ended(activity: Activity, task: str, tell: Tell) -> Generator[Piece]:
         yield Piece(0, last.stderr.encode(errors="replace"))
 
 
-def _running(campaign: Campaign, now: Activity, job: QueuedJob, tell: Tell, follow: bool) -> Generator[Piece]:
+def _running(campaign: Campaign, job: QueuedJob, tell: Tell, follow: bool) -> Generator[Piece]:
     reader = _Reader()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="srmflow-")))
-        tails = [
-            stack.enter_context(closing(Tail(campaign, job, stream, folder)))
-            for stream in (STREAMS if job.id else ())
-        ]
-        logs = [running_jobs.log_file(plan, job.tasks[0], job.attempt) for plan in now.runs]
-        files = [[tail.fetched, *tail.at_home()] for tail in tails] or [[*filter(Path.exists, logs)][-1:]]
+        tails = registry.named(job.scheduler).tails(campaign, job, folder)
+        files = [stack.enter_context(closing(tail)).files() for tail in tails]
         if not follow:
-            troubles = [tail.wait() for tail in tails if not any(f.stat().st_size for f in tail.at_home())]
+            troubles = [tail.wait() for tail in tails]
             yield from reader.news(files)
             if trouble := max(troubles, default=""):
-                raise SchedulerError(f"condor_tail failed: {trouble}", "Try again, or wait with -f.")
+                raise SchedulerError(
+                    f"cannot fetch the job's output: {trouble}", "Try again, or wait with -f."
+                )
             return
         began, failures = time.monotonic(), 0
         while follow:
@@ -107,11 +102,11 @@ def _running(campaign: Campaign, now: Activity, job: QueuedJob, tell: Tell, foll
                 yield from reader.news(files)
                 time.sleep(_GLANCE_SECONDS)
             follow = observe(campaign).may_still_run(job)
-            files = [[tail.fetched, *tail.at_home()] for tail in tails] or files
+            files = [tail.files() for tail in tails]
             yield from reader.news(files)
             trouble = max((tail.keep_up() for tail in tails if follow), default="")
             if (failures := failures + 1 if trouble else 0) == _STARTING:
-                tell(f"condor_tail fails, so the output may come only when the job ends: {trouble}")
+                tell(f"The output cannot be fetched, so it may come only when the job ends: {trouble}")
     tell("The job has stopped running. `srmflow why` says what came of it.")
 
 
@@ -144,23 +139,7 @@ def log_of(activity: Activity, attempt: Result) -> str | None:
 def _files_of(activity: Activity, attempt: Result) -> list[Path]:
     """Of an attempt that has ended, standard output first. The tasks of a bundle share theirs."""
     plan = next(folder for folder, results in activity.journals.items() if attempt in results)
-    logs = _logs_by_node(plan)
-
-    def of(task: str) -> list[Path]:
-        return logs.get(node_name([task]).rstrip("~")) or logs.get(running_jobs.log_stem(task), [])
-
-    found = of(attempt.task) or of(journal.first_of_job(plan, attempt))
-    if not found or not attempt.host:
+    if not attempt.host:
         return []
-    numbered = [file for file in found if file.name.endswith(f".{attempt.attempt}.log")]
-    file = min(numbered or found, key=lambda file: abs(file.stat().st_mtime - attempt.ended))
-    return [one for one in (file.with_suffix(".out"), file) if one.exists()]
-
-
-@functools.cache
-def _logs_by_node(plan: Path) -> dict[str, list[Path]]:
-    """HTCondor's are NODE.CLUSTER.err, and those of `run` are NODE.ATTEMPT.log."""
-    logs: dict[str, list[Path]] = defaultdict(list)
-    for file in (*plan.glob("logs/*/*.err"), *plan.glob("logs/*.log")):
-        logs[file.name.rsplit(".", 2)[0].rstrip("~")].append(file)
-    return logs
+    logs = registry.of_folder(plan).logs
+    return logs(plan, attempt.task, attempt) or logs(plan, journal.first_of_job(plan, attempt), attempt)

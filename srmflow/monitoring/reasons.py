@@ -8,7 +8,7 @@ from typing import NamedTuple
 from srmflow.manifest.done import State
 from srmflow.monitoring.progress import duration
 from srmflow.monitoring.task_states import UNKNOWN, CampaignStatus
-from srmflow.runners.condor.scheduler import QueuedJob
+from srmflow.runners.base import QueuedJob
 from srmflow.tasks.series import Task
 from srmflow.tasks.survey import Survey
 
@@ -78,9 +78,9 @@ def _why_missing(now: CampaignStatus, survey: Survey, task: Task) -> str:
     if short := survey.readiness(task).short:
         return f"it waits for its parents: {short} (min_complete = {task.group.min_complete})"
     if now.activity.has_planned(task.id):
-        if now.activity.cluster is None:
+        if now.activity.queued is None:
             return "`srmflow run` has not come to it yet"
-        return f"the DAG (cluster {now.activity.cluster}) has no job in the queue for it yet"
+        return f"the run ({now.activity.queued.label}) has no job in the queue for it yet"
     if now.activity.live and not now.activity.has_stopped(task.id):
         return "it is not among the tasks that were started. `srmflow submit` runs it once those have ended"
     if known := _OF_VERDICT.get(survey.unfinished[task.id].state):

@@ -11,10 +11,10 @@ from srmflow.manifest.record import BadRecord
 from srmflow.monitoring.metrics import CACHE, Sums, summed_metrics
 from srmflow.monitoring.usage import StepUsage, measure
 from srmflow.planning.access import opened
-from srmflow.runners import breaker, journal, running_jobs
-from srmflow.runners.condor import dag_state, layout, scheduler
-from srmflow.runners.condor.scheduler import QueuedJob
-from srmflow.runners.folder import plan_folders
+from srmflow.runners import journal, registry
+from srmflow.runners.base import LOCAL, QueuedJob, Round
+from srmflow.runners.folder import plan_folders, planned_tasks
+from srmflow.runners.policy import breaker
 from srmflow.runners.tape import recall
 from srmflow.storage.faults import StorageError
 from srmflow.tasks.ledger import Ledger, projected
@@ -37,27 +37,34 @@ class Activity:
     journals: Mapping[Path, Sequence[Result]] = field(default_factory=dict)
     """By plan folder, oldest first."""
     jobs: Sequence[QueuedJob] = ()
-    """Those of `srmflow run` have no id."""
-    cluster: int | None = None
+    rounds: Sequence[Round] = ()
+    """The live ones, of `srmflow run` too."""
     scheduler_error: str = ""
     current: Sequence[Result] = ()
-    """The journal of the plan that runs, or that ran last."""
+    """The journals of the plans that run, or of the one that ran last."""
     stopped: str = ""
     """Why the breaker stopped that plan."""
     waiting: frozenset[str] = frozenset()
     """Tasks whose inputs are being recalled from tape."""
-    runs: Sequence[Path] = ()
-    """The plans that a `srmflow run` is working on."""
     planned: frozenset[str] | None = None
     """The tasks of the plan that runs or was cut short, if they are known."""
     cut_short: str = ""
-    """Why the last plan's DAG left the queue early."""
+    """Why the last plan ended early."""
     stopped_series: Mapping[str, str] = field(default_factory=dict)
     """The samples and windows of that plan which the breaker stopped, and why."""
 
     @property
     def live(self) -> bool:
-        return self.cluster is not None or bool(self.runs)
+        return bool(self.rounds)
+
+    @property
+    def queued(self) -> Round | None:
+        """The oldest round that a scheduler has."""
+        return next((one for one in self.rounds if one.scheduler != LOCAL), None)
+
+    @property
+    def cluster(self) -> int | None:
+        return self.queued.cluster if self.queued else None
 
     @cached_property
     def results(self) -> list[Result]:
@@ -103,32 +110,36 @@ class Activity:
 
 def observe(campaign: Campaign) -> Activity:
     """Call this before asking the storage, so that a job that ends in between is seen to be done."""
-    folders = plan_folders(campaign)
-    submitted = list(filter(dag_state.was_submitted, folders))
-    jobs, cluster, silence = [], None, ""
-    try:
-        cluster, jobs = scheduler.live_cluster(campaign), scheduler.queue(campaign)
-    except SchedulerError as error:
-        silence = error.message if submitted else ""
-    runs = list(filter(running_jobs.is_attended, folders))
-    jobs += [
-        QueuedJob("", job.tasks, "running", job.started, job.host, job.attempt)
-        for folder in runs
-        for job in running_jobs.running(folder)
-    ]
-    journals = {folder: results for folder in folders if (results := journal.read_journal(folder))}
-    dags = list(filter(dag_state.may_live, submitted)) if cluster is not None or silence else []
-    local = [folder for folder in folders if not (folder / layout.DAG).exists()]
-    waiting = frozenset[str]().union(*map(recall.waiting, dags + local))
-    plan = max(dags or runs or [*journals, *submitted], default=None)
-    if plan is None:
-        return Activity(journals, jobs, cluster, silence, waiting=waiting)
-    cut_short = dag_state.cut_short(plan) if cluster is None else ""
-    from_elsewhere = cluster is not None and not dags
-    planned = running_jobs.tasks(plan) if (dags or runs or cut_short) and not from_elsewhere else None
-    current, stopped = journals.get(plan, []), breaker.stopped(plan)
-    ends = (cut_short, breaker.stopped_series(plan))
-    return Activity(journals, jobs, cluster, silence, current, stopped, waiting, runs, planned, *ends)
+    runners = {folder: registry.of_folder(folder) for folder in plan_folders(campaign)}
+    started = [folder for folder, runner in runners.items() if runner.was_started(folder)]
+    rounds: list[Round] = []
+    jobs: list[QueuedJob] = []
+    live: list[Path] = []
+    silence = ""
+    for runner in registry.in_use(campaign):
+        try:
+            seen = runner.observe(campaign)
+            rounds, jobs = [*rounds, *seen.rounds], [*jobs, *seen.jobs]
+            live += [one.folder for one in seen.rounds if one.folder]
+        except SchedulerError as error:
+            if own := [folder for folder in started if runners[folder].name == runner.name]:
+                silence = error.message
+                live += filter(runner.may_live, own)
+    journals = {folder: results for folder in runners if (results := journal.read_journal(folder))}
+    plans = live or sorted([*journals, *started])[-1:]
+    cut_short = runners[plans[-1]].cut_short(plans[-1]) if plans and not rounds else ""
+    return Activity(
+        journals,
+        jobs,
+        rounds,
+        scheduler_error=silence,
+        current=[result for plan in plans for result in journals.get(plan, ())],
+        stopped=breaker.stopped(plans[-1]) if plans else "",
+        waiting=frozenset[str]().union(*map(recall.waiting, plans)),
+        planned=frozenset[str]().union(*map(planned_tasks, plans)) if live or cut_short else None,
+        cut_short=cut_short,
+        stopped_series={name: why for plan in plans for name, why in breaker.stopped_series(plan).items()},
+    )
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,36 @@
 from dataclasses import dataclass
 
+from srmflow.errors import SchedulerError
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
-from srmflow.runners.condor import scheduler
+from srmflow.runners import registry
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cancellation(Result):
     cluster: int | None
-    """None if nothing was in the queue."""
-    _name: str
+    """None off HTCondor."""
+    run: str | None
+    """None if nothing was at work."""
+    _sentence: str
 
 
 def cancel(context: Context) -> Cancellation:
     campaign = context.outline()
-    cluster = scheduler.cancel(campaign)
-    return Cancellation(cluster=cluster, _name=campaign.spec.name, warnings=context.warnings)
+    ended, silence = None, None
+    for runner in registry.in_use(campaign):
+        try:
+            ended = runner.cancel(campaign) or ended
+        except SchedulerError as error:
+            if runner.is_here():
+                raise
+            silence = error  # which matters only if no other runner has the campaign
+    if ended:
+        sentence = f"Removed {ended.label} and its jobs. `srmflow submit` resumes the campaign."
+        return Cancellation(
+            cluster=ended.cluster, run=ended.id, _sentence=sentence, warnings=context.warnings
+        )
+    if silence:
+        raise silence
+    sentence = f"{campaign.spec.name} is not in the queue."
+    return Cancellation(cluster=None, run=None, _sentence=sentence, warnings=context.warnings)

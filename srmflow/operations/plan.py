@@ -11,7 +11,8 @@ from srmflow.operations.result import Result
 from srmflow.planning import plan as planning
 from srmflow.planning.planner import plan_all, plan_missing, refuse_old_results
 from srmflow.render.text import count, some, tally
-from srmflow.runners.condor.dag import by_hand, write_dag
+from srmflow.runners import registry
+from srmflow.runners.base import HTCONDOR
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ class Plan(Tally):
             return None
         if self._plan.survey and not set_aside:
             refuse_old_results(self._plan.survey)
-        return write_dag(self._plan, describing=True)
+        return registry.named(HTCONDOR).write_dag(self._plan)
 
 
 def plan(context: Context, *, missing: bool, write: bool, set_aside: bool = False) -> Plan:
@@ -65,8 +66,9 @@ def plan(context: Context, *, missing: bool, write: bool, set_aside: bool = Fals
     except UsageError as refusal:
         context.warn(f"there is no DAG to run, since {refusal.message}. {refusal.remedy}")
         return result
-    dag = result.write_dag(set_aside=set_aside) if write else None
-    return replace(result, dag=dag, _by_hand=by_hand(dag)) if dag else result
+    runner = registry.for_campaign(made.campaign)
+    dag = result.write_dag(set_aside=set_aside) if write and runner.name == HTCONDOR else None
+    return replace(result, dag=dag, _by_hand=runner.by_hand(dag)) if dag else result
 
 
 def tally_fields(made: planning.Plan) -> dict[str, Any]:

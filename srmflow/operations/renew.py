@@ -3,7 +3,8 @@ from typing import NamedTuple
 
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
-from srmflow.runners.condor import credential_copies, scheduler
+from srmflow.runners import credential_copies, registry
+from srmflow.storage.credentials import Credential
 
 
 class Renewed(NamedTuple):
@@ -19,9 +20,10 @@ class Renewal(Result):
 
 def renew(context: Context) -> Renewal:
     campaign = context.outline()
-    plans = scheduler.live_plans(campaign)
-    fresh = credential_copies.renew(plans[-1]) if plans else []
-    sentence = f"{campaign.spec.name} has no DAG in the queue that carries a credential."
+    fresh: list[Credential] = []
+    for folder in registry.live_folders(campaign):
+        fresh = credential_copies.renew(folder) or fresh
+    sentence = f"{campaign.spec.name} has no run in the queue that carries a credential."
     if fresh:
         sentence = f"Jobs now get {' and '.join(one.name for one in fresh)}."
     renewed = [Renewed(one.kind, one.expires) for one in fresh]

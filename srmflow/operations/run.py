@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,9 @@ from srmflow.planning.planner import plan_missing
 from srmflow.planning.prepare import Prepared, Vet, prepare
 from srmflow.preflight.inputs import inputs
 from srmflow.render.text import some
-from srmflow.runners import breaker, journal
-from srmflow.runners.local import run_plan
+from srmflow.runners import journal
+from srmflow.runners.local.runner import LocalRunner
+from srmflow.runners.policy import breaker
 from srmflow.storage.store import Store
 from srmflow.storage.trace import is_verbose
 from srmflow.tasks.survey import Survey
@@ -61,11 +63,11 @@ def run(
     prepared = begin(context, context.runnable(), vet, tasks, pilot=pilot, set_aside=set_aside)
     if not prepared.plan.missing:
         return Run(**tally_fields(whole(prepared)), warnings=context.warnings)
-    if echo and (is_verbose() or len(prepared.only or ()) == 1):
-        folder = run_plan(prepared.plan, jobs, silent, echo=True)
-    else:
-        with context.progress("Running") as progress:
-            folder = run_plan(prepared.plan, jobs, progress)
+    echo = echo and (is_verbose() or len(prepared.only or ()) == 1)
+    runner = LocalRunner(jobs, echo=echo)
+    folder = runner.write(prepared.plan)
+    with nullcontext(silent) if echo else context.progress("Running") as progress:
+        runner.wait(runner.start(prepared.plan.campaign, folder), progress)
     return Run(**conclude(prepared, folder, pilot=pilot), warnings=context.warnings)
 
 

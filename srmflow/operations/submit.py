@@ -8,8 +8,7 @@ from srmflow.operations.plan import headline, tally_fields
 from srmflow.operations.run import Run, begin, conclude, whole
 from srmflow.preflight.check import preflight
 from srmflow.render.text import some
-from srmflow.runners.condor import scheduler
-from srmflow.runners.condor.dag import write_dag
+from srmflow.runners import registry, rounds
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
 
@@ -18,6 +17,9 @@ from srmflow.tasks.survey import Survey
 class Submission(Run):
     """The whole campaign when it was submitted or, after waiting, at the end."""
 
+    scheduler: str
+    run: str | None = None
+    """Its id there. None if nothing was left to submit."""
     dag: Path | None = None
     cluster: int | None = None
 
@@ -26,9 +28,10 @@ def submit(
     context: Context, tasks: Sequence[str], *, pilot: int | None, wait: bool, set_aside: bool, no_check: bool
 ) -> Submission:
     campaign = context.runnable()
+    runner = registry.for_campaign(campaign)
 
     def vet(store: Store, state: Survey) -> None:
-        scheduler.refuse_if_live(campaign)
+        rounds.refuse_if_live(campaign)
         if not no_check:
             advice = "Nothing was submitted. If the jobs will fare better than this machine, pass --no-check."
             heed(context, preflight(campaign, store, state), advice)
@@ -37,14 +40,21 @@ def submit(
     plan, everything = prepared.plan, whole(prepared)
     fields = tally_fields(everything)
     if not plan.missing:
-        return Submission(**fields, warnings=context.warnings)
-    dag = write_dag(plan)
-    cluster = scheduler.submit(plan.campaign, dag)
+        return Submission(**fields, scheduler=runner.name, warnings=context.warnings)
+    started = rounds.submit(runner, plan)
     chosen = "" if prepared.only is None else f" {some(plan.missing)}"
     context.say(headline(everything))
-    context.say(f"Submitted{chosen} as cluster {cluster}. Follow it with `srmflow status`.")
+    context.say(f"Submitted{chosen} as {started.label}. Follow it with `srmflow status`.")
     if wait:
         with context.progress("Jobs") as progress:
-            scheduler.wait(cluster, dag, lambda done, failed, total: progress(done + failed, total))
-        fields = conclude(prepared, dag.parent, pilot=pilot)
-    return Submission(**fields, dag=dag, cluster=cluster, warnings=context.warnings)
+            runner.wait(started, progress)
+        assert started.folder
+        fields = conclude(prepared, started.folder, pilot=pilot)
+    return Submission(
+        **fields,
+        scheduler=runner.name,
+        run=started.id,
+        dag=started.dag,
+        cluster=started.cluster,
+        warnings=context.warnings,
+    )

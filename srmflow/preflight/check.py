@@ -1,7 +1,6 @@
 """The preflight: finds in seconds what would otherwise fail every job."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SrmflowError, UsageError
@@ -10,7 +9,8 @@ from srmflow.planning.planner import refuse_old_results
 from srmflow.preflight import submit_side
 from srmflow.preflight.inputs import inputs
 from srmflow.preflight.lifetime import lifetimes, need
-from srmflow.runners.condor.environment import uses_grid
+from srmflow.runners import registry
+from srmflow.runners.job_credentials import uses_grid
 from srmflow.storage import credentials
 from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
@@ -60,8 +60,5 @@ def _old_files(state: Survey) -> Iterator[Outcome]:
 def _here(campaign: Campaign, scheduler: bool) -> Iterator[Outcome]:
     yield from submit_side.scripts(campaign)
     if scheduler:
-        mounts = ""
-        with suppress(OSError):
-            mounts = submit_side.MOUNTS.read_text(errors="replace")
-        yield from submit_side.folders(campaign, mounts)
-        yield submit_side.scheduler(campaign)
+        yield from registry.for_campaign(campaign).check(campaign)
+        yield from submit_side.on_end(campaign)

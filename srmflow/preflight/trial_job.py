@@ -10,11 +10,10 @@ from pathlib import Path
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, SrmflowError
-from srmflow.planning.access import opened
+from srmflow.planning.access import opened, silent
 from srmflow.planning.plan import make_plan
-from srmflow.runners import journal
-from srmflow.runners.condor import dag_state, on_end, scheduler
-from srmflow.runners.condor.dag import write_dag
+from srmflow.runners import journal, on_end, registry
+from srmflow.runners.folder import tail
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.causes import CAUSES
 from srmflow.worker.outcome import Outcome
@@ -23,25 +22,25 @@ _MOST_IDLE = 3600.0
 
 
 def try_job(campaign: Campaign) -> list[Outcome]:
-    trial = _stand_in(campaign)
+    trial, runner = _stand_in(campaign), registry.for_campaign(campaign)
     try:
         with opened(campaign) as (_, workflow):
             workflow = Workflow(replace(workflow.spec, name=trial.spec.name), workflow.ledger)
         first = islice((task.id for task in workflow if task.group.is_events), 1)
-        scheduler.cancel(trial)  # of a check that was killed
+        runner.cancel(trial)  # of a check that was killed
         shutil.rmtree(campaign.state_dir / trial.spec.name, ignore_errors=True)
-        dag = write_dag(make_plan(trial, workflow, None, set(first)), trial=True)
-        scheduler.wait(scheduler.submit(trial, dag), dag, lambda *counts: None)
+        folder = runner.write(make_plan(trial, workflow, None, set(first)), trial=True)
+        runner.wait(runner.start(trial, folder), silent)
     except SrmflowError as error:
         return [Outcome("job", "failure", error.message, error.remedy)]
     finally:
         with suppress(SchedulerError):
-            scheduler.cancel(trial)
-    return [replace(one, check=f"job {one.check}".strip()) for one in _findings(dag.parent)]
+            runner.cancel(trial)
+    return [replace(one, check=f"job {one.check}".strip()) for one in _findings(folder)]
 
 
 def _stand_in(campaign: Campaign) -> Campaign:
-    """Its name keeps it apart from the campaign's DAG. Its `on_end` tries Python on the scheduler's host."""
+    """Its name keeps it apart from the campaign's jobs. Its `on_end` tries Python on the scheduler's host."""
     spec = replace(campaign.spec, name=f"{campaign.spec.name}+check")
     policies = {
         key: replace(
@@ -56,7 +55,7 @@ def _stand_in(campaign: Campaign) -> Campaign:
 
 
 def _findings(folder: Path) -> Iterator[Outcome]:
-    for log in folder.glob("logs/*/*.out"):
+    for log in folder.glob("logs/**/*.*"):
         for line in log.read_text(errors="replace").splitlines():
             with suppress(ValueError, TypeError):  # a site's wrapper may print too
                 yield Outcome(**json.loads(line))
@@ -65,9 +64,9 @@ def _findings(folder: Path) -> Iterator[Outcome]:
         message = f"{failed.host}: {failed.message}".removeprefix(": ")
         yield Outcome(failed.cause, "failure", message, CAUSES[failed.cause].remedy)
     if not results:
-        why = dag_state.cut_short(folder) or "the DAG ended without it"
+        why = registry.of_folder(folder).cut_short(folder) or "the run ended without it"
         yield Outcome("", "failure", f"the job did not run: {why}", f"Read the logs in {folder}.")
-    said = dag_state.tail(folder / on_end.LOG).strip()
+    said = tail(folder / on_end.LOG).strip()
     if said and not said.startswith(on_end.FAILED):
         message = f"the scheduler's host cannot run srmflow, which judges failures: {said.splitlines()[-1]}"
         yield Outcome("scheduler", "failure", message, "Install srmflow in a folder that this host shares.")

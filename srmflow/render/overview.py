@@ -111,13 +111,13 @@ def headline(whole: Counter[str]) -> str:
 
 def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[str]:
     activity, pace = now.activity, progress.pace(now, clock)
-    if activity.cluster is not None:
-        yield f"The DAG is in the queue, as cluster {activity.cluster}."
-    elif activity.runs:
+    if activity.queued:
+        yield f"The run is in the queue, as {activity.queued.label}."
+    elif activity.live:
         yield "`srmflow run` is at work."
     elif not activity.scheduler_error and whole["failed"] + whole["missing"]:
         cause = f", as {activity.cut_short}" if activity.cut_short else ""
-        yield f"No DAG is in the queue{cause}. `srmflow submit` starts what is unfinished."
+        yield f"No run is in the queue{cause}. `srmflow submit` starts what is unfinished."
     if activity.live and activity.planned is not None:
         rest = sum(
             state in ("failed", "missing")

@@ -1,1 +1,1 @@
-"""Runs a plan's jobs, through HTCondor or on this machine."""
+"""Runs a plan's jobs, on a cluster or on this machine. Other packages start at `base` and `registry`."""

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.shipping import left_behind
+from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
-from srmflow.runners import running_jobs
 from srmflow.runners.software import store_software
 from srmflow.runners.worker_executable import write_bundle
 from srmflow.worker.job import JOB_FILE, job_text, ship_folder
@@ -22,15 +22,38 @@ from srmflow.worker.job import JOB_FILE, job_text, ship_folder
 WORKER = "srmflow-worker"
 SHARED = "shared"
 """Beside the plans: a hard link to each file that they ship, named by its content."""
+_RUNNER = "runner"
+_TASKS = "tasks.txt"
 
 
 def plan_folders(campaign: Campaign) -> list[Path]:
     """Oldest first."""
-    return sorted((campaign.state_dir / campaign.spec.name).glob("plan-*"))
+    return sorted(file.parent for file in (campaign.state_dir / campaign.spec.name).glob(f"plan-*/{_RUNNER}"))
+
+
+def runner_name(folder: Path) -> str:
+    return (folder / _RUNNER).read_text()
+
+
+def planned_tasks(folder: Path) -> frozenset[str]:
+    return frozenset((folder / _TASKS).read_text(encoding="utf-8").split())
+
+
+def log_file(folder: Path, first_task: str, attempt: int) -> Path:
+    """For all that a job prints, where the job can write to the plan's folder."""
+    return folder / "logs" / f"{first_task.replace('/', ':')[-200:]}.{attempt}.log"
+
+
+def tail(path: Path, size: int = 4096) -> str:
+    """The last bytes of a log, which need not exist."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - size))
+        return file.read().decode(errors="replace")
+    return ""
 
 
 @contextmanager
-def new_plan_folder(plan: Plan) -> Iterator[tuple[Path, Path]]:
+def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
     """Yields a draft that holds what workers need, and the name it gets if the block succeeds."""
     home = plan.campaign.state_dir / plan.campaign.spec.name
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
@@ -38,14 +61,16 @@ def new_plan_folder(plan: Plan) -> Iterator[tuple[Path, Path]]:
     draft = home / f".{name}-{os.getpid()}"
     store_software(plan)
     try:
-        draft.mkdir(parents=True)
+        make_state_folder(plan.campaign)
+        draft.mkdir()
         (home / SHARED).mkdir(exist_ok=True)
         write_bundle(draft / WORKER)
         _share(home / SHARED, draft / WORKER)
         (draft / JOB_FILE).write_text(
             job_text(plan.workflow, plan.survey.in_the_way.claims if plan.survey else None, plan.remake)
         )
-        running_jobs.note_tasks(draft, (task for node in plan.nodes for task in node.tasks))
+        (draft / _RUNNER).write_text(runner)
+        (draft / _TASKS).write_text("\n".join(t for node in plan.nodes for t in node.tasks), encoding="utf-8")
         for group in {node.group for node in plan.nodes}:
             snapshot(plan.campaign, group, draft / ship_folder(group), partial(_copy_shared, home / SHARED))
         yield draft, home / name

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Callable, TypeVar
 
-import tenacity
-
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
 
@@ -47,43 +45,39 @@ def persist(action: Callable[[], T], patience: Patience, clock: Clock) -> T:
     try:
         return action()  # without tenacity, which costs many times what a local file system's answer does
     except StorageError as error:
-        first = error
-    return _retry(action, first, started, patience, clock)
+        retries = _Retries(patience, clock, started)
+        if not retries.can_heal(error):
+            raise
+    import tenacity  # most jobs never need it
+
+    retries.sleep(retries.next_wait())
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(retries.can_heal), wait=retries.next_wait, sleep=retries.sleep
+    )(action)
 
 
-def _retry(
-    action: Callable[[], T], first: StorageError, started: float, patience: Patience, clock: Clock
-) -> T:
-    failures: list[StorageError] = []
-    tried = started  # when the last try began: a job may be suspended in one, and its failure be old news
+class _Retries:
+    """The failures of one call so far. Time for which a job is suspended does not count as trying."""
 
-    def attempt() -> T:
-        nonlocal tried
-        if not failures:
-            raise first
-        tried = clock.now()
-        return action()
+    def __init__(self, patience: Patience, clock: Clock, started: float) -> None:
+        self._patience, self._clock = patience, clock
+        self._started = self._last_try = started
+        self._failures: list[StorageError] = []
 
-    def can_heal(error: BaseException) -> bool:
+    def can_heal(self, error: BaseException) -> bool:
         if not isinstance(error, StorageError):
             return False
-        failures.append(error)
-        alike = sum(failure.fault is error.fault for failure in failures)
-        return not patience.exhausted(error.fault, alike, tried - started)
+        self._failures.append(error)
+        alike = sum(failure.fault is error.fault for failure in self._failures)
+        return not self._patience.exhausted(error.fault, alike, self._last_try - self._started)
 
-    def report(state: tenacity.RetryCallState) -> None:
-        if patience.report:
-            patience.report(failures[-1], state.upcoming_sleep)
+    def next_wait(self, _state: object = None) -> float:
+        return backoff(self._clock, len(self._failures))
 
-    def sleep(seconds: float) -> None:
-        nonlocal started
-        due = clock.now() + seconds
-        clock.sleep(seconds)
-        started += max(0.0, clock.now() - due)  # a job that was suspended has not been trying
-
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(can_heal),
-        wait=lambda state: backoff(clock, state.attempt_number),
-        before_sleep=report,
-        sleep=sleep,
-    )(attempt)
+    def sleep(self, seconds: float) -> None:
+        if self._patience.report:
+            self._patience.report(self._failures[-1], seconds)
+        due = self._clock.now() + seconds
+        self._clock.sleep(seconds)
+        self._last_try = self._clock.now()
+        self._started += max(0.0, self._last_try - due)

@@ -36,11 +36,12 @@ def table(heading):
     ("heading", "keys", "elsewhere", "defaults"),
     [
         ("At the top", schema.CampaignTable, (), {}),
-        ("In `[events]` and in each step", schema.GroupTable, (), asdict(Policy())),
+        ("In `[events]` and in each step", schema.GroupTable, (), asdict(Policy()) | {"resources": None}),
         ("In `[events]` only", schema.EventsTable, SHARED, {}),
         ("In a step only", schema.StepTable, SHARED, {}),
         ("In an output's table", schema.OutputTable, (), {}),
         ("In `[environment]`", schema.EnvironmentTable, (), {}),
+        ("In `[resources]`", schema.ResourcesTable, (), {}),
         ("In `checkpoint`", schema.CheckpointTable, (), {}),
         ("In `[submit]`", schema.SubmitTable, (), {}),
         ("In `[transfer]`", schema.TransferTable, (), asdict(Transfer())),

@@ -54,7 +54,7 @@ def test_events_that_come_near_a_limit_get_a_warning(project, monkeypatch):
     monkeypatch.setattr(budgets.credentials, "discover", lambda: [proxy])
     own, site, credential = piloted(project, {"near": 10}).warnings
     assert "took up to 10 h, and max_runtime is 11 h" in own
-    assert "a bundle of 3 takes 30 h, and [condor] asks the site for 24 h" in site
+    assert "a bundle of 3 takes 30 h, and the jobs ask the site for 24 h" in site
     assert "has 2.0 h left: jobs take up to 30 h" in credential
 
 

@@ -13,8 +13,8 @@ from support.dags import until
 from support.troubles import write_campaign
 
 from srmflow.operations.logs import whole_lines
-from srmflow.runners import running_jobs
 from srmflow.runners.folder import plan_folders
+from srmflow.runners.local import running_jobs
 
 
 @contextmanager

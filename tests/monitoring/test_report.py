@@ -16,7 +16,8 @@ from srmflow.monitoring.report import Report, gather
 from srmflow.monitoring.task_states import Activity, read_status
 from srmflow.render.page import charts
 from srmflow.render.page.render import render
-from srmflow.runners import breaker, journal
+from srmflow.runners import journal
+from srmflow.runners.policy import breaker
 
 pytestmark = pytest.mark.slow
 

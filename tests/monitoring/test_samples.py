@@ -7,7 +7,7 @@ from support.troubles import failed, succeeded
 
 from srmflow.monitoring import metrics
 from srmflow.monitoring.task_states import Activity, read_status
-from srmflow.runners import breaker
+from srmflow.runners.policy import breaker
 
 CAMPAIGN = """
 name = "top"

@@ -8,7 +8,10 @@ from srmflow.monitoring import progress
 from srmflow.monitoring.task_states import Activity, observe, read_status
 from srmflow.monitoring.watch import carried_on
 from srmflow.runners import journal
+from srmflow.runners.base import Round
 from srmflow.runners.tape import recall
+
+LIVE = [Round("htcondor", "7", "cluster 7")]
 
 
 def test_counts_by_step_and_window_without_a_scheduler(troubled):
@@ -82,18 +85,18 @@ def test_the_rate_follows_a_change_and_falls_when_nothing_ends():
 def test_the_estimate_is_what_is_left_at_that_rate(project):
     write_campaign(project, 30)
     campaign, journal = load_campaign(project.folder / "srmflow.toml"), steady(range(10), 60)
-    now = read_status(campaign, Activity(cluster=7, current=journal))
+    now = read_status(campaign, Activity(rounds=LIVE, current=journal))
     assert progress.pace(now, NOON + 600) == pytest.approx((60, 1800))
-    pilot = read_status(campaign, Activity(cluster=7, current=journal, planned=frozenset(["events/29"])))
+    pilot = read_status(campaign, Activity(rounds=LIVE, current=journal, planned=frozenset(["events/29"])))
     assert progress.pace(pilot, NOON + 600).seconds_left == pytest.approx(60)
-    halted = read_status(campaign, Activity(cluster=7, current=journal, stopped="Stopped."))
+    halted = read_status(campaign, Activity(rounds=LIVE, current=journal, stopped="Stopped."))
     assert progress.pace(halted, NOON + 600).seconds_left is None
 
 
 def test_a_new_dag_gives_an_old_failure_another_chance(project):
     write_campaign(project, 2)
     campaign, journals = load_campaign(project.folder / "srmflow.toml"), {Path(n): [failed(n)] for n in "01"}
-    now = read_status(campaign, Activity(journals, cluster=7, current=journals[Path("1")]))
+    now = read_status(campaign, Activity(journals, rounds=LIVE, current=journals[Path("1")]))
     assert now.states == {"events/0": "missing", "events/1": "failed"}
 
 

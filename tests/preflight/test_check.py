@@ -6,7 +6,7 @@ import pytest
 from srmflow.campaign.load import load_campaign
 from srmflow.planning.access import opened
 from srmflow.preflight.lifetime import need
-from srmflow.preflight.submit_side import folders
+from srmflow.runners.condor.checks import folders
 from srmflow.tasks.surveying import survey
 
 MOUNTS = r"""/dev/a / ext4 rw 0 0

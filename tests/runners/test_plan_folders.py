@@ -5,7 +5,8 @@ import random
 from support.campaigns import minimal, plan
 
 from srmflow.runners.condor.dag import write_dag
-from srmflow.runners.running_jobs import attended
+from srmflow.runners.local.runner import LocalRunner
+from srmflow.runners.local.running_jobs import attended
 
 
 def size(folder):
@@ -20,7 +21,7 @@ def test_plans_share_their_files_and_old_ones_are_pruned(project):
     state, software = project.folder / ".srmflow", project.folder / "store/_srmflow/_software"
     first = write_dag(plan(project)).parent
     before, [uploaded] = size(state), software.iterdir()
-    second = write_dag(plan(project)).parent
+    second = LocalRunner().write(plan(project))
     assert size(state) - before < 100_000
     assert list(software.iterdir()) == [uploaded]
 

@@ -5,7 +5,7 @@ from srmflow.operations.result import Result
 
 @options.command()
 def cancel(context: Context) -> Result:
-    """Remove the campaign's DAG and its jobs from the queue. Finished tasks stay done.
+    """End the campaign's run and its jobs. Finished tasks stay done.
 
     \b
     srmflow cancel
@@ -14,8 +14,5 @@ def cancel(context: Context) -> Result:
     from srmflow.operations.cancel import cancel
 
     result = cancel(context)
-    if result.cluster is None:
-        terminal.say(f"{result._name} is not in the queue.")
-    else:
-        terminal.say(f"Removed cluster {result.cluster} and its jobs. `srmflow submit` resumes the campaign.")
+    terminal.say(result._sentence)
     return result

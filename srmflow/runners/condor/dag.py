@@ -14,13 +14,15 @@ from srmflow.campaign.key_errors import at
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
-from srmflow.runners import breaker, retry
-from srmflow.runners.condor import credential_copies, dag_state, layout, on_end, self_description
-from srmflow.runners.condor.environment import pack
+from srmflow.runners import credential_copies, on_end
+from srmflow.runners.base import HTCONDOR
+from srmflow.runners.condor import dag_state, layout, self_description
 from srmflow.runners.condor.submit_file import Jobs, Setting, describe, job_macros, scheduled_requests, varies
 from srmflow.runners.condor.tools import Schedd
 from srmflow.runners.delivery import for_pool, write_delivery
 from srmflow.runners.folder import new_plan_folder
+from srmflow.runners.job_credentials import pack
+from srmflow.runners.policy import breaker, retry
 from srmflow.runners.submit_commands import Commands, commands_of
 from srmflow.runners.tape.offline import exposed_groups
 from srmflow.runners.worker_executable import wrapper
@@ -46,7 +48,7 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
     names = [layout.node_name(node.tasks) for node in plan.nodes]
     commands = commands_of(plan)
     macros = [_macros(plan, node, commands[node.group]) for node in plan.nodes]
-    with new_plan_folder(plan) as (draft, final):
+    with new_plan_folder(plan, HTCONDOR) as (draft, final):
         folder = _checked(final.absolute())
         job_credentials = pack(
             plan.workflow.spec, draft, with_proxy=any(one.asks_for_proxy for one in commands.values())
@@ -72,7 +74,7 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
             file.writelines(_retries(plan, names))
             file.writelines(_edges(plan.nodes, names))
             file.writelines(_own_nodes(plan, setting, draft, folder))
-            if describing and campaign.describe:
+            if describing and campaign.describe is not False:
                 self_description.leave_order(campaign, draft)
                 file.write(f'JOB describe~campaign none.sub DIR "{folder}" NOOP\n')
                 file.write(f"SCRIPT POST describe~campaign /bin/sh {layout.SCRIPT} describe\n")

@@ -1,12 +1,11 @@
 """What a plan's folder says of its DAG: which scheduler took it, and how it ended."""
 
-import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from srmflow.runners.condor import layout
 from srmflow.runners.condor.tools import Schedd
+from srmflow.runners.folder import tail
 
 SCHEDD_FILE = "schedd"
 _EVENTS = f"{layout.DAG}.dagman.log"
@@ -42,13 +41,6 @@ def cut_short(folder: Path) -> str:
         return f"the DAG was removed: {detail or 'no reason is known'}"
     if code == _TERMINATED and (found := _GAVE_UP.search(tail(folder / f"{layout.DAG}.dagman.out", 1 << 18))):
         return f"the DAG ended early, as it does when the state folder's disk was full: {found[1]}"
-    return ""
-
-
-def tail(path: Path, size: int = 4096) -> str:
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - size))
-        return file.read().decode(errors="replace")
     return ""
 
 

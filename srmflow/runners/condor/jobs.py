@@ -1,8 +1,6 @@
 """The node jobs that are in the queue."""
 
-from dataclasses import dataclass
-from typing import Literal
-
+from srmflow.runners.base import HTCONDOR, QueuedJob
 from srmflow.runners.condor.removal import COMPLETED, HELD, IDLE, REMOVED, USER_HOLDS, Ad
 from srmflow.runners.condor.tools import DEFAULT_SCHEDD, Schedd
 
@@ -10,21 +8,6 @@ _ATTRIBUTES = (
     *("ClusterId", "ProcId", "JobStatus", "EnteredCurrentStatus", "RemoteHost", "LastRemoteHost"),
     *("HoldReason", "HoldReasonCode", "SrmflowTasks", "SrmflowAttempt"),
 )
-
-
-@dataclass(frozen=True)
-class QueuedJob:
-    id: str
-    """Such as `1234.0`."""
-    tasks: tuple[str, ...]
-    state: Literal["idle", "running", "held"]
-    since: float
-    host: str = ""
-    attempt: int = 0
-    hold_reason: str = ""
-    held_by_user: bool = False
-    """srmflow leaves such a job alone, and the DAG waits for `condor_release`."""
-    schedd: Schedd = DEFAULT_SCHEDD
 
 
 def queued_jobs(constraint: str, schedd: Schedd = DEFAULT_SCHEDD) -> list[QueuedJob]:
@@ -47,5 +30,6 @@ def _job(ad: Ad, schedd: Schedd) -> QueuedJob:
         attempt=ad.get("SrmflowAttempt", 0),
         hold_reason=ad.get("HoldReason", "") if status == HELD else "",
         held_by_user=status == HELD and ad.get("HoldReasonCode") in USER_HOLDS,
-        schedd=schedd,
+        scheduler=HTCONDOR,
+        server=schedd.name,
     )

@@ -1,7 +1,6 @@
 """What a node's failed attempts teach its next one: to ask for more, and to stay off some machines."""
 
 import json
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -10,12 +9,11 @@ from typing import Self
 from srmflow.runners.condor import site_limits
 from srmflow.runners.condor.layout import LEARNED, Limits
 from srmflow.runners.condor.removal import Ad
+from srmflow.runners.policy import growth
 from srmflow.worker.result import Result
 
 _COMMANDS = {"memory": "request_memory", "disk": "request_disk", "time": "srmflow_runtime"}
-_UNITS = {"memory": "MB", "disk": "KB", "time": "s"}
 _ATTRIBUTES = {"memory": ("RequestMemory", "MemoryUsage"), "disk": ("RequestDisk", "DiskUsage")}
-_HEADROOM = 1.25
 _NOT_THE_MACHINE = ("memory", "removed", "no-match")
 _BRIEFLY = 300
 """Seconds: a few negotiation cycles."""
@@ -62,10 +60,10 @@ class Adjustments:
         else:
             had, used = (ad.get(name, 0) for name in _ATTRIBUTES[cause])
         first = self.first.get(cause, had)
-        amount = min(max(2 * had, _HEADROOM * used), first * limits.max_growth)
-        if amount <= had:
+        amount = growth.larger(had=had, used=used, first=first, max_growth=limits.max_growth)
+        if amount is None:
             return self
-        requests = {**self.requests, cause: math.ceil(amount)}
+        requests = {**self.requests, cause: amount}
         raised = site_limits.longer(ad, amount / had) if cause == "time" else {}
         told = self.time_limits | {
             name: value for name, value in raised.items() if name not in limits.scheduled
@@ -91,7 +89,9 @@ class Adjustments:
         if self.time_limits != before.time_limits:
             return "; the retry gets " + ", ".join(f"{name} = {v}" for name, v in self.time_limits.items())
         amount = self.requests.get(cause)
-        return f"; the retry gets {amount} {_UNITS[cause]}" if amount != before.requests.get(cause) else ""
+        return (
+            f"; the retry gets {amount} {growth.UNITS[cause]}" if amount != before.requests.get(cause) else ""
+        )
 
 
 def _file(folder: Path, node: str) -> Path:

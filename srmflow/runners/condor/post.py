@@ -15,14 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.errors import SchedulerError
-from srmflow.runners import breaker, journal, retry
+from srmflow.runners import journal
 from srmflow.runners.atomic_write import atomic_write
+from srmflow.runners.base import QueuedJob
 from srmflow.runners.condor import halting, layout
-from srmflow.runners.condor.dag_state import tail
-from srmflow.runners.condor.jobs import QueuedJob, host_of, queued_jobs
+from srmflow.runners.condor.jobs import host_of, queued_jobs
 from srmflow.runners.condor.next_attempt import Adjustments
 from srmflow.runners.condor.removal import RUNNING, Ad, RemovalCause, why_removed
 from srmflow.runners.condor.tools import condor
+from srmflow.runners.folder import tail
+from srmflow.runners.policy import breaker, retry
 from srmflow.tasks.series import group_of
 from srmflow.worker.result import Result, read_results
 

@@ -1,13 +1,12 @@
 """Hands a DAG to HTCondor, follows it and takes it back. Everything here can raise SchedulerError."""
 
-import fcntl
 import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
 
 from tenacity import (
     RetryError,
@@ -21,106 +20,93 @@ from tenacity import (
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, UsageError
+from srmflow.planning.access import Progress
+from srmflow.runners.base import HTCONDOR, Observation, Round
 from srmflow.runners.condor import dag_state, layout
-from srmflow.runners.condor.jobs import QueuedJob, queued_jobs
+from srmflow.runners.condor.jobs import queued_jobs
 from srmflow.runners.condor.removal import COMPLETED, HELD, REMOVED, USER_HOLDS
 from srmflow.runners.condor.tools import Schedd, condor
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.tape import recall
 from srmflow.worker.stagger import OUTCOMES
 
-__all__ = [
-    "QueuedJob",
-    "cancel",
-    "live_cluster",
-    "live_plans",
-    "locate",
-    "queue",
-    "refuse_if_live",
-    "submit",
-    "wait",
-]
-
 _OUTAGE_SECONDS = 900
 """A scheduler that restarts keeps its DAGs, so `wait` sits out this much silence."""
 _CANCEL_SECONDS = 30
 
 
-class Queued(NamedTuple):
-    """Where a campaign is. Without a live DAG, the scheduler is the one that would get the next."""
-
-    schedd: Schedd
-    clusters: list[int]
-
-
-def submit(campaign: Campaign, dag: Path) -> int:
-    """Returns the cluster id of the DAG."""
-    folder, schedd = dag.parent, Schedd(campaign.schedd)
-    with _turn(folder.parent):
-        refuse_if_live(campaign)
-        _rehearse(campaign, folder)
-        mark = f'My.SrmflowCampaign = "{_key(campaign)}"'
-        options = ("-batch-name", campaign.spec.name, "-append", mark)
-        said = condor("condor_submit_dag", *options, dag.name, folder=folder, variables=schedd.variables)
-        if not (found := re.search(r"submitted to cluster (\d+)", said)):
-            raise SchedulerError(f"condor_submit_dag named no cluster: {said.strip()}", "Look at `condor_q`.")
-        if not schedd.name:
-            dag_state.remember(folder, _taker(f"{_ours(campaign)} && ClusterId == {found[1]}"))
-    return int(found[1])
+def submit(campaign: Campaign, folder: Path) -> Round:
+    schedd = Schedd(campaign.schedd)
+    _rehearse(campaign, folder)
+    mark = f'My.SrmflowCampaign = "{_key(campaign)}"'
+    options = ("-batch-name", campaign.spec.name, "-append", mark)
+    said = condor("condor_submit_dag", *options, layout.DAG, folder=folder, variables=schedd.variables)
+    if not (found := re.search(r"submitted to cluster (\d+)", said)):
+        raise SchedulerError(f"condor_submit_dag named no cluster: {said.strip()}", "Look at `condor_q`.")
+    if not schedd.name:
+        dag_state.remember(folder, _taker(f"{_ours(campaign)} && ClusterId == {found[1]}"))
+    return _round(int(found[1]), folder)
 
 
-def locate(campaign: Campaign) -> Queued:
-    """Asks the schedulers that took its unfinished DAGs, and then the one that would get the next."""
+def _round(cluster: int, folder: Path | None) -> Round:
+    return Round(
+        HTCONDOR, str(cluster), f"cluster {cluster}", folder, cluster, folder and folder / layout.DAG
+    )
+
+
+def locate(campaign: Campaign) -> dict[Schedd, list[Round]]:
+    """The DAGs of this storage and name that are in a queue, whoever submitted them.
+
+    It asks the schedulers that took its unfinished DAGs. If they have none, it asks the one for the next.
+    """
     live = f"{_ours(campaign)} && JobUniverse == 7 && JobStatus != {REMOVED} && JobStatus != {COMPLETED}"
-    takers = {dag_state.schedd_of(folder): folder for folder in live_plans(campaign)}
+    folders = {folder.name: folder for folder in plan_folders(campaign)}
+    takers = {dag_state.schedd_of(folder): folder for folder in filter(dag_state.may_live, folders.values())}
     usual, silence = Schedd(campaign.schedd), None
-    for schedd in dict.fromkeys([*reversed(takers), usual]):
+    found: dict[Schedd, list[Round]] = {}
+    for schedd in dict.fromkeys([*takers, usual]):
+        if found and schedd not in takers:
+            break
         try:
-            if ads := schedd.query(live, ("ClusterId",)):
-                return Queued(schedd, sorted(ad["ClusterId"] for ad in ads))
+            for ad in sorted(schedd.query(live, ("ClusterId", "UserLog")), key=itemgetter("ClusterId")):
+                folder = folders.get(Path(ad.get("UserLog", "")).parent.name)
+                found.setdefault(schedd, []).append(_round(ad["ClusterId"], folder))
         except SchedulerError as error:
             if schedd != usual:
                 error.remedy = (
                     f"If {schedd.name} is gone for good, delete {takers[schedd]}/{dag_state.SCHEDD_FILE}."
                 )
             silence = silence or error
-    if silence:
+    if silence and not found:
         raise silence
-    return Queued(usual, [])
+    return found
 
 
-def live_plans(campaign: Campaign) -> list[Path]:
-    return list(filter(dag_state.may_live, plan_folders(campaign)))
+def observe(campaign: Campaign) -> Observation:
+    found = locate(campaign)
+    jobs = [
+        job for schedd in found or [Schedd(campaign.schedd)] for job in queued_jobs(_ours(campaign), schedd)
+    ]
+    return Observation([one for rounds in found.values() for one in rounds], jobs)
 
 
-def live_cluster(campaign: Campaign) -> int | None:
-    """The DAG of this storage and name that is in the queue, whoever submitted it."""
-    return min(locate(campaign).clusters, default=None)
-
-
-def refuse_if_live(campaign: Campaign) -> None:
-    if (cluster := live_cluster(campaign)) is not None:
-        raise UsageError(
-            f"{campaign.spec.name} is already in the queue, as cluster {cluster}",
-            "Follow it with `srmflow status`, or end it with `srmflow cancel`.",
-        )
-
-
-def wait(cluster: int, dag: Path, on_progress: Callable[[int, int, int], None]) -> None:
-    """Returns when the DAG has left the queue. Reports the nodes that are done, failed and planned."""
-    total = layout.Rules.load(dag.parent).nodes
+def wait(started: Round, progress: Progress) -> None:
+    """Returns when the DAG has left the queue."""
+    folder, cluster = started.folder, started.id
+    assert folder
+    total = layout.Rules.load(folder).nodes
     patiently = Retrying(
         retry=retry_if_exception_type(SchedulerError),
         stop=stop_after_delay(_OUTAGE_SECONDS),
         wait=wait_exponential(max=30),
         reraise=True,
     )
-    began, query = time.monotonic(), dag_state.schedd_of(dag.parent).query
+    began, query = time.monotonic(), dag_state.schedd_of(folder).query
     ask: Callable[..., list[dict[str, object]]] = query
     while True:
         ads = ask(f"ClusterId == {cluster}", ("JobStatus", "HoldReason", "HoldReasonCode"))
         ask = patiently.wraps(query)
-        on_progress(*_outcomes(dag.parent), total)
+        progress(_ended_nodes(folder), total)
         if not ads or ads[0]["JobStatus"] == COMPLETED:
             return
         if ads[0]["JobStatus"] == HELD and ads[0].get("HoldReasonCode") not in USER_HOLDS:
@@ -131,24 +117,19 @@ def wait(cluster: int, dag: Path, on_progress: Callable[[int, int, int], None]) 
         time.sleep(min(0.5 + (time.monotonic() - began) / 60, 15))
 
 
-def cancel(campaign: Campaign) -> int | None:
-    """Remove the live DAG with its jobs. Returns its cluster id, or None if there is none."""
-    schedd, clusters = locate(campaign)
-    if not clusters:
-        return None
-    schedd.run("condor_rm", *map(str, clusters))
+def cancel(campaign: Campaign) -> Round | None:
     until_gone = Retrying(
         retry=retry_if_result(bool), stop=stop_after_delay(_CANCEL_SECONDS), wait=wait_fixed(0.5)
     )
-    with suppress(RetryError):
-        until_gone(schedd.query, _ours(campaign), ("ClusterId",))
-    for folder in plan_folders(campaign):
+    found = locate(campaign)
+    for schedd, rounds in found.items():
+        schedd.run("condor_rm", *(one.id for one in rounds))
+    for schedd in found:
+        with suppress(RetryError):
+            until_gone(schedd.query, _ours(campaign), ("ClusterId",))
+    for folder in filter(None, (one.folder for rounds in found.values() for one in rounds)):
         (folder / recall.WAITING).unlink(missing_ok=True)
-    return min(clusters)
-
-
-def queue(campaign: Campaign) -> list[QueuedJob]:
-    return queued_jobs(_ours(campaign), locate(campaign).schedd)
+    return next((rounds[0] for rounds in found.values()), None)
 
 
 def _key(campaign: Campaign) -> str:
@@ -177,15 +158,6 @@ def _scopes() -> Iterator[tuple[str, ...]]:
         yield from (("-name", name) for name in condor("condor_status", "-schedd", "-af", "Name").split())
 
 
-@contextmanager
-def _turn(folder: Path) -> Iterator[None]:
-    """Of two submits at once, the second sees the first, where the file system has locks."""
-    with (folder / ".submit.lock").open("a") as lock:
-        with suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
 def _rehearse(campaign: Campaign, folder: Path) -> None:
     """DAGMan takes half a minute to give up on each node that HTCondor refuses, so find that out here."""
     if campaign.submit_command:
@@ -205,9 +177,8 @@ def _rehearse(campaign: Campaign, folder: Path) -> None:
             ) from error
 
 
-def _outcomes(folder: Path) -> tuple[int, int]:
-    try:
-        letters = (folder / OUTCOMES).read_bytes()
-    except FileNotFoundError:
-        return 0, 0
-    return letters.count(b"d"), letters.count(b"f")
+def _ended_nodes(folder: Path) -> int:
+    """The POST script writes a letter for each."""
+    with suppress(FileNotFoundError):
+        return (folder / OUTCOMES).stat().st_size
+    return 0

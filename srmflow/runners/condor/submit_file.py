@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from srmflow.campaign.model import Policy, SubmitValue
+from srmflow.campaign.model import Policy, Resources, SubmitValue
 from srmflow.runners.condor import site_limits
-from srmflow.runners.condor.environment import JobCredentials
 from srmflow.runners.condor.layout import BRAKE, LEARNED
 from srmflow.runners.condor.removal import JOB_SECONDS, REMOVE_WHEN, TIMING
 from srmflow.runners.folder import WORKER
+from srmflow.runners.job_credentials import JobCredentials
 from srmflow.runners.submit_commands import Commands, Fields
 from srmflow.storage.credentials import OWN_ONLY
 from srmflow.tasks.spec import Checkpoint, Group
@@ -60,7 +60,11 @@ def job_macros(commands: Commands, tasks: Sequence[Fields]) -> dict[str, str]:
 
 
 def describe(jobs: Jobs, policy: Policy, setting: Setting) -> str:
-    attempts = [_commands(jobs, _given(jobs.commands, one), setting) for one in range(jobs.commands.attempts)]
+    requests = _requests(policy.resources, jobs.commands)
+    attempts = [
+        requests | _commands(jobs, _given(jobs.commands, attempt), setting)
+        for attempt in range(jobs.commands.attempts)
+    ]
     trial = [f"  {name} = {value}" for name, value in jobs.example.items()]
     releases = any(key.lower() == "periodic_release" for key in policy.condor)
     lines = [
@@ -88,6 +92,18 @@ def describe(jobs: Jobs, policy: Policy, setting: Setting) -> str:
         "queue",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _requests(resources: Resources, commands: Commands) -> dict[str, str]:
+    """[resources] as submit commands, but for those that [condor] gives in any spelling."""
+    given = {re.sub(r"^\+|^my\.|_", "", key.lower()) for key in commands.condor}
+    asked = resources.requested()
+    amounts = {"cpus": resources.cpus, "memory": asked.memory_mb, "disk": asked.disk_mb, "gpus": asked.gpus}
+    return {
+        f"request_{name}": f"{amount}MB" if name in ("memory", "disk") else str(amount)
+        for name, amount in amounts.items()
+        if amount and f"request{name}" not in given
+    }
 
 
 def scheduled_requests(policy: Policy) -> list[str]:

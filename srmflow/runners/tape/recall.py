@@ -1,18 +1,18 @@
 """Brings the inputs of a plan's tasks from tape to disk, before their jobs start."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from srmflow.runners import breaker, journal
+from srmflow.runners import journal
 from srmflow.runners.atomic_write import atomic_write
+from srmflow.runners.policy import breaker
 from srmflow.storage.backend import Recall
 from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
 from srmflow.storage.urls import by_server
-from srmflow.tasks.series import group_of
 from srmflow.worker.result import Result
 
 WAITING = "tape-waiting"
@@ -50,9 +50,9 @@ def note_waiting(plan_folder: Path, tasks: Collection[str]) -> None:
 
 
 def recall(
-    store: Store, folder: Path, cold: Mapping[str, Sequence[str]], limits: Mapping[str, float]
+    store: Store, folder: Path, cold: Mapping[str, Sequence[str]], max_idle: Callable[[str], float]
 ) -> Iterator[RecallState]:
-    """Yields after each poll. `cold` has each task's URLs, and `limits` each group's `max_idle`."""
+    """Yields after each poll. `cold` has each task's URLs, and `max_idle` gives its limit."""
     requests, began = _Requests(store, [url for urls in cold.values() for url in urls]), time.time()
     now = RecallState(set(cold), set())
     try:
@@ -60,7 +60,7 @@ def recall(
             requests.advance()
             waited = time.time() - began
             left = {task for task in now.waiting if any(url not in requests.online for url in cold[task])}
-            trouble = {task: requests.trouble(cold[task], waited, limits[group_of(task)]) for task in left}
+            trouble = {task: requests.trouble(cold[task], waited, max_idle(task)) for task in left}
             failed = [_failure(task, message, began) for task, message in trouble.items() if message]
             if failed:
                 journal.append(folder, failed)

@@ -4,11 +4,11 @@ import pytest
 from classad2 import ClassAd
 
 from srmflow.runners import journal
-from srmflow.runners.breaker import Running, verdict
 from srmflow.runners.condor import layout, site_limits
 from srmflow.runners.condor.matching import clauses, explain
 from srmflow.runners.condor.next_attempt import Adjustments
 from srmflow.runners.condor.removal import why_removed
+from srmflow.runners.policy.breaker import Running, verdict
 from srmflow.worker.result import Result
 
 LIMITS = layout.Limits(retries=9, max_runtime=100, max_idle=8000, max_growth=4)

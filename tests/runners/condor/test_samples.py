@@ -1,6 +1,6 @@
 """Many events: steps on a partly failed sample, and the breaker."""
 
-from srmflow.runners import breaker
+from srmflow.runners.policy import breaker
 
 STEP = """
 [steps.{name}]

@@ -1,4 +1,4 @@
-"""Runs a plan on this machine, with the same worker that HTCondor would start."""
+"""Starts a plan's jobs on this machine in order, with the same worker that a cluster would start."""
 
 import shutil
 import sys
@@ -13,14 +13,15 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from srmflow.errors import UsageError
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
-from srmflow.runners import breaker, journal, running_jobs
-from srmflow.runners.delivery import deliver_here
-from srmflow.runners.folder import new_plan_folder
-from srmflow.runners.retry import try_again
-from srmflow.runners.slots import Slot
+from srmflow.runners import journal
+from srmflow.runners.folder import log_file
+from srmflow.runners.local import running_jobs
+from srmflow.runners.local.capacity import Capacity
+from srmflow.runners.local.slots import Slot
+from srmflow.runners.policy import breaker
+from srmflow.runners.policy.retry import try_again
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs, exposed_groups
 from srmflow.worker.job import JOB_FILE
@@ -40,25 +41,10 @@ class _Job(NamedTuple):
     """Open for reading, if it is echoed."""
 
 
-def run_plan(plan: Plan, jobs: int, progress: Progress, *, echo: bool = False) -> Path:
-    """Returns the plan's folder, which holds the journal. With `echo`, jobs' logs go to standard error."""
-    with new_plan_folder(plan) as (draft, folder):
-        (draft / "logs").mkdir()
-        deliver_here(plan, draft)
-    run = _Run(plan, folder, echo)
-    with run.writing(), running_jobs.attended(folder):
-        run.until_ended(jobs, progress)
-    if run.trouble:
-        raise UsageError(
-            f"cannot go on running jobs from {folder}: {run.trouble}",
-            "If a disk is full, free some space, or choose another with `state_dir` under [submit] or with "
-            "$TMPDIR. Then run again: finished tasks stay done.",
-        )
-    return folder
-
-
 @dataclass
-class _Run:
+class LocalRun:
+    """One round of `srmflow run`."""
+
     plan: Plan
     folder: Path
     echo: bool
@@ -80,6 +66,7 @@ class _Run:
         self.series = breaker.count_series(node.tasks[0] for node in self.plan.nodes)
         self.noted: list[running_jobs.LocalJob] = []
         self.noted_at = 0.0
+        self.capacity = Capacity.of_this_machine()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -94,11 +81,11 @@ class _Run:
             stack.callback(self._stop_all)
             polls = self._recalls(stack)
             poll = pool.submit(next, polls, None) if self.tape.waiting else None
-            while True:
+            while not (self.folder / running_jobs.CANCELLED).exists():
                 self._queue_ready()
                 progress(len(self.succeeded), len(self.plan.nodes))
                 with self.writing():
-                    while self.waiting and len(self.running) < jobs and not self.stopped:
+                    while self.waiting and len(self.running) < jobs and self._has_room() and not self.stopped:
                         self._start(pool, *self.waiting.popleft())
                     self._note_running()
                 if not self.running and (not poll or self.stopped):
@@ -116,6 +103,12 @@ class _Run:
                     gated, self.gated = self.gated, []
                     self._queue(gated)
 
+    def _has_room(self) -> bool:
+        """Whether the next job fits beside those that run. One that is too large for that runs alone."""
+        nodes = [self.waiting[0][0], *(job.node for job in self.running.values())]
+        wanted = [self.plan.campaign.policies[self.plan.nodes[node].group].resources for node in nodes]
+        return not self.running or self.capacity.holds(wanted)
+
     def _recalls(self, stack: ExitStack) -> Iterator[recall.RecallState]:
         """Each step of the iterator waits for the next poll of the tape."""
         plan, spec = self.plan, self.plan.campaign.spec
@@ -124,8 +117,8 @@ class _Run:
         store = stack.enter_context(spec.connect())
         cold = cold_inputs(store, plan.workflow, {task for node in plan.nodes for task in node.tasks}, groups)
         self.tape = recall.RecallState(set(cold), set())
-        limits = {group: policy.max_idle for group, policy in plan.campaign.policies.items()}
-        return recall.recall(store, self.folder, cold, limits)
+        limits = {t: plan.campaign.policies[node.group].max_idle for node in plan.nodes for t in node.tasks}
+        return recall.recall(store, self.folder, cold, limits.__getitem__)
 
     def _queue_ready(self) -> None:
         while ready := self.order.get_ready():
@@ -154,7 +147,7 @@ class _Run:
         node = self.plan.nodes[index]
         limit = self.plan.campaign.policies[node.group].max_runtime
         options = ["--attempt", str(attempt), "--max-runtime", f"{limit:.3f}"]
-        log = running_jobs.log_file(self.folder, node.tasks[0], attempt)
+        log = log_file(self.folder, node.tasks[0], attempt)
         log.write_bytes(b"")
         self.free = self.free or [Slot(self.folder)]
         scratch = tempfile.TemporaryDirectory(prefix="srmflow-", ignore_cleanup_errors=True)

@@ -1,4 +1,4 @@
-"""What a plan's folder tells other commands: which tasks it has, and which of them `run` is running."""
+"""What `run` tells other commands through the plan's folder: that it lives, and which jobs it runs."""
 
 import fcntl
 import json
@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from srmflow.runners.atomic_write import atomic_write
 
-_TASKS = "tasks.txt"
+CANCELLED = "cancelled"
+"""`cancel` makes this file, and the run ends when it sees it."""
 _LOCK = "run.lock"
 _RUNNING = "running.json"
 
@@ -19,17 +20,6 @@ class LocalJob(NamedTuple):
     attempt: int
     host: str
     started: float
-
-
-def note_tasks(plan_folder: Path, tasks: Iterable[str]) -> None:
-    (plan_folder / _TASKS).write_text("\n".join(tasks), encoding="utf-8")
-
-
-def tasks(plan_folder: Path) -> frozenset[str] | None:
-    """None for a plan of an earlier release."""
-    with suppress(FileNotFoundError):
-        return frozenset((plan_folder / _TASKS).read_text(encoding="utf-8").split("\n"))
-    return None
 
 
 @contextmanager
@@ -61,12 +51,3 @@ def running(plan_folder: Path) -> list[LocalJob]:
             LocalJob(tuple(ids), *rest) for ids, *rest in json.loads((plan_folder / _RUNNING).read_bytes())
         ]
     return []
-
-
-def log_file(plan_folder: Path, first_task: str, attempt: int) -> Path:
-    """Takes all that a job of `run` prints."""
-    return plan_folder / "logs" / f"{log_stem(first_task)}.{attempt}.log"
-
-
-def log_stem(task: str) -> str:
-    return task.replace("/", ":")[-200:]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from srmflow.errors import SrmflowError
-from srmflow.runners.condor import credential_copies
+from srmflow.runners import credential_copies
 from srmflow.storage import urls
 from srmflow.storage.faults import REMEDIES, Fault
 from srmflow.tasks.spec import Spec

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.campaign.model import Campaign
-from srmflow.runners import breaker, journal
+from srmflow.runners import journal
+from srmflow.runners.policy import breaker
 from srmflow.worker.result import Result
 
 LOG = "on-end.log"

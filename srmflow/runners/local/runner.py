@@ -1,0 +1,94 @@
+"""This machine as a `Runner`. It has no queue, so its jobs run while `wait` is being called."""
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from srmflow.campaign.model import Campaign
+from srmflow.errors import UsageError
+from srmflow.planning.access import Progress
+from srmflow.planning.plan import Plan
+from srmflow.runners.base import LOCAL, Observation, QueuedJob, Round, Runner, Tail
+from srmflow.runners.delivery import deliver_here
+from srmflow.runners.folder import log_file, new_plan_folder, plan_folders
+from srmflow.runners.local import running_jobs
+from srmflow.worker.outcome import Outcome
+from srmflow.worker.result import Result
+
+_CANCEL_SECONDS = 30
+
+
+class LocalRunner(Runner):
+    name = LOCAL
+
+    def __init__(self, jobs: int = 1, *, echo: bool = False) -> None:
+        """At most `jobs` run at once. With `echo`, their logs go to standard error."""
+        self._jobs, self._echo = jobs, echo
+        self._plans: dict[Path | None, Plan] = {}
+
+    def is_here(self) -> bool:
+        return True
+
+    def check(self, campaign: Campaign) -> Iterable[Outcome]:
+        return []
+
+    def write(self, plan: Plan, *, trial: bool = False) -> Path:
+        with new_plan_folder(plan, self.name) as (draft, folder):
+            (draft / "logs").mkdir()
+            deliver_here(plan, draft)
+        self._plans[folder] = plan
+        return folder
+
+    def start(self, campaign: Campaign, folder: Path) -> Round:
+        return Round(self.name, folder.name, "`srmflow run`", folder)
+
+    def wait(self, started: Round, progress: Progress) -> None:
+        from srmflow.runners.local.scheduling import LocalRun  # `status` needs none of it
+
+        assert started.folder
+        run = LocalRun(self._plans.pop(started.folder), started.folder, self._echo)
+        with run.writing(), running_jobs.attended(started.folder):
+            run.until_ended(self._jobs, progress)
+        if run.trouble:
+            raise UsageError(
+                f"cannot go on running jobs from {started.folder}: {run.trouble}",
+                "If a disk is full, free some space, or choose another with `state_dir` under [submit] or "
+                "with $TMPDIR. Then run again: finished tasks stay done.",
+            )
+
+    def observe(self, campaign: Campaign) -> Observation:
+        folders = self._live(campaign)
+        jobs = [
+            QueuedJob("", job.tasks, "running", job.started, job.host, job.attempt)
+            for folder in folders
+            for job in running_jobs.running(folder)
+        ]
+        return Observation([self.start(campaign, folder) for folder in folders], jobs)
+
+    def cancel(self, campaign: Campaign) -> Round | None:
+        folders, deadline = self._live(campaign), time.monotonic() + _CANCEL_SECONDS
+        for folder in folders:
+            (folder / running_jobs.CANCELLED).touch()
+        while any(map(self.may_live, folders)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return self.start(campaign, folders[0]) if folders else None
+
+    def was_started(self, folder: Path) -> bool:
+        return True
+
+    def may_live(self, folder: Path) -> bool:
+        return running_jobs.is_attended(folder)
+
+    def cut_short(self, folder: Path) -> str:
+        return "the run was cancelled" if (folder / running_jobs.CANCELLED).exists() else ""
+
+    def logs(self, folder: Path, first_task: str, attempt: Result) -> list[Path]:
+        file = log_file(folder, first_task, attempt.attempt)
+        return [file] if file.exists() else []
+
+    def tails(self, campaign: Campaign, job: QueuedJob, scratch: Path) -> Sequence[Tail]:
+        files = [log_file(folder, job.tasks[0], job.attempt) for folder in self._live(campaign)]
+        return [Tail(file) for file in files if file.exists()][-1:]
+
+    def _live(self, campaign: Campaign) -> list[Path]:
+        return list(filter(self.may_live, plan_folders(campaign)))
