@@ -28,7 +28,7 @@ class Environments:
     def __init__(self, shared: schema.EnvironmentTable, base: Path) -> None:
         self._shared = shared
         self._base = base
-        self._digests: dict[Path, str] = {}
+        self._digests: dict[Path, tuple[str, str]] = {}
         self.brought: list[Path] = []
         """The local files that submit commands bring to a job, but for images."""
 
@@ -78,7 +78,8 @@ class Environments:
         made = Environment(tuple(variables.items()), setup, archive, "" if image else container, image)
         if made == Environment():
             return made
-        content = [made.vars, setup, script, made.container, *(s and s.digest for s in (archive, image))]
+        stored = (one and self._digest(Path(one.source)) for one in (archive, image))
+        content = [made.vars, setup, script, made.container, *stored]
         return replace(made, digest=names.digest(json.dumps(content)))
 
     def of_submit_commands(self, condor: Mapping[str, object]) -> list[object]:
@@ -111,10 +112,10 @@ class Environments:
     def _path(self, text: str) -> Path:
         return Path(os.path.normpath(self._base / os.path.expanduser(text)))
 
-    def _digest(self, path: Path) -> str:
+    def _digest(self, path: Path, *, with_git: bool = True) -> str:
         if path not in self._digests:
-            self._digests[path] = software.digest(path)
-        return self._digests[path]
+            self._digests[path] = software.digests(path)
+        return self._digests[path][with_git]
 
     def _software(self, text: str, file_kind: str) -> Software:
         path = self._path(text)
@@ -122,7 +123,9 @@ class Environments:
             raise UsageError(f"{text} does not exist", f"Give a local path, which starts at {self._base}.")
         if self._base.is_relative_to(path):
             raise UsageError(f"{text} holds the campaign's own folder", "Name the software's own folder.")
-        return Software(self._digest(path), "folder" if path.is_dir() else file_kind, str(path))
+        return Software(
+            self._digest(path, with_git=False), "folder" if path.is_dir() else file_kind, str(path)
+        )
 
     def _archive(self, text: str) -> Software | None:
         if not text:

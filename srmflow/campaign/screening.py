@@ -12,22 +12,16 @@ from srmflow.storage.redact import mask
 from srmflow.tasks.members import hidden
 
 REDACTED = "[redacted]"
-_NAMES = (
-    *("x509up*", "bt_u*", "krb5cc*", "id_rsa", "id_e*sa", "id_ed25519", "*token", "*.use"),
-    *(
-        ".netrc",
-        ".pgpass",
-        ".env",
-        "*.env",
-        "*token.txt",
-        ".git",
-        ".git-credentials",
-        ".ssh",
-        ".globus",
-        ".aws",
-    ),
-    *("*.keytab", "*.p12", "*.pfx", "*.jks"),
+_CREDENTIAL_FILES = (
+    *("x509up*", "bt_u*", "krb5cc*", "id_rsa", "id_e*sa", "id_ed25519", ".netrc", ".pgpass"),
+    *(".git-credentials", ".ssh", ".globus", ".aws", "*.keytab", "*.p12"),
 )
+_NAMES = (*_CREDENTIAL_FILES, "*token", "*token.txt", "*.use", "*.env", ".git", "*.pfx", "*.jks")
+_WHOLE_KEY = re.compile(r"^-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----", re.MULTILINE)
+_SECRET_VARIABLE = re.compile(
+    r"""^(export +)?\w*(PASS|TOKEN|SECRET|KEY)\w*[ \t]*=[ \t]*["']?[^\s"'$/~]""", re.IGNORECASE | re.MULTILINE
+)
+_NAMED_SECRET = re.compile(r"[\w.-]*(token|password|passwd|secret|api_?key)(\.txt|\.use)?", re.IGNORECASE)
 _KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----")
 _WORD = "(?:token|password|passwd|_pass|secret|(?:api|access|secret)_?key)"
 _ASSIGNED = re.compile(
@@ -54,6 +48,23 @@ def may_hold_credential(name: str, data: bytes) -> bool:
     if not name.lower().endswith(_SOURCE_CODE) and _SETTING.search(text):
         return True
     return bool(_KEY.search(text) or secrets_in(text)) or mask(text) != text
+
+
+def is_credential(name: str, data: bytes, own: Sequence[bytes]) -> bool:
+    """Whether a file is plainly a credential. `own` are the user's proxy and token.
+
+    It guesses less than `may_hold_credential`, since it is asked about other people's source code too.
+    """
+    path, text = PurePosixPath(name), data.decode("latin-1")
+    if not text.strip():
+        return False
+    if any(secret in data for secret in own) or _WHOLE_KEY.search(text):
+        return True
+    if any(fnmatchcase(part, glob) for part in path.parts for glob in _CREDENTIAL_FILES):
+        return True
+    if path.name == ".env" or path.suffix == ".env":
+        return bool(_SECRET_VARIABLE.search(text))
+    return bool(_NAMED_SECRET.fullmatch(path.name)) and len(text.split()) == 1
 
 
 def screened_text(text: str, secrets: Sequence[str]) -> str:

@@ -11,37 +11,65 @@ from pathlib import Path
 
 from srmflow.errors import UsageError
 
+GIT = ".git"
 _WORTH_REMEMBERING = 8 << 20
 _SETTLED_NS = 2 * 10**9
 """A file that changed more recently could change again and keep its times."""
 
 
-def contents(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
-    """All below a folder, sorted. Links are not followed, and Python's caches are left out."""
+def contents(
+    folder: Path, prefix: str = "", *, with_git: bool = False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """All below a folder, sorted. Links are not followed. Python's caches and `.git` are left out."""
     with os.scandir(folder / prefix) as entries:
         found = sorted((entry.name, entry.stat(follow_symlinks=False)) for entry in entries)
     for name, status in found:
-        if name != "__pycache__":
+        if name != "__pycache__" and (with_git or name != GIT):
             yield prefix + name, status
             if stat.S_ISDIR(status.st_mode):
-                yield from contents(folder, f"{prefix}{name}/")
+                yield from contents(folder, f"{prefix}{name}/", with_git=with_git)
+
+
+def digests(source: Path) -> tuple[str, str]:
+    """Its digest, and the one that records of formats 1 and 2 have, which counted `.git` too."""
+    if not source.is_dir():
+        return (digest(source),) * 2
+    entries = _entries(source, with_git=True)
+    kept = [entry for entry in entries if GIT not in entry[0].split("/")]
+    today = _digest(source, kept, "")
+    return today, today if len(kept) == len(entries) else _digest(source, entries, GIT)
 
 
 def digest(source: Path) -> str:
     """For a file this is its SHA-256. Times and owners play no part."""
+    return _digest(source, _entries(source, with_git=False), "")
+
+
+def _entries(source: Path, *, with_git: bool) -> list[tuple[str, os.stat_result]]:
     try:
-        entries = list(contents(source)) if source.is_dir() else [("", source.stat())]
+        return list(contents(source, with_git=with_git)) if source.is_dir() else [("", source.stat())]
+    except OSError as error:
+        raise _unreadable(error) from None
+
+
+def _unreadable(error: OSError) -> UsageError:
+    return UsageError(f"cannot read {error.filename}: {error.strerror}", "Check the path.")
+
+
+def _digest(source: Path, entries: list[tuple[str, os.stat_result]], variant: str) -> str:
+    """Each `variant` of a source is remembered by itself."""
+    try:
         settled = all(time.time_ns() - status.st_ctime_ns > _SETTLED_NS for _, status in entries)
         stamp = _hash([(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in entries])
         cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "srmflow")
-        memo = cache / _hash(str(source))
+        memo = cache / _hash(f"{source}{variant}")
         with suppress(OSError, ValueError):
             known_stamp, known = json.loads(memo.read_text())
             if known_stamp == stamp:
                 return str(known)
         parts = [(name, _describe(source / name, status)) for name, status in entries]
     except OSError as error:
-        raise UsageError(f"cannot read {error.filename}: {error.strerror}", "Check the path.") from None
+        raise _unreadable(error) from None
     result = _hash(parts) if source.is_dir() else parts[0][1].removeprefix("+x ")
     if settled and sum(status.st_size + 4096 for _, status in entries) > _WORTH_REMEMBERING:
         with suppress(OSError):

@@ -1,0 +1,121 @@
+"""Packs an archive or an image's folder for the storage, where others may read it.
+
+`.git` is left out, and an archive with a credential in it is refused.
+"""
+
+import io
+import re
+import shutil
+import stat
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from srmflow.campaign.screening import is_credential
+from srmflow.campaign.software import GIT, contents
+from srmflow.errors import UsageError
+from srmflow.storage.credentials import discover
+from srmflow.tasks.spec import Software
+from srmflow.worker import archives
+
+_LARGEST_CREDENTIAL = 64 << 10
+_INSTALLED = re.compile(
+    r"(^|/)(site-packages|dist-packages|conda-meta|node_modules|lib(64)?/python[\d.]+t?)/"
+)
+"""Installed packages are public, and the tests of some hold keys."""
+_OTHERS_READ = 0o044
+_NAMED = 5
+
+
+class _File(NamedTuple):
+    name: str
+    mode: int
+    size: int
+    content: Callable[[], IO[bytes] | None]
+
+
+def packed_for_storage(software: Software, scratch: Path, *, is_image: bool) -> Path:
+    """The user's own file, or one in `scratch`. An image is a whole system, and is not searched."""
+    source, packed = Path(software.source), scratch / "software"
+    try:
+        if software.kind == "folder":
+            if not is_image:
+                _refuse_credentials(_files_in_folder(source))
+            archives.pack(source, (name for name, _ in contents(source)), packed, compressed=True)
+            return packed
+        archives.check(source, software.kind)
+        return _from_zip(source, packed) if software.kind == "zip" else _from_tar(source, packed)
+    except OSError as error:
+        raise UsageError(f"cannot pack it: {error}", "Set TMPDIR to a folder with room.") from None
+
+
+def _refuse_credentials(files: Iterable[_File]) -> None:
+    own = [one.content.encode() for one in discover() if one.content]
+    credentials, private, any_public = [], [], False
+    for file in files:
+        any_public |= bool(file.mode & _OTHERS_READ)
+        if not 0 < file.size <= _LARGEST_CREDENTIAL or _INSTALLED.search(file.name):
+            continue
+        if stream := file.content():
+            with stream:
+                if is_credential(file.name, stream.read(), own):
+                    credentials.append(file.name)
+                elif not file.mode & (_OTHERS_READ | stat.S_IXUSR):
+                    private.append(file.name)
+    remedy = "Take it out of the archive. Under `ship`, a file reaches the jobs without the storage."
+    if credentials:
+        raise UsageError(f"a credential would be readable on the storage: {_some(credentials)}", remedy)
+    if private and any_public:  # with a strict umask, all files are private and the mode tells nothing
+        raise UsageError(
+            f"a file that only you may read would be readable on the storage: {_some(private)}",
+            f"{remedy} If it is no secret, allow it with `chmod a+r`.",
+        )
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
+
+
+def _is_git(name: str) -> bool:
+    return GIT in name.split("/")
+
+
+def _files_in_folder(folder: Path) -> Iterator[_File]:
+    for name, status in contents(folder):
+        if stat.S_ISREG(status.st_mode):
+            yield _File(name, status.st_mode, status.st_size, partial(io.FileIO, folder / name))
+
+
+def _from_tar(source: Path, packed: Path) -> Path:
+    with tarfile.open(source) as tar:
+        files = (one for one in tar if one.isfile() and not _is_git(one.name))
+        _refuse_credentials(
+            _File(one.name, one.mode, one.size, partial(tar.extractfile, one)) for one in files
+        )
+        if not any(_is_git(one.name) for one in tar):
+            return source
+        with tarfile.open(packed, "w:gz", compresslevel=1) as copy:
+            for one in tar:
+                if not _is_git(one.name):
+                    copy.addfile(one, tar.extractfile(one) if one.isfile() else None)
+    return packed
+
+
+def _from_zip(source: Path, packed: Path) -> Path:
+    with zipfile.ZipFile(source) as archive:
+        kept = [one for one in archive.infolist() if not _is_git(one.filename)]
+        _refuse_credentials(
+            _File(one.filename, one.external_attr >> 16 or 0o644, one.file_size, partial(archive.open, one))
+            for one in kept
+        )
+        if len(kept) == len(archive.infolist()):
+            return source
+        with zipfile.ZipFile(packed, "w") as copy:
+            for one in kept:
+                with archive.open(one) as old, copy.open(one, "w") as new:
+                    shutil.copyfileobj(old, new)
+    return packed
