@@ -1,11 +1,13 @@
 """The public Python API: a thin face of `operations`. Import it from `srmflow`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
+from srmflow.campaign import from_dict
+from srmflow.errors import SrmflowError, UsageError
 from srmflow.maintenance.audit.audit import Finding
 from srmflow.operations.adopt import Adoption, adopt
 from srmflow.operations.audit import Audit, audit
@@ -24,6 +26,7 @@ from srmflow.operations.plan import Plan, plan
 from srmflow.operations.redo import Redo, redo
 from srmflow.operations.renew import Renewal, renew
 from srmflow.operations.report import Report, report
+from srmflow.operations.result import Result
 from srmflow.operations.run import Run, run
 from srmflow.operations.status import Status, status
 from srmflow.operations.submit import Submission, submit
@@ -32,10 +35,14 @@ from srmflow.operations.why import Explanation, why
 from srmflow.render.progress_bar import progress_bar
 from srmflow.results.copy.campaign import CopyFailure
 from srmflow.results.outputs import FinishedOutput
+from srmflow.version import __version__
 from srmflow.worker.wrap import storage_root
 
-__all__ = ["Audit", "Campaign", "Copy", "CopyFailure", "Dropped", "Finding", "FinishedOutput", "Plan"]
-__all__ += ["Removal", "load_campaign", "open_storage"]
+__all__ = ["Campaign", "SrmflowError", "UsageError", "__version__", "load_campaign", "make_campaign"]
+__all__ += ["Adoption", "Audit", "Cancellation", "Checks", "Cleaning", "Copy", "CopyFailure", "Dropped"]
+__all__ += ["Excluded", "Exclusions", "Explanation", "Export", "Fetched", "Finding", "FinishedOutput", "Logs"]
+__all__ += ["Plan", "Redo", "Removal", "Renewal", "Report", "Result", "Run", "Status", "Submission", "Urls"]
+__all__ += ["open_storage"]
 
 Address = str | os.PathLike[str]
 Globs = str | Sequence[str]
@@ -47,11 +54,13 @@ class Campaign:
     Each call reads the campaign's files and asks the storage afresh, so an edit counts at once.
     """
 
-    def __init__(self, context: Context) -> None:
-        self._template = context
+    def __init__(self, context: Context, text: str = "") -> None:
+        self._template, self._text = context, text
         self._spec = self._context().campaign().spec
 
     def _context(self) -> Context:
+        if self._text:
+            from_dict.restore(self._text, self._template.file)
         return replace(self._template, progress=progress_bar, warnings=[])
 
     def __repr__(self) -> str:
@@ -207,6 +216,12 @@ def open_storage(storage: Address, *, manifest: Address | None = None) -> Campai
     """The campaign as its storage describes it. That takes read access, and no campaign file."""
     records = None if manifest is None else storage_root(os.fspath(manifest), "the manifest")
     return Campaign(Context(storage=storage_root(os.fspath(storage), "the storage"), manifest=records))
+
+
+def make_campaign(table: Mapping[str, Any], folder: Address = ".") -> Campaign:
+    """From a dict with the keys of a campaign file. Relative paths start at `folder`. Raises `UsageError`."""
+    text = from_dict.as_toml(table)
+    return Campaign(Context(file=from_dict.save(text, Path(os.path.abspath(folder)))), text)
 
 
 def load_campaign(file: Address = "srmflow.toml") -> Campaign:

@@ -3,29 +3,49 @@
 import functools
 import gc
 import inspect
+import re
 import signal
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from srmflow.cli import options, terminal
 from srmflow.errors import SrmflowError
 from srmflow.operations.context import show_storage_calls
 from srmflow.version import __version__
 
-COMMANDS = (
-    *("init", "check", "plan", "submit", "run", "status", "why", "logs", "renew", "cancel"),
-    *("audit", "report", "adopt", "redo", "exclude", "drop", "clean"),
-    *("fetch", "urls", "export", "copy", "schema", "wrap", "bundle", "missing"),
-)
+GROUPS = {
+    "Start": ("init", "check", "schema"),
+    "Run": ("run", "submit", "plan", "renew", "cancel"),
+    "See how it goes": ("status", "why", "logs", "report"),
+    "Use the results": ("fetch", "urls", "export", "audit"),
+    "Change what counts": ("redo", "exclude", "adopt"),
+    "Free space, or move": ("drop", "clean", "copy"),
+    "Keep your own submit file": ("wrap", "bundle", "missing"),
+}
+"""The commands by what people want, as `--help` shows them."""
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 """Each is the function of that name in the module of that name."""
 
 _Verbose = Annotated[bool, typer.Option("-v", "--verbose", help="Show each storage call.")]
 # The worker has a parser of its own, since it also runs where there is no typer.
 _RAW = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+
+
+class _GroupedHelp(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Each command with its whole first sentence, which typer would cut short."""
+        width = max(map(len, COMMANDS))
+        for title, names in GROUPS.items():
+            sentences = (re.split(r"(?<=\.)\s", self.commands[name].help or "")[0] for name in names)
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:{width}}", text) for name, text in zip(names, sentences, strict=True)]
+                )
 
 
 def _version(wanted: bool) -> None:
@@ -45,12 +65,12 @@ def _srmflow(
     ] = False,
     verbose: _Verbose = False,
 ) -> None:
-    """Run thousands of HTCondor jobs, keep their results on grid storage, and know which are done.
+    """Run thousands of batch jobs, keep their results on grid storage, and know which are done.
 
     \b
     srmflow init            write a starter campaign
     srmflow run             run it here
-    srmflow submit --wait   or run what is missing through HTCondor
+    srmflow submit --wait   or run what is missing on your cluster
     srmflow audit           prove that the storage holds it
     """
     _verbose(verbose)
@@ -74,6 +94,7 @@ def _with_verbose(command: Callable[..., None]) -> Callable[..., None]:
 
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
+        cls=_GroupedHelp,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         no_args_is_help=True,

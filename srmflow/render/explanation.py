@@ -102,7 +102,7 @@ def _reason(reason: Reason) -> str:
 
 
 def rerun(group: Failures, file: Path) -> str:
-    campaign = () if file == DEFAULT_FILE else ("-c", str(file))
+    campaign = () if file.absolute() == DEFAULT_FILE.absolute() else ("-c", str(file))
     return shlex.join(["srmflow", "run", *campaign, group.example.task])
 
 

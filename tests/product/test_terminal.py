@@ -40,6 +40,23 @@ def test_each_help_has_an_example(project, command):
     assert re.search(rf"^  srmflow {command}\b", project(command, "--help").stdout, re.MULTILINE)
 
 
+def test_the_help_groups_the_commands_and_cuts_no_line_short(project):
+    project.env = {"COLUMNS": "60"}
+    shown = project("--help").stdout.partition("\nStart:\n")[2]
+    entries = re.findall(r"^  (\w+) +(.*(?:\n   .*)*)", shown, re.MULTILINE)
+    assert tuple(name for name, _ in entries) == COMMANDS
+    assert all(text.endswith(".") and not text.endswith("...") for _, text in entries)
+    assert re.search(r"^Use the results:\n  fetch", shown, re.MULTILINE)
+
+
+@pytest.mark.parametrize("arguments", [["export"], ["status", "--json"], ["schema"]])
+def test_a_full_disk_under_the_answer_is_a_message(project, arguments):
+    minimal(project)
+    project.launcher = ("sh", "-c", '"$@" > /dev/full', "sh")
+    said = project(*arguments, status=2).stderr
+    assert said.endswith("srmflow: cannot write the answer: No space left on device\nSend it elsewhere.\n")
+
+
 def test_version(project):
     assert project("--version").stdout == f"srmflow {srmflow.__version__}\n"
 
