@@ -1,25 +1,32 @@
 """Deletes finished outputs on the user's word. Their tasks stay done."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from srmflow.campaign.collisions import read_among
 from srmflow.errors import UsageError
-from srmflow.manifest.history import History, read_record
+from srmflow.manifest.delete_guard import DeleteGuard, Kept, irreplaceable, kinds_named
+from srmflow.manifest.done import Expectation, verdict_of
+from srmflow.manifest.history import History, list_history, read_record
 from srmflow.manifest.record import UNKNOWN
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select
 from srmflow.planning.tracking import tracked
+from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks import dropping
-from srmflow.tasks.dropping import Drop
+from srmflow.tasks.dropping import Deleted, Drop
 from srmflow.tasks.series import Task
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 
 _FINISH_FIRST = "Finish or `exclude` what is unfinished, and then drop. Nothing was deleted."
+_STILL_FULL = (
+    "The files are deleted, but there is still no room to record that, so their tasks count as unfinished. "
+    "Run `srmflow drop` again on these and more files, or on these once there is room."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,10 @@ class Dropped:
     """Those of `tasks` that are adopted or stale, so that another run would not give the same files."""
     unfinished: tuple[str, ...]
     """Chosen, and left alone."""
+    kept_adopted: tuple[str, ...] = ()
+    """Chosen, and left alone for lack of `adopted`."""
+    kept_stale: tuple[str, ...] = ()
+    """Chosen, and left alone for lack of `stale`."""
 
 
 def drop(
@@ -42,30 +53,101 @@ def drop(
     names: Sequence[str] = (),
     *,
     delete: bool = False,
+    adopted: bool = False,
+    stale: bool = False,
     progress: Progress = silent,
 ) -> Dropped:
     """`names` are globs for the outputs' names or paths. If any output is still needed, none is dropped."""
-    chosen, state = select(workflow.series, patterns), survey(store, workflow)
+    chosen = select(workflow.series, patterns)
     matched = {task: _matching(workflow, task, names) for task in chosen}
     if not any(matched.values()):
         have = ", ".join(dict.fromkeys(output.name for task in chosen for output in task.group.outputs))
         raise UsageError(
             "no output matches --name", f"These tasks have {have}. A folder or a pattern goes as a whole."
         )
+    state = _survey(store, workflow, {task.id: paths for task, paths in matched.items()})
     done = (task for task in chosen if task.id in state.done)
     drops = [Drop(task, [p for p in matched[task] if dropping.is_there(state, task.id, p)]) for task in done]
     drops = [one for one in drops if one.paths]
     _refuse_needed(state, drops)
-    act = dropping.drop_one if delete else _sizes
-    sizes = dict(tracked(store, lambda one: (one.task.id, act(store, state, one)), drops, progress))
-    tasks, stale = tuple(task for task in sizes if sizes[task]), set(state.stale)
-    return Dropped(
-        tasks,
-        sum(map(len, sizes.values())),
-        sum(map(sum, sizes.values())),
-        tuple(task for task in tasks if task in stale or state.done[task].code == UNKNOWN),
-        tuple(task.id for task in chosen if task.id in state.unfinished and matched[task]),
+    guard = DeleteGuard(store, kinds_named(adopted=adopted, stale=stale))
+    outdated = {*state.stale, *(one.task.id for one in drops if state.done[one.task.id].code == UNKNOWN)}
+    act = _delete if delete else _preview
+    ends = dict(
+        zip((one.task.id for one in drops), act(guard, state, drops, outdated, progress), strict=True)
     )
+    kept = {task: end.irreplaceable for task, end in ends.items() if guard.protects(end.irreplaceable)}
+    return Dropped(
+        tasks=tuple(task for task, end in ends.items() if end.sizes),
+        files=sum(len(end.sizes) for end in ends.values()),
+        size=sum(sum(end.sizes) for end in ends.values()),
+        irreplaceable=tuple(task for task, end in ends.items() if end.sizes and end.irreplaceable),
+        unfinished=tuple(task.id for task in chosen if task.id in state.unfinished and matched[task]),
+        kept_adopted=tuple(task for task, why in kept.items() if why is Kept.ADOPTED),
+        kept_stale=tuple(task for task, why in kept.items() if why is Kept.STALE),
+    )
+
+
+def _survey(store: Store, workflow: Workflow, matched: Mapping[str, Sequence[str]]) -> Survey:
+    """If all that the campaign has lost is what is to be dropped anyway, its tasks count as done.
+
+    That is how a drop on a full storage leaves them, when it is stopped before its markers.
+    """
+    state = survey(store, workflow)
+    if not state.files.lost:
+        return state
+    as_made = survey(store, workflow, as_made=True)
+
+    def lacks_only_these(name: str) -> bool:
+        paths, history = matched.get(name), list_history(store, name)
+        if not paths or (result := as_made.files.lost[name]) != history.unrivalled:
+            return False
+        verdict = verdict_of(store, history, Expectation())
+        if verdict.name != result or any(problem.kind != "lost" for problem in verdict.problems):
+            return False
+        files = Drop(workflow.task(name), paths).files(read_record(store, history, result))
+        return {problem.url for problem in verdict.problems} <= {store.url(file.path) for file in files}
+
+    return as_made if all(store.map(lacks_only_these, as_made.files.lost)) else state
+
+
+def _preview(
+    guard: DeleteGuard, state: Survey, drops: Sequence[Drop], stale: Container[str], progress: Progress
+) -> list[Deleted]:
+    def preview(one: Drop) -> Deleted:
+        record = read_record(guard.store, History(one.task.id), state.done[one.task.id])
+        why = irreplaceable(record, stale=one.task.id in stale)
+        return Deleted([] if guard.protects(why) else [file.size for file in one.files(record)], why)
+
+    return tracked(guard.store, preview, drops, progress)
+
+
+def _delete(
+    guard: DeleteGuard, state: Survey, drops: Sequence[Drop], stale: Container[str], progress: Progress
+) -> list[Deleted]:
+    """Where not even an empty marker fits, the files go first, and make room for it."""
+    unmarked = []
+
+    def drop_one(one: Drop, *, marked: bool = True) -> Deleted:
+        return dropping.drop_one(guard, state, one, stale=one.task.id in stale, marked=marked)
+
+    def drop_or_make_room(one: Drop) -> Deleted:
+        try:
+            return drop_one(one)
+        except StorageError as error:
+            if error.fault is not Fault.QUOTA:
+                raise
+        unmarked.append(one)
+        return drop_one(one, marked=False)
+
+    ends = tracked(guard.store, drop_or_make_room, drops, progress)
+    try:
+        guard.store.map(drop_one, unmarked)
+    except StorageError as error:
+        if error.fault is Fault.QUOTA:
+            error.remedy = _STILL_FULL
+        raise
+    return ends
 
 
 def _matching(workflow: Workflow, task: Task, names: Sequence[str]) -> list[str]:
@@ -92,8 +174,3 @@ def _refuse_needed(state: Survey, drops: Sequence[Drop]) -> None:
             if waiting := next((name for one in readers for name in one.ids() if name in running), None):
                 how = "is unfinished" if waiting in state.unfinished else "will run again"
                 raise UsageError(f"{waiting} {how}, and needs {target.name} of {task.id}", _FINISH_FIRST)
-
-
-def _sizes(store: Store, state: Survey, one: Drop) -> list[int]:
-    record = read_record(store, History(one.task.id), state.done[one.task.id])
-    return [file.size for file in one.files(record)]

@@ -1,10 +1,12 @@
 """Tasks with their records read, for the commands that must know every file that the manifest names."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from srmflow.manifest.delete_guard import Recorded, irreplaceable
 from srmflow.manifest.history import History, list_all, read_record, refuse_newer
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import BadRecord, NewerFormat, Record
@@ -30,7 +32,7 @@ class TaskRecords(NamedTuple):
 
     history: History
     records: dict[RecordName, Record]
-    """Of `about`, which would fill the memory in a large campaign, they keep only the `staged` inputs."""
+    """Of `about`, which would fill the memory in a large campaign, they keep only `staged` and `adopted`."""
     bad: dict[RecordName, BadRecord]
 
     @property
@@ -52,6 +54,53 @@ def read_task_records(
     return tracked(store, lambda history: _read(store, history), ordered, progress)
 
 
+def recorded_at(recorded_tasks: Iterable[TaskRecords]) -> dict[str, list[Recorded]]:
+    """For each final path, every file that a record names there, be it live or retired."""
+    found: dict[str, list[Recorded]] = {}
+    for stored in recorded_tasks:
+        for record in stored.records.values():
+            for file in record.files:
+                found.setdefault(file.path, []).append(Recorded(file, irreplaceable(record)))
+    return found
+
+
+class Retired(NamedTuple):
+    """The results that `redo` has retired, by their final paths."""
+
+    files: dict[str, list[Recorded]]
+    standing: dict[str, History]
+    """Those paths that no other record names, so that the retired file may still be there."""
+
+
+def retired_results(recorded_tasks: Iterable[TaskRecords]) -> Retired:
+    """Not those that an audit retired: their sound files may be all that is left of a result."""
+    found, others = Retired({}, {}), set[str]()
+    for history, records, bad in recorded_tasks:
+        is_unclear = not bad.keys().isdisjoint(history.unretired)
+        for name, record in records.items():
+            if name.token in history.retired - history.condemned and not is_unclear:
+                for file in record.files:
+                    found.files.setdefault(file.path, []).append(Recorded(file, irreplaceable(record)))
+                    found.standing[file.path] = history
+            elif name in history.unretired or name == history.latest:
+                others.update(record.sizes)
+    return found._replace(standing={path: one for path, one in found.standing.items() if path not in others})
+
+
+def sizes_of(store: Store, paths: Iterable[str]) -> dict[str, int]:
+    """Of those that are there, with one listing for each folder."""
+    folders: dict[str, list[str]] = {}
+    for path in paths:
+        folders.setdefault(posixpath.dirname(path), []).append(path)
+    found = store.map(lambda folder: store.sizes_in(folder, folders[folder]), folders)
+    return {
+        path: sizes[path]
+        for some, sizes in zip(folders.values(), found, strict=True)
+        for path in some
+        if path in sizes
+    }
+
+
 def changed_since(store: Store, recorded_tasks: Iterable[TaskRecords]) -> list[TaskRecords]:
     """The tasks that have new entries, as they are now."""
     return read_task_records(store, set(list_all(store)) - {stored.history for stored in recorded_tasks})
@@ -62,7 +111,8 @@ def _read(store: Store, history: History) -> TaskRecords:
     for name in history.records:
         try:
             record = read_record(store, history, name)
-            stored.records[name] = replace(record, about={"staged": _staged(record)})
+            about = {"staged": _staged(record), "adopted": record.about.get("adopted")}
+            stored.records[name] = replace(record, about=about)
         except BadRecord as error:
             stored.bad[name] = error
     return stored

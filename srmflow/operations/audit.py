@@ -13,7 +13,7 @@ class Audit(Result, auditing.Audit):
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.findings else 0
+        return 0 if self.whole else 1
 
 
 def audit(context: Context, level: str, *, repair: bool) -> Audit:

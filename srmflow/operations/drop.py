@@ -18,13 +18,26 @@ class Dropped(Result, dropping.Dropped):
     deleted: bool
 
 
-def drop(context: Context, tasks: Sequence[str], names: Sequence[str], *, yes: bool) -> Dropped:
+def drop(
+    context: Context,
+    tasks: Sequence[str],
+    names: Sequence[str],
+    *,
+    yes: bool,
+    adopted: bool = False,
+    stale: bool = False,
+) -> Dropped:
     if not tasks:
         raise UsageError("drop needs to know which results", "Name tasks, such as `srmflow drop events`.")
     with opened(context.campaign()) as (store, workflow), context.progress("Drop") as progress:
-        found = dropping.drop(store, workflow, tasks, names, delete=yes, progress=progress)
+        found = dropping.drop(
+            store, workflow, tasks, names, delete=yes, adopted=adopted, stale=stale, progress=progress
+        )
     if found.unfinished:
         context.warn(f"unfinished, so left alone: {some(found.unfinished)}")
-    if found.irreplaceable:
-        context.warn(f"adopted or stale, so they cannot be made again: {some(found.irreplaceable)}")
+    for kind, kept in (("adopted", found.kept_adopted), ("stale", found.kept_stale)):
+        if kept:
+            context.warn(
+                f"kept, as what is {kind} cannot be made again: {some(kept)}. --{kind} drops it too."
+            )
     return Dropped(**vars(found), bytes=found.size, deleted=yes, warnings=context.warnings)

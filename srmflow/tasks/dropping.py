@@ -8,12 +8,11 @@ from functools import partial
 from typing import NamedTuple
 
 from srmflow.manifest import names
-from srmflow.manifest.done import compare, location
+from srmflow.manifest.delete_guard import Candidate, Cleared, DeleteGuard, Kept, Recorded, irreplaceable
+from srmflow.manifest.done import location
 from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropped, read_record
 from srmflow.manifest.layout import Target
 from srmflow.manifest.record import UNKNOWN, File, Record
-from srmflow.storage import transfer
-from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import has_code_of
 from srmflow.tasks.listings import list_histories
@@ -25,6 +24,10 @@ from srmflow.tasks.surveying import survey_part
 from srmflow.tasks.workflow import Workflow
 
 _log = logging.getLogger(__name__)
+_WHY_KEPT = {
+    Kept.STRANGER: "it is not the file that {} stored",
+    Kept.UNVERIFIED: "it is only on tape, and no checksum shows that {} stored it",
+}
 
 
 class Drop(NamedTuple):
@@ -35,6 +38,14 @@ class Drop(NamedTuple):
 
     def files(self, record: Record) -> list[File]:
         return [file for file in record.files if any(Target(path).holds(file.path) for path in self.paths)]
+
+
+class Deleted(NamedTuple):
+    """What came of a `Drop`."""
+
+    sizes: Sequence[int] = ()
+    irreplaceable: Kept | None = None
+    """Why no run would bring the files back. They were deleted only if the user had named their kind."""
 
 
 def will_run(state: Survey, all_series: Sequence[Series], also: Iterable[str] = ()) -> set[str]:
@@ -147,7 +158,7 @@ def sweep(store: Store, state: Survey) -> None:
     all_series = state.workflow.series
     tasks = [task for series in all_series if any(out.temp for out in series.outputs) for task in series]
     if tasks:
-        store.map(partial(drop_one, store, state), spent(state, in_need(state), tasks))
+        _drop_spent(store, state, spent(state, in_need(state), tasks))
 
 
 def sweep_after(store: Store, workflow: Workflow, task: Task, remake: Container[str]) -> None:
@@ -180,43 +191,40 @@ def sweep_after(store: Store, workflow: Workflow, task: Task, remake: Container[
     )
     state = survey_part(store, workflow, all_series, on_trust)
     running = will_run(state, all_series).union(name for name in state.files.dropped if name in remake)
-    store.map(partial(drop_one, store, state), spent(state, running, ripe))
+    _drop_spent(store, state, spent(state, running, ripe))
 
 
-def drop_one(store: Store, state: Survey, one: Drop) -> list[int]:
-    """Returns the sizes of the deleted files. The marker comes first, so a kill never damages a task."""
-    name, history = state.done[one.task.id], list_history(store, one.task.id)
+def _drop_spent(store: Store, state: Survey, drops: Iterable[Drop]) -> None:
+    store.map(partial(drop_one, DeleteGuard(store), state), drops)
+
+
+def drop_one(
+    guard: DeleteGuard, state: Survey, one: Drop, *, stale: bool = False, marked: bool = True
+) -> Deleted:
+    """Delete some outputs of a task. The marker comes first, so that a kill never damages the task.
+
+    Without `marked` there is none, and the task counts as damaged until another call writes it.
+    """
+    store, name = guard.store, state.done[one.task.id]
+    history = list_history(store, one.task.id)
     if name not in history.live or history.unrivalled not in (name, None):
-        return []
+        return Deleted()
     record, earlier = read_record(store, history, name), history.gone(name, DROPPED)
-    if fresh := [path for path in one.paths if names.key(path) not in earlier]:
-        mark_dropped(store, history, name, record, state.workflow.targets(one.task), fresh)
-        if list_history(store, one.task.id).records != history.records:
-            return []  # it has run again, and the files may be the new result's
+    if guard.protects(why := irreplaceable(record, stale=stale)):
+        return Deleted(irreplaceable=why)
 
-    def delete(file: File) -> bool:
+    def screen(file: File) -> Cleared | Kept | None:
         path = location(store, file, in_place=name.token in history.in_place)
+        ruling = guard.screen(Candidate(path, file.size, [Recorded(file, why)]))
         # Since an earlier drop, another task may have come to write here.
-        if is_among(file.path, earlier):
-            if compare(store, file, path, store.size(path), by_checksum=True):
-                return False
-        elif _is_another(store, file, path):
-            _log.warning(
-                "warning: %s is kept: it is not the file that %s stored", store.url(path), one.task.id
-            )
-            return False
-        store.remove(path)
-        return True
+        if isinstance(ruling, Kept) and not is_among(file.path, earlier):
+            _log.warning("warning: %s is kept: %s", store.url(path), _WHY_KEPT[ruling].format(one.task.id))
+        return ruling
 
-    files = one.files(record)
-    return [file.size for file, deleted in zip(files, store.map(delete, files)) if deleted]
-
-
-def _is_another(store: Store, file: File, path: str) -> bool:
-    """Its size has just been seen. It is not downloaded only to be deleted."""
-    try:
-        return transfer.server_checksum(store, path) not in (None, file.adler32)
-    except StorageError as error:
-        if error.fault not in (Fault.ABSENT, Fault.OFFLINE):
-            raise
-        return False
+    cleared = [file for file in store.map(screen, one.files(record)) if isinstance(file, Cleared)]
+    if marked and (fresh := [path for path in one.paths if names.key(path) not in earlier]):
+        mark_dropped(store, history, name, record, state.workflow.targets(one.task), fresh)
+    if list_history(store, one.task.id).records != history.records:
+        return Deleted()  # it has run again, and the files may be the new result's
+    guard.delete(cleared)
+    return Deleted([file.size for file in cleared], why)

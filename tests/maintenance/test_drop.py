@@ -7,6 +7,7 @@ from srmflow.errors import UsageError
 from srmflow.maintenance.audit.audit import audit
 from srmflow.maintenance.drop import drop
 from srmflow.planning.access import opened
+from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.folder import FolderBackend
 from srmflow.worker.causes import Failure
 
@@ -38,9 +39,9 @@ def is_sound(project):
         return not audit(store, workflow, "read").findings and not plan(project).nodes
 
 
-def drop_now(project, *tasks, names=("raw",)):
+def drop_now(project, *tasks, names=("raw",), **flags):
     with opened(load(project)) as (store, workflow):
-        return drop(store, workflow, tasks, names, delete=True)
+        return drop(store, workflow, tasks, names, delete=True, **flags)
 
 
 @pytest.mark.slow
@@ -109,7 +110,42 @@ def test_what_todays_code_did_not_make_is_not_dropped_by_itself(project):
     project("adopt", "--trust")
     work(project)
     assert raw(project) == ["raw0"]
-    assert "cannot be made again: events/0" in project("drop", "events", "--name", "raw").stderr
+    assert "cannot be made again: events/0" in project("drop", "events", "--name", "raw", "-y").stderr
+    assert raw(project) == ["raw0"]
+    assert (drop_now(project, "events", stale=True).kept_adopted, raw(project)) == (("events/0",), ["raw0"])
+    assert (drop_now(project, "events", adopted=True).irreplaceable, raw(project)) == (("events/0",), [])
+
+
+def test_a_stale_result_is_dropped_only_by_name(project):
+    write(project, "", temp=False)
+    work(project)
+    project.edit("srmflow.toml", "echo {seed}", "echo {seed}0")
+    assert drop_now(project, "events", adopted=True).kept_stale == ("events/0", "events/1")
+    assert raw(project) == ["raw0", "raw1"]
+    assert (drop_now(project, "events", stale=True).files, raw(project)) == (2, [])
+
+
+def full_while(monkeypatch, is_full):
+    """Not even an empty file can be made, as under a quota that is exceeded."""
+    write = FolderBackend.write
+
+    def refuse(self, url, data):
+        if is_full():
+            raise StorageError(Fault.QUOTA, "write", url)
+        write(self, url, data)
+
+    monkeypatch.setattr(FolderBackend, "write", refuse)
+
+
+def test_a_storage_that_takes_no_marker_is_freed_first(project, monkeypatch):
+    write(project, EACH, temp=False)
+    work(project)
+    full_while(monkeypatch, lambda: raw(project))
+    with pytest.raises(StorageError) as still_full:
+        drop_now(project, "events/0")
+    assert "Run `srmflow drop` again" in still_full.value.remedy
+    drop_now(project, "events")
+    assert (raw(project), is_sound(project)) == ([], True)
 
 
 def test_drop_says_what_it_would_free_and_keeps_the_tasks_done(project):

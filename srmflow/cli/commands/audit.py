@@ -37,7 +37,7 @@ def audit(
         bool, typer.Option("--repair", help="Retire bad records, so that the next plan redoes their tasks.")
     ] = False,
 ) -> Result:
-    """Hold the manifest against the storage. Exits with 1 if it finds anything.
+    """Hold the manifest against the storage. Exits with 1 if it finds anything, or cannot check a file.
 
     \b
     srmflow audit
@@ -57,6 +57,8 @@ def _show(result: "Audit") -> None:
         terminal.say(f"{task or '-'}: {kind}: {url}" + (f" ({detail})" if detail else ""))
     kinds = Counter(finding.kind for finding in result.findings)
     found = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items()) or "no findings"
+    if result.unverified or result.unasked_inputs:
+        found += f", and {count(result.unverified + result.unasked_inputs, 'file')} could not be checked"
     terminal.say(f"Audited {count(result.checked, 'task')} at level {result.level}: {found}.")
 
 
@@ -67,8 +69,8 @@ def _notes(result: "Audit", repair: bool) -> list[str]:
         what = "content" if result.level == "list" else "seeds"
         notes.append(f"Nor the {what} of {count(result.unread, 'record')}: `--level read` reads all.")
     if result.unverified:
-        why = "they are only on tape" if result.level == "read" else "the server offers no checksum"
-        notes.append(f"Only the size of {count(result.unverified, 'file')} was checked: {why}.")
+        files = count(result.unverified, "file")
+        notes.append(f"Only the size of {files} was checked: they are only on tape. Recall them first.")
     if result.unasked_inputs:
         notes.append(f"Not compared, for lack of an answer: {count(result.unasked_inputs, 'input')}.")
     if result.pending:

@@ -40,7 +40,7 @@ def copy(
 
 def _show(made: "Copy", target: str) -> None:
     for one in made.failures[:_SHOWN]:
-        terminal.say(f"{one.task or 'an input'}: {one.kind}: {one.url} ({one.detail})")
+        terminal.say(f"{one.task or 'no task'}: {one.kind}: {one.url} ({one.detail})")
     direct = f", {made.third_party:,} of them from server to server" if made.third_party else ""
     terminal.say(f"Copied {count(made.files, 'file')} ({size(made.bytes)}){direct}.")
     if made.failures:
@@ -53,7 +53,7 @@ def _explain(made: "Copy") -> None:
     kinds = {one.kind for one in made.failures}
     if "tape" in kinds:
         terminal.tell("The files on tape are being recalled. Run this again later.")
-    if kinds & {"lost", "checksum"}:
+    if kinds & {"lost", "checksum", "bad-record"}:
         terminal.tell("Mend the source with `srmflow audit --repair` and a run. Then copy again.")
     if made.set_aside:
         terminal.tell(f"Set aside what stood at {some(made.set_aside, 3)}: see `clean --set-aside`.")

@@ -1,3 +1,7 @@
+from typing import Annotated
+
+import typer
+
 from srmflow.cli import options, terminal
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
@@ -6,11 +10,18 @@ from srmflow.render.text import count, size, some
 
 @options.command(connections=True)
 def drop(
-    context: Context, tasks: options.Tasks = None, names: options.Names = None, yes: options.Yes = False
+    context: Context,
+    tasks: options.Tasks = None,
+    names: options.Names = None,
+    yes: options.Yes = False,
+    adopted: Annotated[bool, typer.Option("--adopted", help="Also files that `adopt` recorded.")] = False,
+    stale: Annotated[
+        bool, typer.Option("--stale", help="Also files that older code or inputs made.")
+    ] = False,
 ) -> Result:
     """Delete finished outputs to free space. Their tasks stay done.
 
-    A dropped file is made again only if an unfinished task needs it.
+    A dropped file is made again only if an unfinished task needs it. What could not be made again stays.
 
     \b
     srmflow drop events --name '*.hepmc'
@@ -18,7 +29,7 @@ def drop(
     """
     from srmflow.operations.drop import drop
 
-    found = drop(context, tasks or (), names or (), yes=yes)
+    found = drop(context, tasks or (), names or (), yes=yes, adopted=adopted, stale=stale)
     if not found.tasks:
         terminal.say("There is nothing to drop.")
     else:

@@ -32,7 +32,7 @@ class Audit:
     retired: tuple[str, ...] = ()
     """The tasks of which a repair retired a record."""
     unverified: int = 0
-    """Files of which only the size was compared, since the server has no checksum or they are on tape."""
+    """Files of which only the size was compared, since they would have to be read from tape."""
     pending: tuple[str, ...] = ()
     """Tasks that are being committed, or whose renames the next run finishes. They were not judged."""
     debris: int = 0
@@ -41,6 +41,11 @@ class Audit:
     """Records whose names vouched for them, so that their seeds were not compared."""
     unasked_inputs: int = 0
     """Inputs whose storage did not answer, so that they were not compared."""
+
+    @property
+    def whole(self) -> bool:
+        """It has checked all that its level asks for, and found nothing."""
+        return not (self.findings or self.unverified or self.unasked_inputs)
 
 
 def audit(

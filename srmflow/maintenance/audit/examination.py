@@ -86,15 +86,14 @@ def _verify(store: Store, file: File, level: Level, in_place: bool) -> Problem |
     """What is wrong with a file's content, or else whether it could be compared."""
     path = location(store, file, in_place=in_place)
     try:
-        if level is Level.READ:
+        found = None if level is Level.READ else transfer.server_checksum(store, path, insist=True)
+        if not found:  # a server without checksums has its files read
             for _ in range(2):  # it may have been spoiled on the way
                 (_size, found), crc32 = transfer.measure_stored(store, path, file.size)
                 if found == file.adler32 and file.crc32 in (None, crc32):
                     return True
             if found == file.adler32:
                 return Problem("checksum", store.url(path), f"CRC-32 {crc32}, recorded {file.crc32}")
-        elif (found := transfer.server_checksum(store, path, insist=True) or "") == "":
-            return False
     except StorageError as error:
         if error.fault is Fault.OFFLINE:
             return False

@@ -4,7 +4,7 @@ At no instant does the copy call a task done with other bytes than its record na
 """
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -14,11 +14,12 @@ from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.done import Problem
 from srmflow.manifest.history import DROPPED, refuse_newer
-from srmflow.manifest.listing import list_task_folders
+from srmflow.manifest.listing import list_starting, list_task_folders
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
+from srmflow.results.copy import aliases
 from srmflow.results.copy.file_copier import FileCopier
-from srmflow.results.copy.task import Original, Pair, copy_entry, copy_task, result_of, write_entry
+from srmflow.results.copy.task import DAMAGE, Original, Pair, copy_entry, copy_marker, copy_task, result_of
 from srmflow.storage import transfer, urls
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import StorageError
@@ -31,15 +32,15 @@ from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checksummed, software
 
 _PATIENCE = Patience(seconds=120.0)
-_PARCELS = (software.FOLDER, description.FOLDER)
+_OWN_FILES = (software.FOLDER, description.FOLDER)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CopyFailure:
-    """A file that was not copied. `kind` is lost, checksum, tape or denied."""
+    """A file that was not copied. `kind` is lost, checksum, bad-record, tape or denied."""
 
     task: str
-    """Empty for an input."""
+    """Empty for an input, or for software."""
     kind: str
     url: str
     detail: str
@@ -74,14 +75,13 @@ def copy_campaign(
     progress: Progress = silent,
 ) -> Copy:
     """To normalised addresses. With no campaign, as for what `wrap` stored, no input is copied."""
-    copier = _carrier(source, storage, manifest)
+    copier = _copier(source, storage, manifest)
     source, target = copier.source, copier.target
     # The ledger is listed after the tasks, so that it holds the seed of each record.
     entries, copied = _entries(source), _entries(target)
-    if copied and copied == entries and _is_alias(source, target):
-        raise UsageError(
-            f"{target.root} is another address of the campaign's own storage", "Name a new folder."
-        )
+    aliases.refuse_same_storage(source, target, has_records=bool(copied))
+    folders = _output_folders(workflow) if workflow else set()
+    aliases.refuse_same_folders(source, target, folders)
     pairs = [Pair(task, entries.get(task, {}), copied.get(task, {})) for task in entries | copied]
     for pair in pairs:
         refuse_newer(source, pair.history(pair.source))
@@ -89,8 +89,8 @@ def copy_campaign(
             raise _diverged(target, f"a result of {pair.task}")
     inputs = set(input_sources(workflow) if workflow else ())
     failures = _copy_ground(copier, inputs)
-    for folder in _PARCELS:
-        _copy_parcels(copier, folder)
+    for folder in _OWN_FILES:
+        failures += _copy_own_files(copier, folder)
     if campaign and workflow and not description.is_described(target):
         description.describe(target, campaign, workflow.spec)
     if workflow and any(name.format == "1" for pair in pairs for name in pair.history(pair.source).records):
@@ -100,11 +100,11 @@ def copy_campaign(
     spared = [pair.task for pair in todo if pair.task in done and _only_drops(pair)]
     todo = [pair for pair in todo if not (pair.task in done and _only_drops(pair))]
     results = source.map(lambda pair: _result(source, pair), todo)
-    markers = [pair.history().path(name) for pair in todo for name in pair.new_markers]
-    target.map(lambda path: copy_entry(copier, path), markers)
-    wanted = {file.path for result in results if result for file in result.files}
+    wanted = {file.path for result in results if isinstance(result, Original) for file in result.files}
+    aliases.refuse_same_folders(source, target, set(map(posixpath.dirname, wanted)) - folders)
+    _copy_markers(copier, todo)
     work = list(zip(todo, results, strict=True))
-    problems = tracked(target, lambda each: copy_task(copier, *each, wanted), work, progress)
+    problems = tracked(target, lambda each: _copy_until_settled(copier, *each, wanted), work, progress)
     for pair, some in zip(todo, problems, strict=True):
         failures += [CopyFailure(task=pair.task, **problem._asdict()) for problem in some]
     _start_recall(source, [one.url for one in failures if one.kind == "tape"])
@@ -123,10 +123,10 @@ def copy_campaign(
 
 def copy_ground(source: Store, workflow: Workflow, storage: str) -> list[CopyFailure]:
     """Only the seeds and the inputs, so that a run on `storage` makes the same results anew."""
-    return _copy_ground(_carrier(source, storage, ""), set(input_sources(workflow)))
+    return _copy_ground(_copier(source, storage, ""), set(input_sources(workflow)))
 
 
-def _carrier(source: Store, storage: str, manifest: str) -> FileCopier:
+def _copier(source: Store, storage: str, manifest: str) -> FileCopier:
     source = source.waiting(_PATIENCE)
     target = replace(source, root=storage, manifest=manifest)
     if target.url(names.ROOT) == source.url(names.ROOT):
@@ -136,14 +136,40 @@ def _carrier(source: Store, storage: str, manifest: str) -> FileCopier:
     return FileCopier(source, target)
 
 
-def _is_alias(source: Store, target: Store) -> bool:
-    """A link or another protocol may lead to the same folder, which would pass for a perfect copy."""
-    probe = f"{names.ROOT}/_probe-{target.clock.token()}"
-    write_entry(target, probe, b"\n")
-    try:
-        return source.stat(probe) is not None
-    finally:
-        transfer.discard(target, probe)
+def _output_folders(workflow: Workflow) -> set[str]:
+    return {
+        posixpath.dirname(path)
+        for series in workflow.series
+        for output in series.outputs
+        for path in workflow.render(series, output.to)
+    }
+
+
+def _copy_markers(copier: FileCopier, pairs: Sequence[Pair]) -> None:
+    markers = [pair.history().path(name) for pair in pairs for name in pair.new_markers]
+    copier.target.map(lambda path: copy_marker(copier, path), markers)
+
+
+def _copy_until_settled(
+    copier: FileCopier, pair: Pair, result: Original | Problem | None, wanted: Container[str]
+) -> list[Problem]:
+    """Jobs may drop, rename or replace files meanwhile. Damage counts only if it shows twice, unchanged."""
+    problems, looked_again = copy_task(copier, pair, result, wanted), False
+    while any(problem.kind in DAMAGE for problem in problems):
+        now = Pair(pair.task, _entries_of(copier.source, pair.task), _entries_of(copier.target, pair.task))
+        if looked_again and now.source == pair.source:
+            break
+        pair, looked_again = now, True
+        _copy_markers(copier, [pair])
+        problems = copy_task(copier, pair, _result(copier.source, pair), wanted)
+    return problems
+
+
+def _entries_of(store: Store, task: str) -> dict[str, int]:
+    folder, leaf = names.locate(task)
+    return {
+        name: size for name, size in list_starting(store, folder, f"{leaf}~").items() if name.count("~") > 1
+    }
 
 
 def _entries(store: Store) -> dict[str, dict[str, int]]:
@@ -167,7 +193,7 @@ def _only_drops(pair: Pair) -> bool:
     return not pair.new_records and all(name.split("~")[2] == DROPPED for name in pair.new_markers)
 
 
-def _result(source: Store, pair: Pair) -> Original | None:
+def _result(source: Store, pair: Pair) -> Original | Problem | None:
     """Without what was dropped on either side."""
     removals = pair.history(pair.target, pair.source).removals
     return result_of(source, pair.history(pair.source)._replace(removals=removals))
@@ -222,14 +248,22 @@ def _copy_input(copier: FileCopier, path: str, size: int) -> Problem | None:
     return None
 
 
-def _copy_parcels(copier: FileCopier, folder: str) -> None:
-    """The descriptions go last, after the files that they name."""
-    there = {one.path for one in checksummed.listed(copier.target, folder) if one.is_whole(copier.target)}
-    for stored_file in sorted(
-        checksummed.listed(copier.source, folder), key=lambda one: one.label[0].isdigit()
-    ):
-        if stored_file.path not in there and stored_file.is_whole(copier.source):
-            copier.put(stored_file.path, stored_file.path, stored_file.content)
+def _copy_own_files(copier: FileCopier, folder: str) -> list[CopyFailure]:
+    """Software and descriptions. The descriptions go last, after the files that they name.
+
+    One that is shorter than its name says is what a dead upload left, and no loss.
+    """
+    source, target = copier.source, copier.target
+    there = {one.path: one.label for one in checksummed.listed(target, folder) if one.is_whole(target)}
+    labels, damaged = set(there.values()), {}
+    for one in sorted(checksummed.listed(source, folder), key=lambda one: one.label[0].isdigit()):
+        if one.path not in there and one.stored_size == one.content.size:
+            try:
+                copier.put(one.path, one.path, one.content)
+                labels.add(one.label)
+            except StorageError as error:
+                damaged[one.label] = copier.problem(error, one.path)
+    return [CopyFailure(task="", **damaged[label]._asdict()) for label in damaged if label not in labels]
 
 
 def _start_recall(store: Store, addresses: Sequence[str]) -> None:

@@ -7,15 +7,20 @@ import zlib
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
+from srmflow.manifest import names
 from srmflow.manifest.done import Expectation, Problem, location, verdict_of
 from srmflow.manifest.history import BY_AUDIT, TAKEN, History, history_of, is_among, mark, read_record
 from srmflow.manifest.names import IN_PLACE, RecordName
 from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
+from srmflow.results.copy.aliases import may_be_linked
 from srmflow.results.copy.file_copier import FileCopier
 from srmflow.storage import transfer
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
+
+DAMAGE = ("lost", "checksum", "bad-record")
+"""The kinds of problem that the source itself has."""
 
 
 class Pair(NamedTuple):
@@ -59,11 +64,21 @@ class Original(NamedTuple):
     files: Sequence[File]
 
 
-def result_of(store: Store, history: History) -> Original | None:
-    """`history` is one that `store` has all the records of."""
+def result_of(store: Store, history: History) -> Original | Problem | None:
+    """None for a task with no result, and a `Problem` if its record cannot be read.
+
+    `history` is one that `store` has all the records of.
+    """
     name = history.unrivalled or (verdict_of(store, history, Expectation()).name if history.live else None)
-    record = _read(store, history, name) if name else None
-    return Original(name, history.kept(name, record)) if name and record else None
+    if name and (record := _read(store, history, name)):
+        return Original(name, history.kept(name, record))
+    if bad := name or next(iter(history.unretired), None):
+        return _bad_record(store.url(history.path(bad)))
+    return None
+
+
+def _bad_record(url: str) -> Problem:
+    return Problem("bad-record", url, "the record is absent, torn or changed")
 
 
 def _read(store: Store, history: History, name: RecordName) -> Record | None:
@@ -76,14 +91,19 @@ def _read(store: Store, history: History, name: RecordName) -> Record | None:
 
 
 def copy_task(
-    copier: FileCopier, pair: Pair, result: Original | None, wanted: Container[str]
+    copier: FileCopier, pair: Pair, result: Original | Problem | None, wanted: Container[str]
 ) -> list[Problem]:
     """`wanted` has the paths of all results that are being copied.
 
     A file that the source has lost is lost to the copy too, so that what was made from it can still be had.
-    One that cannot be read just now holds its task back.
+    One that cannot be read just now holds its task back, and so does a record.
     """
+    if isinstance(result, Problem):
+        return [result]
     target, history = copier.target, pair.history(pair.source)
+    records = _read_new_records(copier.source, pair, result)
+    if isinstance(records, Problem):
+        return [records]
     uploads, problems = _upload(copier, pair, result) if result else ({}, [])
     if any(problem.kind in ("tape", "denied") for problem in problems):
         return problems
@@ -91,24 +111,28 @@ def copy_task(
     rivalled = len(history.unretired) > 1
     if result and copier.renames and pair.new_records:
         old = [file.path for file in _recorded(target, pair) if file.path not in wanted]
-        try:
-            for path in dict.fromkeys([*old, *(file.path for file in uploads)]):
-                copier.clear(path)
-        except StorageError as error:
-            if error.fault not in (Fault.PERMISSION, Fault.UNSUPPORTED):
-                raise
-            copier.renames = False
+        _set_aside(copier, [*old, *(file.path for file in uploads)])
     if rivalled:
-        _write_records(copier, pair, result)
+        _write_records(target, records)
     for file, upload in uploads.items():
         if result and upload and not copier.try_rename(upload, file.path):
             return copy_task(copier, pair, result, wanted)
     if not rivalled:
-        _write_records(copier, pair, result)
+        _write_records(target, records)
     if not problems:
         for name in pair.condemnations:
             target.remove(history.path(name))
     return problems
+
+
+def _set_aside(copier: FileCopier, paths: Sequence[str]) -> None:
+    try:
+        for path in dict.fromkeys(paths):
+            copier.clear(path)
+    except StorageError as error:
+        if error.fault not in (Fault.PERMISSION, Fault.UNSUPPORTED):
+            raise
+        copier.renames = False
 
 
 def _upload(copier: FileCopier, pair: Pair, result: Original) -> tuple[dict[File, str], list[Problem]]:
@@ -124,7 +148,8 @@ def _upload(copier: FileCopier, pair: Pair, result: Original) -> tuple[dict[File
         content = Content(file.size, file.adler32)
         there = location(target, file, in_place=stayed or not copier.renames)
         # An older result may have the same Adler-32.
-        if older.get(there, set()) <= {file.crc32} and copier.holds(there, content):
+        is_there = older.get(there, set()) <= {file.crc32} and copier.holds(there, content)
+        if is_there and not (pair.new_records and copier.renames and may_be_linked(source, target, there)):
             continue
         origin = location(source, file, in_place=in_place or not source.stat(file.path))
         uploads[file] = ""
@@ -154,19 +179,37 @@ def _recorded(target: Store, pair: Pair) -> list[File]:
     ]
 
 
-def _write_records(copier: FileCopier, pair: Pair, result: Original | None) -> None:
-    """The result goes first: until it has all the rivals that it counts, it is judged by checksums."""
-    history = pair.history(pair.source)
+def _read_new_records(source: Store, pair: Pair, result: Original | None) -> dict[str, bytes] | Problem:
+    """By path. The result comes first: until it has all the rivals that it counts, checksums judge it."""
+    history, records = pair.history(pair.source), {}
     for name in sorted(pair.new_records, key=lambda name: not result or name != result.name):
+        path = history.path(name)
         if name.token in history.oversized:  # torn, and never read
             if str(name) not in pair.target:
-                write_entry(copier.target, history.path(name), b"")
+                records[path] = b""
+        elif (data := source.read(path)) is None or (
+            result and name == result.name and names.digest(data.decode(errors="replace")) != name.token
+        ):
+            return _bad_record(source.url(path))
         else:
-            copy_entry(copier, history.path(name))
+            records[path] = data
+    return records
+
+
+def _write_records(target: Store, records: Mapping[str, bytes]) -> None:
+    for path, data in records.items():
+        write_entry(target, path, data)
+
+
+def copy_marker(copier: FileCopier, path: str) -> None:
+    """Its name alone counts, so it is copied even if its reason cannot be read."""
+    write_entry(copier.target, path, copier.source.read(path) or b"")
 
 
 def copy_entry(copier: FileCopier, path: str) -> None:
-    write_entry(copier.target, path, copier.source.read(path) or b"")
+    if (data := copier.source.read(path)) is None:
+        raise StorageError(Fault.TRANSIENT, "read", copier.source.url(path), "it is listed, and not found")
+    write_entry(copier.target, path, data)
 
 
 def write_entry(store: Store, path: str, data: bytes) -> None:

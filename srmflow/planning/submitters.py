@@ -1,0 +1,42 @@
+"""Notes on the storage that say from where a campaign is run, so that any address leads to its jobs."""
+
+import json
+import socket
+from contextlib import suppress
+from typing import NamedTuple
+
+from srmflow.campaign.model import Campaign
+from srmflow.manifest import names
+from srmflow.storage.store import Store
+
+FOLDER = f"{names.ROOT}/_submitters"
+
+
+class Submitter(NamedTuple):
+    host: str
+    state_dir: str
+    name: str
+    storage: str
+    """As the campaign file spells it, which is how the scheduler knows its jobs."""
+
+    @classmethod
+    def here(cls, campaign: Campaign) -> "Submitter":
+        spec = campaign.spec
+        return cls(socket.gethostname(), str(campaign.state_dir.absolute()), spec.name, spec.storage)
+
+
+def note_submitter(store: Store, campaign: Campaign) -> None:
+    text = json.dumps(Submitter.here(campaign)._asdict())
+    head, there = f"{names.digest(text)}~", store.sizes(FOLDER)
+    if not any(name.startswith(head) and size == len(text) for name, size in there.items()):
+        store.write(lambda: f"{FOLDER}/{head}{store.clock.token()}", text.encode())
+
+
+def submitters(store: Store) -> set[Submitter]:
+    """A torn note is passed over: its writer started no job before it had written a whole one."""
+    found = set()
+    for data in store.map(lambda name: store.read(f"{FOLDER}/{name}"), store.sizes(FOLDER)):
+        with suppress(ValueError, TypeError, KeyError):
+            fields = json.loads(data or b"")
+            found.add(Submitter(*(str(fields[key]) for key in Submitter._fields)))
+    return found
