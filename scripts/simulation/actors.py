@@ -47,7 +47,8 @@ def worker(world: World, code: str | None = None) -> None:
 
     def execute(command: Command) -> Ending:
         oracle.require(not written, 4, "an attempt ran its payload twice")
-        oracle.computes(since, expect)
+        if not world.scheduler.current.has_lost_storage:
+            oracle.computes(since, expect)
         for name, (_, data) in files.items():
             written.append(folder / name)
             written[-1].write_bytes(data)
@@ -60,7 +61,8 @@ def worker(world: World, code: str | None = None) -> None:
             attempt.carry_out(StagedTask(Command((), folder), outputs, expect, code=code or "old"))
     except StorageError as error:
         early = not written and world.scheduler.current.faults
-        oracle.require(early or world.case.site == "crowded", 4, f"an attempt gave up: {error.message}")
+        hopeless = world.case.site == "crowded" or world.scheduler.current.has_lost_storage
+        oracle.require(early or hopeless, 4, f"an attempt gave up: {error.message}")
     else:
         oracle.claims_done(since)
         world.succeeded = True

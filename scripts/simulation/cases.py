@@ -68,6 +68,7 @@ _CHAINS = {
 
 def _small_cases() -> dict[str, Small]:
     turns = frozenset({Question.PAUSE_BEFORE_CHANGE, Question.KILL})
+    bad_listings = frozenset({Question.LISTING, Question.CUT, Question.VANISH})
     found = {}
     for site in ("replaces", "refuses", "no rename"):
         for start in ("empty", "old files", "redone"):
@@ -75,6 +76,8 @@ def _small_cases() -> dict[str, Small]:
         found[f"pair/{site}"] = Small(Case(("worker", "worker"), site), 2, turns)
         for role in ("plan", "redo", "repair", "clean"):
             found[f"{role}/{site}"] = Small(Case(("worker", role), site), 1, turns | {Question.PAUSE})
+        for start in ("done", "done again"):
+            found[f"listings/{site}/{start}"] = Small(Case(("plan",), site, start), 2, bad_listings)
     for name, chain in _CHAINS.items():
         found[name] = Small(chain, 1, turns | {Question.PAUSE})
     return {name.replace(" ", "-"): small for name, small in found.items()}

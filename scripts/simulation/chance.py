@@ -18,6 +18,12 @@ class Question(IntEnum):
     FAULT = auto()
     REFUSAL = auto()
     """The only fault of a plain question."""
+    LISTING = auto()
+    """Is a listing of the manifest empty or cut?"""
+    VANISH = auto()
+    """Does the process lose the whole storage?"""
+    CUT = auto()
+    """Where is it cut?"""
 
 
 class Chance(Protocol):
@@ -55,6 +61,14 @@ class Sampled:
             Question.FAULT: source.choice((0.0, 0.0, 0.1, 0.3)),
             Question.REFUSAL: source.choice((0.0, 0.0, 0.0, 0.03)),
         }
+        # A source of their own, so that a seed without these faults keeps its schedule whatever their odds.
+        self._absences = random.Random(source.getstate()[1][1])
+        self._odds |= {
+            Question.LISTING: self._absences.choice((0.0, 0.0, 0.05, 0.4)),
+            Question.VANISH: 0.05 if self._absences.random() < 0.05 else 0.0,
+            Question.CUT: 0.7,
+        }
 
     def deviation(self, question: Question, ways: int) -> int:
-        return self._source.randint(1, ways) if self._source.random() < self._odds[question] else 0
+        source = self._absences if question >= Question.LISTING else self._source
+        return source.randint(1, ways) if source.random() < self._odds[question] else 0

@@ -39,6 +39,8 @@ class Disk:
             if path.startswith(prefix) and path not in self.hidden:
                 name, below, _ = path[len(prefix) :].partition("/")
                 sizes[name] = FOLDER if below else len(data)
+        if not sizes:
+            raise StorageError(Fault.ABSENT, "list", url)
         return Listing(list(sizes), list(sizes.values()), [0] * len(sizes))
 
 

@@ -6,9 +6,10 @@ from typing import Any
 from unittest import mock
 
 from srmflow.manifest import clearing, names
+from srmflow.manifest.done import judge
 from srmflow.manifest.history import mark_dropped
 from srmflow.storage.store import Store
-from srmflow.tasks import dropping
+from srmflow.tasks import dropping, surveying
 from srmflow.tasks.dropping import readers
 
 
@@ -23,6 +24,8 @@ _WITHOUT = {
     "count": (names, "count", lambda records: names.ALONE),
     "marker-first": (dropping, "mark_dropped", _delete_and_then_mark),
     "second-reader": (dropping, "readers", lambda *arguments: readers(*arguments)[:1]),
+    "second-look": (surveying, "judge_surely", judge),
+    "ledger-check": (Store, "_refuse_if_gone", lambda store: None),
 }
 PARTS = tuple(_WITHOUT)
 

@@ -23,6 +23,9 @@ class Process:
     wake: float = 0.0
     killed: bool = False
     faults: int = 0
+    bad_listings: int = 0
+    has_lost_storage: bool = False
+    """As when a disk is no longer mounted: all that it asks for is absent, from now on."""
     created: set[str] = field(default_factory=set)
     listed: dict[str, Sequence[str]] = field(default_factory=dict)
     """What its last listing of each folder showed."""

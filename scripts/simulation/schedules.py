@@ -97,7 +97,8 @@ def _check_the_end(world: World) -> None:
     """Workers that all live to the end leave the task done. Whatever else they leave, one more mends."""
     oracle = world.oracle
     if not oracle.is_done():
-        upset = world.scheduler.kills or "redo" in world.case.cast or "late effect" in world.site.faults
+        undoing = {"late effect", "storage gone"}.intersection(world.site.faults)
+        upset = world.scheduler.kills or "redo" in world.case.cast or undoing
         oracle.require(upset or not world.succeeded, 4, "the workers succeeded, and the task is not done")
         world.play_alone(ROLES, "worker")
         oracle.require(oracle.is_done(), 4, "a healthy worker left the task unfinished")

@@ -12,11 +12,13 @@ from simulation.scheduler import Process, Scheduler
 from srmflow.manifest import names
 from srmflow.storage.backend import Entry, Listing
 from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.store import LEDGER
 
 T = TypeVar("T")
 
 TASK = "events/0"
 MANIFEST = url_of(names.ROOT)
+_LEDGER = url_of(LEDGER)
 _TASK_FOLDER = url_of(names.locate(TASK)[0])
 _CAP = 1000
 _CROWD = [f"other{number}" for number in range(_CAP - 2)]
@@ -25,6 +27,10 @@ LAG = 2.9
 OUTAGE = 900.0
 MAX_FAULTS = 4
 """For one process. The product gives up on a file that comes out corrupt five times in a row."""
+MAX_BAD_LISTINGS = 2
+"""For one process. The product believes a listing that is cut in the same way three times in a row."""
+_LISTING_FAULTS = ("empty listing", "listing's start", "listing's end")
+_SURVEYORS = ("plan", "repair", "clean")
 _CHANGE_FAULTS = ("refused", "lost reply", "late effect", "late visibility")
 _WRITE_FAULTS = (
     "refused",
@@ -66,6 +72,7 @@ class Site:
         self._watcher = watcher
         self._unfinished: set[str] = set()
         self.outage_ends = 0.0
+        self.has_neighbour = False
         self.faults: list[str] = []
         self.log: Callable[[str], None] | None = None
 
@@ -87,16 +94,47 @@ class Site:
         """Any listing ends at the cap. One of outputs may also lack any half of its entries."""
         short = () if url.startswith(MANIFEST) else ("first half", "second half")
         fault = self._begin("list", url, ("refused", *short), changes=False)
-        listing = self._disk.listdir(url)
-        if self._habits.crowded and url == _TASK_FOLDER:
+        if url == _LEDGER:
+            return Listing(["0"], [1], [0])
+        is_crowded = self._habits.crowded and url == _TASK_FOLDER
+        try:
+            listing = self._disk.listdir(url)
+        except StorageError:
+            if not is_crowded:
+                raise
+            listing = Listing([], [], [])
+        if is_crowded:
             zeros = [0] * len(_CROWD)
             listing = Listing([*_CROWD, *listing.names], [*zeros, *listing.sizes], [*zeros, *listing.mtimes])
+        if url.startswith(MANIFEST):
+            listing = self._spoil(url, listing)
         self._scheduler.current.listed[url] = listing.names
         if not fault and len(listing.names) <= _CAP:
             return listing
         half = len(listing.names) // 2
         part = {"first half": slice(half), "second half": slice(half, None)}.get(fault, slice(_CAP))
         return Listing(listing.names[part], listing.sizes[part], listing.mtimes[part])
+
+    def _spoil(self, url: str, listing: Listing) -> Listing:
+        """A listing of the manifest may come back empty, and one that a command asks for also cut."""
+        process, chance = self._scheduler.current, self._scheduler.chance
+        faults = _LISTING_FAULTS if process.role in _SURVEYORS else _LISTING_FAULTS[:1]
+        if process.bad_listings >= MAX_BAD_LISTINGS:
+            return listing
+        if not (way := chance.deviation(Question.LISTING, len(faults))):
+            return listing
+        process.bad_listings += 1
+        process.faults += 1
+        self.faults.append(fault := faults[way - 1])
+        rows = list(zip(*listing, strict=True))
+        length = chance.deviation(Question.CUT, len(rows) - 1) if rows[1:] and way > 1 else 0
+        rows = rows[len(rows) - length :] if fault == "listing's end" else rows[:length]
+        # Another task's entry, which leaves the outputs as the only sign of this one.
+        if way > 1 and self.has_neighbour and url == _TASK_FOLDER:
+            rows.append(("other", 0, 0))
+        if self.log:
+            self.log(f"  [{fault}: {len(rows)} entries]")
+        return Listing(*map(list, zip(*rows, strict=True))) if rows else Listing([], [], [])
 
     def upload(self, local: Path, url: str) -> None:
         self.write(url, local.read_bytes())
@@ -154,6 +192,7 @@ class Site:
 
     def makedirs(self, url: str) -> None:
         """Folders need no making here."""
+        assert not self._scheduler.current.has_lost_storage, f"{url} is made anew on a storage that has gone"
 
     def _ask(self, operation: str, url: str, answer: Callable[[str], T]) -> T:
         self._begin(operation, url, ("refused",), changes=False)
@@ -171,8 +210,16 @@ class Site:
             fault = faults[way - 1]
             process.faults += 1
             self.faults.append(fault)
+        if not process.has_lost_storage and scheduler.chance.deviation(Question.VANISH, 1):
+            process.has_lost_storage = True
+            self.faults.append("storage gone")
+        if process.has_lost_storage:
+            process.faults += 1
+            fault = "storage gone"
         if self.log:
-            self.log(f"{operation} {url}{f'  [{fault}]' * bool(fault)}")
+            self.log(f"{operation} {url}  [{fault}]" if fault else f"{operation} {url}")
+        if fault == "storage gone":
+            raise StorageError(Fault.ABSENT, operation, url)
         if fault == "refused":
             raise StorageError(Fault.TRANSIENT, operation, url)
         return fault

@@ -10,6 +10,7 @@ from simulation.disk import ROOT, Disk
 from simulation.scheduler import Process, Scheduler
 from simulation.site import SITES, Site
 from simulation.stores import InstantStore, SimulatedClock, store_on
+from srmflow.storage.store import Store
 
 EPOCH = 1_700_000_000.0
 Role = Callable[[Any], None]
@@ -23,9 +24,18 @@ class Stage:
         self.disk = Disk(files)
         clock = SimulatedClock(self.scheduler)
         self.site = Site(self.disk, SITES[site], self.scheduler, self.changed)
-        self.store = store_on(self.site, clock)
+        self._clock = clock
+        self._stores: dict[Process, Store] = {}
         self.reader = store_on(self.disk, clock, InstantStore)
         """Takes no time, and meets no fault."""
+
+    @property
+    def store(self) -> Store:
+        """The current process's own. It knows that there is a ledger, and remembers no earlier listing."""
+        if (process := self.scheduler.current) not in self._stores:
+            self._stores[process] = store_on(self.site, self._clock)
+            self._stores[process].expect_ledger()
+        return self._stores[process]
 
     def changed(self, operation: str, url: str, destroyed: bytes | None) -> None:
         raise NotImplementedError

@@ -39,6 +39,7 @@ class World(Stage):
         self.workflow = _workflow(case.shape, case.listed)
         self.targets = self.workflow.targets(self.workflow.task(TASK))
         in_place = SITES[case.site].rename == "none"
+        self.site.has_neighbour = not in_place
         self.oracle = Oracle(self.disk, self.reader, self.scheduler, self.targets, in_place)
         self.oracle.executions.update(start.executions)
         self.oracle.observe()

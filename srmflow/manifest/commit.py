@@ -14,7 +14,15 @@ from typing import NamedTuple
 
 from srmflow.manifest import clearing, names
 from srmflow.manifest.done import Expectation, State, Verdict, verdict_of
-from srmflow.manifest.history import RETIRED, History, list_history, list_neighbours, mark, read_record
+from srmflow.manifest.history import (
+    RETIRED,
+    History,
+    list_history,
+    list_history_again,
+    list_neighbours,
+    mark,
+    read_record,
+)
 from srmflow.manifest.names import IN_PLACE, RecordName
 from srmflow.manifest.record import File, NewerFormat, Record
 from srmflow.storage import transfer, urls
@@ -98,6 +106,8 @@ def _round(store: Store, record: Record, expect: Expectation, ours: list[RecordN
     # Looked at before the listing: what appears later is a rival's, and may be a finished result.
     standing = clearing.in_the_way(store, expect.targets, record.files)
     history = list_history(store, record.task)
+    if standing and not history.records:  # old files, or a result whose record the listing left out
+        history = list_history_again(store, record.task)
     if (verdict := settle(store, history, expect)).state is State.DONE:
         return verdict
     listed = names.count(history.records)

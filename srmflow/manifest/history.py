@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from srmflow.manifest import names
 from srmflow.manifest.layout import Target, layout
-from srmflow.manifest.listing import list_folder, list_starting, list_task_folders
+from srmflow.manifest.listing import list_again, list_folder, list_starting, list_task_folders, remember
 from srmflow.manifest.names import ALONE, IN_PLACE, KEY_LENGTH, NONE, RecordName
 from srmflow.manifest.record import BadRecord, File, NewerFormat, Record, decode, parse_json
 from srmflow.storage.store import Store
@@ -175,6 +175,12 @@ def list_history(store: Store, task: str) -> History:
     return history_of(task, by_leaf(list_starting(store, folder, f"{leaf}~")).get(leaf, []))
 
 
+def list_history_again(store: Store, task: str) -> History:
+    """For a caller who doubts what `list_history` said."""
+    folder, leaf = names.locate(task)
+    return history_of(task, by_leaf(list_again(store, folder)).get(leaf, []))
+
+
 def list_neighbours(store: Store, tasks: Sequence[str]) -> list[History]:
     """For tasks of one folder of the manifest."""
     leaves = by_leaf(list_folder(store, names.locate(tasks[0])[0])) if tasks else {}
@@ -194,7 +200,9 @@ def read_record(store: Store, history: History, name: RecordName) -> Record:
     path = history.path(name)
     if name.token in history.oversized:
         raise BadRecord(f"{store.url(path)} is torn: it is longer than its name says")
-    return decode(name, store.read(path) or b"", store.url(path))
+    if (data := store.read(path)) is None:
+        store.require_present()
+    return decode(name, data or b"", store.url(path))
 
 
 def refuse_newer(store: Store, history: History) -> None:
@@ -207,7 +215,7 @@ def mark(store: Store, task: str, kind: str, token: str, reason: str, ending: st
     folder, leaf = names.locate(task)
     head = f"{folder}/{leaf}~{_FORMAT_OF[kind]}~{kind}~{token}"
     data = json.dumps({"format": _FORMAT_OF[kind], "reason": reason, "time": int(store.clock.now())})
-    store.write(lambda: f"{head}~{store.clock.token()}{ending}", data.encode())
+    remember(store, store.write(lambda: f"{head}~{store.clock.token()}{ending}", data.encode()))
 
 
 def mark_taken(store: Store, task: str, token: str, paths: Sequence[str], by: str) -> None:

@@ -96,7 +96,6 @@ def old_work(plan: planning.Plan) -> Iterator[str]:
     """Warnings of what earlier runs, or other campaigns, have left on the storage."""
     if (state := plan.survey) is None:
         return
-    ledger = state.workflow.ledger
     if state.stale:
         yield (
             f"stale, as the code or inputs have changed since: {some(state.stale, 3)}. "
@@ -107,13 +106,6 @@ def old_work(plan: planning.Plan) -> Iterator[str]:
     for sample in state.workflow.spec.samples:
         if sample.upstream and not sample.members:
             yield f"{sample.table}.files: that campaign has no finished outputs yet."
-    if ledger.owner != plan.campaign.spec.name:
-        yield (
-            f"the campaign {ledger.owner!r} uses this storage too, and its results count as this one's. "
-            f'If it is the same campaign, write renamed_from = "{ledger.owner}" below `name`.'
-        )
-    elif state.stale and ledger.predates_owners and ledger.foreseen:
-        yield "the storage does not say whose results these are: they may be another campaign's."
     if tasks := list(state.in_the_way.unrecorded):
         yield (
             f"files without a record stand at the paths of {count(len(tasks), 'task')}: "

@@ -1,23 +1,28 @@
 """Opens a campaign's storage, and lays out its tasks with the seeds that they have there."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from srmflow.campaign.description import described_campaign
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.load import check_tasks, load_campaign
 from srmflow.campaign.model import Campaign
+from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.manifest.names import ROOT
 from srmflow.planning.upstream import follow
 from srmflow.storage.store import Store
 from srmflow.tasks import ledger
+from srmflow.tasks.ownership import refuse_unclaimed
 from srmflow.tasks.samples import Upstream
 from srmflow.tasks.spec import Spec
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
+
+SEEN = "seen"
+"""In the state folder: what the storage's manifest has shown so far."""
 
 Progress = Callable[[int, int], None]
 """Told how much of a long operation is done, and how much there is. Any thread may call it."""
@@ -31,7 +36,15 @@ def silent(done: int, total: int) -> None:
 def opened(campaign: Campaign) -> Iterator[tuple[Store, Workflow]]:
     """Binds no seed. Call `bind_seeds` before recording a result."""
     with campaign.spec.connect() as store:
-        yield store, _lay_out(store, campaign.spec, ())
+        if not campaign.spec.described:
+            store.seen.kept_in = campaign.state_dir / campaign.spec.name / SEEN
+        try:
+            yield store, _lay_out(store, campaign.spec, ())
+        finally:
+            if store.seen.is_unsaved:
+                with suppress(OSError):  # a folder that cannot be written costs only this check
+                    make_state_folder(campaign)
+                    store.seen.save()
 
 
 def bind_seeds(store: Store, workflow: Workflow) -> Workflow:
@@ -48,7 +61,9 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str]) -> Workflow:
     stored = ledger.load(store)
     if not spec.described and any(sample.upstream for sample in spec.samples):
         spec = _with_upstreams(spec, stored, [*readers, spec.storage])
-    return Workflow(spec, ledger.projected(stored, spec))
+    workflow = Workflow(spec, ledger.projected(stored, spec))
+    refuse_unclaimed(store, workflow)
+    return workflow
 
 
 def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -> Spec:

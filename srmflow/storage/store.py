@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Callable, TypeVar
@@ -17,6 +18,7 @@ from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.parallel import in_background, parallel_map
 from srmflow.storage.registry import Backends, backends_for
 from srmflow.storage.retry import Patience, persist
+from srmflow.storage.seen import SeenEntries
 from srmflow.storage.settings import Transfer
 
 T = TypeVar("T")
@@ -27,7 +29,10 @@ SECOND_LOOKS = (0.2, 0.8, 2.0)
 INTERACTIVE = Patience(seconds=4.0)
 MANIFEST = "_srmflow"
 """The folder of the records."""
-_EMPTY = Listing((), (), ())
+LEDGER = f"{MANIFEST}/_ledger"
+"""The folder that is written first and removed last, so that it shows whether the storage is there."""
+NO_FOLDER = Listing((), (), ())
+"""The listing of a folder that is absent. Only `is` tells it from that of an empty one."""
 _NO_LISTING = (Fault.PARTIAL, Fault.PERMISSION, Fault.UNSUPPORTED)
 RECORDS_ON_TAPE = "Commands wait while records are recalled. Move `_srmflow/` to disk, and set `manifest`."
 _LISTING_NEEDED = (
@@ -48,6 +53,7 @@ class Store:
     patience: Patience = INTERACTIVE
     manifest: str = ""
     """Stands in for `root` in the paths of `MANIFEST`."""
+    seen: SeenEntries = field(default_factory=SeenEntries)
 
     def waiting(self, patience: Patience) -> Store:
         return replace(self, patience=patience)
@@ -90,14 +96,40 @@ class Store:
         entry = self.stat(path, expected=expected)
         return None if entry is None else entry.size
 
-    def listing(self, folder: str) -> Listing:
-        """A folder that is absent is empty."""
+    def listing(self, folder: str, at_least: Set[str] = frozenset()) -> Listing:
+        """A folder that is absent is empty. A listing that lacks one of `at_least` has failed."""
+
+        def attempt() -> Listing:
+            listing = _unless_absent(self.backend(folder).listdir, self.url(folder)) or NO_FOLDER
+            if at_least and (lacking := len(at_least - set(listing.names))):
+                detail = f"it shows {lacking:,} fewer of the entries that it has shown before"
+                raise StorageError(Fault.TRANSIENT, "list", self.url(folder), detail, self.seen.remedy)
+            return listing
+
         try:
-            return self._ask(self.backend(folder).listdir, folder) or _EMPTY
+            return self.retrying(attempt)
         except StorageError as error:
             if error.fault in (Fault.PERMISSION, Fault.UNSUPPORTED) and in_manifest(folder):
                 error.remedy = _LISTING_NEEDED
             raise
+
+    def expect_ledger(self) -> None:
+        """From now on, a storage without its ledger has gone."""
+        self.seen.ledgers.add(self.url(LEDGER))
+
+    def require_present(self) -> None:
+        """Raise if the storage has lost its ledger. Then what it does not show is unknown, not absent."""
+        self.retrying(self._refuse_if_gone)
+
+    def _refuse_if_gone(self) -> None:
+        if self.url(LEDGER) not in self.seen.ledgers:
+            return
+        listing = _unless_absent(self.backend(LEDGER).listdir, self.url(LEDGER))
+        if not (listing and listing.names):
+            raise StorageError(Fault.TRANSIENT, "find", self.url(LEDGER), "it has gone", self.seen.remedy)
+        if self.manifest and urls.is_local(self.root) and not os.path.isdir(self.root):
+            remedy = "Check that its disk is mounted. If it was removed on purpose, make the folder again."
+            raise StorageError(Fault.TRANSIENT, "find", self.root, "it has gone", remedy)
 
     def listing_if_any(self, folder: str, expected: Sequence[str] = ()) -> Listing | None:
         """For outputs. None says that they cannot be listed here, and must be asked for by name.
@@ -112,7 +144,7 @@ class Store:
             raise
         if listing is None and self.manifest and any(self.map(self.stat, {*expected[:2], *expected[-1:]})):
             return None
-        return listing or _EMPTY
+        return listing or NO_FOLDER
 
     def sizes_in(self, folder: str, paths: Sequence[str]) -> dict[str, int]:
         """By path: those of `paths` that stand in `folder`, and whatever else a listing shows there."""
@@ -130,7 +162,7 @@ class Store:
 
         def list_below(prefix: str) -> Listing:
             below = self.below(folder, prefix.rstrip("/"))
-            return (self.listing_if_any if if_any else self.listing)(below) or _EMPTY
+            return (self.listing_if_any if if_any else self.listing)(below) or NO_FOLDER
 
         files, prefixes = {}, [""]
         while prefixes:
@@ -183,16 +215,21 @@ class Store:
             raise StorageError(Fault.OFFLINE, "read", url, detail, RECORDS_ON_TAPE)
 
     def create(self, path: str, put: Callable[[str], None]) -> None:
-        """One try at `put(url)`, making the parent folder if that is what is missing."""
+        """One try at `put(url)`, making the parent folder if that is what is missing.
+
+        A storage that has gone is never made anew: that would hide the results under a mount point.
+        """
         try:
             put(self.url(path))
         except StorageError as error:
             backend, parent = self.backend(path), self.url(posixpath.dirname(path))
             if error.fault is Fault.TRANSIENT and _unless_absent(backend.stat, parent) is None:
                 # Some GridFTP clients report a missing folder so. The name may be taken all the same.
+                self._refuse_if_gone()
                 backend.makedirs(parent)
             if error.fault is not Fault.ABSENT:
                 raise
+            self._refuse_if_gone()
             backend.makedirs(parent)
             put(self.url(path))
 
@@ -229,6 +266,8 @@ class Store:
         return self.retrying(attempt)
 
     def remove(self, path: str) -> None:
+        folder, leaf = posixpath.split(path)
+        self.seen.forget(self.url(folder), leaf)
         self._ask(self.backend(path).remove, path)
 
     def _ask(self, operation: Callable[[str], T], path: str) -> T | None:

@@ -16,15 +16,17 @@ from typing import Any
 
 from srmflow.errors import UsageError
 from srmflow.manifest import names
+from srmflow.manifest.listing import list_folder
 from srmflow.manifest.record import BadRecord, NewerFormat, parse_json
+from srmflow.storage import urls
 from srmflow.storage.faults import REMEDIES, Fault
-from srmflow.storage.store import Store
+from srmflow.storage.store import LEDGER, Store
 from srmflow.tasks.members import match
 from srmflow.tasks.samples import Member, Sample, feed_key
 from srmflow.tasks.series import natural
 from srmflow.tasks.spec import Spec
 
-FOLDER = f"{names.ROOT}/_ledger"
+FOLDER = LEDGER
 MAX_SEED = 2**31 - 1
 _ROUNDS = 20
 _IDENTITY = {"source": "the source of the {}", "seed_base": "{}.seed_base"}
@@ -59,8 +61,8 @@ class Ledger:
     """Not binding yet: its last entry is not on the storage, or a rival's could still replace it."""
     owner: str = ""
     """The name of the campaign that the storage belongs to."""
-    predates_owners: bool = False
-    """It was begun in format 1, when campaigns could share a storage."""
+    unclaimed: bool = False
+    """The entries on the storage are of format 1, and name no owner."""
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Ledger:
@@ -79,7 +81,6 @@ class Ledger:
     def add(self, entry: Mapping[str, Any]) -> None:
         self.identity = self.identity or entry["identity"]
         self.owner = entry.get("owner", self.owner)
-        self.predates_owners |= not self.owner
         self.chunks += entry["chunks"]
         for name, news in entry.get("samples", {}).items():
             self.samples.setdefault(name, {"identity": news["identity"], "chunks": []})["chunks"] += news[
@@ -145,8 +146,6 @@ def _claims(ledger: Ledger, spec: Spec) -> bool:
     """Whether the storage is to become this campaign's."""
     if ledger.owner in ("", spec.name, spec.renamed_from):
         return ledger.owner != spec.name
-    if ledger.predates_owners:
-        return False
     raise IdentityError(
         f"{spec.storage} belongs to the campaign {ledger.owner!r}, and this is {spec.name!r}",
         f"Give it a `storage` folder of its own. To rename that campaign or take its results over, write "
@@ -193,7 +192,7 @@ def lacks_entry(store: Store) -> BadRecord:
 def entries(store: Store) -> dict[tuple[int, str], str]:
     """The paths of the whole ones, by number and digest. They are named `NUMBER~LENGTH~DIGEST~TOKEN`."""
     paths: dict[tuple[int, str], str] = {}
-    for name, size in store.sizes(FOLDER).items():
+    for name, size in list_folder(store, FOLDER).items():
         fields = name.split("~")
         if len(fields) == 4 and fields[0].isdecimal() and fields[1] == str(size):
             paths[int(fields[0]), fields[2]] = f"{FOLDER}/{name}"
@@ -216,7 +215,8 @@ def _follow(store: Store) -> Ledger | None:
     ledger = Ledger(last=last, foreseen=contested)
     for entry in reversed(chain):
         ledger.add(entry)
-    ledger.stored = dict(ledger.given)
+    ledger.stored, ledger.unclaimed = dict(ledger.given), not ledger.owner
+    store.expect_ledger()
     return ledger
 
 
@@ -247,6 +247,8 @@ def publish(store: Store, spec: Spec) -> Ledger:
         ledger = load(store)
         if (entry := addition(ledger, spec)) is None and not ledger.foreseen:
             return ledger
+        if not ledger.entries and store.manifest and urls.is_local(store.root):
+            store.backend("").makedirs(store.root)  # no worker will: without it, the storage counts as gone
         entry = entry or {"identity": ledger.identity, "runs": [], "chunks": []}
         oldest = 2 if "samples" in entry else 1  # jobs of an earlier release may be running
         _write(store, ledger.entries, json.dumps({"format": oldest, "after": ledger.last, **entry}))

@@ -17,6 +17,7 @@ from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.ledger import lacks_entry
 from srmflow.tasks.listings import SeriesListing, list_histories, list_series
 from srmflow.tasks.members import masked
+from srmflow.tasks.second_look import judge_surely
 from srmflow.tasks.series import Series, Task
 from srmflow.tasks.staleness import find_stale
 from srmflow.tasks.survey import Survey
@@ -55,6 +56,8 @@ def survey_part(
                 _enter(result, case, verdict, as_made)
         if series.group.is_events:
             _refuse_lost_seeds(store, result, series)
+    if result.unfinished:
+        store.require_present()
     result.has_records |= bool(result.done)
     return result
 
@@ -84,7 +87,7 @@ def _judged(
 
     Where files stay in place, a rival's result would then stand in for it.
     """
-    verdicts = judge(store, cases)
+    verdicts = judge_surely(store, cases)
     doubtful = [
         at
         for at, (verdict, (history, _, _)) in enumerate(zip(verdicts, cases))

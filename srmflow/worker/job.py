@@ -24,6 +24,7 @@ from srmflow.tasks import ledger
 from srmflow.tasks.dropping import lacking, sweep_after
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.members import masked
+from srmflow.tasks.ownership import refuse_unclaimed
 from srmflow.tasks.readiness import evidence
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Spec
@@ -77,6 +78,8 @@ class Job:
         self._installer = Installer(Path.cwd())
 
     def work(self, attempt: Attempt) -> None:
+        if self.workflow.ledger.stored:
+            attempt.store.expect_ledger()
         self._finish(attempt)
         task = self.workflow.task(attempt.result.task)
         # Also those of an attempt that was killed after its record.
@@ -94,6 +97,7 @@ class Job:
         if task.group.is_events and attempt.can_skip(state.expectation(task)._replace(whole=whole), vet):
             return
         if self.workflow.ledger.foreseen:  # the planner wrote nothing, so the seeds were not binding yet
+            self._refuse_foreign_storage(store)
             self.workflow = Workflow(self.workflow.spec, ledger.publish(store, self.workflow.spec))
             self._finish(attempt)
             return
@@ -151,7 +155,11 @@ class Job:
     def _refuse_strangers(self, store: Store, task: Task, name: RecordName) -> None:
         """A planner that did not ask the storage does not know whose it is."""
         if self.workflow.ledger.foreseen and not has_code_of(task, name):
-            ledger.projected(ledger.load(store), self.workflow.spec)
+            self._refuse_foreign_storage(store)
+
+    def _refuse_foreign_storage(self, store: Store) -> None:
+        spec = self.workflow.spec
+        refuse_unclaimed(store, Workflow(spec, ledger.projected(ledger.load(store), spec)))
 
     def _find_claims(self, store: Store, task: Task) -> list[Claim]:
         if self._claims is not None:

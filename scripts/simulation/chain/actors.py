@@ -60,7 +60,8 @@ def attempt(world: World, task: str, remake: Collection[str]) -> bool:
         made_of = names.digest(repr([read, world.case.repeats or result.attempt]))
         wrote = {target.path: f"{target.path} of {made_of}".encode() for target in graph.targets[task]}
         oracle.executions.append(Execution(task, read, wrote))
-        oracle.computes(oracle.executions[-1], remaking=task in remake)
+        if not process.has_lost_storage:
+            oracle.computes(oracle.executions[-1], remaking=task in remake)
         for target in graph.targets[task]:
             (order.folder / target.name).write_bytes(wrote[target.path])
         return Ending(0)
@@ -71,7 +72,7 @@ def attempt(world: World, task: str, remake: Collection[str]) -> bool:
     except (StorageError, Failure, BadRecord) as error:
         unlucky = isinstance(error, StorageError) and process.faults > faults
         excused = not result.payload_ran and (unlucky or not oracle.had_its_inputs(task))
-        oracle.require(excused, 4, f"{process.name} gave up on {task}: {error}")
+        oracle.require(excused or process.has_lost_storage, 4, f"{process.name} gave up on {task}: {error}")
         return False
     oracle.claims_done(task)
     return True

@@ -88,6 +88,8 @@ class Oracle(Judge):
         return self.moments[self.began.get(self._stage.scheduler.current, 0) :]
 
     def changed(self, operation: str, url: str, destroyed: bytes | None) -> None:
+        if "/_probe-" in url:
+            return
         process, task = self._stage.scheduler.current, self._graph.task_at(url)
         if operation == "write" and not url.startswith(MANIFEST):
             self.require(names.MARK in url, 3, f"{process.name} wrote to {url}")
