@@ -41,16 +41,27 @@ def left_behind(folder: str, entries: Sequence[str]) -> set[str]:
 
 
 def files_of(shipped: Mapping[str, Path]) -> Iterator[tuple[str, Path]]:
+    """Each file with its name in the job's folder. Links are followed, and a loop of them is refused."""
     for name, source in sorted(shipped.items()):
-        if not source.is_dir():
+        if source.is_dir():
+            yield from _files_below(name, source, ())
+        else:
             yield name, source
-        for folder, folders, files in os.walk(source, followlinks=True):
-            skipped = left_behind(folder, [*folders, *files])
-            folders[:] = sorted(set(folders) - skipped)
-            yield from (
-                (f"{name}/{Path(folder, file).relative_to(source)}", Path(folder, file))
-                for file in sorted(set(files) - skipped)
-            )
+
+
+def _files_below(name: str, folder: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
+    real = folder.resolve()
+    if any(one.is_relative_to(real) for one in above):
+        raise UsageError(
+            f"{name} is a link to a folder that holds it, so a copy would never end",
+            "Remove the link, or give the folder as `archive` under [environment], which keeps links.",
+        )
+    _, folders, files = next(os.walk(folder), ("", [], []))
+    skipped = left_behind(str(folder), [*folders, *files])
+    for file in sorted(set(files) - skipped):
+        yield f"{name}/{file}", folder / file
+    for inner in sorted(set(folders) - skipped):
+        yield from _files_below(f"{name}/{inner}", folder / inner, (*above, real))
 
 
 def fingerprint(shipped: Mapping[str, Path], *commands: Sequence[str]) -> str:

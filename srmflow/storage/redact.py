@@ -7,14 +7,16 @@ from collections.abc import Iterable
 
 from srmflow.storage.credentials import Credential, discover
 
-# The end of a stream can begin inside a key or a token, so any long run of base64 counts as one.
 _SECRET = re.compile(
-    r"eyJ[\w-]{8,}(\.[\w-]*)*|^[A-Za-z0-9+/=]{40,}$|^\S+(?=\n-----END )|[\w-]{100,}"
-    r"|(?i:(?<=authz=)|(?<=access_token=)|(?<=signature=))[^\s&]+|(?i:(?<=bearer ))\S{16,}",
-    re.MULTILINE,
+    r"eyJ[\w-]{8,}(\.[\w-]*)*"
+    r"|(?i:(?<=authz=)|(?<=access_token=)|(?<=signature=))[^\s&]+|(?i:(?<=bearer ))\S{16,}"
 )
-_LETTER = re.compile(r"[^\W_]")
-"""Or a digit. A rule of dashes or equals signs has none."""
+_KEY_BODY = re.compile(r"(?<=PRIVATE KEY-----\n)(?:[A-Za-z0-9+/=]+\r?\n)+|^\S+\n(?=-----END )", re.MULTILINE)
+_MAYBE_BASE64 = re.compile(r"^[A-Za-z0-9+/=]{40,}$|[\w-]{100,}", re.MULTILINE)
+"""The end of a stream can begin inside a key or a token, and so show nothing else of it."""
+_RUN_OF_A_KIND = re.compile(r"[a-z]+|[A-Z]+|[0-9]+")
+_RUNS_IF_RANDOM = 0.4
+"""For each character. Base64 has about 0.64, and even a path with mixed case has under 0.3."""
 _CREDENTIAL = re.compile(
     r"""(?P<user>://[^\s/:@"]*:)[^\s/<"]+(?=@)|\beyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*"""
     r"|(?P<key>(?i:[?&][\w.-]{0,20}(?:authz|sig|signature|key|credential)="
@@ -38,4 +40,12 @@ def redact(text: str, credentials: Iterable[Credential] | None = None) -> str:
     for credential in discover() if credentials is None else credentials:
         if credential.kind == "token" and credential.content:
             text = text.replace(credential.content, "[redacted]")
-    return _SECRET.sub(lambda found: "[redacted]" if _LETTER.search(found[0]) else found[0], mask(text))
+    text = _SECRET.sub("[redacted]", _KEY_BODY.sub("[redacted]\n", mask(text)))
+    return _MAYBE_BASE64.sub(lambda found: "[redacted]" if _looks_random(found[0]) else found[0], text)
+
+
+def _looks_random(text: str) -> bool:
+    """A hash in hexadecimal has letters of one case, and a path or a name has words."""
+    if text in (text.lower(), text.upper()):
+        return False
+    return len(_RUN_OF_A_KIND.findall(text)) >= _RUNS_IF_RANDOM * len(text)

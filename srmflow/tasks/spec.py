@@ -71,12 +71,16 @@ class Environment:
     """An image that the job's machine finds by itself. One that travels is `image`."""
     image: Software | None = None
     digest: str = ""
-    """Of all this, by content. Empty if nothing is set."""
+    """Of all this and `modules`, by content. Empty if nothing is set."""
+    modules: tuple[str, ...] = ()
+    gpus: bool = False
+    """The container is to see the job's GPUs."""
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Environment:
         plain: dict[str, Any] = {k: Software(**v) if isinstance(v, dict) else v for k, v in fields.items()}
         plain["vars"] = tuple(map(tuple, fields.get("vars", ())))
+        plain["modules"] = tuple(fields.get("modules", ()))
         return cls(**plain)
 
 

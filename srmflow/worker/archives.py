@@ -28,11 +28,29 @@ class _Member(NamedTuple):
 
 
 def pack(folder: Path, entries: Iterable[str], archive: Path, *, compressed: bool) -> None:
-    """Just these entries, without what lies in those that are folders."""
+    """Just these entries, without what lies in those that are folders.
+
+    A link by full path into `folder` becomes relative, so that it holds wherever the archive is unpacked.
+    """
+
+    def movable(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        if member.issym() and os.path.isabs(member.linkname) and (inner := link_target(folder, member.name)):
+            member.linkname = posixpath.relpath(inner, posixpath.dirname(member.name) or ".")
+        return member
+
     options: dict[str, Any] = {"mode": "w:gz", "compresslevel": 1} if compressed else {"mode": "w"}
     with tarfile.open(archive, **options) as tar:
         for name in entries:
-            tar.add(folder / name, name, recursive=False)
+            tar.add(folder / name, name, recursive=False, filter=movable)
+
+
+def link_target(folder: Path, link: str) -> str | None:
+    """The name in `folder` that a link there points to, if it stays inside."""
+    for root in (folder.absolute(), folder.resolve()):
+        target = Path(os.path.normpath((root / link).parent / os.readlink(folder / link)))
+        if target.is_relative_to(root):
+            return target.relative_to(root).as_posix()
+    return None
 
 
 def check(archive: Path, kind: str) -> None:

@@ -23,6 +23,7 @@ from srmflow.worker import checkpoint, metrics, outputs
 from srmflow.worker.causes import Failure
 from srmflow.worker.environment import Launcher
 from srmflow.worker.payload import Command, Ending, Execute, execute, in_words
+from srmflow.worker.pipes import failing_with_its_pipes
 from srmflow.worker.result import Result
 from srmflow.worker.stage_in import Download
 
@@ -82,22 +83,30 @@ class Attempt:
         before = outputs.stamp(work.outputs, folder)
         result.payload_ran = True
         self._enter("payload")
-        run = partial(work.launcher.run, self.execute) if work.launcher else self.execute
+        run = partial(work.launcher.run, self.execute) if work.launcher else self._execute_plainly
         command = replace(
             work.command,
             results=[out.name for out in work.outputs] + [work.metrics_file],
         )
-        ending = work.resumable.run(run, command) if work.resumable else run(command)
+        if work.resumable:
+            inputs = [copy.name for copy in work.staged]
+            ending = work.resumable.run(run, command, [*inputs, *filter(None, [command.stdin])])
+        else:
+            ending = run(command)
         result.payload_seconds, result.peak_memory = ending.seconds, ending.peak_memory
         result.stderr = redact(ending.stderr)
         self._check(ending, work.command, "the payload", "")
         self._enter("validate")
         grid = not urls.is_local(self.store.root)
-        products = outputs.collect(work.outputs, folder, before, work.private, grid=grid)
+        try:
+            products = outputs.collect(work.outputs, folder, before, work.private, grid=grid)
+        except Failure:  # many programs say why they wrote nothing, and exit with 0
+            result.stdout = redact(ending.stdout)
+            raise
         for product in products:
             outputs.check_address(self.store.url(product.path))
         if work.validate:
-            check = replace(work.command, arguments=work.validate, stdout="", stderr="")
+            check = replace(work.command, arguments=work.validate, stdin="", stdout="", stderr="")
             self._check(run(check), check, "the validate command", "invalid-output")
             if gone := [product.name for product in products if not product.local.is_file()]:
                 raise Failure("invalid-output", f"the validate command removed {gone[0]}")
@@ -106,15 +115,19 @@ class Attempt:
         self._enter("stage-out")
         self._store(work, record, products)
 
+    def _execute_plainly(self, command: Command) -> Ending:
+        return self.execute(replace(command, arguments=failing_with_its_pipes(command.arguments)))
+
     def _enter(self, phase: str) -> None:
         self.result.phase = phase
         self.save()
 
     def _check(self, ending: Ending, command: Command, who: str, cause: str) -> None:
         # Many programs pass over a failed write, and would leave a cut output that counts as done.
-        if ending.status == 0 and not ending.timed_out and not ending.disk_full:
+        if ending.status == 0 and not (ending.timed_out or ending.disk_full or ending.memory_kill):
             return
         self.result.stderr = redact(ending.stderr)
+        self.result.stdout = redact(ending.stdout)
         if ending.status < 0:
             self.result.signal = -ending.status
         else:
@@ -122,6 +135,8 @@ class Attempt:
         how = in_words(ending.status)
         if ending.timed_out:
             raise Failure("time", f"{who} ran for more than max_runtime ({command.max_runtime:g} s)")
+        if ending.memory_kill:
+            raise Failure("memory", f"{who} {how}, and a process of its job was killed for want of memory")
         if ending.disk_full:
             raise Failure("disk", f"{who} {how}, and its disk is full")
         raise Failure(cause or ("signal" if ending.status < 0 else "payload"), f"{who} {how}")

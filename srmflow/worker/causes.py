@@ -20,7 +20,7 @@ class Cause(NamedTuple):
     remedy: str
 
 
-_RERUN = "Read the end of its standard error, and run the task here to debug it."
+_RERUN = "Read the end of what it printed, and run the task here to debug it."
 _ALL = (
     Cause("usage", 2, "campaign", True, "Correct the worker's arguments."),
     Cause("payload", 10, "payload", False, _RERUN),
@@ -35,6 +35,7 @@ _ALL = (
     Cause(
         "checkpoints", 17, "payload", True, "Raise `limit` in `checkpoint`, or find out why it never ends."
     ),
+    Cause("memory", 18, "payload", False, "Raise `memory` under [resources], or `request_memory`."),
     Cause("missing-input", 20, "campaign", True, "Put the input on the storage, or correct its path."),
     Cause("parents", 21, "campaign", True, "Finish the parents, `exclude` them, or lower `min_complete`."),
     Cause("identity", 22, "campaign", True, "Plan again: the campaign no longer matches its storage."),
@@ -55,7 +56,6 @@ _ALL = (
     Cause("system", 44, "machine", False, "Mend what the message names, or avoid that machine."),
     Cause("interrupted", 50, "scheduler", False, "Submit again."),
     Cause("internal", 51, "machine", False, "This is a fault in srmflow or the machine. Please report it."),
-    Cause("memory", 0, "payload", False, "Raise `request_memory`."),
     Cause("held", 0, "scheduler", False, "Read the hold reason, and ask the pool's admins if it is unclear."),
     Cause("no-match", 0, "scheduler", True, "Relax `requirements` or the requests, or raise `max_idle`."),
     Cause("restarts", 0, "scheduler", False, "The job kept failing to start. Ask the pool's admins."),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import shutil
@@ -37,6 +38,8 @@ class Saved(NamedTuple):
     number: int
     """Counts the task's checkpoints from 1, over all its attempts."""
     key: str
+    inputs: str
+    """The SHA-256 of the task's inputs, cut short. Empty in a checkpoint of manifest format 2."""
     stored_file: checksummed.ChecksummedFile
 
 
@@ -64,7 +67,9 @@ def saved(store: Store, task: str) -> list[Saved]:
         (stored_file.label.split("~"), stored_file) for stored_file in checksummed.listed(store, folder)
     ]
     found = [
-        Saved(int(label[1]), label[2], stored_file) for label, stored_file in labelled if label[0] == leaf
+        Saved(int(label[1]), label[2], "".join(label[3:]), stored_file)
+        for label, stored_file in labelled
+        if label[0] == leaf
     ]
     return sorted(found, reverse=True)
 
@@ -100,11 +105,17 @@ class Resumable:
     """A digest of the code, the inputs and the seed. A checkpoint with another is never used."""
     requeue_timer: RequeueTimer
 
-    def run(self, execute: Execute, command: Command) -> Ending:
-        """The command's results are saved too, or on another machine they would lack their beginning."""
+    def run(self, execute: Execute, command: Command, inputs: Sequence[str] = ()) -> Ending:
+        """`inputs` name files in the command's folder. A checkpoint that came from other bytes is not used.
+
+        The command's results are saved too, or on another machine they would lack their beginning.
+        """
+        content = _digest(command.folder, inputs)
         wanted = [*self._state(), *command.results, *filter(None, (command.stdout, command.stderr))]
-        given = dict(_stamps(command.folder, wanted))
-        kept = [one for one in saved(self.store, self.task) if one.key == self.key]
+        given = _state_with_link_targets(command.folder, wanted)
+        kept = [
+            one for one in saved(self.store, self.task) if one.key == self.key and one.inputs in ("", content)
+        ]
         last = next((one for one in kept if self._restore(one, command.folder, given)), None)
         number, seconds, peak = last.number if last else 0, 0.0, 0
         command = replace(command, results=wanted, checkpoint_status=self.rule.exit_code)
@@ -115,12 +126,14 @@ class Resumable:
             )
             ending = execute(replace(command, max_runtime=min(allowed, stay), resumed=number > 0))
             seconds, peak = seconds + ending.seconds, max(peak, ending.peak_memory)
-            asks = ending.status == self.rule.exit_code and not ending.disk_full
+            asks = ending.status == self.rule.exit_code and not (ending.disk_full or ending.memory_kill)
             if asks:
                 number += 1
-                now = dict(_stamps(command.folder, wanted))
-                changed = [name for name, stamp in now.items() if given.get(name) != stamp]
-                if new := self._save(command.folder, changed, sorted(given.keys() - now), number):
+                now = _state_with_link_targets(command.folder, wanted)
+                linked_inputs = set(inputs) - given.keys()  # the next attempt stages them anyway
+                changed = [name for name in now if given.get(name) != now[name] and name not in linked_inputs]
+                removed = [name for name in sorted(given) if not os.path.lexists(command.folder / name)]
+                if new := self._save(command.folder, changed, removed, number, content):
                     for old in set(kept) - {last}:
                         transfer.discard(self.store, old.stored_file.path)
                     kept, last = [*filter(None, [last]), new], new
@@ -159,7 +172,7 @@ class Resumable:
         return whole
 
     def _save(
-        self, folder: Path, entries: Sequence[str], removed: Sequence[str], number: int
+        self, folder: Path, entries: Sequence[str], removed: Sequence[str], number: int, inputs: str
     ) -> Saved | None:
         """If the storage fails, the payload goes on all the same: its files are still here."""
         if not any(outputs.covers(name, entry) for name in self._state() for entry in (*entries, *removed)):
@@ -175,13 +188,13 @@ class Resumable:
             (folder / _REMOVED).unlink()
             try:
                 stored_file = checksummed.send(
-                    self.store, Path(name, "tar"), where, f"{leaf}~{number}~{self.key}"
+                    self.store, Path(name, "tar"), where, f"{leaf}~{number}~{self.key}~{inputs}"
                 )
             except StorageError as error:
                 say(f"{self.task}: checkpoint {number} is not saved: {error.message}")
                 return None
         self.requeue_timer.fruitful = True
-        return Saved(number, self.key, stored_file)
+        return Saved(number, self.key, inputs, stored_file)
 
 
 def _remove_again(folder: Path, given: Mapping[str, object]) -> None:
@@ -191,6 +204,24 @@ def _remove_again(folder: Path, given: Mapping[str, object]) -> None:
         else:
             path.unlink(missing_ok=True)
     (folder / _REMOVED).unlink()
+
+
+def _digest(folder: Path, inputs: Sequence[str]) -> str:
+    """The storage's Adler-32 cannot tell 0.0121 from 0.0202."""
+    digest = hashlib.sha256()
+    for name in sorted(inputs):
+        with (folder / name).open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()[:20]
+
+
+def _state_with_link_targets(folder: Path, wanted: Sequence[str]) -> dict[str, object]:
+    """What a link in the state points to is state too, if it lies in the task's folder."""
+    found = dict(_stamps(folder, wanted))
+    targets = (archives.link_target(folder, name) for name in found if (folder / name).is_symlink())
+    more = [f"{name}/" for name in targets if name and name != "." and f"{name}/" not in wanted]
+    return _state_with_link_targets(folder, [*wanted, *more]) if more else found
 
 
 def _stamps(folder: Path, wanted: Sequence[str]) -> Iterator[tuple[str, object]]:

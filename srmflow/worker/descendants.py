@@ -34,25 +34,42 @@ class Straggler(NamedTuple):
     """Its standard input is a pipe that nobody feeds any more, so it is about to finish."""
 
 
-def _members(session: int) -> Iterator[int]:
+def _processes() -> Iterator[int]:
     """None where there is no /proc, as on macOS. Only the payload's own group is reached there."""
-    for process in map(int, filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ())):
+    if os.path.isdir("/proc"):
+        yield from map(int, filter(str.isdigit, os.listdir("/proc")))
+
+
+def _members(session: int) -> Iterator[int]:
+    for process in _processes():
         with suppress(OSError):
             if os.getsid(process) == session:
                 yield process
 
 
-def stragglers(session: int) -> list[Straggler]:
-    found = []
-    for process in _members(session):
+def start_time(process: int) -> int:
+    """In ticks of the system's clock. 0 if it does not say."""
+    with suppress(OSError), open(f"/proc/{process}/stat", "rb", buffering=0) as file:
+        return int(file.read(4096).rpartition(b") ")[2].split()[19])
+    return 0
+
+
+def stragglers(session: int, began: int) -> list[Straggler]:
+    """Those of the session, and every process of the user's since `began`: it may have left the session."""
+    found, user = [], os.getuid()
+    for process in set(_processes()) - {os.getpid()}:
         with suppress(OSError):
-            found.append((Path(f"/proc/{process}/comm").read_text(errors="replace"), *_open_files(process)))
+            member = os.getsid(process) == session
+            if member or (os.stat(f"/proc/{process}").st_uid == user and start_time(process) >= began):
+                source, writes = _open_files(process)
+                name = Path(f"/proc/{process}/comm").read_text(errors="replace").strip()
+                found.append((name, writes, source if member else ""))
     if not found:
         return []
-    fed = {file for _, _, writes in found for file in writes} | {_open_files(os.getpid())[0]}
+    fed = {file for _, writes, _ in found for file in writes} | {_open_files(os.getpid())[0]}
     return [
-        Straggler(name.strip(), list(map(Path, writes)), source.startswith("pipe:") and source not in fed)
-        for name, source, writes in found
+        Straggler(name, list(map(Path, writes)), source.startswith("pipe:") and source not in fed)
+        for name, writes, source in found
     ]
 
 

@@ -1,10 +1,10 @@
-"""Puts a command into its `[environment]`: the container, the archive, the variables and the setup script."""
+"""Puts a command into its `[environment]`: the container, the archive, variables, modules and `setup`."""
 
 from __future__ import annotations
 
 import codecs
 import os
-import shlex
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,17 +15,19 @@ from srmflow.storage.redact import redact
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import SOFTWARE, Environment
 from srmflow.worker.causes import Failure
+from srmflow.worker.container import contained
+from srmflow.worker.launch_script import launch_script
 from srmflow.worker.payload import Command, Ending, Execute, in_words
-from srmflow.worker.software import Installer, apptainer
+from srmflow.worker.pipes import failing_with_its_pipes
+from srmflow.worker.software import Installer
 
 _CREDENTIAL_FILES = {"proxy": "X509_USER_PROXY", "token": "BEARER_TOKEN_FILE"}
-_SEEN_INSIDE = (*_CREDENTIAL_FILES.values(), "X509_CERT_DIR", "_CONDOR_CREDS", "TMPDIR", SOFTWARE)
-# A sourced script would see the command's arguments as its own. It may change folder, as CMSSW's does.
-# With `||` on its line, its `set -e` would have no effect.
-_SOURCE = """srmflow_command=("$@"); set --
-. {script} </dev/null >&2
-srmflow_status=$?; [ $srmflow_status = 0 ] || exit $srmflow_status
-cd {folder} && set -- "${{srmflow_command[@]}}" || exit"""
+_SOFTWARE_VARIABLE = re.compile(rf"\${SOFTWARE}|\$\{{{SOFTWARE}\}}")
+_REMEDIES = {
+    "archive": "Pack the program itself, as conda-pack does, or use machines that have the link's target.",
+    "modules": "Compare `modules` with what `module avail` shows on that machine.",
+    "setup": "Mend that line, or put `|| true` after it. The script must not call `exit` or `exec`.",
+}
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Launcher:
 
     home: Path
     """A folder above the command's."""
+    wanted: Environment
     variables: Mapping[str, str]
-    setup: str
     software: Path | None
     image: Path | None
     visible: Sequence[str] = ()
@@ -48,66 +50,66 @@ class Launcher:
         software = installer.archive(store, wanted.archive) if wanted.archive else None
         image = installer.image(store, wanted) if wanted.image or wanted.container else None
         variables = {name: _located(text.format_map(fields), software) for name, text in wanted.vars}
-        return cls(installer.home, variables, _located(wanted.setup, software), software, image)
+        return cls(installer.home, wanted, variables, software, image)
 
     def run(self, execute: Execute, command: Command) -> Ending:
-        arguments = [_located(word, self.software) for word in command.arguments]
+        arguments = failing_with_its_pipes([_located(word, self.software) for word in command.arguments])
         environment = {**_credential_files(), **command.environment}
         if self.software:
             environment[SOFTWARE] = str(self.software)
         command = replace(command, arguments=arguments, environment=environment)
-        if not (self.setup or self.software or self.image):
+        needs_bash = bool(self.wanted.setup or self.wanted.modules)
+        if not (needs_bash or self.software or self.image):
             return execute(replace(command, environment={**environment, **self.variables}))
-        if self.setup and not self.setup.startswith("/"):
-            _make_plain(command.folder / self.setup)
         with tempfile.TemporaryDirectory(prefix="srmflow-launch-", dir=self.home) as name:
-            script, reached = Path(name, "launch"), Path(name, "reached")
-            script.write_bytes(os.fsencode(self._script(command.folder, reached)))
-            launch = replace(command, arguments=["bash" if self.setup else "sh", str(script), *arguments])
-            ending = execute(self._contained(launch) if self.image else launch)
-            stage = reached.read_text().strip() if reached.exists() else ""
-        if stage != "command" and not (ending.timed_out or ending.disk_full):
+            script, stage_file = Path(name, "launch"), Path(name, "stage")
+            script.write_bytes(os.fsencode(self._script(command.folder, stage_file)))
+            launch = replace(command, arguments=["bash" if needs_bash else "sh", str(script), *arguments])
+            ending = execute(self._contained(launch))
+            stage = stage_file.read_text().strip() if stage_file.exists() else ""
+        if stage != "command" and not (ending.timed_out or ending.disk_full or ending.memory_kill):
             raise self._failure(stage, ending, arguments[0])
         return ending
 
-    def _script(self, folder: Path, reached: Path) -> str:
-        """Variables are set inside, or the image's own would win. `reached` gets how far it came."""
-        note = f">|{shlex.quote(str(reached))}"
-        lines = [f"export {name}={shlex.quote(value)}" for name, value in self.variables.items()]
-        if self.software:
-            lines.append(f'export PATH="${SOFTWARE}/bin:$PATH"')
-        if self.setup:
-            source = _SOURCE.format(
-                script=shlex.quote(str(folder / self.setup)), folder=shlex.quote(str(folder))
-            )
-            lines += [f"echo setup {note}", source]
-        lines += [f"echo program {note}", 'command -v "$1" >/dev/null || exit', f"echo command {note}"]
-        return "\n".join([*lines, 'exec "$@"\n'])
+    def _script(self, folder: Path, stage_file: Path) -> str:
+        setup = _located(self.wanted.setup, self.software)
+        if setup and not setup.startswith("/"):
+            _make_plain(folder / setup)
+        return launch_script(
+            folder,
+            stage_file,
+            variables=self.variables,
+            programs=self.software and self.software / "bin",
+            modules=self.wanted.modules,
+            setup=setup,
+        )
 
     def _contained(self, command: Command) -> Command:
-        program, variables = apptainer()
-        variables |= {k: v for k, v in self.variables.items() if k.startswith(("APPTAINER", "SINGULARITY"))}
-        inside = command.variables()
-        paths = [str(self.home), "/cvmfs", *self.visible, *filter(None, map(inside.get, _SEEN_INSIDE))]
-        binds = [f"--bind={path}" for path in sorted(set(paths)) if path[0] == "/" and os.path.exists(path)]
-        options = [f"--home={command.folder}", f"--pwd={command.folder}", *binds]
-        arguments = [program, "--silent", "exec", *options, str(self.image), *command.arguments]
-        return replace(
-            command, arguments=arguments, environment={**command.environment, **variables}, contained=True
+        if not self.image:
+            return command
+        visible = [str(self.home), *self.visible]
+        return contained(
+            command, self.image, variables=self.variables, visible=visible, gpus=self.wanted.gpus
         )
 
     def _failure(self, stage: str, ending: Ending, program: str) -> Failure:
         if stage == "program":
             return Failure("cannot-start", f"cannot start {program}: the environment has no such program")
-        said = " ".join(redact(ending.stderr).strip().splitlines()[-2:])[-500:]
-        who = f"the setup script {self.setup}" if stage else "the container" if self.image else "the shell"
-        message = f"{who} {in_words(ending.status)} before the command started: {said}"
-        remedy = "Its last command must succeed, and it must not call `exit` or `exec`." if stage else ""
-        return Failure("environment", message.removesuffix(": "), remedy)
+        lines = [line.strip() for line in redact(ending.stderr).splitlines() if line.strip()]
+        said = " ".join(lines[:3] if stage == "modules" else lines[-2:])[-500:]
+        if stage == "archive":
+            message = f"the archive cannot be used on this machine: {said}"
+        elif stage == "modules":
+            message = f"cannot load the modules {', '.join(self.wanted.modules)}: {said}"
+        else:
+            shell = "the container" if self.image else "the shell"
+            who = f"the setup script {self.wanted.setup}" if stage else shell
+            message = f"{who} {in_words(ending.status)} before the command started: {said}"
+        return Failure("environment", message.removesuffix(": "), _REMEDIES.get(stage, ""))
 
 
 def _located(text: str, software: Path | None) -> str:
-    return text.replace(f"${SOFTWARE}", str(software)) if software else text
+    return _SOFTWARE_VARIABLE.sub(lambda _: str(software), text) if software else text
 
 
 def _credential_files() -> dict[str, str]:

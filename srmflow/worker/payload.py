@@ -11,25 +11,24 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, Callable, NamedTuple
 
 from srmflow.worker import streams
 from srmflow.worker.causes import Failure
-from srmflow.worker.descendants import guarded, signal_contained, signal_session, stragglers
-from srmflow.worker.outputs import covers
+from srmflow.worker.descendants import guarded, signal_contained, signal_session, start_time
+from srmflow.worker.memory_kills import memory_kills
 from srmflow.worker.signals import PASSED_ON, Interrupted, held_back
+from srmflow.worker.writers import await_writers
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 GRACE = 20.0
 """Seconds between passing a signal on and SIGKILL."""
 CHECKPOINT_GRACE = 600.0
 """The same, for a command that may be writing a checkpoint."""
-WRITERS_PATIENCE = 60.0
-_DRAINING_PATIENCE = 10.0
-"""Seconds, for a reader of a pipe that has opened no result yet, such as `sort -o`."""
 _TAIL = 4096
 _NEARLY_FULL = 1 << 18
 
@@ -52,6 +51,8 @@ class Command:
     """`stdout` and `stderr` go on where they ended."""
     contained: bool = False
     """The first process is a container's runtime."""
+    stdin: str = ""
+    """A file that each start reads from its beginning. Without one, the command has the worker's input."""
 
     def variables(self) -> dict[str, str]:
         merged = {**os.environ, "PWD": str(self.folder), **self.environment}
@@ -68,15 +69,24 @@ class Ending(NamedTuple):
     seconds: float = 0.0
     peak_memory: int = 0
     disk_full: bool = False
+    memory_kill: bool = False
+    """A process of the job was killed for want of memory meanwhile."""
+    stdout: str = ""
+    """Like `stderr`, only the end. Under `wrap` the worker does not see it, unless it goes to a file."""
     interruption: Interrupted | None = None
     """The worker was told to stop, and the command answered with a checkpoint. Save it, then raise this."""
+
+
+class _Tails(NamedTuple):
+    stdout: bytearray
+    stderr: bytearray
 
 
 Execute = Callable[[Command], Ending]
 
 
 def execute(command: Command) -> Ending:
-    tail = bytearray()
+    tails, kills = _Tails(bytearray(), bytearray()), memory_kills()
     with ExitStack() as stack:
         names = filter(None, {command.stdout, command.stderr})
         files = {name: _open_log(stack, command.folder / name, command.resumed) for name in names}
@@ -90,13 +100,27 @@ def execute(command: Command) -> Ending:
             starting.enter_context(held_back())  # until a signal can be passed on to the command
             process = _start(command, files.get(command.stdout))
             guard(process.pid)
-            _carry_streams(stack, process, command, files.get(command.stderr), tail)
+            began = start_time(process.pid)
+            _carry_streams(stack, process, command, files.get(command.stderr), tails)
             ending = _wait(process, command, starting.close)
             if ending.status == command.checkpoint_status or (ending.status == 0 and not ending.timed_out):
-                _await_writers(process.pid, command)
+                await_writers(process.pid, began, command)
             seconds = time.monotonic() - started
-    text = tail.decode(errors="replace")
-    return ending._replace(stderr=text, seconds=seconds, disk_full=_is_full(command.folder))
+    printed = _end_of(command.folder / command.stdout) if command.stdout else tails.stdout
+    return ending._replace(
+        stdout="" if b"\0" in printed else printed.decode(errors="replace"),
+        stderr=tails.stderr.decode(errors="replace"),
+        seconds=seconds,
+        disk_full=_is_full(command.folder),
+        memory_kill=memory_kills() > kills,
+    )
+
+
+def _end_of(path: Path) -> bytes:
+    with suppress(OSError), path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL))
+        return file.read(_TAIL)
+    return b""
 
 
 def _beside(stack: ExitStack, work: Callable[..., None], *arguments: object) -> None:
@@ -110,9 +134,9 @@ def _carry_streams(
     process: subprocess.Popen[bytes],
     command: Command,
     errors: IO[bytes] | None,
-    tail: bytearray,
+    tails: _Tails,
 ) -> None:
-    def keep_tail(block: bytes) -> None:
+    def keep_tail(tail: bytearray, block: bytes) -> None:
         tail[:] = (tail + block)[-_TAIL:]
 
     def write_errors(block: bytes) -> None:
@@ -120,34 +144,9 @@ def _carry_streams(
             streams.write_all(errors.fileno() if errors else 2, block)
 
     sink = streams.Log(2) if command.logged and not errors else write_errors
-    _beside(stack, streams.pump, process.stderr, [keep_tail, sink])
+    _beside(stack, streams.pump, process.stderr, [partial(keep_tail, tails.stderr), sink])
     if process.stdout:
-        _beside(stack, streams.pump, process.stdout, [streams.Log(1)])
-
-
-def _await_writers(session: int, command: Command) -> None:
-    """After `program > >(gzip >out.gz)`, the shell ends before gzip does."""
-    folder, started = command.folder.resolve(), time.monotonic()
-    patience = min(WRITERS_PATIENCE, command.max_runtime or WRITERS_PATIENCE)
-    log = folder / command.stdout  # every helper inherits it
-    while left := stragglers(session):
-        waited = time.monotonic() - started
-        held = [
-            (one.name, path.relative_to(folder).as_posix())
-            for one in left
-            for path in one.writes
-            if path.is_relative_to(folder) and (one.draining or path != log)
-        ]
-        held = [pair for pair in held if any(covers(result, pair[1]) for result in command.results)]
-        if held and waited > patience:
-            raise Failure(
-                "invalid-output",
-                f"{held[0][0]} was still writing {held[0][1]} {patience:g} s after the command had ended",
-                "Make the script end that process, or `wait` for it.",
-            )
-        if not held and not (waited < _DRAINING_PATIENCE and any(one.draining for one in left)):
-            return
-        time.sleep(min(0.01 + waited / 10, 1))
+        _beside(stack, streams.pump, process.stdout, [partial(keep_tail, tails.stdout), streams.Log(1)])
 
 
 def _is_full(folder: Path) -> bool:
@@ -169,20 +168,24 @@ def _open_log(stack: ExitStack, path: Path, resumed: bool) -> IO[bytes]:
 
 
 def _start(command: Command, stdout: IO[bytes] | None) -> subprocess.Popen[bytes]:
-    try:
-        return subprocess.Popen(
-            command.arguments,
-            cwd=command.folder,
-            env=command.variables(),
-            stdout=stdout or (subprocess.PIPE if command.logged else None),
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
-    except OSError as error:
-        program = command.arguments[0]
-        raise Failure(
-            "cannot-start", f"cannot start {program}: {_why_not(command.folder, program, error)}"
-        ) from None
+    with open(command.stdin, "rb") if command.stdin else nullcontext() as stdin:
+        try:
+            return subprocess.Popen(
+                command.arguments,
+                cwd=command.folder,
+                env=command.variables(),
+                stdin=stdin,
+                stdout=stdout or (subprocess.PIPE if command.logged else None),
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise cannot_start(command, error) from None
+
+
+def cannot_start(command: Command, error: OSError) -> Failure:
+    program = command.arguments[0]
+    return Failure("cannot-start", f"cannot start {program}: {_why_not(command.folder, program, error)}")
 
 
 def _why_not(folder: Path, program: str, error: OSError) -> str:

@@ -34,6 +34,8 @@ class Result:
     hold_reason: str = ""
     stderr: str = ""
     """The end of the payload's standard error."""
+    stdout: str = ""
+    """The end of its standard output, if it failed."""
     started: float = 0.0
     ended: float = 0.0
     payload_ran: bool = False

@@ -66,6 +66,8 @@ class Installer:
                 return source
             archives.unpack(source, software.kind, folder / "software")
             (folder / "fetched").unlink(missing_ok=True)
+            if software.kind != "folder":
+                _lift_top_folder(folder / "software")
             return folder / "software"
 
         return self._once(software.digest, install)
@@ -82,6 +84,19 @@ class Installer:
             if key not in self._ready:
                 self._ready[key] = install(Path(tempfile.mkdtemp(prefix="srmflow-software-", dir=self.home)))
             return self._ready[key]
+
+
+def _lift_top_folder(root: Path) -> None:
+    """After `tar czf env.tar.gz env`, both `bin` and `env/bin` lead to the programs."""
+    top = root
+    while not (top / "bin").is_dir():
+        inside = [entry for entry in top.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
+        if len(inside) != 1 or inside[0].is_symlink() or not inside[0].is_dir():
+            return
+        top = inside[0]
+    for entry in top.iterdir():
+        if not os.path.lexists(root / entry.name):
+            (root / entry.name).symlink_to(entry.relative_to(root))
 
 
 def _fetch(store: Store, software: Software, local: Path) -> None:

@@ -1,5 +1,6 @@
 """A payload that saves its state, and every way of starting it again."""
 
+import zlib
 from time import monotonic
 
 import pytest
@@ -87,12 +88,36 @@ def test_one_from_other_code_is_not_used(project):
 
 
 def test_one_from_other_inputs_is_not_used(project):
-    project.write("store/in0", "old")
+    assert zlib.adler32(b"0.0121") == zlib.adler32(b"0.0202")
+    project.write("store/in0", "0.0121")
     counting = Counting(project, 'checkpoint = { files = ["state"] }\ninputs = { in = "in{event}" }').dies_at(
         3
     )
-    project.write("store/in0", "new")
+    project.write("store/in0", "0.0202")
     assert counting.finishes() == "1231234"
+
+
+def test_one_whose_name_has_no_digest_of_the_inputs_is_used(project):
+    counting = Counting(project).dies_at(2)
+    [file] = counting.checkpoints()
+    parts = file.name.split("~")
+    file.rename(file.with_name("~".join(parts[:3] + parts[4:])))
+    assert counting.finishes() == "12234"
+
+
+@pytest.mark.parametrize("target", ["$PWD/ck/$n", "$PWD/elsewhere.$n"])
+def test_a_link_by_full_path_holds_in_the_next_attempts_folder(target, project):
+    script = f"""#!/bin/sh
+        n=$(($(cat ck/newest 2>/dev/null || echo 0) + 1))
+        [ $n = 3 ] && rm {project.write("die", "")} 2>/dev/null && exit 1
+        mkdir -p ck; echo $n >{target}; ln -sf {target} ck/newest; echo $n >>out
+        [ $n = 4 ] || exit 85"""
+    project.write("job.sh", script)
+    minimal(project, 'ship = ["job.sh"]\ncheckpoint = { files = ["ck"] }', count=1, command='["./job.sh"]')
+    with pytest.raises(Failure, match="status 1"):
+        work(project)
+    work(project)
+    assert stored(project, "ev0.out").split() == ["1", "2", "3", "4"]
 
 
 def test_the_limit_holds_over_all_attempts_and_can_be_raised(project):

@@ -1,6 +1,8 @@
 """What a payload leaves when it ends: writers that are still at work, modes, and all that it has printed."""
 
+import base64
 import gzip
+import hashlib
 import json
 import os
 import signal
@@ -12,7 +14,7 @@ from support.campaigns import minimal, stored, work
 from support.expect import eventually
 
 from srmflow.storage.parallel import in_background, parallel_map
-from srmflow.worker import payload, signals, streams
+from srmflow.worker import payload, signals, streams, writers
 from srmflow.worker.causes import Failure
 
 
@@ -29,16 +31,17 @@ def run(project, script, more="", **keys):
         ("seq 300000 > >(sort -n | gzip >draft; mv draft out)", ""),
         ("exec 3>out; seq 300000 | gzip -9 >&3 &", ""),
         ("seq 300000 > >(sort -n | gzip)", 'stdout = "out"'),
+        ("exec 3>out; setsid -w sh -c 'sh -c \"sleep 0.3; seq 300000 | gzip\" >&3 2>&3 &'", ""),
     ],
 )
 def test_writers_that_outlive_the_command_are_waited_for(script, more, project, monkeypatch):
-    monkeypatch.setattr(payload, "_DRAINING_PATIENCE", 60)
+    monkeypatch.setattr(writers, "_DRAINING_PATIENCE", 60)
     run(project, script, more)
     assert gzip.decompress((project.folder / "store/ev0.out").read_bytes()).endswith(b"\n300000\n")
 
 
 def test_a_writer_that_never_ends_fails_the_task(project, monkeypatch):
-    monkeypatch.setattr(payload, "WRITERS_PATIENCE", 0.05)
+    monkeypatch.setattr(writers, "WRITERS_PATIENCE", 0.05)
     with pytest.raises(Failure, match="was still writing out"):
         run(project, "exec 3>out; echo a >&3; sleep 600 &")
     assert not (project.folder / "store/ev0.out").exists()
@@ -83,6 +86,19 @@ def test_the_log_has_what_was_printed_without_credentials(more, project, capfd):
     printed = "".join(capfd.readouterr())
     assert "HUN" not in printed
     assert sorted(printed.split()) == [rule, "https://me:[redacted]@example.org", "x?token=[redacted]"]
+
+
+def test_hashes_paths_and_long_names_stay_in_the_log(project, capfd):
+    lines = [
+        "9fe9d42b547f29baadf2db83297e430b3f25fa44",
+        hashlib.sha512().hexdigest(),
+        "/home/me/analysis/run3/output/merged/histograms",
+        "/store/mc/RunIISummer20UL18NanoAODv9/DYJetsToLL/NANOAODSIM/2430000",
+        "DYJetsToLL_M-50_TuneCP5_13TeV-madgraphMLM-pythia8_" * 3,
+    ]
+    key = base64.b64encode(hashlib.sha384().digest()).decode()
+    run(project, f"printf '%s\\n' {' '.join(lines)} {key}; echo >out")
+    assert capfd.readouterr().out.split() == [*lines, "[redacted]"]
 
 
 def test_of_endless_output_the_head_and_the_tail_are_kept(project, capfd, monkeypatch):
