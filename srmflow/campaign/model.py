@@ -70,4 +70,5 @@ class Campaign:
     """Things worth telling the user that are no errors."""
     sources: tuple[Path, ...] = ()
     """The lists, tables and filesets that the campaign file names."""
-    describe: bool = True
+    describe: bool | None = None
+    """What the storage learns: None for the outline that readers need, True for all, False for nothing."""

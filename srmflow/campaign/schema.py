@@ -158,9 +158,9 @@ class CampaignTable(Table, kw_only=True):
     storage: Annotated[str, Meta(min_length=1, description="A grid URL or a folder")]
     manifest: Annotated[str, Meta(min_length=1, description="Another place for the records")] | None = None
     renamed_from: Annotated[str, Meta(description="The name under which the storage knows it")] = ""
-    describe: Annotated[bool, Meta(description="false keeps this file and its scripts off the storage")] = (
-        True
-    )
+    describe: (
+        Annotated[bool, Meta(description="true shares this file and its scripts on the storage")] | None
+    ) = None
     events: EventsTable = field(default_factory=EventsTable)
     samples: dict[str, SampleTable] = {}
     steps: dict[str, StepTable] = {}

@@ -21,9 +21,12 @@ _WHOLE_KEY = re.compile(r"^-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----", re.MULT
 _SECRET_VARIABLE = re.compile(
     r"""^(export +)?\w*(PASS|TOKEN|SECRET|KEY)\w*[ \t]*=[ \t]*["']?[^\s"'$/~]""", re.IGNORECASE | re.MULTILINE
 )
+_SECRET_IN_LINE = re.compile(
+    r"""((?:(?i:password|passwd|secret|token)|[A-Z]_PASS|[A-Z]_KEY)["']?\s*[=:]\s*)\S+"""
+)
 _NAMED_SECRET = re.compile(r"[\w.-]*(token|password|passwd|secret|api_?key)(\.txt|\.use)?", re.IGNORECASE)
 _KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----")
-_WORD = "(?:token|password|passwd|_pass|secret|(?:api|access|secret)_?key)"
+_WORD = "(?:token|password|passwd|secret|(?:api|access|secret)_?key)"
 _ASSIGNED = re.compile(
     rf"""{_WORD}["']?\s*[=:,]\s*["']([^\s"'${{/]{{6,}})["']""",
     re.IGNORECASE,
@@ -71,6 +74,11 @@ def screened_text(text: str, secrets: Sequence[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, REDACTED)
     return mask(text)
+
+
+def screened_line(line: str) -> str:
+    """A line of the user's own script or settings, for a message or a report that they may pass on."""
+    return _SECRET_IN_LINE.sub(rf"\1{REDACTED}", mask(line))
 
 
 def screened_json(text: str, secrets: Sequence[str]) -> Any:

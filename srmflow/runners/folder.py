@@ -13,6 +13,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.shipping import left_behind
 from srmflow.campaign.state_folder import make_state_folder
+from srmflow.campaign.versions.kept import keep_todays
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 from srmflow.runners.software import store_software
@@ -62,6 +63,7 @@ def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
     store_software(plan)
     try:
         make_state_folder(plan.campaign)
+        keep_todays(plan.campaign)
         draft.mkdir()
         (home / SHARED).mkdir(exist_ok=True)
         write_bundle(draft / WORKER)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from srmflow.campaign import screening, shipping
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
+from srmflow.campaign.versions.version import git_commit, sha256, version_of
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.spec import Environment, Group, Software, Spec
 
@@ -49,7 +50,7 @@ class WholeCampaign:
     """
 
     def __init__(self, campaign: Campaign) -> None:
-        self._base = campaign.file.parent
+        self._campaign, self._base = campaign, campaign.file.parent
         self._others_read = campaign.file.stat().st_mode & _OTHERS_READ
         self._model = _model(campaign.spec)
         self._text = read_text(campaign.file, MAX_CAMPAIGN_BYTES)
@@ -59,10 +60,6 @@ class WholeCampaign:
         for path in dict.fromkeys(Path(os.path.normpath(path)) for path in (*campaign.sources, *shipped)):
             if self._roots.setdefault(name_in_zip(path, self._base), path) != path:
                 self._left_out[str(path)] = "another file has its name"
-        self._shipped = {
-            key: {name: name_in_zip(path, self._base) for name, path in policy.ship.items()}
-            for key, policy in campaign.policies.items()
-        }
         self._software = {one.digest: Path(one.source) for one in software_of(campaign.spec.groups)}
         self._files: dict[str, tuple[Path, str]] = {}
         sizes = {(name, path): path.stat().st_size for name, path in shipping.files_of(self._roots)}
@@ -97,8 +94,19 @@ class WholeCampaign:
             "places": self._places(campaign_text.strings_in(text)),
             "left_out": left_out,
             "software": {digest: name_in_zip(path, self._base) for digest, path in self._software.items()},
-            "shipped": self._shipped,
+            "versions": screening.screened_json(self._versions(left_out), secrets),
         }
+
+    def _versions(self, left_out: Container[str]) -> str:
+        """As JSON. The digest of a file that is left out could give a short password away."""
+        campaign, versions = self._campaign, {}
+        commit = git_commit(self._base)
+        hidden = {sha256(path) for name, (path, _) in self._files.items() if name in left_out}
+        for group in campaign.spec.groups:
+            version = version_of(campaign, group)
+            files = {name: "" if digest in hidden else digest for name, digest in version.files.items()}
+            versions[group.key] = replace(version, files=files, commit=commit)
+        return json.dumps(versions, default=_fields)
 
     def _places(self, strings: Iterable[str]) -> dict[str, str]:
         """The paths among `strings` that lead out of the campaign's folder, with their names in the zip."""

@@ -42,8 +42,8 @@ class Description:
     """Files, each with the reason."""
     software: Mapping[str, str]
     """The name of each archive and image, by its digest."""
-    shipped: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For each group: the names in the zip, by those in the job's folder. The first release left it out."""
+    versions: Mapping[str, object] = field(default_factory=dict)
+    """Each group's `Version`, as JSON. The first release stored none."""
 
 
 def newest_first(store: Store, listed: Sequence[ChecksummedFile]) -> Iterator[ChecksummedFile]:
@@ -101,7 +101,7 @@ def _read(store: Store, stored_file: ChecksummedFile) -> Description:
             urls.relative_path(output.to)
         return Description(
             spec=spec,
-            shipped=stored.get("shipped", {}),
+            versions=stored.get("versions", {}),
             **{name: stored[name] for name in ("file", "files", "places", "left_out", "software")},
         )
     except (KeyError, TypeError):
