@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from srmflow.campaign import groups, schema
+from srmflow.campaign.batch_keys import merge_options
 from srmflow.campaign.environment import Environments
 from srmflow.campaign.key_errors import choices
 from srmflow.campaign.model import Policy, Resources
@@ -31,6 +32,8 @@ class Graph:
         self._context = groups.Context(base, grid, [sample for sample, _ in samples], environments)
         self._defaults = Policy(
             condor=groups.merge_condor("condor", {}, table.condor, base),
+            slurm=merge_options("slurm", "slurm", {}, table.slurm),
+            pbs=merge_options("pbs", "pbs", {}, table.pbs),
             resources=groups.merge_resources("resources", Resources(), table.resources),
         )
         limits = self.policies[EVENTS] = groups.make_policy(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.campaign import schema, shipping
+from srmflow.campaign.batch_keys import merge_options
 from srmflow.campaign.environment import Environments
 from srmflow.campaign.key_errors import at, choices
 from srmflow.campaign.model import Policy, Resources
@@ -63,6 +64,8 @@ def make_policy(key: str, table: schema.GroupTable, context: Context, inherited:
         ship = shipping.resolve(table.ship, context.base)
     ship |= shipping.resolve(context.environments.shipped(table.environment), context.base)
     condor = merge_condor(f"{key}.condor", inherited.condor, table.condor, context.base)
+    own["slurm"] = merge_options("slurm", f"{key}.slurm", inherited.slurm, table.slurm)
+    own["pbs"] = merge_options("pbs", f"{key}.pbs", inherited.pbs, table.pbs)
     own["resources"] = merge_resources(f"{key}.resources", inherited.resources, table.resources)
     return replace(inherited, ship=ship, bundle=table.bundle, condor=condor, **own)
 

@@ -73,6 +73,8 @@ def _outline(file: Path, table: schema.CampaignTable) -> Campaign:
         schedd=table.submit.schedd,
         on_end=tuple(map(str, table.submit.on_end or ())),
         scheduler=table.submit.scheduler or "",
+        scratch=table.submit.scratch,
+        steward=table.submit.steward,
     )
 
 

@@ -49,6 +49,9 @@ class Policy:
     condor: Mapping[str, SubmitValue | list[SubmitValue]] = field(default_factory=dict)
     """`[condor]` with the group's own table over it. A list is per attempt, and its last value repeats."""
     resources: Resources = field(default_factory=Resources)
+    slurm: Mapping[str, SubmitValue | list[SubmitValue]] = field(default_factory=dict)
+    """Merged as `condor` is, and so is `pbs`."""
+    pbs: Mapping[str, SubmitValue | list[SubmitValue]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,16 @@ class Campaign:
     """By the groups' keys."""
     state_dir: Path
     submit_command: str = ""
-    """A site's wrapper for condor_submit."""
+    """A site's wrapper for condor_submit, sbatch or qsub."""
     breaker: int = 20
     """Failures in a row, all of one cause, after which no more jobs start. 0 turns that off."""
     schedd: str = ""
     on_end: tuple[str, ...] = ()
     scheduler: str = ""
     """Empty for the one that this host has."""
+    scratch: str = ""
+    steward: Mapping[str, SubmitValue] = field(default_factory=dict)
+    """As it was written, since only the scheduler tells how to read it."""
     notes: tuple[str, ...] = ()
     """Things worth telling the user that are no errors."""
     sources: tuple[Path, ...] = ()

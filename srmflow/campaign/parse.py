@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from srmflow.campaign import schema
+from srmflow.campaign.batch_keys import merge_options
 from srmflow.campaign.key_errors import choices
 from srmflow.errors import UsageError
 
@@ -115,6 +116,9 @@ def _inherit(sample: schema.SampleTable, events: schema.EventsTable, given: dict
             setattr(sample, key, getattr(events, key))
     replaced = {name.lower() for name in sample.condor}
     sample.condor = {k: v for k, v in events.condor.items() if k.lower() not in replaced} | sample.condor
+    for name in ("slurm", "pbs"):
+        shared = merge_options(name, f"events.{name}", {}, getattr(events, name))
+        setattr(sample, name, merge_options(name, name, shared, getattr(sample, name)))
     own = {key: getattr(sample.resources, key) for key in given.get("resources", ())}
     sample.resources = msgspec.structs.replace(events.resources, **own)
     own = {key: getattr(sample.environment, key) for key in given.get("environment", ())}

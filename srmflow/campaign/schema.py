@@ -15,6 +15,9 @@ Scalar = str | int | float | bool
 Condor = Annotated[
     dict[str, Scalar | list[Scalar]], Meta(description="Submit commands; a list is per attempt")
 ]
+Options = Annotated[
+    dict[str, Scalar | list[Scalar]], Meta(description="Options of sbatch or qsub; a list is per attempt")
+]
 
 
 class Table(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -93,6 +96,8 @@ class GroupTable(Table, kw_only=True):
     bundle: Annotated[int, Meta(ge=1, le=1000, description="Tasks in one job")] = 1
     resources: ResourcesTable = field(default_factory=ResourcesTable)
     condor: Condor = {}
+    slurm: Options = {}
+    pbs: Options = {}
     environment: EnvironmentTable = field(default_factory=EnvironmentTable)
     checkpoint: CheckpointTable | None = None
     metrics: Annotated[str, Meta(description="A JSON file of numbers that the command writes")] = ""
@@ -137,6 +142,12 @@ class SubmitTable(Table, kw_only=True):
     breaker: Annotated[int, Meta(ge=0)] = 20
     schedd: Annotated[str, Meta(pattern=r"^(\w[\w.@-]*)?$", description="The scheduler's name")] = ""
     on_end: Arguments | None = None
+    scratch: Annotated[str, Meta(description="On Slurm and PBS, where the nodes make the tasks' folders")] = (
+        ""
+    )
+    steward: Annotated[
+        dict[str, Scalar], Meta(description="Options for the job that follows the others")
+    ] = {}
 
 
 class TransferTable(Table, kw_only=True):
@@ -166,6 +177,8 @@ class CampaignTable(Table, kw_only=True):
     steps: dict[str, StepTable] = {}
     resources: ResourcesTable = field(default_factory=ResourcesTable)
     condor: Condor = {}
+    slurm: Options = {}
+    pbs: Options = {}
     environment: EnvironmentTable = field(default_factory=EnvironmentTable)
     submit: SubmitTable = field(default_factory=SubmitTable)
     transfer: TransferTable = field(default_factory=TransferTable)
