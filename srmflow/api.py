@@ -193,19 +193,42 @@ class Campaign:
         """Make a verified copy that is a whole campaign, or bring one up to date."""
         return copy(self._context(), os.fspath(to), None if manifest is None else os.fspath(manifest))
 
-    def drop(self, task: str, *more: str, names: Globs = (), yes: bool = False) -> Dropped:
+    def drop(
+        self,
+        task: str,
+        *more: str,
+        names: Globs = (),
+        yes: bool = False,
+        adopted: bool = False,
+        stale: bool = False,
+    ) -> Dropped:
         """Outputs to do without, which `names` picks by globs. With `yes`, they are deleted."""
-        return drop(self._context(), (task, *more), _globs(names), yes=yes)
+        return drop(self._context(), (task, *more), _globs(names), yes=yes, adopted=adopted, stale=stale)
 
     def clean(
-        self, *, yes: bool = False, older_than: str = "1d", set_aside: bool = False, force: bool = False
+        self,
+        *,
+        yes: bool = False,
+        older_than: str = "1d",
+        set_aside: bool = False,
+        retired: bool = False,
+        adopted: bool = False,
+        force: bool = False,
     ) -> Cleaning:
         """Old plans, and the uploads that dead attempts left. With `yes`, they are deleted."""
-        return clean(self._context(), yes=yes, older_than=older_than, set_aside=set_aside, force=force)
+        return clean(
+            self._context(),
+            yes=yes,
+            older_than=older_than,
+            set_aside=set_aside,
+            retired=retired,
+            adopted=adopted,
+            force=force,
+        )
 
-    def remove(self, *, yes: bool = False, force: bool = False) -> Removal:
+    def remove(self, *, yes: bool = False, adopted: bool = False, force: bool = False) -> Removal:
         """All that the campaign has on its storage, as `clean --all`. With `yes`, it is deleted."""
-        return remove(self._context(), yes=yes, force=force)
+        return remove(self._context(), yes=yes, adopted=adopted, force=force)
 
 
 def _globs(names: Globs) -> Sequence[str]:

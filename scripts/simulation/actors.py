@@ -12,6 +12,7 @@ from simulation.world import World
 from srmflow.maintenance.audit.audit import audit
 from srmflow.maintenance.clean import find_leftovers, remove
 from srmflow.maintenance.redo import redo
+from srmflow.manifest.delete_guard import DeleteGuard
 from srmflow.manifest.done import Expectation
 from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience
@@ -87,7 +88,7 @@ def repair(world: World) -> None:
 
 
 def clean(world: World) -> None:
-    remove(world.store, find_leftovers(world.store, world.workflow, older_than=0).chosen)
+    remove(find_leftovers(DeleteGuard(world.store), world.workflow, older_than=0))
 
 
 def retire(world: World) -> None:

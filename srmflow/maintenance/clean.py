@@ -1,15 +1,24 @@
-"""Removes what dead attempts left beside the outputs and, on request, the files that were set aside."""
+"""Removes what dead attempts left beside the outputs and, on request, old results."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import NamedTuple
 
 from srmflow.maintenance.audit.claims import recorded_paths
-from srmflow.maintenance.recorded import changed_since, read_task_records
+from srmflow.maintenance.recorded import (
+    TaskRecords,
+    changed_since,
+    read_task_records,
+    recorded_at,
+    retired_results,
+    sizes_of,
+)
 from srmflow.manifest import names
+from srmflow.manifest.delete_guard import Candidate, Cleared, DeleteGuard, Kept
 from srmflow.manifest.done import Expectation, State, verdict_of
-from srmflow.manifest.history import History, list_all
+from srmflow.manifest.history import History, list_all, list_history
 from srmflow.manifest.record import Record
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
@@ -27,28 +36,49 @@ class Leftover(NamedTuple):
     path: str
     final: str
     kind: str
-    """upload, aside, checkpoint or software"""
+    """upload, aside, retired, checkpoint, parked or software"""
     size: int
     age: float
 
 
-class Cleaning(NamedTuple):
+@dataclass(frozen=True)
+class Cleaning:
     """The leftovers to delete, and those that are spared."""
 
-    chosen: list[Leftover]
-    young: list[Leftover]
-    in_use: list[Leftover]
+    guard: DeleteGuard
+    chosen: list[Leftover] = field(default_factory=list)
+    young: list[Leftover] = field(default_factory=list)
+    in_use: list[Leftover] = field(default_factory=list)
     """Uploads of unfinished tasks, whose attempts may be alive."""
-    set_aside: list[Leftover]
-    """Kept, because they were not asked for."""
+    set_aside: list[Leftover] = field(default_factory=list)
+    """Kept, because they were not asked for. So are the next two."""
+    retired: list[Leftover] = field(default_factory=list)
+    adopted: list[Leftover] = field(default_factory=list)
+    cleared: dict[str, Cleared] = field(default_factory=dict)
+    """The guard's word for each of `chosen`, by path."""
+    histories: dict[str, History] = field(default_factory=dict)
+    """For each retired result at its final path, its task as it was seen."""
+
+    def propose(self, leftovers: Mapping[Leftover, Candidate], progress: Progress = silent) -> None:
+        """Those that the guard clears are chosen."""
+        rulings = tracked(self.guard.store, self.guard.screen, list(leftovers.values()), progress)
+        for leftover, ruling in zip(leftovers, rulings, strict=True):
+            if isinstance(ruling, Cleared):
+                self.chosen.append(leftover)
+                self.cleared[leftover.path] = ruling
+            elif ruling is Kept.ADOPTED:
+                self.adopted.append(leftover)
+            elif ruling and leftover.path != leftover.final:
+                self.set_aside.append(leftover)
 
 
 def find_leftovers(
-    store: Store,
+    guard: DeleteGuard,
     workflow: Workflow | None,
     older_than: float = SAFE_AGE,
     *,
     set_aside: bool = False,
+    retired: bool = False,
     force: bool = False,
     progress: Progress = silent,
 ) -> Cleaning:
@@ -56,6 +86,7 @@ def find_leftovers(
 
     `force` is the user's word that no attempt is alive.
     """
+    store = guard.store
     recorded_tasks = read_task_records(store, list_all(store), progress)
     found = set(find_debris(store, {*recorded_paths(recorded_tasks), *targets_of(workflow)}))
     # The manifest comes last, so that an upload which was committed meanwhile is seen to be needed.
@@ -64,31 +95,75 @@ def find_leftovers(
     )
     for stored in recorded_tasks:
         stored.refuse_newer(store)
-    finals = {leftover.final for leftover in found if leftover.kind == "upload"}
-    at_stake = [stored for stored in recorded_tasks if not finals.isdisjoint(recorded_paths([stored]))]
-    placed = _placed(store, [stored.history for stored in at_stake])
-    finished = recorded_paths(one for one in at_stake if one.history in placed)
-    needed = _uploads(record for one in at_stake if one.history not in placed for record in one.live)
-    results = _uploads(record for one in at_stake if one.history.in_place for record in one.records.values())
-    untold = any(name.token in one.history.in_place for one in recorded_tasks for name in one.bad)
-    cleaning = Cleaning([], [], [], [])
-    for leftover in sorted(one for one in found if one.path not in needed):
-        # Where there is no rename, an old result keeps its upload name. A bad record does not say which.
-        if leftover.path in results or untold:
+    uploads = _Uploads.of(store, recorded_tasks, found)
+    old = retired_results(recorded_tasks)
+    cleaning = Cleaning(guard, histories=old.standing)
+    found.update(
+        Leftover(path, path, "retired", size, 0) for path, size in sizes_of(store, old.standing).items()
+    )
+    recorded, proposed = recorded_at(recorded_tasks), {}
+    for leftover in sorted(one for one in found if one.path not in uploads.needed):
+        if uploads.may_be_a_result(leftover):
             leftover = leftover._replace(kind="aside")
-        if leftover.kind == "aside" and not set_aside:
+        path, final, kind, size, age = leftover
+        redone = [one for one in old.files.get(final, ()) if one.file.size == size and kind != "upload"]
+        is_ripe = age >= older_than
+        if kind == "aside" and set_aside and is_ripe:
+            proposed[leftover] = Candidate(path, size, recorded.get(final, ()), unrecorded_too=True)
+        elif redone and retired:
+            proposed[leftover] = Candidate(path, size, redone)
+        elif kind == "retired":
+            cleaning.retired.extend([leftover] if redone else [])
+        elif kind == "aside" and not set_aside:
             cleaning.set_aside.append(leftover)
-        elif leftover.age < older_than:
+        elif not is_ripe:
             cleaning.young.append(leftover)
-        elif leftover.kind == "aside" or leftover.age >= SAFE_AGE or leftover.final in finished or force:
-            cleaning.chosen.append(leftover)
-        else:
+        elif (in_use := age < SAFE_AGE and final not in uploads.finished) and not force:
             cleaning.in_use.append(leftover)
+        else:
+            proposed[leftover] = Candidate(path, size, unrecorded_too=True, in_use=in_use)
+    cleaning.propose(proposed, progress)
     return cleaning
 
 
-def remove(store: Store, leftovers: Sequence[Leftover], progress: Progress = silent) -> None:
-    tracked(store, lambda leftover: store.remove(leftover.path), leftovers, progress)
+def remove(cleaning: Cleaning, progress: Progress = silent) -> None:
+    store = cleaning.guard.store
+
+    def has_run_again(file: Cleared) -> bool:
+        """The path of a retired result then holds the new one."""
+        seen = cleaning.histories.get(file.path)
+        return seen is not None and list_history(store, seen.task).records != seen.records
+
+    cleaning.guard.delete(list(cleaning.cleared.values()), progress=progress, unless=has_run_again)
+
+
+class _Uploads(NamedTuple):
+    """What the records say of the uploads that were found."""
+
+    needed: set[str | None]
+    """Committed, and not yet renamed."""
+    results: set[str | None]
+    """Where there is no rename, an old result keeps its upload name."""
+    untold: bool
+    """A bad record does not say which those are."""
+    finished: set[str]
+    """The final paths of tasks that are done there."""
+
+    @classmethod
+    def of(cls, store: Store, recorded_tasks: Sequence[TaskRecords], found: Iterable[Leftover]) -> "_Uploads":
+        finals = {leftover.final for leftover in found if leftover.kind == "upload"}
+        at_stake = [stored for stored in recorded_tasks if not finals.isdisjoint(recorded_paths([stored]))]
+        placed = _placed(store, [stored.history for stored in at_stake])
+        in_place = [stored for stored in at_stake if stored.history.in_place]
+        return cls(
+            needed=_uploads(record for one in at_stake if one.history not in placed for record in one.live),
+            results=_uploads(record for one in in_place for record in one.records.values()),
+            untold=any(name.token in one.history.in_place for one in recorded_tasks for name in one.bad),
+            finished=recorded_paths(one for one in at_stake if one.history in placed),
+        )
+
+    def may_be_a_result(self, leftover: Leftover) -> bool:
+        return leftover.kind == "upload" and (self.untold or leftover.path in self.results)
 
 
 def targets_of(workflow: Workflow | None) -> Iterator[str]:

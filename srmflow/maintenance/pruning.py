@@ -8,6 +8,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.maintenance.clean import SAFE_AGE, Cleaning, Leftover
+from srmflow.manifest.delete_guard import Candidate
 from srmflow.runners import registry
 from srmflow.runners.folder import SHARED, plan_folders
 from srmflow.storage.backend import Entry
@@ -34,16 +35,16 @@ def remove_plans(folders: Sequence[Path]) -> None:
     try:
         for folder in folders:
             shutil.rmtree(folder)
-        for file in folders[0].with_name(SHARED).glob("*") if folders else ():
-            if file.stat().st_nlink == 1:
-                file.unlink()
+        for shared in {folder.with_name(SHARED) for folder in folders}:
+            for file in shared.glob("*"):
+                if file.stat().st_nlink == 1:
+                    file.unlink()
     except OSError as error:
         raise UsageError(f"cannot delete {error.filename}: {error.strerror}", "Delete it by hand.") from None
 
 
 def add_leftovers(
     cleaning: Cleaning,
-    store: Store,
     workflow: Workflow,
     kept_plans: Iterable[Path],
     older_than: float,
@@ -51,6 +52,7 @@ def add_leftovers(
     set_aside: bool,
 ) -> None:
     """Software that is no longer used made the older results, so it goes only with what was set aside."""
+    store = cleaning.guard.store
     jobs = [file.read_text() for folder in kept_plans for file in folder.glob(JOB_FILE)]
     unused = _unused_software(store, [repr(workflow.spec.groups), *jobs])
     for leftover in (*_spent_checkpoints(store, workflow), *unused):
@@ -59,7 +61,7 @@ def add_leftovers(
         elif leftover.age < older_than:
             cleaning.young.append(leftover)
         else:
-            cleaning.chosen.append(leftover)
+            cleaning.propose({leftover: Candidate(leftover.path, leftover.size, unrecorded_too=True)})
 
 
 def _spent_checkpoints(store: Store, workflow: Workflow) -> Iterator[Leftover]:

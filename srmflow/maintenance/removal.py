@@ -1,27 +1,23 @@
 """Removes a whole campaign from its storage: the files that its records name, and then the manifest."""
 
-import os
-import posixpath
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from srmflow.campaign.model import Campaign
-from srmflow.errors import SchedulerError, UsageError
+from srmflow.errors import UsageError
 from srmflow.maintenance.clean import find_debris, targets_of
-from srmflow.maintenance.recorded import read_task_records
+from srmflow.maintenance.recorded import TaskRecords, read_task_records, recorded_at, sizes_of
 from srmflow.manifest import names
+from srmflow.manifest.delete_guard import Candidate, Cleared, DeleteGuard, Kept
 from srmflow.manifest.history import list_all
-from srmflow.monitoring.task_states import observe
-from srmflow.planning.access import Progress, silent
+from srmflow.planning.access import SEEN, Progress, silent
+from srmflow.planning.submitters import submitters
 from srmflow.planning.tracking import tracked
-from srmflow.storage import transfer, urls
+from srmflow.storage import urls
 from srmflow.storage.store import Store, in_manifest
 from srmflow.tasks import ledger
 from srmflow.tasks.series import natural
-from srmflow.tasks.spec import Spec
 from srmflow.tasks.workflow import Workflow
 
 
@@ -36,97 +32,99 @@ class Removal:
     """Files at or beside the campaign's paths whose bytes no record names."""
     adopted: int
     """How many of the outputs srmflow did not make."""
+    kept_adopted: dict[str, int]
+    """Adopted files, unless they were asked for. Their records stay too, and so do those of the next."""
+    kept_unverified: dict[str, int]
+    """Files that are only on tape, on a server without checksums."""
+    _cleared: Mapping[str, Cleared] = field(repr=False)
 
 
-def outline(store: Store) -> Campaign:
-    """For a storage with no description: enough to find the jobs of the campaign that it belongs to."""
-    spec = Spec(ledger.load(store).owner or "the campaign", store.root, ())
-    return Campaign(Path(os.devnull), spec, {}, Path(os.devnull))
-
-
-def refuse_if_at_work(campaign: Campaign, *, force: bool = False) -> None:
-    """`force` is the user's word for a scheduler that does not answer."""
-    activity, name = observe(campaign), campaign.spec.name
-    if activity.live or activity.jobs:
-        where = f"in the queue, as {activity.queued.label}" if activity.queued else "running"
-        raise UsageError(f"{name} is still {where}", "Let it end, or end it with `srmflow cancel`.")
-    if activity.scheduler_error and not force:
-        raise SchedulerError(
-            f"jobs of {name} may be running: {activity.scheduler_error}", "If none is, pass --force."
-        )
-
-
-def find_all(store: Store, workflow: Workflow | None, progress: Progress = silent) -> Removal:
-    """Changes nothing. A file counts as recorded only if its size and checksum are those of a record."""
+def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress = silent) -> Removal:
+    """Changes nothing. A file counts as recorded only if its bytes are those of a record."""
+    store = guard.store
     owner = ledger.load(store).owner
     if workflow and owner not in ("", workflow.spec.name, workflow.spec.renamed_from):
         raise UsageError(f"{store.root} also holds the campaign {owner!r}", "Remove it with that one's file.")
-    recorded: dict[str, set[transfer.Content]] = defaultdict(set)
-    uploads, adopted = set(), set()
-    for stored in read_task_records(store, list_all(store), progress):
+    guard.refuse_if_at_work()
+    recorded_tasks = read_task_records(store, list_all(store), progress)
+    for stored in recorded_tasks:
         stored.refuse_newer(store)
-        for file in (file for record in stored.records.values() for file in record.files):
-            recorded[file.path].add(transfer.Content(file.size, file.adler32))
-            uploads.add(file.upload)
-            adopted.update([] if file.upload else [file.path])
-    finals = [path for path in recorded if not in_manifest(path)]
-    targets = set(targets_of(workflow))
-    outputs, suspects = {}, {path: path for path in finals}
-    for one in find_debris(store, {*finals, *targets}):
-        is_beside_ours = one.final in recorded or not targets.isdisjoint(names.holders(one.final))
-        if one.kind == "upload" and (is_beside_ours or one.path in uploads):
-            outputs[one.path] = one.size
-        elif is_beside_ours:
-            suspects[one.path] = one.final
-    outputs.update(_sizes(store, [path for path in uploads if path and path not in outputs]))
-    standing = _sizes(store, suspects)
-    verdicts = tracked(
-        store,
-        lambda path: _is_one_of(store, path, standing[path], recorded[suspects[path]]),
-        list(standing),
-        progress,
-    )
-    kept: dict[str, int] = {}
-    for path, is_ours in zip(standing, verdicts, strict=True):
-        (outputs if is_ours else kept)[path] = standing[path]
-    manifest: dict[str, int] = {}
+    candidates = sorted(_outputs(store, workflow, recorded_tasks), key=lambda one: one.path)
+    rulings = list(zip(candidates, tracked(store, guard.screen, candidates, progress), strict=True))
+    outputs = [ruling for _, ruling in rulings if isinstance(ruling, Cleared)]
+    kept = {why: {one.path: one.size for one, ruling in rulings if ruling is why} for why in Kept}
+    spared = [one for one, ruling in rulings if ruling in (Kept.ADOPTED, Kept.UNVERIFIED)]
+    tokens = _tokens_of(recorded_tasks, spared)
+    manifest = []
     for name, entry in store.walk(names.ROOT).items():
-        is_ours = "~" in name or name.startswith("_partial/") or "/_probe-" in name
-        (manifest if is_ours else kept)[f"{names.ROOT}/{name}"] = entry.size
-    outputs = {path: size for path, size in sorted(outputs.items()) if not in_manifest(path)}
-    kept = {path: size for path, size in sorted(kept.items()) if path not in manifest}
-    return Removal(outputs=outputs, manifest=manifest, kept=kept, adopted=len(adopted & outputs.keys()))
+        path = f"{names.ROOT}/{name}"
+        if not ("~" in name or name.startswith("_partial/") or "_probe-" in name):
+            kept[Kept.STRANGER][path] = entry.size
+        elif not (tokens and (path.startswith(f"{ledger.FOLDER}/") or tokens.intersection(name.split("~")))):
+            ruling = guard.screen(Candidate(path, entry.size, unrecorded_too=True, in_use=True))
+            manifest += [ruling] if isinstance(ruling, Cleared) else []
+    return Removal(
+        outputs={file.path: file.size for file in outputs},
+        manifest={file.path: file.size for file in manifest},
+        kept=dict(sorted(kept[Kept.STRANGER].items())),
+        adopted=sum(file.adopted for file in outputs),
+        kept_adopted=kept[Kept.ADOPTED],
+        kept_unverified=kept[Kept.UNVERIFIED],
+        _cleared={file.path: file for file in (*outputs, *manifest)},
+    )
 
 
-def _sizes(store: Store, paths: Iterable[str]) -> dict[str, int]:
-    """Of those that are there."""
-    folders: dict[str, list[str]] = defaultdict(list)
-    for path in paths:
-        folders[posixpath.dirname(path)].append(path)
-    found = store.map(lambda folder: store.sizes_in(folder, folders[folder]), folders)
+def _outputs(
+    store: Store, workflow: Workflow | None, recorded_tasks: Sequence[TaskRecords]
+) -> Iterator[Candidate]:
+    """The files at and beside the campaign's paths. Those below `_srmflow/` go with the manifest."""
+    recorded = {path: some for path, some in recorded_at(recorded_tasks).items() if not in_manifest(path)}
+    targets = {path for path in targets_of(workflow) if not in_manifest(path)}
+    uploads = {one.file.upload: path for path, some in recorded.items() for one in some if one.file.upload}
+    asides: dict[str, str] = {}
+    for one in find_debris(store, {*recorded, *targets}):
+        if one.final in recorded or not targets.isdisjoint(names.holders(one.final)):
+            (uploads if one.kind == "upload" else asides).setdefault(one.path, one.final)
+    finals = {path: path for path in recorded} | asides | uploads
+    for path, size in sizes_of(store, finals).items():
+        yield Candidate(
+            path, size, recorded.get(finals[path], ()), unrecorded_too=path in uploads, in_use=True
+        )
+
+
+def _tokens_of(recorded_tasks: Iterable[TaskRecords], spared: Iterable[Candidate]) -> set[str]:
+    """The records that a later `clean --all` needs, to know these files."""
+    files = {
+        one.file for candidate in spared for one in candidate.recorded if one.file.size == candidate.size
+    }
     return {
-        path: sizes[path]
-        for some, sizes in zip(folders.values(), found, strict=True)
-        for path in some
-        if path in sizes
+        name.token
+        for stored in recorded_tasks
+        for name, record in stored.records.items()
+        if not files.isdisjoint(record.files)
     }
 
 
-def _is_one_of(store: Store, path: str, size: int, contents: set[transfer.Content]) -> bool:
-    """Where the server has no checksums, the size decides."""
-    fitting = {content.adler32 for content in contents if content.size == size}
-    return bool(fitting) and transfer.server_checksum(store, path) in (None, *fitting)
-
-
-def remove_all(store: Store, found: Removal, progress: Progress = silent) -> None:
+def remove_all(guard: DeleteGuard, found: Removal, progress: Progress = silent) -> None:
     """An interruption leaves the records of all that is left, and the seeds of all those records."""
-    ours = [path for path in found.manifest if path.startswith(f"{names.ROOT}/_")]
-    seeds = [path for path in ours if path.startswith(f"{ledger.FOLDER}/")]
-    for wave in (found.outputs, found.manifest.keys() - ours, set(ours) - set(seeds)):
-        tracked(store, store.remove, list(wave), progress)
-    for path in sorted(seeds, key=natural, reverse=True):
-        store.remove(path)
-    _remove_empty_folders(store, [*found.outputs, *found.manifest])
+    ours = {path for path in found.manifest if path.startswith(f"{names.ROOT}/_")}
+    seeds = sorted((path for path in ours if path.startswith(f"{ledger.FOLDER}/")), key=natural, reverse=True)
+    waves = [found.outputs, found.manifest.keys() - ours, ours.difference(seeds), *([path] for path in seeds)]
+    others = submitters(guard.store)
+    guard.delete(*([found._cleared[path] for path in wave] for wave in waves), progress=progress)
+    for submitter in others:
+        _forget_entries(Path(submitter.state_dir, submitter.name, SEEN))
+    _remove_empty_folders(guard.store, [*found.outputs, *found.manifest])
+
+
+def _forget_entries(folder: Path) -> None:
+    """What a state folder remembers of the manifest would count as lost.
+
+    The storage named the folder, so only files with the names that srmflow gives them there are removed.
+    """
+    with suppress(OSError):
+        for file in folder.glob("[0-9a-f]" * 24):
+            file.unlink()
 
 
 def _remove_empty_folders(store: Store, paths: Iterable[str]) -> None:

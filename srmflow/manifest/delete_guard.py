@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+from srmflow.errors import UsageError
 from srmflow.manifest.record import File, Record
 from srmflow.storage import transfer, urls
 from srmflow.storage.faults import Fault, StorageError
@@ -73,8 +74,8 @@ def kinds_named(*, adopted: bool = False, stale: bool = False) -> set[Kept]:
     return {kind for kind, is_named in ((Kept.ADOPTED, adopted), (Kept.STALE, stale)) if is_named}
 
 
-def _refuse_in_use() -> None:
-    raise AssertionError("only a guard that can ask what is at work may clear a file that is in use")
+def _assume_jobs() -> None:
+    raise UsageError("jobs may be using these files", "Give the command when the campaign's run has ended.")
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class DeleteGuard:
     store: Store
     named: Collection[Kept] = ()
     """The kinds of irreplaceable files that the user has named, with `--adopted` and `--stale`."""
-    refuse_if_at_work: Callable[[], None] = _refuse_in_use
+    refuse_if_at_work: Callable[[], None] = _assume_jobs
     """Raises if the campaign has jobs. It is called before files that are `in_use` go."""
 
     def protects(self, why: Kept | None) -> bool:
@@ -112,21 +113,25 @@ class DeleteGuard:
 
     def delete(
         self,
-        files: Sequence[Cleared],
+        *waves: Sequence[Cleared],
         progress: Callable[[int, int], None] = lambda done, total: None,
         unless: Callable[[Cleared], bool] = lambda file: False,
     ) -> None:
-        """It writes nothing, so it works on a storage that is full. `unless` is a last look at each file."""
-        if any(file.in_use for file in files):
+        """One wave after the other. `unless` is a last look at each file.
+
+        It writes nothing, so it works on a storage that is full.
+        """
+        if any(file.in_use for wave in waves for file in wave):
             self.refuse_if_at_work()
-        finished = count(1)
+        finished, total = count(1), sum(map(len, waves))
 
         def delete_one(file: Cleared) -> None:
             if not unless(file):
                 self.store.remove(file.path)
-            progress(next(finished), len(files))
+            progress(next(finished), total)
 
-        self.store.map(delete_one, files)
+        for wave in waves:
+            self.store.map(delete_one, wave)
 
 
 def _with_the_bytes_of(store: Store, path: str, recorded: Sequence[Recorded]) -> list[Recorded]:

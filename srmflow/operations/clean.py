@@ -1,16 +1,21 @@
 """`clean`, which deletes leftovers, and `clean --all`, which removes the campaign."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from srmflow.errors import UsageError
 from srmflow.maintenance import clean as leftovers
 from srmflow.maintenance import pruning, removal
+from srmflow.maintenance.at_work import refuse_if_at_work
+from srmflow.manifest.delete_guard import DeleteGuard, kinds_named
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
-from srmflow.render.text import count
+from srmflow.render.text import count, some
 from srmflow.tasks.durations import seconds
+
+_SPARED = ("young", "in_use", "set_aside", "retired", "adopted")
 
 
 class StoredFile(NamedTuple):
@@ -27,7 +32,7 @@ class Cleaning(Result):
     files: list[StoredFile]
     bytes: int
     kept: dict[str, int]
-    """How many files were spared as `young`, `in_use` and `set_aside`."""
+    """How many files were spared as `young`, `in_use`, `set_aside`, `retired` and `adopted`."""
     plans: list[Path]
     _found: leftovers.Cleaning = field(repr=False)
 
@@ -39,45 +44,69 @@ class Cleaning(Result):
 class Removal(Result, removal.Removal):
     """What `clean --all` deleted, or would delete."""
 
-    _NOT_IN_JSON = ("outputs", "manifest", "kept", "adopted")
+    _NOT_IN_JSON = ("outputs", "manifest", "kept", "adopted", "kept_adopted", "kept_unverified")
     deleted: bool
     files: list[StoredFile]
     bytes: int
     strangers: list[str]
 
 
-def clean(context: Context, *, yes: bool, older_than: str, set_aside: bool, force: bool) -> Cleaning:
+def clean(
+    context: Context,
+    *,
+    yes: bool,
+    older_than: str,
+    set_aside: bool,
+    force: bool,
+    retired: bool = False,
+    adopted: bool = False,
+) -> Cleaning:
     age = _seconds(older_than)
     plans: list[Path] = []
-    with context.site(described=False) as (store, workflow, campaign), context.progress("Clean") as progress:
+    with context.site(described=False) as site, context.progress("Clean") as progress:
+        store, workflow, campaign = site
+        guard = DeleteGuard(
+            store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *site, force=force)
+        )
         found = leftovers.find_leftovers(
-            store, workflow, age, set_aside=set_aside, force=force, progress=progress
+            guard, workflow, age, set_aside=set_aside, retired=retired, force=force, progress=progress
         )
         if campaign is not None and workflow is not None:
             plans, kept_plans = pruning.old_plans(campaign, age)
-            pruning.add_leftovers(found, store, workflow, kept_plans, age, set_aside=set_aside)
+            pruning.add_leftovers(found, workflow, kept_plans, age, set_aside=set_aside)
         if yes:
-            leftovers.remove(store, found.chosen, progress)
+            leftovers.remove(found, progress)
             pruning.remove_plans(plans)
     return Cleaning(
         deleted=yes,
         files=[StoredFile(store.url(one.path), one.kind, one.size) for one in found.chosen],
         bytes=sum(one.size for one in found.chosen),
-        kept={"young": len(found.young), "in_use": len(found.in_use), "set_aside": len(found.set_aside)},
+        kept={why: len(getattr(found, why)) for why in _SPARED},
         plans=plans,
         _found=found,
         warnings=context.warnings,
     )
 
 
-def remove(context: Context, *, yes: bool, force: bool) -> Removal:
-    with context.site() as (store, workflow, campaign), context.progress("Clean") as progress:
-        removal.refuse_if_at_work(campaign or removal.outline(store), force=force)
-        found = removal.find_all(store, workflow, progress)
+def remove(context: Context, *, yes: bool, force: bool, adopted: bool = False) -> Removal:
+    with context.site() as site, context.progress("Clean") as progress:
+        store, workflow, _ = site
+        guard = DeleteGuard(
+            store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *site, force=force)
+        )
+        found = removal.find_all(guard, workflow, progress)
         if yes:
-            removal.remove_all(store, found, progress)
-    if found.adopted and not yes:
-        context.warn(f"among them is what `adopt` recorded: {count(found.adopted, 'file')}")
+            removal.remove_all(guard, found, progress)
+    if found.kept_adopted:
+        context.warn(
+            f"kept {count(len(found.kept_adopted), 'adopted file')} with their records, as they cannot "
+            f"be made again: {some(list(found.kept_adopted), 3)}. --adopted deletes them too."
+        )
+    if found.kept_unverified:
+        context.warn(
+            f"kept {count(len(found.kept_unverified), 'file')} with their records, as they are only on "
+            f"tape, with no checksum: {some(list(found.kept_unverified), 3)}. Recall them and try again."
+        )
     files = [StoredFile(store.url(path), "output", size) for path, size in found.outputs.items()]
     files += [StoredFile(store.url(path), "manifest", size) for path, size in found.manifest.items()]
     return Removal(

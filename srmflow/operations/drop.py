@@ -34,7 +34,10 @@ def drop(
             store, workflow, tasks, names, delete=yes, adopted=adopted, stale=stale, progress=progress
         )
     if found.unfinished:
-        context.warn(f"unfinished, so left alone: {some(found.unfinished)}")
+        context.warn(
+            f"unfinished, so left alone: {some(found.unfinished)}. "
+            "What `redo` has retired goes with `srmflow clean --retired`."
+        )
     for kind, kept in (("adopted", found.kept_adopted), ("stale", found.kept_stale)):
         if kept:
             context.warn(

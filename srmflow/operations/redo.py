@@ -1,11 +1,12 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from srmflow.errors import UsageError
+from srmflow.maintenance.redo import Redo as Retirement
 from srmflow.maintenance.redo import redo as retire
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
-from srmflow.render.text import some
+from srmflow.render.text import count, size, some
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +22,11 @@ def redo(context: Context, tasks: Sequence[str], *, stale: bool, everything: boo
     if everything == bool(tasks or stale):
         problem = "--all takes no tasks and no --stale" if everything else "redo needs to know which results"
         raise UsageError(problem, "Name tasks, or pass --stale or --all.")
-    with context.site(described=False) as (store, workflow, _), context.progress("Redo") as progress:
-        found = retire(store, workflow, tasks, stale=stale, dry_run=dry_run, progress=progress)
+    with context.site(described=False) as (store, workflow, _):
+        if everything and context.ask and not dry_run:
+            _confirm(context.ask, retire(store, workflow, (), dry_run=True))
+        with context.progress("Redo") as progress:
+            found = retire(store, workflow, tasks, stale=stale, dry_run=dry_run, progress=progress)
     if found.waiting:
         context.warn(
             f"not retired, as what they read must be made again first: {some(found.waiting)}. "
@@ -39,3 +43,10 @@ def redo(context: Context, tasks: Sequence[str], *, stale: bool, everything: boo
         _waiting=bool(found.waiting),
         warnings=context.warnings,
     )
+
+
+def _confirm(ask: Callable[[str], str], found: Retirement) -> None:
+    if found.tasks:
+        what = f"{count(len(found.tasks), 'result')} ({size(found.size)})"
+        if ask(f"Retire all {what}? That cannot be undone. [y/N]").lower() not in ("y", "yes"):
+            raise UsageError("nothing was retired", "Answer y, or name the tasks to redo.")

@@ -10,6 +10,7 @@ from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import refuse_old_results, survey_for_plan
 from srmflow.planning.selection import first_missing, select
+from srmflow.planning.submitters import note_submitter
 from srmflow.storage.store import Store
 from srmflow.tasks.dropping import sweep
 from srmflow.tasks.survey import Survey
@@ -44,5 +45,7 @@ def prepare(
             workflow = bind_seeds(store, workflow)
         if to_run or state.has_records:
             describe(store, campaign, workflow.spec)
+        if to_run:
+            note_submitter(store, campaign)
         sweep(store, state)
     return Prepared(make_plan(campaign, workflow, state, only), state, only)

@@ -1,6 +1,11 @@
+import contextlib
+
 import pytest
 
+from srmflow.errors import UsageError
 from srmflow.maintenance.redo import redo
+from srmflow.operations import redo as operations
+from srmflow.operations.context import Context
 
 EVENTS = [f"events/{number}" for number in range(6)]
 
@@ -64,3 +69,13 @@ def test_a_slip_retires_nothing(arguments, message, done):
     before = done.files()
     assert message in done("redo", *arguments, status=2).stderr
     assert done.files() == before
+
+
+@pytest.mark.parametrize("answer", ["y", ""])
+def test_at_a_terminal_all_asks_first(done, answer):
+    asked = []
+    context = Context(file=done.folder / "srmflow.toml", ask=lambda text: asked.append(text) or answer)
+    with contextlib.nullcontext() if answer else pytest.raises(UsageError, match="nothing was retired"):
+        operations.redo(context, (), stale=False, everything=True, dry_run=False)
+    assert asked == ["Retire all 7 results (72 bytes)? That cannot be undone. [y/N]"]
+    assert len(done.unfinished()) == (7 if answer else 0)

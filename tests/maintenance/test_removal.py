@@ -1,10 +1,14 @@
 """`clean --all`"""
 
 import contextlib
+import shutil
+import subprocess
+import sys
+import time
 from unittest import mock
 
 import pytest
-from support.campaigns import work
+from support.campaigns import minimal, stored_files, work
 from support.finished import DAY
 
 import srmflow
@@ -60,3 +64,86 @@ def test_it_is_refused_while_a_dag_is_live(project, campaign, local, pool):
         for where in ((), ("--storage", local.url)):
             assert "still in the queue" in project("clean", "--all", "--yes", *where, status=2).stderr
     assert "data/ev000.dat" in local.files()
+
+
+def test_it_is_refused_by_any_address_while_run_works(project):
+    gate = project.folder / "gate"
+    wait = f"touch {gate}.reached; until [ -e {gate} ]; do sleep 0.1; done; echo > out"
+    minimal(project, count=1, command=f'["sh", "-c", "{wait}"]')
+    (project.folder / "alias").symlink_to("store")
+    with subprocess.Popen([sys.executable, "-m", "srmflow", "run"], cwd=project.folder) as run:
+        try:
+            while run.poll() is None and not gate.with_suffix(".reached").exists():
+                time.sleep(0.05)
+            for address in ("store", "alias"):
+                with pytest.raises(srmflow.UsageError, match="test is still running"):
+                    srmflow.open_storage(project.folder / address).remove(yes=True, force=True)
+        finally:
+            gate.touch()
+    assert run.returncode == 0
+    srmflow.open_storage(project.folder / "alias").remove(yes=True)
+    assert not list((project.folder / "store").iterdir())
+    assert project.missing() == ["events/0"]
+
+
+def test_an_unfinished_campaign_that_is_run_from_another_host_needs_force(project, monkeypatch):
+    minimal(project)
+    project("run", "events/0")
+    shutil.rmtree(project.folder / ".srmflow")
+    monkeypatch.setattr("socket.gethostname", lambda: "other.example.org")
+    campaign = srmflow.open_storage(project.folder / "store")
+    with pytest.raises(srmflow.SrmflowError, match="it was run from"):
+        campaign.remove(yes=True)
+    campaign.remove(yes=True, force=True)
+    assert stored_files(project) == []
+
+
+def test_adopted_files_stay_with_their_records_until_they_are_named(project):
+    minimal(project)
+    project.write("store/ev0.out", "old")
+    campaign = srmflow.load_campaign(project.folder / "srmflow.toml")
+    campaign.adopt(trust=True)
+    work(project)
+    assert "--adopted deletes them too" in project("clean", "--all", "--yes").stderr
+    assert (stored_files(project), campaign.plan().missing) == (["ev0.out"], ("events/1", "events/2"))
+    project("clean", "--all", "--adopted", "--yes")
+    assert not list((project.folder / "store").iterdir())
+
+
+def test_on_a_server_without_checksums_the_bytes_are_read(project, grid_env, tmp_path):
+    url, folder = grid_env.url("apache", tmp_path.name), grid_env.data / tmp_path.name
+    minimal(project, storage=f'"{url}"')
+    work(project)
+    for event in (1, 2):
+        (folder / f"ev{event}.out").write_text("X\n")
+    assert "events/1: checksum" in project("audit", status=1).stdout
+    project("drop", "events/2", "--yes")
+    project("clean", "--all", "--yes")
+    assert sorted(path.name for path in folder.glob("ev*")) == ["ev1.out", "ev2.out"]
+
+
+@pytest.mark.parametrize("protocol", ["file", "root"])
+def test_room_can_be_made_on_a_disk_with_no_byte_left(project, grid_env, tmp_path, protocol):
+    folder = grid_env.small / tmp_path.name
+    minimal(project, storage=f'"{grid_env.small_url(protocol, folder)}"')
+    work(project)
+    campaign, filler = srmflow.load_campaign(project.folder / "srmflow.toml"), folder / "filler"
+
+    def fill():
+        with contextlib.suppress(OSError), filler.open("ab", buffering=0) as file:
+            while True:
+                file.write(bytes(4096))
+        assert shutil.disk_usage(folder).free == 0
+
+    try:
+        fill()
+        assert campaign.drop("events/0", yes=True).files == 1
+        fill()
+        campaign.redo("events/1")
+        campaign.clean(retired=True, yes=True)
+        assert ([path.name for path in folder.glob("ev*")], campaign.plan().missing) == (
+            ["ev2.out"],
+            ("events/1",),
+        )
+    finally:
+        shutil.rmtree(folder)

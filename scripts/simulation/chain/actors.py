@@ -17,6 +17,7 @@ from srmflow.maintenance.clean import find_leftovers, remove
 from srmflow.maintenance.drop import drop
 from srmflow.maintenance.redo import redo
 from srmflow.manifest import names
+from srmflow.manifest.delete_guard import DeleteGuard
 from srmflow.manifest.record import BadRecord
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import survey_for_plan
@@ -122,7 +123,7 @@ def repair(world: World) -> None:
 
 
 def clean(world: World) -> None:
-    remove(world.store, find_leftovers(world.store, world.graph.workflow, older_than=0).chosen)
+    remove(find_leftovers(DeleteGuard(world.store), world.graph.workflow, older_than=0))
 
 
 def _retire(world: World, index: int) -> None:

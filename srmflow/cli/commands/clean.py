@@ -31,6 +31,12 @@ def clean(
             "--set-aside", help="Also files that were set aside, such as old results, and old software."
         ),
     ] = False,
+    retired: Annotated[
+        bool, typer.Option("--retired", help="Also the results that `redo` has retired, however young.")
+    ] = False,
+    adopted: Annotated[
+        bool, typer.Option("--adopted", help="With those, or with --all: also files that `adopt` recorded.")
+    ] = False,
     force: Annotated[
         bool,
         typer.Option("--force", help="No job is running: even today's uploads of unfinished tasks may go."),
@@ -38,22 +44,34 @@ def clean(
 ) -> Result:
     """Delete old plans, and the uploads that dead attempts left. Without --yes, only show them.
 
-    Without --all, it never deletes an output, a record, or an upload that a running job may need.
+    Without --all, it never deletes a finished task's output, a record, or an upload that a job may need.
 
     \b
     srmflow clean
     srmflow clean --yes
     srmflow clean --set-aside --older-than 30d --yes
+    srmflow clean --retired --yes
     srmflow clean --all
     """
     from srmflow.operations.clean import clean, remove
 
     if everything:
-        if set_aside or older_than != "1d":
-            raise UsageError("--all goes with neither --set-aside nor --older-than", "Run them one by one.")
-        _show_removal(removal := remove(context, yes=yes, force=force))
+        if set_aside or retired or older_than != "1d":
+            raise UsageError(
+                "--all goes with none of --set-aside, --retired and --older-than", "Run them one by one."
+            )
+        _show_removal(removal := remove(context, yes=yes, force=force, adopted=adopted))
         return removal
-    _show(result := clean(context, yes=yes, older_than=older_than, set_aside=set_aside, force=force))
+    result = clean(
+        context,
+        yes=yes,
+        older_than=older_than,
+        set_aside=set_aside,
+        retired=retired,
+        adopted=adopted,
+        force=force,
+    )
+    _show(result)
     return result
 
 
@@ -73,6 +91,10 @@ def _show(result: "Cleaning") -> None:
         )
     if found.set_aside:
         terminal.tell(f"Kept {_amount(found.set_aside)} set aside: see --set-aside.")
+    if found.retired:
+        terminal.tell(f"Kept {_amount(found.retired)} that `redo` retired: see --retired.")
+    if found.adopted:
+        terminal.tell(f"Kept {_amount(found.adopted)} that `adopt` recorded: see --adopted.")
     if (found.chosen or plans) and not result.deleted:
         terminal.tell("Nothing was deleted. Pass --yes to do it.")
 

@@ -15,7 +15,9 @@ def redo(
     stale: Annotated[
         bool, typer.Option("--stale", help="Only the events that older code or older inputs made.")
     ] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Every task.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Every task. At a terminal, it asks first.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be retired.")] = False,
 ) -> Result:
     """Retire results, so that their tasks run again.
@@ -39,4 +41,6 @@ def redo(
         terminal.say(f"{'Would retire' if dry_run else 'Retired'} {what}: {some(result.retired)}.")
         if not dry_run and context.storage is None:
             terminal.tell("`srmflow submit` or `srmflow run` makes them again, with the steps that use them.")
+        if not dry_run:
+            terminal.tell("The old files still take their room. `srmflow clean --retired --yes` frees it.")
     return result
