@@ -25,6 +25,8 @@ class Reply:
     body: bytes = b""
     cut: bool = False
     """The connection ends halfway through the body."""
+    endless: bool = False
+    """The body is repeated until the client hangs up."""
 
 
 class Reset(Exception):
@@ -155,6 +157,11 @@ class _Handler(BaseHTTPRequestHandler):
         if "Expect" not in call.headers:
             call.read()
         self.send_response_only(reply.status)
+        if reply.endless:
+            self.end_headers()
+            while True:
+                self.wfile.write(reply.body)
+                time.sleep(0.001)
         for name, value in {"Content-Length": str(len(reply.body)), **reply.headers}.items():
             self.send_header(name, value)
         self.end_headers()

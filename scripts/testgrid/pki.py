@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -76,6 +77,20 @@ class Pki:
         else:
             self._voms_proxy(path, seconds, voms_seconds)
         return path
+
+    def revoking(self, kind: str, folder: Path, *, overdue: bool = False) -> Path:
+        """A copy of `certificates` in `folder`, with a list that revokes the "host" or the "user"."""
+        copy = Path(shutil.copytree(self.certificates, folder / "certificates"))
+        (folder / "index").touch()
+        (folder / "ca.cnf").write_text(f"[ca]\ndefault_ca = own\n[own]\ndatabase = {folder}/index\n")
+        signer = ("-cert", self.folder / "ca.pem", "-keyfile", self.folder / "ca.key")
+        authority = ("ca", "-config", folder / "ca.cnf", "-md", "sha256", *signer)
+        openssl(*authority, "-revoke", self.folder / f"{kind}.pem")
+        period: tuple[str, ...] = ("-crldays", "30")
+        if overdue:
+            period = ("-crl_lastupdate", "20200101000000Z", "-crl_nextupdate", "20200201000000Z")
+        openssl(*authority, "-gencrl", *period, "-out", next(copy.glob("*.0")).with_suffix(".r0"))
+        return copy
 
     def _issue(self, kind: str, subject: str, issuer: str | None, start: int, end: int) -> bytes:
         now = time.time()

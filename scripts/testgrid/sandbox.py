@@ -30,7 +30,7 @@ from testgrid.tools import tools_folder
 
 _CHECKOUT = Path(__file__).resolve().parents[2]
 _SMALL_DISK_BYTES = 8 << 20
-_CALLERS_OWN = ("X509_", "BEARER_TOKEN", "XDG_", "CONDOR_", "_CONDOR_", "GFAL_", "XRD_", "PYTHONHOME")
+_CALLERS_OWN = ("X509_", "BEARER_TOKEN", "XDG_", "CONDOR_", "_CONDOR_", "GFAL_", "XRD_", "AWS_", "PYTHONHOME")
 _WATCHED = {signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 _SI_KERNEL = 0x80
 
@@ -122,6 +122,7 @@ def _execute(command: list[str], folder: Path, checkout: Path, cache: Path, user
         raise PermissionError(f"{user.pw_name} cannot reach {programs}/python or the Python that it links to")
     os.chdir(checkout)
     env = {name: value for name, value in os.environ.items() if not name.startswith(_CALLERS_OWN)}
+    env = {name: value for name, value in env.items() if not name.lower().endswith(("s_proxy", "no_proxy"))}
     env |= {
         "PATH": os.pathsep.join([str(programs), *(p for p in os.get_exec_path() if os.access(p, os.X_OK))]),
         "PWD": str(checkout),

@@ -48,6 +48,20 @@ def omit(name: str) -> Rule:
     return rule
 
 
+def folder_alone(path: str, times: int) -> Rule:
+    """As dCache answers a listing that fails: with the folder and none of its entries, so many times."""
+    left = iter(range(times))
+
+    def rule(call: Call) -> Reply | None:
+        is_listing = call.method == "PROPFIND" and call.headers["Depth"] == "1"
+        if is_listing and re.search(path, call.path) and next(left, None) is not None:
+            call.headers.replace_header("Depth", "0")
+            return call.forward()
+        return None
+
+    return rule
+
+
 def no_listing(call: Call) -> Reply | None:
     """As for a token that may create but not read folders."""
     return Reply(403) if call.method == "PROPFIND" and call.headers["Depth"] != "0" else None
@@ -84,6 +98,8 @@ class TapeService:
     cold: set[str]
     waits: bool = False
     """Whether a read of one hangs, or else is refused."""
+    most: int = 500
+    """A request to stage more files is refused, as dCache does."""
     _requests: list[list[str]] = field(default_factory=list)
 
     def __call__(self, call: Call) -> Reply | None:
@@ -96,7 +112,10 @@ class TapeService:
             asked = json.loads(call.read())["paths"]
             answer = [{"path": path, "locality": self._locality(path)} for path in asked]
         elif call.path == "/tape/stage":
-            self._requests.append([file["path"] for file in json.loads(call.read())["files"]])
+            asked = [file["path"] for file in json.loads(call.read())["files"]]
+            if len(asked) > self.most:
+                return Reply(403)
+            self._requests.append(asked)
             answer = {"requestId": str(len(self._requests) - 1)}
         elif call.path.startswith("/tape/stage/"):
             asked = self._requests[int(call.path.rpartition("/")[2])]

@@ -16,6 +16,12 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE](\+?\d{1,2}|-\d{1,3}))?",
 _RESERVED = {"dataset", "filename", "treename", "metadata", "entrystart", "entrystop"}
 _RESERVED |= {"fileuuid", "numentries", "uuid", "clusters", "preload"}
 """coffea refuses these in a dataset's metadata."""
+_HOW_TO_OPEN = {
+    "davs": (
+        "the addresses start with https://, since uproot does not know davs://. It sends no grid credential "
+        "by itself: if the storage wants one, name its root:// door with --via URL"
+    ),
+}
 
 
 def fileset(
@@ -48,12 +54,15 @@ def fileset(
             "files": {_through(door, url, found.store.root): own_tree for url in addresses},
             "metadata": {key: one for key, one in (values | (sums or {})).items() if key not in _RESERVED},
         }
+    if datasets and (advice := _HOW_TO_OPEN.get(urls.scheme_of(door))):
+        notes.append(advice)
     return datasets, notes
 
 
 def _through(door: str, url: str, root: str) -> str:
+    """uproot knows WebDAV only as HTTP."""
     path = url.removeprefix(root).lstrip("/")
-    return urls.join(door, path if urls.is_local(root) else unquote(path))
+    return urls.join(re.sub("^dav", "http", door), path if urls.is_local(root) else unquote(path))
 
 
 def _has_two_outputs(result: FinishedTask) -> bool:

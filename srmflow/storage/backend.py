@@ -16,6 +16,8 @@ LISTING_TIMEOUTS = 10
 """And so may a listing, for as long as entries keep coming."""
 RECALL_SECONDS = 2 * 86400
 """How long a recall may wait, and how long its files then stay on disk."""
+LONGEST_READ = 1 << 28
+"""The most bytes that `read` takes from a server."""
 _BYTES_PER_SECOND = 1e6
 
 
@@ -71,7 +73,7 @@ class Backend(Protocol):
         """Like `write`, from a local file."""
 
     def download(self, url: str, local: Path, size: int) -> None:
-        """Copy to a local name that does not exist yet. `size` sets the deadline."""
+        """Copy to a local name that does not exist yet. `size` sets the deadline, and more is CORRUPT."""
 
     def rename(self, url: str, to: str) -> None:
         """Onto a name that exists, some servers replace it and others give EXISTS."""

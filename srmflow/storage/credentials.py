@@ -21,7 +21,7 @@ OWN_ONLY = "SRMFLOW_OWN_CREDENTIALS"
 
 _SHARED_FOLDER = Path("/tmp")
 _MAX_BYTES = 1 << 20
-_TOKEN = re.compile(r"[A-Za-z0-9._~+/-]+=*")  # RFC 6750, section 2.1
+_TOKEN = re.compile(r"[!-~]+")  # wider than RFC 6750, since those of EOS hold `:` and `%`
 
 
 @dataclass(frozen=True)

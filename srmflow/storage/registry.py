@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from importlib import import_module
 from typing import Any, Callable, NamedTuple, cast
 
 from srmflow.storage import trace, urls
 from srmflow.storage.backend import Backend
-from srmflow.storage.faults import REFUSED_TWICE, Fault, StorageError
+from srmflow.storage.credentials import find_token
+from srmflow.storage.faults import REFUSED_TWICE, REVOKED, Fault, StorageError
 from srmflow.storage.folder import FolderBackend
 from srmflow.storage.parallel import in_background
 from srmflow.storage.settings import Transfer
@@ -19,6 +21,8 @@ class Client(NamedTuple):
     module: str
     backend: str
     """A class of that module, made from a `Transfer`."""
+    token: bool = True
+    """Whether it is given the user's token."""
 
 
 GFAL2 = Client("gfal2", "srmflow.storage.gfal.backend", "Gfal2Backend")
@@ -28,6 +32,10 @@ NATIVE = {**dict.fromkeys(("davs", "dav", "https", "http"), _WEBDAV), "root": _X
 """By scheme. gfal2 serves these too, and all others."""
 
 _NO_ACCESS = (Fault.CLIENT, Fault.CREDENTIAL)
+_NO_TOKEN = (
+    "The token goes only to the hosts of the campaign's storage, and to `davs://` and `root://` addresses. "
+    "If this server should get it, write `davs://`."
+)
 _early: dict[Transfer, Backends] = {}
 
 
@@ -41,7 +49,9 @@ def clients_for(url: str, choice: str) -> tuple[Client, ...]:
 
 def start_early(root: str, settings: Transfer) -> None:
     """Start a client for the next `backends_for` these settings. If none comes, it ends with this process."""
-    backend = _early.setdefault(settings, Backends(settings)).of(root)
+    backends = _early.setdefault(settings, Backends(settings))
+    backends.trust(root)
+    backend = backends.of(root)
     if root.startswith("root"):  # its slow login serves all later calls
         in_background(lambda: backend.stat(root))
 
@@ -58,8 +68,13 @@ class Backends:
         self._folder = FolderBackend()
         self._started: dict[Client, Backend] = {}
         self._servers: dict[str, _Choice] = {}
+        self._trusted: set[str] = set()
         self._lock = threading.RLock()
         self._traced = trace.is_wanted()
+
+    def trust(self, *storages: str) -> None:
+        """Let these hosts have the token over `https://` too. Call it before they are first asked."""
+        self._trusted.update(urls.host_of(url) for url in storages if not urls.is_local(url))
 
     def of(self, url: str) -> Backend:
         backend = self._folder if urls.is_local(url) else self._choice(url)
@@ -76,13 +91,25 @@ class Backends:
     def _choice(self, url: str) -> _Choice:
         with self._lock:
             if (server := urls.server_of(url)) not in self._servers:
-                self._servers[server] = _Choice(clients_for(url, self._settings.client), self._backend)
+                clients = clients_for(url, self._settings.client)
+                if not self._gets_token(url):
+                    clients = tuple(client._replace(token=False) for client in clients)
+                self._servers[server] = _Choice(clients, self._backend)
             return self._servers[server]
+
+    def _gets_token(self, url: str) -> bool:
+        """An `https://` input may lie on any web server, which could use the token for itself."""
+        if urls.scheme_of(url) == "https":
+            return urls.host_of(url) in self._trusted
+        return urls.scheme_of(url) not in ("http", "dav")
 
     def _backend(self, client: Client) -> Backend:
         with self._lock:
             if client not in self._started:
-                self._started[client] = getattr(import_module(client.module), client.backend)(self._settings)
+                make = getattr(import_module(client.module), client.backend)
+                self._started[client] = (
+                    make(self._settings) if client.token else make(self._settings, token=False)
+                )
             return self._started[client]
 
 
@@ -106,12 +133,14 @@ class _Choice:
             try:
                 result = getattr(self._backend(client), operation)(*arguments)
             except StorageError as error:
+                if not client.token and re.search("HTTP 40[13]", error.detail) and find_token():
+                    error.remedy = _NO_TOKEN
                 if error.fault not in _NO_ACCESS:
                     if error.fault is not Fault.TRANSIENT:
                         self.clients = (client,)
                     raise
                 errors.append((client, error))
-                if REFUSED_TWICE in error.detail:
+                if REFUSED_TWICE in error.detail or REVOKED in error.detail:
                     break
             else:
                 self.clients = (client,)

@@ -157,18 +157,23 @@ class Store:
         listing = self.listing(folder)
         return dict(zip(listing.names, listing.sizes))
 
-    def walk(self, folder: str, *, if_any: bool = False) -> dict[str, Entry]:
-        """Every file below `folder`, by its path relative to it. `if_any` skips what cannot be listed."""
+    def walk(
+        self, folder: str, *, if_any: bool = False, listing: Callable[[str], Listing] | None = None
+    ) -> dict[str, Entry]:
+        """Every file below `folder`, by its path relative to it.
+
+        `if_any` skips what cannot be listed. `listing` is another way to list one folder.
+        """
+        list_folder = listing or (self.listing_if_any if if_any else self.listing)
 
         def list_below(prefix: str) -> Listing:
-            below = self.below(folder, prefix.rstrip("/"))
-            return (self.listing_if_any if if_any else self.listing)(below) or NO_FOLDER
+            return list_folder(self.below(folder, prefix.rstrip("/"))) or NO_FOLDER
 
         files, prefixes = {}, [""]
         while prefixes:
             level, prefixes = zip(prefixes, self.map(list_below, prefixes)), []
-            for prefix, listing in level:
-                for name, size, mtime in zip(*listing):
+            for prefix, found in level:
+                for name, size, mtime in zip(*found):
                     if size == FOLDER:
                         prefixes.append(f"{prefix}{name}/")
                     else:
@@ -294,6 +299,7 @@ def connect(root: str, settings: Transfer, manifest: str = "") -> Iterator[Store
     streams = threading.Semaphore(settings.streams)
     store = Store(root, settings, backends_for(settings), streams, manifest=manifest)
     try:
+        store.backends.trust(root, manifest or root)
         store.backend(MANIFEST)  # lets its client warm up while the caller prepares its questions
         yield store
     finally:

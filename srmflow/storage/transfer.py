@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import PERHAPS_DOWN, Fault, StorageError
 from srmflow.storage.folder import adler32
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
@@ -107,15 +107,31 @@ def _verify(store: Store, path: str, content: Content) -> bool:
     return True
 
 
-def download(store: Store, path: str, local: Path, size: int, expected: str | None = None) -> Content:
-    """Copy to `local`, which appears whole or not at all. `expected` defaults to the server's checksum."""
-    expected = expected or server_checksum(store, path)
+def download(
+    store: Store,
+    path: str,
+    local: Path,
+    size: int,
+    expected: str | None = None,
+    *,
+    await_server: bool = False,
+) -> Content:
+    """Copy to `local`, which appears whole or not at all. `expected` defaults to the server's checksum.
+
+    With `await_server`, a file that is offline and not known to be on tape counts as a transient fault.
+    """
     partial = local.with_name(f".{local.name[:200]}.srmflow-partial")
 
     def attempt() -> Content:
-        _copy_down(store, path, partial, size)
-        found = Content.of(partial)
-        _compare("download", store.url(path), found, Content(size, expected or found.adler32))
+        try:
+            _copy_down(store, path, partial, size)
+        except StorageError as error:
+            if not (await_server and error.detail == PERHAPS_DOWN):
+                raise
+            detail = "the file is offline: its disk server is down, or it is only on tape"
+            raise StorageError(Fault.TRANSIENT, "download", error.url, detail) from None
+        found, known = Content.of(partial), expected or server_checksum(store, path)
+        _compare("download", store.url(path), found, Content(size, known or found.adler32))
         return found
 
     try:

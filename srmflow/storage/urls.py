@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from srmflow.errors import UsageError
 
@@ -14,6 +14,8 @@ SCHEMES = ("srm", "root", "roots", "davs", "dav", "https", "http", "gsiftp", "fi
 _ALIASES = {"xroot": "root", "xroots": "roots"}
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+]*):(/+)(.*)", re.DOTALL)
 _HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(?::(\d{1,5}))?")
+_LOGIN = re.compile(r"[\w.-]{1,32}@", re.ASCII)
+"""A login name with no password. XRootD and GridFTP take one, and it is no secret."""
 _WITH_QUERY = ("root", "dav", "http")
 _SECRET_KEY = re.compile(
     r"(?i)auth|token|secret|passw|pwd|credential|cookie|jwt|^(sig|key|code)$|signature|api.?key"
@@ -37,6 +39,10 @@ def scheme_of(url: str) -> str:
 def server_of(url: str) -> str:
     """Such as `root://se.example.org:1094`. Nothing for a local path."""
     return "" if is_local(url) else "/".join(url.split("/", 3)[:3])
+
+
+def host_of(url: str) -> str:
+    return urlsplit(url).hostname or ""
 
 
 def by_server(urls: Iterable[str]) -> list[list[str]]:
@@ -108,7 +114,9 @@ def _harmless_query(options: str) -> str:
 
 def _grid_url(scheme: str, rest: str) -> str:
     host, _, path = rest.partition("/")
-    service = ""
+    service = login = ""
+    if scheme.startswith(("root", "gsiftp")) and (found := _LOGIN.match(host)):
+        login, host = found[0], host[found.end() :]
     if scheme == "srm" and (found := re.fullmatch(r"([^?]*)\?SFN=(.*)", path, re.IGNORECASE)):
         service, path = f"/{found[1]}?SFN=", found[2]
     # The URL is not quoted back in these two errors, since it may hold a secret.
@@ -124,7 +132,7 @@ def _grid_url(scheme: str, rest: str) -> str:
     path = _tidy("/" + unquote(path))
     check_characters(path, grid=True)
     extra_slash = "/" if scheme.startswith("root") else ""
-    return f"{scheme}://{host.lower()}{service}{extra_slash}{quote(path, safe=_SAFE)}"
+    return f"{scheme}://{login}{host.lower()}{service}{extra_slash}{quote(path, safe=_SAFE)}"
 
 
 def _tidy(path: str) -> str:

@@ -16,6 +16,7 @@ from srmflow.manifest.record import Stamp, fingerprint_of
 from srmflow.storage import transfer, urls
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.folder_inputs import walk_input
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Input
@@ -99,14 +100,18 @@ class Stamps:
                 return None
             sizes = {"": size}
             if size == FOLDER:
-                sizes = {path: one.size for path, one in store.walk(source).items() if names.MARK not in path}
+                sizes = {
+                    path: one.size
+                    for path, one in walk_input(store, source).items()
+                    if names.MARK not in path
+                }
             return self._digest(
                 sizes,
                 lambda rest: store.read(self._below(source, rest)) or b"",
                 lambda rest: transfer.checksum(store, self._below(source, rest), sizes[rest]),
             )
         except StorageError as error:
-            if mirrored or error.fault in (Fault.OFFLINE, Fault.ABSENT):
+            if mirrored or error.fault in (Fault.OFFLINE, Fault.ABSENT, Fault.PARTIAL):
                 return None
             raise
 

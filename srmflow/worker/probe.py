@@ -97,9 +97,7 @@ def _records(store: Store) -> Iterator[Outcome]:
             detail = f"{len(lacking)} of the {len(written)} that were just written do not show"
             raise StorageError(Fault.PARTIAL, "list", store.url(folder), detail)
         if lacking and not store.manifest:
-            remedy = (
-                "Jobs work all the same, but `clean` finds no leftovers, and folder inputs lack such files."
-            )
+            remedy = "Jobs work all the same, but `clean` finds no leftovers, and no input can be a folder."
             yield Outcome("list", "warning", "listings leave out names that start with a dot", remedy)
         else:
             yield Outcome(

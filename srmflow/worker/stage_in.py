@@ -12,6 +12,7 @@ from srmflow.manifest import names
 from srmflow.storage import transfer
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.folder_inputs import walk_input
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Input
 from srmflow.worker.causes import Failure
@@ -40,7 +41,7 @@ def stage_copies(store: Store, copies: Sequence[Download], folder: Path) -> list
             copy = copy._replace(adler32=copy.adler32 or transfer.server_checksum(store, copy.path))
             if _keep(store, local, copy):
                 return copy
-        content = transfer.download(store, copy.path, local, copy.size, copy.adler32)
+        content = transfer.download(store, copy.path, local, copy.size, copy.adler32, await_server=True)
         if copy.mode is not None:
             local.chmod(copy.mode & 0o777)
         return copy._replace(adler32=content.adler32)
@@ -105,7 +106,7 @@ def _from_source(store: Store, name: str, source: str, folder: Path) -> list[Dow
     if size != FOLDER:
         return stage_copies(store, [Download(name, source, size)], folder)
     (folder / name).mkdir(parents=True, exist_ok=True)
-    found = sorted(item for item in store.walk(source).items() if names.MARK not in item[0])
+    found = sorted(item for item in walk_input(store, source).items() if names.MARK not in item[0])
     return stage_copies(
         store, [Download(name + path, store.below(source, path), e.size) for path, e in found], folder
     )

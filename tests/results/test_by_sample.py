@@ -66,6 +66,9 @@ def test_a_fileset_has_each_samples_values_and_the_sums_of_what_it_lists(made):
             "metadata": {"sample": "ttbar", "xsec": 831.76, "sumw": 4.5},
         },
     }
+    ended = made("urls", "events/ttbar", "--format", "coffea", "--via", "davs://se.example.org/top")
+    assert list(json.loads(ended.stdout)["ttbar"]["files"]) == ["https://se.example.org/top/ttbar/nt0.root"]
+    assert "root:// door" in ended.stderr
     skims = json.loads(made("urls", "skim", "--format", "coffea", "--tree", "t").stdout)
     assert skims["ttbar"]["files"] == {str(made.folder / "store/ttbar/skim0.root"): "t"}
     assert skims["signal"]["metadata"] == fileset["signal"]["metadata"]

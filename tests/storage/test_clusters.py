@@ -9,6 +9,7 @@ import pytest
 from support.clients import live, write_campaign
 from support.expect import fails
 from testgrid.cluster import Cluster
+from testgrid.tools import run, tool
 
 from srmflow.storage.faults import Fault
 from srmflow.storage.settings import Transfer
@@ -22,16 +23,29 @@ def clusters(grid):
         yield [stack.enter_context(Cluster(folder / str(n), grid.pki, shared=bool(n))) for n in range(2)]
 
 
-def test_separate_disks(clusters, grid_env, project, tmp_path):
+@pytest.fixture(params=["5", "6"])
+def release(request, grid_env, monkeypatch, tmp_path):
+    """Of XRootD's bindings. A setup script puts the Python that has them first."""
+    python = tool({"5": "conda", "6": "venv"}[request.param] + "/bin/python3")
+    version = run(python, "-c", "import importlib.metadata as m; print(m.version('xrootd'))")
+    assert version.decode().startswith(f"{request.param}.")
+    (tmp_path / "setup.sh").write_text(f"PATH={python.parent}:$PATH")
+    monkeypatch.setenv("SRMFLOW_GFAL2_SETUP", str(tmp_path / "setup.sh"))
+    return request.param
+
+
+def test_separate_disks(release, clusters, project):
     cluster = clusters[0]
-    disks = [disk / "x" for disk in cluster.disks]
-    write_campaign(project, cluster.url("root", "x"), count=4, folder=False)
+    disks = [disk / release for disk in cluster.disks]
+    write_campaign(project, cluster.url("root", release), client="native", count=4, folder=False)
     project("check", "--no-scheduler")
     live(project, *disks)
     assert all([*disk.glob("data/ev*"), *disk.glob("_srmflow/events/_0/*")] for disk in disks)
+    if release == "5":  # the rest does not use the bindings
+        return
 
     for protocol, client in (("davs", "auto"), ("davs", "gfal2"), ("root", "gfal2")):
-        write_campaign(project, cluster.url(protocol, "x"), client=client, count=4, folder=False)
+        write_campaign(project, cluster.url(protocol, release), client=client, count=4, folder=False)
         ended = project("plan", "--missing", status=3)
         assert "manifest = URL" in ended.stderr
         assert not ended.stdout
@@ -56,9 +70,9 @@ def test_a_redirector_that_keeps_naming_the_idler_server_is_seen_through(cluster
             store.sizes("")
 
 
-def test_a_data_server_that_fails_leaves_a_listing_unknown(clusters, grid_env):
+def test_a_data_server_that_fails_leaves_a_listing_unknown(release, clusters):
     for disk in clusters[0].disks:
-        (disk / "z").mkdir()
+        (disk / "z").mkdir(exist_ok=True)
         (disk / "z" / disk.parent.name).touch()
     with connect(clusters[0].url("root", "z"), Transfer()) as store:
         assert set(store.sizes("")) == {"disk-a", "disk-b"}
@@ -68,10 +82,14 @@ def test_a_data_server_that_fails_leaves_a_listing_unknown(clusters, grid_env):
         (disk / "z").chmod(0o755)
 
 
-@pytest.mark.parametrize(("protocol", "client"), [("root", "auto"), ("davs", "auto"), ("davs", "gfal2")])
-def test_a_shared_file_system_needs_no_other_manifest(protocol, client, clusters, grid_env, project):
-    write_campaign(
-        project, clusters[1].url(protocol, protocol + client), client=client, count=1, folder=False
-    )
+def test_a_shared_file_system_over_root(release, clusters, project):
+    write_campaign(project, clusters[1].url("root", release), client="native", count=1, folder=False)
+    project("run")
+    assert project.missing() == []
+
+
+@pytest.mark.parametrize("client", ["auto", "gfal2"])
+def test_a_shared_file_system_needs_no_other_manifest_over_webdav(client, clusters, grid_env, project):
+    write_campaign(project, clusters[1].url("davs", client), client=client, count=1, folder=False)
     project("run")
     assert project.missing() == []

@@ -13,8 +13,9 @@ from testgrid.front import Reply
 
 from srmflow.storage.backend import FOLDER, Recall
 from srmflow.storage.faults import Fault
+from srmflow.storage.http import connection
 from srmflow.storage.settings import Transfer
-from srmflow.storage.webdav import connection, tape
+from srmflow.storage.webdav import tape
 from srmflow.storage.webdav.backend import WebdavBackend
 
 
@@ -242,6 +243,55 @@ def test_a_listing_that_cannot_be_trusted_is_unknown(text, client, front):
         client.listdir(site.url("d"))
 
 
+def without_length(status):
+    """A file whose length has this status."""
+    length = f"<propstat><prop><getcontentlength/></prop><status>HTTP/1.1 {status} No</status></propstat>"
+    return response("/d/a", "<resourcetype/>").replace("</response>", f"{length}</response>")
+
+
+@pytest.mark.parametrize("name", ["native", "gfal2"])
+def test_a_size_that_the_server_fails_to_tell_is_not_zero(name, client, connect, front):
+    def answer(call):
+        if call.method == "HEAD":
+            return Reply(200, {"Content-Length": "7"})
+        entries = [without_length(status)] if call.path == "/d/a" or call.headers["Depth"] == "1" else []
+        return Reply(207, body=multistatus(*entries, top="" if call.path == "/d/a" else "/d/").encode())
+
+    backend, site, status = client if name == "native" else connect(), front(answer), 500
+    for ask, path in ((backend.listdir, "d"), (backend.stat, "d/a")):
+        with fails(Fault.TRANSIENT, "500"):
+            ask(site.url(path))
+    status = 404
+    assert list(backend.listdir(site.url("d")).sizes) == [backend.stat(site.url("d/a")).size] == [7]
+
+
+def test_a_front_host_that_sends_each_path_to_its_own_instance(client, front, folder):
+    instances = {}
+    for own, other in ("ab", "ba"):
+        (folder / own).mkdir()
+        (folder / own / f"in-{own}").touch()
+        instances[own] = front(traits.refuse("PROPFIND", 404, f"/{other}/?$"))
+    site = front(lambda call: redirect(instances["b" if "/b" in call.path[-3:] else "a"].origin)(call))
+    for own in "baab":
+        assert list(client.listdir(site.url(f"{folder.name}/{own}")).names) == [f"in-{own}"]
+
+
+@pytest.mark.parametrize("name", ["native", "gfal2"])
+def test_a_name_that_the_server_will_not_take_is_not_tried_again(name, client, connect, front):
+    backend, site = client if name == "native" else connect(), front(lambda call: Reply(400))
+    for call in (backend.stat, backend.makedirs, lambda url: backend.write(url, b"x")):
+        with fails(Fault.PERMISSION, "does not take this name"):
+            call(site.url("0-5%25/a"))
+
+
+@pytest.mark.parametrize("name", ["native", "gfal2"])
+def test_a_download_that_never_ends_is_cut_off(name, client, connect, front, file, tmp_path):
+    site = front(lambda call: Reply(200, body=bytes(1 << 14), endless=True) if call.method == "GET" else None)
+    with fails(Fault.CORRUPT, "longer than 7 bytes"):
+        (client if name == "native" else connect()).download(site.url(file), tmp_path / "down", 7)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("hides_folders", [traits.object_store, traits.refuse("PROPFIND", 403)])
 def test_losing_the_race_for_a_folder_is_no_lack_of_permission(hides_folders, client, front, folder):
     (folder / "new").mkdir()
@@ -319,10 +369,10 @@ def test_a_port_that_never_answers(grid_env):
 
 def test_a_third_party_copy_hands_over_a_macaroon_and_heeds_the_verdict(client, front, token):
     verdicts = [b"failure: no route", b"success: Created"]
-    source = front(lambda call: Reply(200, body=b'{"macaroon": "MDAx"}'))
+    source = front(lambda call: Reply(200, body=b'{"macaroon": "eyJh.eyJz.c2ln"}'))
     site = front(lambda call: Reply(202, body=b"Perf Marker\nEnd\n" + verdicts.pop()))
     client.copy(source.url("a"), site.url("b"), 1)
-    assert site.calls[0].headers["TransferHeaderAuthorization"] == "Bearer MDAx"
+    assert site.calls[0].headers["TransferHeaderAuthorization"] == "Bearer eyJh.eyJz.c2ln"
     with fails(Fault.UNSUPPORTED, "no route"):
         client.copy(source.url("a"), site.url("b"), 1)
     plain = front(tls=False)

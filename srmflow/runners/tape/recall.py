@@ -1,5 +1,6 @@
 """Brings the inputs of a plan's tasks from tape to disk, before their jobs start."""
 
+import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,19 +11,23 @@ from srmflow.runners import journal
 from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.policy import breaker
 from srmflow.storage.backend import Recall
-from srmflow.storage.faults import StorageError
+from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
-from srmflow.storage.urls import by_server
+from srmflow.storage.urls import by_server, server_of
 from srmflow.worker.result import Result
 
 WAITING = "tape-waiting"
 """In a plan's folder: task ids, one a line. It is rewritten at every poll."""
 
-_FILES_A_REQUEST = 1000
+_FILES_A_REQUEST = 500
+"""What dCache takes by default. A server that refuses a request gets smaller ones, down to `_FEWEST`."""
+_FEWEST = 10
+_REFUSED = (Fault.PERMISSION, Fault.QUOTA)
 _REQUESTS = 2
 """For one file. A server that restarts forgets the first."""
 _LONGEST_PAUSE = 300
 _ABANDONED = 6 * _LONGEST_PAUSE
+_log = logging.getLogger(__name__)
 
 
 class RecallState(NamedTuple):
@@ -79,11 +84,6 @@ def _failure(task: str, message: str, began: float) -> Result:
     return Result(task, status="failed", cause="tape", message=message, started=began, ended=time.time())
 
 
-def _batches(urls: Sequence[str]) -> Iterator[list[str]]:
-    for some in by_server(urls):
-        yield from (some[start : start + _FILES_A_REQUEST] for start in range(0, len(some), _FILES_A_REQUEST))
-
-
 class _Requests:
     """The bulk requests for some files. A server that does not answer is asked again at the next poll."""
 
@@ -94,6 +94,10 @@ class _Requests:
         self._pending: list[tuple[str, list[str]]] = []
         self._failures = dict.fromkeys(urls, 0)
         self._silence = ""
+        self._most: dict[str, int] = {}
+        """By server, the files in a request."""
+        self._refusals: dict[str, str] = {}
+        """By URL, why no request for it was taken."""
 
     def advance(self) -> None:
         backend, self._silence = self._store.backend, ""
@@ -105,16 +109,36 @@ class _Requests:
                 self._pending.append((token, urls))
                 self._silence = error.message
         unasked, self._unasked = self._unasked, []
-        for urls in _batches(unasked):
-            try:
-                token, states = backend(urls[0]).recall(urls)
-                self._note(token, urls, states)
-            except StorageError as error:
+        for urls in by_server(unasked):
+            while urls:
+                most = self._most.get(server_of(urls[0]), _FILES_A_REQUEST)
+                if self._request(urls[:most]):
+                    del urls[:most]
+
+    def _request(self, urls: list[str]) -> bool:
+        """False if the server should be asked for fewer at once."""
+        try:
+            token, states = self._store.backend(urls[0]).recall(urls)
+        except StorageError as error:
+            if error.fault in _REFUSED and len(urls) > _FEWEST:
+                self._most[server_of(urls[0])] = max(len(urls) // 2, _FEWEST)
+                return False
+            if error.fault in _REFUSED:
+                self._refusals.update(dict.fromkeys(urls, error.message))
+            elif error.fault is Fault.UNSUPPORTED:  # they may come back unasked, as when a pool restarts
+                _log.warning("%s. The tasks wait until the files are on disk.", error.message)
+                self._pending.append(("", urls))
+            else:
                 self._unasked += urls
                 self._silence = error.message
+        else:
+            self._note(token, urls, states)
+        return True
 
     def trouble(self, urls: Sequence[str], waited: float, limit: float) -> str:
         """Why a task should wait no longer for these files, or nothing."""
+        if refused := [url for url in urls if url in self._refusals]:
+            return f"the storage refused to recall {refused[0]} from tape ({self._refusals[refused[0]]})"
         if lost := [url for url in urls if self._failures[url] >= _REQUESTS]:
             return f"the storage could not recall {lost[0]} from tape"
         if waited <= limit:

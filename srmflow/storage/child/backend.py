@@ -7,20 +7,24 @@ import tempfile
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from srmflow.storage.backend import CHECKSUM_TIMEOUTS, Entry, Listing, adler32_in, copy_seconds
+from srmflow.storage import revocation
+from srmflow.storage.backend import CHECKSUM_TIMEOUTS, LONGEST_READ, Entry, Listing, adler32_in, copy_seconds
 from srmflow.storage.child.process import Reply
 from srmflow.storage.child.supervisor import Supervisor
-from srmflow.storage.classify import Meaning, explained, failure
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.classify import Meaning, Trouble, explained, failure
+from srmflow.storage.faults import PERHAPS_DOWN, Fault, StorageError
 from srmflow.storage.parallel import parallel_map
 from srmflow.storage.settings import Transfer
+from srmflow.storage.urls import server_of
 
 _VERBS = {
     "listdir": "list",
+    "is_backed_up": "locate",
     "makedirs": "create",
     "mkdir": "create",
     "on_tape": "locate",
@@ -29,15 +33,18 @@ _VERBS = {
     "remove_folder": "remove",
     "third_party_copy": "copy to",
 }
+_OVER_TLS = ("root", "davs", "https")
+_CERTIFICATE_SECONDS = 10
 _BOOKKEEPING = (".sys.v#.", ".sys.a#.")
 """Old versions and uploads in progress, which EOS lists over root://."""
 
 
 class ChildBackend(ABC):
-    def __init__(self, package: str, settings: Transfer) -> None:
+    def __init__(self, package: str, settings: Transfer, *, token: bool = True) -> None:
         """Starts the child in the background. If that fails, each call reports it."""
         self._settings = settings
-        self._supervisor = Supervisor(package, settings)
+        self._supervisor = Supervisor(package, settings, token=token)
+        self._unrevoked: set[str] = set()
 
     @abstractmethod
     def classify(self, operation: str, url: str, code: int, message: str) -> Meaning: ...
@@ -50,10 +57,13 @@ class ChildBackend(ABC):
         *,
         seconds: float | None = None,
         on_part: Callable[[Reply], None] | None = None,
+        watch: Callable[[], None] | None = None,
     ) -> Any:
         """Run a method of the child's `Client`. Its arguments are `[url]` unless given."""
         with explained(_VERBS.get(operation, operation), url), self._supervisor.session() as session:
-            reply = session.call(operation, arguments or [url], seconds or self._settings.timeout, on_part)
+            self._refuse_if_revoked(url)
+            seconds = seconds or self._settings.timeout
+            reply = session.call(operation, arguments or [url], seconds, on_part=on_part, watch=watch)
         if reply.kind == "error":
             raise self.error(operation, url, *reply.value)
         return reply.value
@@ -92,7 +102,7 @@ class ChildBackend(ABC):
     def read(self, url: str) -> bytes:
         parts: list[Reply] = []
         if not self.call("read", url, on_part=parts.append):
-            raise StorageError(Fault.OFFLINE, "download", url)
+            raise self._offline_error(url)
         return b"".join(part.data for part in parts)
 
     def write(self, url: str, data: bytes) -> None:
@@ -108,6 +118,12 @@ class ChildBackend(ABC):
     def download(self, url: str, local: Path, size: int) -> None:
         """The bindings delete their destination on some errors, so it gets a name of its own."""
         partial = local.absolute().with_name(f".srmflow-{os.urandom(8).hex()}.part")
+
+        def cut_off_if_too_long() -> None:
+            with suppress(OSError):
+                if partial.stat().st_size > (most := size or LONGEST_READ):
+                    raise Trouble(Fault.CORRUPT, f"the answer is longer than {most:,} bytes")
+
         with explained("download", url):
             if os.path.lexists(local):
                 raise StorageError(Fault.LOCAL_DISK, "download", url, f"{local} exists")
@@ -115,8 +131,10 @@ class ChildBackend(ABC):
             partial.unlink()
             try:
                 seconds = copy_seconds(self._settings.timeout, size)
-                if not self.call("download", url, [url, str(partial)], seconds=seconds):
-                    raise StorageError(Fault.OFFLINE, "download", url)
+                if not self.call(
+                    "download", url, [url, str(partial)], seconds=seconds, watch=cut_off_if_too_long
+                ):
+                    raise self._offline_error(url)
                 partial.rename(local)
             finally:
                 partial.unlink(missing_ok=True)
@@ -157,3 +175,18 @@ class ChildBackend(ABC):
     def close(self) -> None:
         """Later calls fail as TRANSIENT."""
         self._supervisor.close()
+
+    def _offline_error(self, url: str) -> StorageError:
+        is_on_tape = not url.startswith("root") or self.call("is_backed_up", url)
+        return StorageError(Fault.OFFLINE, "download", url, "" if is_on_tape else PERHAPS_DOWN)
+
+    def _refuse_if_revoked(self, url: str) -> None:
+        """Once for each server. SRM and GridFTP read the lists themselves."""
+        if not url.startswith(_OVER_TLS) or server_of(url) in self._unrevoked:
+            return
+        if revocation.has_lists():
+            from srmflow.storage.child.certificates import check_server  # TLS is slow to import
+
+            if not check_server(url, min(self._settings.timeout, _CERTIFICATE_SECONDS)):
+                return
+        self._unrevoked.add(server_of(url))

@@ -17,6 +17,7 @@ _SOURCE_SETUP = """
 srmflow_setup=$1 srmflow_python=$2 srmflow_program=$3; set --
 [ -f "$srmflow_setup" ] && [ -r "$srmflow_setup" ] || { echo "cannot read $srmflow_setup" >&2; exit 1; }
 . "$srmflow_setup" </dev/null >&2
+[ -z "${SRMFLOW_NO_TOKEN-}" ] || unset BEARER_TOKEN BEARER_TOKEN_FILE
 exec "$srmflow_python" -c "$srmflow_program"
 """
 # The program arrives on standard input. The current folder, which may hold anything, leaves the path.
@@ -44,7 +45,12 @@ class Launch:
 
 
 def launches(
-    package: str, settings: Transfer, environ: Mapping[str, str], offered: Sequence[Credential]
+    package: str,
+    settings: Transfer,
+    environ: Mapping[str, str],
+    offered: Sequence[Credential],
+    *,
+    token: bool = True,
 ) -> list[Launch]:
     """Loader variables may be a payload's, or lead to the bindings, so each Python is tried both ways."""
     setup = environ.get("SRMFLOW_GFAL2_SETUP") or settings.gfal2_setup
@@ -55,6 +61,8 @@ def launches(
         pythons = [chosen]
 
     inherited = {**_tuning(settings.timeout), **_with_credentials(environ, offered)}
+    if not token:  # nor one that the setup script exports
+        inherited["SRMFLOW_NO_TOKEN"] = "1"
     clean = {name: value for name, value in inherited.items() if name not in _LOADER_VARIABLES}
     ways = [False] if clean == inherited else [False, True]
     if "GFAL_PLUGIN_DIR" in environ and not setup:  # the mark of a sourced grid environment

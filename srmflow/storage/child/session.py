@@ -15,6 +15,8 @@ from srmflow.storage.child.process import Process, Reply
 from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
 
+_WATCH_SECONDS = 0.02
+
 
 class Session:
     def __init__(self, launches: Sequence[Launch], start_seconds: float) -> None:
@@ -42,9 +44,14 @@ class Session:
         operation: str,
         arguments: Sequence[Any],
         seconds: float,
-        on_part: Callable[[Reply], None] | None,
+        *,
+        on_part: Callable[[Reply], None] | None = None,
+        watch: Callable[[], None] | None = None,
     ) -> Reply:
-        """The final reply. Each part of a long answer renews the deadline, up to a limit."""
+        """The final reply. Each part of a long answer renews the deadline, up to a limit.
+
+        `watch` is called often during the wait. If it raises, the child is stopped.
+        """
         if not self._settled.wait(self._start_seconds):
             self.end(f"it was not ready after {self._start_seconds:g} s", Fault.CLIENT)
         number = next(self._numbers)
@@ -52,7 +59,7 @@ class Session:
         try:
             if self._end is None and self._process is not None:
                 self._process.send([number, operation, own_timeout(seconds), arguments])
-                if reply := self._await(inbox, seconds, on_part):
+                if reply := self._await(inbox, seconds, on_part, watch):
                     return reply
         finally:
             del self._inboxes[number]
@@ -71,12 +78,16 @@ class Session:
             inbox.put(None)
 
     def _await(
-        self, inbox: queue.SimpleQueue[Reply | None], seconds: float, on_part: Callable[[Reply], None] | None
+        self,
+        inbox: queue.SimpleQueue[Reply | None],
+        seconds: float,
+        on_part: Callable[[Reply], None] | None,
+        watch: Callable[[], None] | None,
     ) -> Reply | None:
         limit = time.monotonic() + seconds * LISTING_TIMEOUTS
         try:
             while (left := min(seconds, limit - time.monotonic())) > 0:
-                reply = inbox.get(timeout=left)
+                reply = _next_watched(inbox, left, watch) if watch else inbox.get(timeout=left)
                 if reply is None or reply.kind != "part" or on_part is None:
                     return reply
                 on_part(reply)
@@ -116,3 +127,16 @@ class Session:
                     inbox.put(received[1])
         finally:
             self.end(f"the client ended unexpectedly, with status {process.finish()[0]}")
+
+
+def _next_watched(
+    inbox: queue.SimpleQueue[Reply | None], seconds: float, watch: Callable[[], None]
+) -> Reply | None:
+    end = time.monotonic() + seconds
+    while True:
+        try:
+            return inbox.get(timeout=_WATCH_SECONDS)
+        except queue.Empty:
+            watch()
+            if time.monotonic() > end:
+                raise

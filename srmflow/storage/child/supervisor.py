@@ -20,13 +20,14 @@ _CLOSED = "the connection was closed on this side"
 
 
 class Supervisor:
-    def __init__(self, package: str, settings: Transfer) -> None:
+    def __init__(self, package: str, settings: Transfer, *, token: bool = True) -> None:
+        self._token = token
         self._package = package
         self._settings = settings
         self._lock = threading.RLock()
         self._closed = False
         self._users: Counter[Session] = Counter()
-        self._offered = _worth_offering(discover())
+        self._offered = self._credentials()
         self._current = self._start(None)
 
     @contextlib.contextmanager
@@ -38,7 +39,7 @@ class Supervisor:
         with self._lock:
             if self._closed:
                 raise Trouble(Fault.TRANSIENT, _CLOSED)
-            offered = _worth_offering(discover())
+            offered = self._credentials()
             if self._current.ended or offered != self._offered:
                 self._offered = offered
                 self._current = self._start(self._current)
@@ -58,8 +59,11 @@ class Supervisor:
             for session in list(self._users):
                 session.end(_CLOSED)
 
+    def _credentials(self) -> list[Credential]:
+        return _worth_offering([one for one in discover() if self._token or one.kind != "token"])
+
     def _start(self, previous: Session | None) -> Session:
-        ways = launches(self._package, self._settings, os.environ, self._offered)
+        ways = launches(self._package, self._settings, os.environ, self._offered, token=self._token)
         if previous is not None:
             ways.sort(key=lambda way: way != previous.launch)
         session = Session(ways, max(self._settings.timeout, _MIN_START_SECONDS))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import errno
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from srmflow.storage.backend import RECALL_SECONDS, Listing, Recall
+from srmflow.storage.backend import RECALL_SECONDS, Entry, Listing, Recall
 from srmflow.storage.child.backend import ChildBackend
 from srmflow.storage.classify import Meaning, explained
 from srmflow.storage.faults import Fault, StorageError
@@ -24,6 +24,8 @@ from srmflow.storage.webdav.spelling import Spelling
 if TYPE_CHECKING:
     from srmflow.storage.webdav.backend import WebdavBackend
 
+T = TypeVar("T")
+
 _WEBDAV = ("dav", "http")
 _UNREACHABLE = (errno.ECOMM, errno.ETIMEDOUT, errno.ECONNREFUSED, errno.EHOSTDOWN, errno.EHOSTUNREACH)
 _NO_ANSWER = r"(Stage (pooling )?call failed|Response with no data|Malformed served response)(?!.*404)"
@@ -34,8 +36,9 @@ _TRIES_FOR_A_REASON = 5
 
 
 class Gfal2Backend(ChildBackend):
-    def __init__(self, settings: Transfer) -> None:
-        super().__init__("gfal", settings)
+    def __init__(self, settings: Transfer, *, token: bool = True) -> None:
+        super().__init__("gfal", settings, token=token)
+        self._token = token
         self._spelling = Spelling(self)
         self._listing_servers: set[str] = set()
 
@@ -44,10 +47,21 @@ class Gfal2Backend(ChildBackend):
         """For what gfal2 hides or does badly: redirects of listings, and the tape REST API."""
         from srmflow.storage.webdav.backend import WebdavBackend
 
-        return WebdavBackend(self._settings)
+        return WebdavBackend(self._settings, token=self._token)
 
     def classify(self, operation: str, url: str, code: int, message: str) -> Meaning:
         return classify(operation, url, code, message)
+
+    def stat(self, url: str) -> Entry:
+        entry = super().stat(url)
+        if (
+            url.startswith(_WEBDAV) and not entry.size
+        ):  # gfal2 says 0 for a size that the server failed to tell
+            return _if_let_in(lambda: self._webdav.stat(url), entry)
+        return entry
+
+    def server_name(self, url: str) -> str:
+        return _if_let_in(lambda: self._webdav.server_name(url), "")
 
     def listdir(self, url: str) -> Listing:
         if scheme_of(url) == "srm" and re.search(r"(?i);|%3B", url):  # gfal2 would list the part before it
@@ -61,7 +75,10 @@ class Gfal2Backend(ChildBackend):
                 self._refuse_a_redirector(url)
             raise
         self._listing_servers.add(server_of(url))
-        return self._spelling.decoded(url, listing) if url.startswith(_WEBDAV) else listing
+        if not url.startswith(_WEBDAV):
+            return listing
+        listing = self._spelling.decoded(url, listing)
+        return _if_let_in(lambda: self._webdav.listdir(url), listing) if 0 in listing.sizes else listing
 
     def _refuse_a_redirector(self, url: str) -> None:
         """It lists its own disk, where even the folders that it finds by name are absent."""
@@ -176,6 +193,16 @@ class Gfal2Backend(ChildBackend):
         if silent or error.fault in (Fault.CREDENTIAL, Fault.CLIENT):
             raise error
         return Recall.FAILED
+
+
+def _if_let_in(ask: Callable[[], T], otherwise: T) -> T:
+    """The answer of our own WebDAV client, which lacks what only gfal2's setup script provides."""
+    try:
+        return ask()
+    except StorageError as error:
+        if error.fault is not Fault.CREDENTIAL:
+            raise
+        return otherwise
 
 
 def _seems_absent(error: StorageError) -> bool:

@@ -267,6 +267,9 @@ class Client:
             return True
         return bool(status == "NEARLINE" or (copies and status == "ONLINE_AND_NEARLINE"))
 
+    def is_backed_up(self, url: str) -> bool:
+        return "NEARLINE" in self.context.getxattr(url, "user.status")
+
     def recall(self, urls: "list[str]", seconds: int) -> "list[Any]":
         errors, token = self.context.bring_online(urls, seconds, seconds, True)
         return [token, [error and describe(error) for error in errors]]

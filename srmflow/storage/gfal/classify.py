@@ -6,7 +6,7 @@ import errno
 import re
 from urllib.parse import unquote
 
-from srmflow.storage.classify import CA_HINT, Meaning, misnamed, untrusted
+from srmflow.storage.classify import CA_HINT, Meaning, misnamed, refused_name, untrusted
 from srmflow.storage.faults import Fault
 from srmflow.storage.urls import scheme_of
 
@@ -63,6 +63,8 @@ def classify(operation: str, url: str, code: int, message: str) -> Meaning:
         return untrusted(message)
     if re.search(_BAD_CREDENTIAL, text):
         return Meaning(Fault.CREDENTIAL, message)
+    if "http 400" in text and "%" in url:
+        return refused_name(message)
     if code == errno.EBADE or re.search(r"\(invalid exchange\)|auth failed", text):
         either = "the server refused the credential, or its CA is not trusted here"
         return Meaning(Fault.CREDENTIAL, f"{either}; {CA_HINT}")

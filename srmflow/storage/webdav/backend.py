@@ -14,6 +14,7 @@ from srmflow.storage.backend import (
     CHECKSUM_TIMEOUTS,
     FOLDER,
     LISTING_TIMEOUTS,
+    LONGEST_READ,
     Entry,
     Listing,
     Recall,
@@ -22,13 +23,13 @@ from srmflow.storage.backend import (
 )
 from srmflow.storage.classify import Trouble, explained
 from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.http.connection import Deadline, Request, Silence
+from srmflow.storage.http.session import Response, Session, http_url
 from srmflow.storage.settings import Transfer
-from srmflow.storage.urls import server_of
+from srmflow.storage.urls import join, server_of
 from srmflow.storage.webdav import propfind, third_party
 from srmflow.storage.webdav.clusters import Clusters, View
-from srmflow.storage.webdav.connection import Deadline, Request, Silence
 from srmflow.storage.webdav.folders import make_folders
-from srmflow.storage.webdav.session import Response, Session, http_url
 from srmflow.storage.webdav.spelling import Spelling
 from srmflow.storage.webdav.tape import Tape
 
@@ -37,29 +38,35 @@ _OF_A_CHANGE = {409: Fault.ABSENT}
 """The parent folder is missing. To a read, 409 may mean that the file is still being written."""
 _NO_PROPFIND = (400, 405, 501)
 _DIGEST_SECONDS = 20.0
-_LONGEST_READ = 1 << 28
+_BEING_WRITTEN = (409, 423)
 _NOT_TAPE = (Fault.ABSENT, Fault.CREDENTIAL, Fault.LOCAL_DISK, Fault.CLIENT, Fault.OFFLINE)
 
 
 class WebdavBackend:
-    def __init__(self, settings: Transfer) -> None:
+    def __init__(self, settings: Transfer, *, token: bool = True) -> None:
         self._timeout = settings.timeout
-        self._session = Session()
+        self._session = Session(token=token)
         self._tape = Tape(self._session, settings.timeout)
         self._clusters = Clusters(self._view, self._knock)
         self._spelling = Spelling(self)
+        self._server_names: dict[str, str] = {}
 
     def stat(self, url: str) -> Entry:
         with explained("stat", url):
             with self._propfind(url, "0") as response:
-                if response.status == 207:
-                    return propfind.entry(response.chunks)
-                if response.status not in (200, 403, *_NO_PROPFIND):
+                self._server_names[server_of(url)] = response.headers.get("server", "")
+                described = response.status == 207
+                if described and (entry := propfind.entry(response.chunks)).size != propfind.UNTOLD:
+                    return entry
+                if response.status not in (207, 200, 403, *_NO_PROPFIND):
                     raise response.trouble()
             with self._open("HEAD", url) as response:  # a plain web server, or one that lists nothing
+                if described and response.status in _BEING_WRITTEN:
+                    return Entry(0, entry.mtime)
                 response.require(200)
                 if (size := response.headers.get("content-length")) is None:
-                    raise Trouble(Fault.UNSUPPORTED, "the server does not tell its size")
+                    fault = Fault.TRANSIENT if described else Fault.UNSUPPORTED
+                    raise Trouble(fault, "the server does not tell its size")
                 return Entry(
                     propfind.size_of(size), propfind.seconds_of(response.headers.get("last-modified", ""))
                 )
@@ -68,7 +75,14 @@ class WebdavBackend:
         with explained("list", url):
             if (listing := self._clusters.listing(http_url(url))) is None:
                 raise Trouble(Fault.ABSENT, "HTTP 404")
-            return self._spelling.decoded(url, listing)
+            listing = self._spelling.decoded(url, listing)
+        return self._with_all_sizes(url, listing) if propfind.UNTOLD in listing.sizes else listing
+
+    def server_name(self, url: str) -> str:
+        """What the server of a path that exists calls its software."""
+        if server_of(url) not in self._server_names:
+            self.stat(url)
+        return self._server_names[server_of(url)]
 
     def checksum(self, url: str) -> str:
         with explained("checksum", url):
@@ -85,7 +99,7 @@ class WebdavBackend:
 
     def read(self, url: str) -> bytes:
         with explained("read", url), self._get(url, 0) as response:
-            return response.content(_LONGEST_READ)
+            return response.content(LONGEST_READ)
 
     def write(self, url: str, data: bytes) -> None:
         with explained("write", url):
@@ -100,7 +114,7 @@ class WebdavBackend:
             file = local.open("xb", buffering=1 << 20)
             try:
                 with file, self._get(url, size) as response:
-                    file.writelines(response.chunks)
+                    file.writelines(response.at_most(size))
             except BaseException:
                 local.unlink()
                 raise
@@ -167,6 +181,18 @@ class WebdavBackend:
         with suppress(Trouble):
             return bool(self._clusters.unproven(http_url(url)))
         return False
+
+    def _with_all_sizes(self, folder: str, listing: Listing) -> Listing:
+        """Asks by name for the files that were listed without a size."""
+        rows = []
+        for name, size, mtime in zip(*listing):
+            try:
+                told = self.stat(join(folder, name)).size if size == propfind.UNTOLD else size
+                rows.append((name, told, mtime))
+            except StorageError as error:
+                if error.fault is not Fault.ABSENT:
+                    raise
+        return Listing([row[0] for row in rows], [row[1] for row in rows], [row[2] for row in rows])
 
     def _open(
         self, method: str, url: str, headers: Mapping[str, str] = {}

@@ -1,7 +1,8 @@
 """Listings through a redirector. One data server answers, and it knows only its own disk.
 
 That is the whole folder only if the servers share a file system. So a second one is asked too, until some
-file has shown on both.
+file has shown on both. A front host may also send each path to the one server that owns it, as EOS's does.
+So servers count as a cluster only once they were named for the same path, or hold the same folder.
 """
 
 from __future__ import annotations
@@ -15,8 +16,8 @@ from urllib.parse import urlsplit
 from srmflow.storage.backend import FOLDER, Listing
 from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
+from srmflow.storage.http.session import Response
 from srmflow.storage.urls import server_of
-from srmflow.storage.webdav.session import Response
 
 _ASKS, _MOST_ASKS, _SECONDS = 12, 400, 2.0
 """A redirector that names one data server so often, or so long, is taken to have no other.
@@ -48,8 +49,8 @@ class Clusters:
         self._lock = threading.Lock()
         self._unproven: dict[str, set[str]] = {}
         """By redirector, the data servers to compare. Empty for a server whose listings are whole."""
-        self._sole: dict[str, str] = {}
-        """By redirector, the only data server that it has named so far."""
+        self._named: dict[str, set[str]] = {}
+        """By redirector, the servers that it has named, as long as that was never two for the same path."""
 
     def listing(self, url: str) -> Listing | None:
         """None for a folder that is absent."""
@@ -61,9 +62,13 @@ class Clusters:
             with suppress(Trouble):
                 first = self._view(min(servers) + urlsplit(url).path)
         for server in servers - {server_of(first.url)}:
-            second = self._second(url, server, first)
+            is_cluster = front not in self._named
+            second = self._second(url, server, first, insist=is_cluster)
+            if second.listing is None and not is_cluster:
+                continue
             if first.files() & second.files() and server_of(first.url) != server_of(second.url):
                 self._unproven[front] = set()
+                self._named.pop(front, None)
                 break
             if first.names() != second.names() and _differ(first, second, self._view(first.url)):
                 raise Trouble(Fault.PARTIAL, "it redirects to data servers that each list their own disk")
@@ -73,16 +78,19 @@ class Clusters:
         """The data servers behind the server of `url`, unless there is no need to compare them."""
         with self._lock:
             if (front := server_of(url)) not in self._unproven:
-                self._unproven[front] = self._discover(url, {seen} - {front, ""})
-                if not self._unproven[front] and seen not in (front, ""):
-                    self._sole[front] = seen
-            elif seen not in (front, "", self._sole.get(front, seen)):
-                self._unproven[front] = {seen, self._sole.pop(front)}
+                self._unproven[front] = self._discover(url)
+                if len(self._unproven[front]) < 2:
+                    self._named[front], self._unproven[front] = self._unproven[front], set()
+            if (named := self._named.get(front)) is not None and seen not in (front, ""):
+                named.add(seen)
+                if len(named) > 1:
+                    self._unproven[front] = set(named)
             return self._unproven[front]
 
-    def _discover(self, url: str, servers: set[str]) -> set[str]:
-        """By the topmost folder that can be asked for, which the most data servers have."""
+    def _discover(self, url: str) -> set[str]:
+        """Those named for the topmost folder that can be asked for, which the most data servers have."""
         front, parts = server_of(url), urlsplit(url).path.strip("/").split("/")
+        servers: set[str] = set()
         for depth in range(1, len(parts) + 1):
             folder = "/".join([front, *parts[:depth], ""])
             until = time.monotonic() + _SECONDS
@@ -100,12 +108,14 @@ class Clusters:
                     break
             if reply.status in (207, 401, 405) or reply.redirect():
                 break
-        return set()
+        return servers
 
-    def _second(self, url: str, server: str, first: View) -> View:
+    def _second(self, url: str, server: str, first: View, *, insist: bool) -> View:
         """A data server may want the redirector's grant. Then the redirector must be got to name it."""
         with suppress(Trouble):
             return self._view(server + urlsplit(url).path)
+        if not insist:
+            return View(None, server)
         views = (self._view(url) for _ in range(_LISTINGS))
         return next((view for view in views if server_of(view.url) != server_of(first.url)), first)
 

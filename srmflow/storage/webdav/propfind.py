@@ -17,6 +17,8 @@ QUESTION = (
     b'<?xml version="1.0" encoding="utf-8"?><D:propfind xmlns:D="DAV:"><D:prop>'
     b"<D:resourcetype/><D:getcontentlength/><D:getlastmodified/></D:prop></D:propfind>"
 )
+UNTOLD = -2
+"""Stands for the size of a file that the answer describes without one."""
 _LONGEST_ENTRY = 1 << 20
 _MOST_ENTRIES = 10_000_000
 _YEAR_10000 = 253_402_300_800
@@ -122,10 +124,14 @@ def _entry(response: Element) -> Entry | None:
     if status and " 404" in status:
         return None
     found: dict[str, Element] = {}
+    failure = None
     for group in response.findall("{DAV:}propstat"):
-        if " 200" in (group.findtext("{DAV:}status") or ""):
-            for properties in group.findall("{DAV:}prop"):
+        outcome = group.findtext("{DAV:}status") or ""
+        for properties in group.findall("{DAV:}prop"):
+            if " 200" in outcome:
                 found.update([(item.tag, item) for item in properties])
+            elif " 404" not in outcome and any(item.tag != "{DAV:}getlastmodified" for item in properties):
+                failure = outcome
     if not found:
         raise _malformed(f"it cannot describe an entry ({(status or 'no properties')[:80]})")
     kind, size, time = map(
@@ -134,7 +140,10 @@ def _entry(response: Element) -> Entry | None:
     mtime = 0 if time is None else seconds_of(time.text or "")
     if kind is not None and kind.find("{DAV:}collection") is not None:
         return Entry(FOLDER, mtime)
-    return Entry(0 if size is None else size_of((size.text or "0").strip()), mtime)
+    if failure is not None:
+        raise _malformed(f"it cannot tell an entry's size or kind ({failure[:80]})")
+    text = "" if size is None else (size.text or "").strip()
+    return Entry(size_of(text) if text else UNTOLD, mtime)
 
 
 def _malformed(why: str) -> Trouble:

@@ -16,9 +16,9 @@ from urllib.parse import quote, unquote, urlsplit
 from srmflow.storage.backend import RECALL_SECONDS, Recall
 from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
+from srmflow.storage.http.connection import Deadline, Request
+from srmflow.storage.http.session import Session, is_usable
 from srmflow.storage.urls import server_of
-from srmflow.storage.webdav.connection import Deadline, Request
-from srmflow.storage.webdav.session import Session, is_usable
 
 BRIEF_SECONDS = 5.0
 _USUAL_SECONDS = 30.0

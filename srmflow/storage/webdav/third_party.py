@@ -8,8 +8,8 @@ import re
 
 from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
-from srmflow.storage.webdav.connection import Deadline, Request
-from srmflow.storage.webdav.session import Session, http_url, live_credentials
+from srmflow.storage.http.connection import Deadline, Request
+from srmflow.storage.http.session import Session, http_url, live_credentials
 
 _LONGEST_TAIL = 1 << 16
 _PASS = b'{"caveats": ["activity:DOWNLOAD,LIST"], "validity": "PT12H"}'
@@ -48,6 +48,6 @@ def _macaroon(session: Session, source: str, deadline: Deadline) -> str:
         text = response.content(_LONGEST_TAIL) if response.status == 200 else b""
     try:
         macaroon = json.loads(text)["macaroon"]
-        return str(macaroon) if re.fullmatch(r"[\w=+/-]+", macaroon, re.ASCII) else ""
+        return str(macaroon) if re.fullmatch(r"[!-~]+", macaroon) else ""
     except (ValueError, KeyError, TypeError, RecursionError):
         return ""

@@ -51,6 +51,14 @@ def entry(info: Any) -> "list[int]":
     return [-1 if info["flags"] & IS_FOLDER else info["size"], info["modtime"]]
 
 
+def is_manager(protocol: Any) -> bool:
+    """The bindings of release 5 give both numbers with their bytes reversed. A version has only two bytes."""
+    flags = protocol["hostinfo"] & 0xFFFFFFFF
+    if protocol["version"] & 0xFFFF0000:
+        flags = int.from_bytes(flags.to_bytes(4, "big"), "little")
+    return bool(flags & IS_MANAGER)
+
+
 @contextlib.contextmanager
 def local_url(path: str) -> "Iterator[str]":
     """The library cuts a path at `?`, so such a one is reached through a link."""
@@ -115,7 +123,7 @@ class Client:
 
     def data_servers(self, url: str) -> "list[str]":
         """`*` asks for all that export the path, so what a redirector remembers plays no part."""
-        if not self.ask(url, "protocol")["hostinfo"] & IS_MANAGER:
+        if not is_manager(self.ask(url, "protocol")):
             return [url]
         try:
             places = self.ask(url, "locate", "*" + path_of(url), HOST_NAMES)
@@ -182,7 +190,10 @@ class Client:
         self.ask(url, "mkdir", path_of(url), MAKE_PATH, 0o755)
 
     def on_tape(self, url: str, copies: bool = False) -> bool:
-        return bool(self.status(url)["flags"] & (IS_OFFLINE | IS_BACKED_UP * copies))
+        return bool(self.status(url)["flags"] & (IS_OFFLINE | IS_BACKED_UP if copies else IS_OFFLINE))
+
+    def is_backed_up(self, url: str) -> bool:
+        return bool(self.status(url)["flags"] & IS_BACKED_UP)
 
     def recall(self, urls: "list[str]") -> None:
         self.ask(urls[0], "prepare", [path_of(url) for url in urls], STAGE)

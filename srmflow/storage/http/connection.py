@@ -19,14 +19,13 @@ import h11
 from srmflow.storage.classify import Meaning, Trouble, misnamed, untrusted
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import Fault
-from srmflow.storage.parallel import in_background
+from srmflow.storage.http.sockets import open_socket
+from srmflow.storage.revocation import authorities_folder, refuse_if_revoked
 
 CONTINUE_SECONDS = 10.0
 """A server that has said nothing for so long gets the body unasked. A redirector may think for five."""
 SILENCE_SECONDS = 3.0
-_ADDRESS_SECONDS = 20.0
 _BLOCK, _SMALL = 1 << 20, 1 << 13
-_GRID_AUTHORITIES = "/etc/grid-security/certificates"
 _WRONG_HOST = (62, 64)  # OpenSSL's numbers, for a name and for an address
 _OUT_OF_DATE = (9, 10)
 
@@ -158,19 +157,16 @@ class Connection:
             self._socket.close()
 
     def _open(self) -> socket.socket:
-        host, secure = self._address.hostname or "", self._address.scheme == "https"
-        place, left = (host, self._address.port or (443 if secure else 80)), self._deadline.left()
-        # In a thread, because looking a name up has no timeout.
-        connected = in_background(lambda: socket.create_connection(place, min(left, _ADDRESS_SECONDS)), left)
-        self._socket = connected()
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if secure:
-            context = _tls(self._proxy, os.environ.get("X509_CERT_DIR") or _GRID_AUTHORITIES)
+        host = self._address.hostname or ""
+        self._socket = open_socket(self._address.geturl(), self._deadline.left())
+        if self._address.scheme == "https":
+            context = _tls(self._proxy, authorities_folder())
             self._socket = context.wrap_socket(
                 self._socket, server_hostname=host, do_handshake_on_connect=False
             )
             self._socket.settimeout(self._deadline.left())
             self._socket.do_handshake()
+            refuse_if_revoked(self._socket.getpeercert(binary_form=True) or b"", host)
         return self._socket
 
     def _send_body(self, body: BinaryIO, size: int) -> h11.Response | None:

@@ -15,11 +15,11 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from srmflow.storage.classify import Trouble
+from srmflow.storage.classify import Trouble, refused_name
 from srmflow.storage.credentials import Credential, discover
 from srmflow.storage.faults import REFUSED_TWICE, Fault
+from srmflow.storage.http.connection import Connection, Deadline, Request, Stale
 from srmflow.storage.urls import server_of
-from srmflow.storage.webdav.connection import Connection, Deadline, Request, Stale
 from srmflow.version import __version__
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -55,6 +55,8 @@ class Response(NamedTuple):
 
     def trouble(self, fault: Fault | None = None) -> Trouble:
         """What is not recognised is TRANSIENT, so never "missing"."""
+        if self.status == 400 and not fault and "%" in urlsplit(self.url).path:
+            return Trouble(*refused_name(f"HTTP 400 {self.reason}"))
         return Trouble(
             fault or _FAULTS.get(self.status, Fault.TRANSIENT), f"HTTP {self.status} {self.reason}"
         )
@@ -64,12 +66,15 @@ class Response(NamedTuple):
             raise self.trouble()
 
     def content(self, limit: int) -> bytes:
-        data = bytearray()
+        return b"".join(self.at_most(limit))
+
+    def at_most(self, limit: int) -> Iterator[bytes]:
+        """The chunks of the body, which is cut off if it goes on for longer."""
+        length = 0
         for chunk in self.chunks:
-            data += chunk
-            if len(data) > limit:
+            if (length := length + len(chunk)) > limit:
                 raise Trouble(Fault.CORRUPT, f"the answer is longer than {limit:,} bytes")
-        return bytes(data)
+            yield chunk
 
     def redirect(self) -> str:
         """Where it points, or nothing if it is no redirect."""
@@ -106,7 +111,9 @@ class _Server:
 
 
 class Session:
-    def __init__(self) -> None:
+    def __init__(self, *, token: bool = True) -> None:
+        """Without `token`, no request carries the user's."""
+        self._sends_token = token
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._servers: dict[tuple[str, Credential | None, str], _Server] = defaultdict(_Server)
@@ -116,6 +123,7 @@ class Session:
     def open(self, request: Request, deadline: Deadline, *, follow: bool = True) -> Iterator[Response]:
         """The final answer, whatever its status. A `Destination` is a path on the server that answers."""
         proxy, token = live_credentials()
+        token = token if self._sends_token else ""
         request = replace(request, url=http_url(request.url))
         for _ in range(_MOST_REDIRECTS):
             with self._ask(request, proxy, token, deadline) as response:
@@ -151,7 +159,7 @@ class Session:
         tries = 0
         while True:
             self._take_turn(server, deadline)
-            bearer, tries = token * server.takes_token, tries + 1
+            bearer, tries = token if server.takes_token else "", tries + 1
             complete = _completed(request, bearer, server.takes_expect)
             with self._exchange(server, complete, proxy, deadline) as response:
                 if response.status == 401:
@@ -242,7 +250,7 @@ def _completed(request: Request, token: str, expect: bool) -> Request:
 def _without(token: str, url: str) -> str:
     """A redirector may copy our token into the address."""
     base, _, query = url.partition("?")
-    kept = "&".join(part for part in query.split("&") if not (token and token in unquote(part)))
+    kept = "&".join(part for part in query.split("&") if not (token and token in f"{part} {unquote(part)}"))
     return f"{base}?{kept}" if kept else base
 
 

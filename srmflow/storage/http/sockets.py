@@ -1,0 +1,89 @@
+"""Opens a TCP connection to a server: directly, or through the proxy that `https_proxy` names."""
+
+from __future__ import annotations
+
+import base64
+import os
+import socket
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import h11
+
+from srmflow.storage.classify import Trouble
+from srmflow.storage.faults import Fault
+from srmflow.storage.parallel import in_background
+
+_ADDRESS_SECONDS = 20.0
+_CHECK_PROXY = "Check `https_proxy`, or name the storage's host in `no_proxy`."
+
+
+class WebProxy(NamedTuple):
+    host: str
+    port: int
+    headers: dict[str, str]
+    """With the login, if the variable has one."""
+
+
+def web_proxy_for(url: str) -> WebProxy | None:
+    """Only for TLS: the `http_proxy` of a grid worker is a cache, which would serve old bytes."""
+    if not url.startswith("https:") or not (os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")):
+        return None
+    from urllib.request import getproxies, proxy_bypass  # slow to import, and most sites have no proxy
+
+    if not (text := getproxies().get("https")) or proxy_bypass(urlsplit(url).netloc):
+        return None
+    try:
+        parts = urlsplit(text if "://" in text else f"http://{text}")
+        if parts.scheme != "http" or not parts.hostname:
+            raise ValueError
+        port = parts.port or 80
+    except ValueError:  # the value is not quoted back, since it may hold a password
+        raise Trouble(Fault.PERMISSION, "`https_proxy` is not like http://HOST:PORT", _CHECK_PROXY) from None
+    headers = {}
+    if parts.username:
+        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
+        headers["Proxy-Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+    return WebProxy(parts.hostname, port, headers)
+
+
+def connect(host: str, port: int, seconds: float) -> socket.socket:
+    """In a thread, because looking a name up has no timeout."""
+    wait = min(seconds, _ADDRESS_SECONDS)
+    connected = in_background(lambda: socket.create_connection((host, port), wait), seconds)()
+    connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connected
+
+
+def open_socket(url: str, seconds: float) -> socket.socket:
+    """To the server of an http or https URL, before any TLS."""
+    address = urlsplit(url)
+    host, port = address.hostname or "", address.port or (443 if address.scheme == "https" else 80)
+    if (proxy := web_proxy_for(url)) is None:
+        return connect(host, port, seconds)
+    name = f"the web proxy {proxy.host}:{proxy.port}"
+    try:
+        tunnel = connect(proxy.host, proxy.port, seconds)
+    except OSError as error:
+        raise Trouble(Fault.TRANSIENT, f"{name}: {error or 'no answer'}", _CHECK_PROXY) from None
+    try:
+        status = _ask_for_tunnel(tunnel, f"[{host}]:{port}" if ":" in host else f"{host}:{port}", proxy)
+        if status >= 300:
+            fault = Fault.PERMISSION if status in (403, 407) else Fault.TRANSIENT
+            raise Trouble(fault, f"{name} answered HTTP {status}", _CHECK_PROXY)
+    except BaseException:
+        tunnel.close()
+        raise
+    return tunnel
+
+
+def _ask_for_tunnel(tunnel: socket.socket, target: str, proxy: WebProxy) -> int:
+    """Returns the status of the proxy's answer."""
+    http = h11.Connection(h11.CLIENT)
+    headers = [("Host", target), *proxy.headers.items()]
+    tunnel.sendall(http.send(h11.Request(method="CONNECT", target=target, headers=headers)) or b"")
+    http.send(h11.EndOfMessage())
+    while not isinstance(event := http.next_event(), h11.Response):
+        if event is h11.NEED_DATA:
+            http.receive_data(tunnel.recv(1 << 12))
+    return event.status_code
