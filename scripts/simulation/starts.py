@@ -9,6 +9,7 @@ from simulation.actors import ROLES
 from simulation.cases import Case
 from simulation.chance import Scripted
 from simulation.disk import url_of
+from simulation.old_formats import encode_in
 from simulation.site import MANIFEST
 from simulation.stage import EPOCH
 from simulation.world import Snapshot, World
@@ -46,11 +47,11 @@ def snapshot(start: str, site: str, shape: str, content: str, scratch: Path) -> 
 
 
 def in_format_1(files: dict[str, bytes], code: str) -> dict[str, bytes]:
-    """The same storage, with its one record as the last release wrote it. Markers follow the new id."""
+    """The same storage, with its one record in format 1. Markers follow the new id."""
     [url] = (url for url, data in files.items() if url.startswith(MANIFEST) and data.endswith(b"}\n"))
     folder, _, text = url.rpartition("/")
     new = names.parse(text)
-    record = replace(decode(new, files[url], url), format=1, code=code, basis=names.digest("[]"))
-    old, data = record.encode(new.listed, "0")
+    record = replace(decode(new, files[url], url), code=code, basis=names.digest("[]"))
+    old, data = encode_in(1, record, new.listed, "0")
     others = {other.replace(new.token, old.token): files[other] for other in files if other != url}
     return {f"{folder}/{old}": data, **others}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from enum import Enum
 
+from srmflow.manifest import formats
 from srmflow.manifest.layout import Target
 from srmflow.manifest.record import Record
 
@@ -22,7 +23,7 @@ def fit(record: Record, targets: Sequence[Target]) -> Fit:
 
     if not all(target.optional or is_filled(target) for target in targets):
         return Fit.NOT
-    if record.format == 1:  # it was allowed to rename outputs, and its results stay as they were judged
+    if not formats.numbered(record.format).knows_outputs:
         return Fit.EXACTLY
     unwritten = {target.name for target in record.targets if not is_filled(target)}
     made = _by_path(target for target in record.targets if is_filled(target))

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from srmflow.manifest import names
+from srmflow.manifest.formats import FORMATS
 from srmflow.manifest.layout import Target, layout
 from srmflow.manifest.listing import list_again, list_folder, list_starting, list_task_folders, remember
 from srmflow.manifest.names import ALONE, IN_PLACE, KEY_LENGTH, NONE, RecordName
@@ -23,9 +24,8 @@ TAKEN = "taken"
 """Said of outputs whose paths another task has written since."""
 BY_AUDIT = ".audit"
 """Ends the name of a marker that retires a record for its damage, and not on the user's word."""
-_FORMAT_OF = {RETIRED: 1, TORN: 1, IN_PLACE: 1, EXCLUDED: 1, STALE: 2, DROPPED: 2, TAKEN: 2}
-"""A marker has the oldest format that knows its kind, since the jobs of an older release may be running."""
-_RECORD_FIELDS = {"1": 9, "2": len(RecordName._fields)}
+_MARKERS = (RETIRED, TORN, IN_PLACE, EXCLUDED, STALE)
+"""The kinds whose names say no more than which record they are about."""
 _KEYS_A_MARKER = 20
 _MAX_RECORD = 1 << 28
 _MAX_MARKER = 1 << 20
@@ -128,9 +128,9 @@ def history_of(task: str, entries: Entries) -> History:
         return History(task)
     records: dict[RecordName, int] = {}
     newer, removals, condemned = [], [], set()
-    marks: dict[str, set[str]] = {kind: set() for kind in _FORMAT_OF}
+    marks: dict[str, set[str]] = {kind: set() for kind in _MARKERS}
     for fields, size in sorted(entries):
-        if fields[1] not in _RECORD_FIELDS:
+        if fields[1] not in FORMATS:
             if fields[1].isdecimal() and _number(fields[1]) > names.FORMAT:
                 newer.append("~".join(fields))
         elif fields[2] in (DROPPED, TAKEN) and len(fields) == 7:
@@ -139,7 +139,7 @@ def history_of(task: str, entries: Entries) -> History:
             marks[fields[2]].add(fields[3])
             if fields[4].endswith(BY_AUDIT):
                 condemned.add(fields[3])
-        elif len(fields) == _RECORD_FIELDS[fields[1]] and all(fields):
+        elif len(fields) == FORMATS[fields[1]].name_fields and all(fields):
             records[RecordName(*fields)] = size
     torn = {name.token for name, size in records.items() if name.length != str(size)}
     oversized = {
@@ -213,8 +213,8 @@ def refuse_newer(store: Store, history: History) -> None:
 def mark(store: Store, task: str, kind: str, token: str, reason: str, ending: str = "") -> None:
     """Put a marker beside a record. Its name alone counts, so a torn marker is a whole one."""
     folder, leaf = names.locate(task)
-    head = f"{folder}/{leaf}~{_FORMAT_OF[kind]}~{kind}~{token}"
-    data = json.dumps({"format": _FORMAT_OF[kind], "reason": reason, "time": int(store.clock.now())})
+    head = f"{folder}/{leaf}~{names.FORMAT}~{kind}~{token}"
+    data = json.dumps({"format": names.FORMAT, "reason": reason, "time": int(store.clock.now())})
     remember(store, store.write(lambda: f"{head}~{store.clock.token()}{ending}", data.encode()))
 
 

@@ -44,8 +44,3 @@ def layouts(
         for column in zip(paths, local_names)
     ]
     return map(names.digest, lines[0] if len(lines) == 1 else map("".join, map(sorted, zip(*lines))))
-
-
-def layout_1(sizes: Mapping[str, int]) -> str:
-    """Format 1 knows only paths and sizes."""
-    return names.digest("".join([f"{path}\0{size}\n" for path, size in sorted(sizes.items())]))

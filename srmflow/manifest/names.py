@@ -10,7 +10,8 @@ from hashlib import blake2s
 from typing import NamedTuple
 
 ROOT = "_srmflow"
-FORMAT = 2
+FORMAT = 3
+"""The format that is written. `formats` has the rules of each."""
 SHARD = 250
 """Numbered tasks in one folder. After all were redone once, it still holds under 1,000 entries."""
 ALONE = "0"
@@ -21,10 +22,13 @@ MARK = ".srmflow-"
 """In the name of every file of ours that lies beside the user's."""
 NONE = "0"
 """The fingerprint of nothing."""
+ADOPTED = "adopted."
+"""Starts the basis of a record that `adopt` wrote."""
 KEY_LENGTH = 6
+_DIGEST_LENGTH = 12
 _PART_LENGTH = KEY_LENGTH + 8
-_ROOM = 150
-"""For a record's leaf and `contents`, so that its name stays within 255 bytes."""
+_ROOM = 148
+"""For a record's leaf, `contents`, `sizes` and `etags`, so that its name stays within 255 bytes."""
 _DEBRIS = re.compile(r"(.*/)?\.([^/]*)\.srmflow-(upload|aside)-([0-9a-f]{8})[0-9a-f]{12}", re.DOTALL)
 
 
@@ -43,11 +47,20 @@ class RecordName(NamedTuple):
     token: str
     """A digest of the content, which holds a random nonce."""
     inputs: str = ""
-    """Empty in format 1, as is `contents`."""
+    """The fingerprint of the declared inputs. This and the next fields are empty if the format lacks them."""
     contents: str = ""
+    sizes: str = ""
+    """The digest of the sizes of the inputs that no other task shares, or `NONE`."""
+    etags: str = ""
+    """The digest of the ETags that an object store gave the files, or `NONE`."""
 
     def __str__(self) -> str:
         return "~".join(self).rstrip("~")
+
+    @property
+    def is_adopted(self) -> bool:
+        """Whether `adopt` recorded the files. Before format 3 it gave them no code."""
+        return self.code == NONE or self.basis.startswith(ADOPTED)
 
     @property
     def forerunners(self) -> int:
@@ -113,10 +126,17 @@ def holders(path: str) -> Iterator[str]:
     yield from (path[: found.end()] for found in re.finditer("/(?!$)", path))
 
 
-def contents(leaf: str, held: Iterable[tuple[str, str]]) -> str:
-    """From each output's path and a description of what it holds."""
+def contents(name: RecordName, held: Iterable[tuple[str, str]]) -> str:
+    """The field that completes `name`, from each output's path and a description of what it holds."""
     text = "".join(key(path) + _short(what) for path, what in sorted(held))
-    return text if text and len(leaf + text) <= _ROOM else digest(text)
+    taken = name.leaf + name.basis[_DIGEST_LENGTH:] + name.sizes + name.etags
+    return text if text and len(taken + text) <= _ROOM else digest(text)
+
+
+def digest_of_pairs(pairs: Iterable[tuple[str, object]]) -> str:
+    """For `sizes` and `etags`. The order makes no difference."""
+    lines = sorted(f"{name}\0{value}\n" for name, value in pairs)
+    return digest("".join(lines)) if lines else NONE
 
 
 def seal(record: str, files: Iterable[tuple[str, str]]) -> str:

@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from srmflow.errors import SrmflowError, UsageError
-from srmflow.manifest import names
-from srmflow.manifest.layout import Target, layout, layout_1
+from srmflow.manifest import formats, names
+from srmflow.manifest.layout import Target, layout
 from srmflow.manifest.names import NONE, RecordName
 from srmflow.storage.urls import relative_path
 
 UNKNOWN = NONE
 """The fingerprint of code that nobody saw, as for adopted results."""
-_KEYS_1 = ("format", "task", "files", "code", "basis", "seed", "about")
-_FILE_KEYS_1 = ("name", "path", "size", "adler32", "verified", "upload")
 
 
 class BadRecord(SrmflowError):
@@ -41,6 +39,8 @@ class File(NamedTuple):
     crc32: str | None = None
     """Adler-32 alone would often take two short files for the same."""
     mode: int | None = None
+    etag: str | None = None
+    """What an object store called the bytes when they were stored."""
 
 
 class Stamp(NamedTuple):
@@ -76,7 +76,10 @@ class Record:
     metrics: Mapping[str, Any] = field(default_factory=dict)
     generation: int = 0
     """How many of the task's records had been retired. So a `redo` is news even if the bytes are the same."""
+    input_sizes: Mapping[str, int] = field(default_factory=dict)
+    """Of the staged files that no other task shares, by their names in the job's folder."""
     format: int = names.FORMAT
+    """The one that it was read in."""
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -88,28 +91,30 @@ class Record:
         return self.outputs or [Target(file.path, name=file.name) for file in self.files]
 
     def encode(self, listed: str, nonce: str) -> tuple[RecordName, bytes]:
-        text = json.dumps(self._fields() | {"nonce": nonce}) + "\n"
-        data, leaf = text.encode(), names.locate(self.task)[1]
-        seal = names.seal(f"{zlib.adler32(data):08x}", ((file.path, file.adler32) for file in self.files))
-        head = (leaf, str(self.format), listed, str(len(text)))
-        name = RecordName(*head, "", self.code, self.basis, seal, names.digest(text))
-        if self.format == 1:
-            return name._replace(layout=layout_1(self.sizes)), data
-        held = {target.path: self._describe(target) for target in self.targets}
-        return name._replace(
-            layout=layout(self.targets, self.sizes),
-            inputs=fingerprint_of(self.stamps),
-            contents=names.contents(leaf, held.items()),
-        ), data
+        """Its name and content, in the current format."""
+        fields = {key: getattr(self, key) for key in formats.CURRENT.record_keys}
+        fields |= {key: [one._asdict() for one in fields[key]] for key in ("files", "stamps", "outputs")}
+        data = (json.dumps(fields | {"format": names.FORMAT, "nonce": nonce}) + "\n").encode()
+        return self.name_for(data, listed), data
 
-    def _fields(self) -> dict[str, Any]:
-        fields = {"format": self.format, **vars(self)}
-        if self.format == 1:
-            files = [dict(zip(_FILE_KEYS_1, file)) for file in self.files]
-            return {key: fields[key] for key in _KEYS_1} | {"files": files}
-        return fields | {
-            key: [one._asdict() for one in fields[key]] for key in ("files", "stamps", "outputs")
-        }
+    def name_for(self, data: bytes, listed: str) -> RecordName:
+        """The name that goes with its content, `data`."""
+        name = RecordName(
+            leaf=names.locate(self.task)[1],
+            format=str(names.FORMAT),
+            listed=listed,
+            length=str(len(data)),
+            layout=layout(self.targets, self.sizes),
+            code=self.code,
+            basis=self.basis,
+            seal=names.seal(f"{zlib.adler32(data):08x}", ((file.path, file.adler32) for file in self.files)),
+            token=names.digest(data.decode()),
+            inputs=fingerprint_of(self.stamps),
+            sizes=names.digest_of_pairs(self.input_sizes.items()),
+            etags=names.digest_of_pairs((file.path, file.etag) for file in self.files if file.etag),
+        )
+        held = {target.path: self._describe(target) for target in self.targets}
+        return name._replace(contents=names.contents(name, held.items()))
 
     def _describe(self, target: Target) -> str:
         """All that a later task gets of one output."""
@@ -134,7 +139,7 @@ def decode(name: RecordName, data: bytes, url: str) -> Record:
     if names.digest(data.decode(errors="replace")) != name.token:
         raise BadRecord(f"{url} was changed after it was written")
     try:
-        known = {key: fields[key] for key in (_KEYS_1 if fields["format"] == 1 else Record.__annotations__)}
+        known = {key: fields[key] for key in formats.numbered(fields["format"]).record_keys}
         for key, kind in (("files", File), ("stamps", Stamp), ("outputs", Target)):
             known[key] = tuple(kind(**one) for one in known.get(key, ()))
         known["folders"] = tuple(known.get("folders", ()))

@@ -9,15 +9,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Union
 
 from srmflow.manifest import names
+from srmflow.manifest.formats import FORMATS, format_of
 from srmflow.manifest.history import DROPPED, TAKEN, Entries, History, by_leaf, history_of
-from srmflow.manifest.layout import Target, layout, layout_1, layouts
-from srmflow.manifest.names import ALONE, FORMAT, RecordName
+from srmflow.manifest.layout import Target, layout, layouts
+from srmflow.manifest.names import ALONE, NONE, RecordName
 
 Listed = Union[str, Entries]
 """The name of a task's sole entry, if that is a whole first record. Otherwise all its entries."""
 
-_SEPARATORS = len(RecordName._fields) - 1
-_LAYOUT = RecordName._fields.index("layout")
+_LAYOUT, _INPUTS, _ETAGS = map(RecordName._fields.index, ("layout", "inputs", "etags"))
+_PLAIN_NAMES = {
+    number: (one.name_fields - 1, f"~{NONE}" if one.name_fields > _ETAGS else "")
+    for number, one in FORMATS.items()
+    if one.layout is layout
+}
+"""For each format that `sieve` can judge: the separators in a name, and its end if it has no ETags."""
 
 
 def plainly_done(history: History, targets: Sequence[Target], seen: Mapping[str, int]) -> RecordName | None:
@@ -34,7 +40,7 @@ def plainly_done(history: History, targets: Sequence[Target], seen: Mapping[str,
         return (
             name if any((one.token, one.layout) == (name.token, left) for one in history.removals) else None
         )
-    return name if name.layout == (layout_1(seen) if name.format == "1" else layout(targets, seen)) else None
+    return name if name.layout == format_of(name).layout(targets, seen) else None
 
 
 def sieve(
@@ -54,10 +60,11 @@ def by_task(sizes: Mapping[str, int]) -> dict[str, Listed]:
     """A manifest folder's listing, by leaf."""
     sole: dict[str, str] = {}
     others = {}
-    first = f"{FORMAT}~{ALONE}"
     for name, size in sizes.items():
         leaf, _, rest = name.partition("~")
-        if leaf not in sole and rest.startswith(f"{first}~{size}~") and name.count("~") == _SEPARATORS:
+        separators, end = _PLAIN_NAMES.get(rest[:1], (0, "~"))
+        is_first_and_whole = rest.startswith(f"~{ALONE}~{size}~", 1)
+        if is_first_and_whole and leaf not in sole and name.count("~") == separators and name.endswith(end):
             sole[leaf] = name
         else:
             others[name] = size
@@ -96,5 +103,5 @@ class Records(Mapping[str, RecordName]):
             task
             for task in tasks
             if (name := found.get(task))
-            and (same not in name or (inputs and name.rsplit("~", 2)[1] != inputs))
+            and (same not in name or (inputs and name.split("~")[_INPUTS : _INPUTS + 1] != [inputs]))
         ]

@@ -49,7 +49,7 @@ def opened(campaign: Campaign) -> Iterator[tuple[Store, Workflow]]:
 
 def bind_seeds(store: Store, workflow: Workflow) -> Workflow:
     """The workflow, once its seeds are on the storage."""
-    if not workflow.ledger.foreseen:
+    if workflow.ledger.is_binding:
         return workflow
     return Workflow(workflow.spec, ledger.publish(store, workflow.spec))
 

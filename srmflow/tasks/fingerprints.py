@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from srmflow.manifest import names
+from srmflow.manifest.formats import format_of
 from srmflow.manifest.names import NONE, RecordName
 from srmflow.storage.store import Store
 from srmflow.tasks.format_1 import OldBasis
@@ -18,7 +19,7 @@ from srmflow.tasks.workflow import Workflow
 
 
 def has_code_of(task: Task, name: RecordName) -> bool:
-    return name.code == (task.group.code_1 if name.format == "1" else task.group.code)
+    return name.code == task.group.code_in(name.format)
 
 
 def identity(name: RecordName, paths: Sequence[str] | None = None) -> str:
@@ -59,7 +60,7 @@ class Fingerprints:
         """If the `parents` are not known, the basis is not compared."""
         if not has_code_of(task, name):
             return False
-        if name.format == "1":
+        if not format_of(name).knows_contents:
             return parents is None or name.basis == self._old.of(task, [records[p.id].token for p in parents])
         same_basis = parents is None or name.basis == self.basis(task, parents, records)
         return same_basis and self.stamps.match(task, name)

@@ -57,6 +57,8 @@ class Ledger:
     entries: int = 0
     last: str = ""
     """The digest of the last entry on the storage."""
+    format: int = names.FORMAT
+    """Of that entry."""
     foreseen: bool = False
     """Not binding yet: its last entry is not on the storage, or a rival's could still replace it."""
     owner: str = ""
@@ -68,6 +70,11 @@ class Ledger:
     def from_json(cls, fields: Mapping[str, Any]) -> Ledger:
         """A job file of an earlier release has other counts, which only its own worker needs."""
         return cls(**{name: fields[name] for name in fields.keys() & cls.__annotations__})
+
+    @property
+    def is_binding(self) -> bool:
+        """Whether results may be recorded. An entry of today's format first shuts earlier releases out."""
+        return not self.foreseen and self.format == names.FORMAT
 
     def chunks_of(self, sample: str) -> list[Sequence[Member]]:
         return list(self.samples.get(sample, {}).get("chunks", ())) if sample else self.chunks
@@ -212,7 +219,7 @@ def _follow(store: Store) -> Ledger | None:
         chain.append(rivals.pop((number, digest)))
         digest = chain[-1]["after"]
     contested = bool(chain[0]["runs"]) or any(number > top - 2 for number, _ in rivals)
-    ledger = Ledger(last=last, foreseen=contested)
+    ledger = Ledger(last=last, format=chain[0]["format"], foreseen=contested)
     for entry in reversed(chain):
         ledger.add(entry)
     ledger.stored, ledger.unclaimed = dict(ledger.given), not ledger.owner
@@ -245,13 +252,12 @@ def publish(store: Store, spec: Spec) -> Ledger:
     """The ledger on the storage, extended there if it does not cover `spec`."""
     for _ in range(_ROUNDS):
         ledger = load(store)
-        if (entry := addition(ledger, spec)) is None and not ledger.foreseen:
+        if (entry := addition(ledger, spec)) is None and ledger.is_binding:
             return ledger
         if not ledger.entries and store.manifest and urls.is_local(store.root):
             store.backend("").makedirs(store.root)  # no worker will: without it, the storage counts as gone
         entry = entry or {"identity": ledger.identity, "runs": [], "chunks": []}
-        oldest = 2 if "samples" in entry else 1  # jobs of an earlier release may be running
-        _write(store, ledger.entries, json.dumps({"format": oldest, "after": ledger.last, **entry}))
+        _write(store, ledger.entries, json.dumps({"format": names.FORMAT, "after": ledger.last, **entry}))
     raise BadRecord(f"{store.url(FOLDER)} does not show what was written to it", REMEDIES[Fault.PARTIAL])
 
 

@@ -109,6 +109,8 @@ class Group:
     """The fingerprint of all that the campaign file and the shipped files say about its results."""
     code_1: str = "0"
     """As format 1 took it."""
+    code_2: str = ""
+    """As format 2 took it, if that differs from `code`."""
     after: tuple[str, ...] = ()
     use: tuple[str, ...] = ()
     per: tuple[str, ...] = ()
@@ -123,10 +125,16 @@ class Group:
     checkpoint: Checkpoint | None = None
     metrics: str = ""
     """The file in the job's folder in which the command reports numbers."""
+    mean: tuple[str, ...] = ()
+    """The metrics that are averaged over tasks. The others are summed."""
     mentions: tuple[str, ...] = ()
     """The placeholders that its results depend on."""
     sample: str = ""
     """For the events of a sample that has settings of its own."""
+
+    def code_in(self, stored_format: str) -> str:
+        """The fingerprint that a record of that format has if today's code made it."""
+        return {"1": self.code_1, "2": self.code_2}.get(stored_format) or self.code
 
     @property
     def is_events(self) -> bool:
@@ -180,9 +188,5 @@ class Spec:
         plain = dict(fields)
         plain["groups"] = tuple(map(Group.from_json, fields["groups"]))
         plain["transfer"] = Transfer(**fields["transfer"])
-        if "samples" not in plain:  # an earlier release kept the keys of its one sample here
-            plain["samples"] = [
-                {key: plain.pop(key) for key in (fields.keys() - {"name"}) & Sample.__annotations__.keys()}
-            ]
         plain["samples"] = tuple(map(Sample.from_json, plain["samples"]))
         return cls(**plain)

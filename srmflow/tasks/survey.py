@@ -76,11 +76,3 @@ class Survey:
     def _is_current(self, task: Task, name: RecordName) -> bool:
         parents, short = self.readiness(task)
         return not short and self.fingerprints.is_current(task, name, parents, self.done)
-
-    @property
-    def unrecorded(self) -> dict[str, dict[str, int]]:
-        return self.in_the_way.unrecorded
-
-    @property
-    def dropped(self) -> dict[str, frozenset[str]]:
-        return self.files.dropped

@@ -66,9 +66,9 @@ def test_a_repair_spares_a_record_whose_writer_was_only_slow(done):
 def test_a_newer_format_is_named_and_never_retired_or_overwritten(where, done):
     record = done.record(2)
     if where == "name":
-        record = record.rename(record.with_name("2~3~whatever~comes"))
+        record = record.rename(record.with_name("2~4~whatever~comes"))
     else:
-        record.write_text(json.dumps({"format": 3, "whatever": "comes"}))
+        record.write_text(json.dumps({"format": 4, "whatever": "comes"}))
     done.leave("out/2.a", "upload", age=10**6)
     before = done.files()
     for command in (("plan", "--missing"), ("run",), ("redo", "--all"), ("clean", "--yes")):
@@ -140,3 +140,13 @@ def test_names_can_be_read_back(path, made):
     assert names.task_at(*names.locate(path)) == path
     assert names.debris(names.beside(path, "aside", f"{made:08x}{0:012x}")) == (path, "aside", made)
     assert names.debris(path) is None
+
+
+@pytest.mark.parametrize("outputs", range(6, 12))
+def test_the_longest_names_fit_a_file_system(outputs):
+    files = tuple(File(f"f{n}", f"f{n}", 1, "00000001", etag="e") for n in range(outputs))
+    record = Record("events/1999999", files, "c" * 12, "adopted." + "b" * 12, input_sizes={"ic": 1})
+    for one in (record, Record(record.task, tuple(file._replace(etag=None) for file in files), "c" * 12)):
+        name, data = one.encode("12." + "a" * 12, "nonce")
+        assert len(str(name._replace(inputs="i" * 12))) <= 255
+        assert decode(name, data, "url") == one

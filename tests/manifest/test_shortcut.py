@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from simulation.disk import ROOT, Disk
+from simulation.old_formats import encode_in
 from simulation.stores import PlainStore, store_on
 
 from srmflow.manifest import done, history, names, shortcut
@@ -58,10 +59,10 @@ class Case:
         data = self.random.choice([b"1", b"2", b"33"])
         content = Content(len(data), f"{zlib.adler32(data):08x}")
         record = Record(TASK, tuple(File(name, path, *content) for path, name in paths.items()))
-        old = self.random.random() < 0.2
-        self.record = replace(record, format=1) if old else replace(record, outputs=tuple(self.targets))
+        number = self.random.choice([1, 2, 3, 3, 3])
+        self.record = record if number == 1 else replace(record, outputs=tuple(self.targets))
         listed = listed or names.count(self.history().records)
-        self.name, text = self.record.encode(listed, str(self.random.random()))
+        self.name, text = encode_in(number, self.record, listed, str(self.random.random()))
         self.put(self.history().path(self.name), text)
         for path in paths:
             self.put(path, data)

@@ -25,7 +25,7 @@ def test_an_audit_reads_only_suspect_records_and_keeps_to_its_cap(project, bench
     stored = bench.grid.data / file.parent.name
     (stored / "events/ev00003.dat").write_bytes(b"\0\1")
     (record,) = stored.glob("_srmflow/events/_0/5~*")
-    record.write_text(record.read_text().replace('"format": 2', '"format": 3'))
+    record.write_text(record.read_text().replace('"format": 3', '"format": 4'))
     bench.grid.srm.configure(latency=0.05)
     findings = project.json("audit", "--connections", 3, "-c", file, status=1)["findings"]
     kinds = [(finding["task"], finding["kind"]) for finding in findings]

@@ -14,13 +14,13 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from simulation.old_formats import encode_in
 from support.campaigns import load, minimal, work
 from support.finished import no_rename
 from support.project import Project
 from support.sites import Site
 
 import srmflow
-from srmflow.manifest.commit import write_record
 from srmflow.manifest.done import Expectation, State, location, verdict_of
 from srmflow.manifest.history import list_all, read_record
 from srmflow.manifest.record import File, Record
@@ -225,7 +225,8 @@ def test_format_1_knew_an_input_by_its_time_and_the_copy_is_not_stale(project, c
         task = bind_seeds(store, workflow).task("events/0")
         files = (File("out.dat", "data/ev000.dat", 1, "00790079"),)
         basis = OldBasis(store, workflow).of(task, [])
-        write_record(store, Record(task.id, files, task.group.code_1, basis, 1, format=1))
+        name, data = encode_in(1, Record(task.id, files, task.group.code_1, basis, 1), "0", "nonce")
+        local.put(f"_srmflow/events/_0/{name}", data)
     pointed_at(project, local.url).copy(tmp_path / "copy")
     pointed_at(project, tmp_path / "copy").copy(tmp_path / "again")
     assert_whole(pointed_at(project, tmp_path / "again"))

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from simulation.old_formats import encode_in
 from support.project import Project
 
 from srmflow.manifest.names import RecordName
@@ -49,17 +50,17 @@ def test_it_goes_on_with_the_same_seeds(stored):
     stored("audit")
 
 
-def test_its_records_would_be_written_alike_today(stored):
+def test_its_records_would_get_the_same_names_today(stored):
     """Listings are judged by the digests in the names, so none of their rules may change."""
     paths = [path for path in stored.folder.rglob("*~1~*") if path.read_bytes().endswith(b"}\n")]
     assert len(paths) == 15
     for path in paths:
         name, data = RecordName(*path.name.split("~")), path.read_bytes()
-        assert decode(name, data, "").encode(name.listed, json.loads(data)["nonce"]) == (name, data)
+        assert encode_in(1, decode(name, data, ""), name.listed, json.loads(data)["nonce"]) == (name, data)
 
 
-def test_a_second_campaign_on_it_gets_a_warning_and_no_refusal(stored):
+def test_a_second_campaign_on_it_is_refused_once_the_first_has_run(stored):
     stored("redo", "events/0-5/1")
     stored("run")
     stored.edit("srmflow.toml", 'name = "format-1"', 'name = "other"')
-    assert "'format-1' uses this storage too" in stored("plan", "--missing").stderr
+    assert "belongs to the campaign 'format-1'" in stored("plan", "--missing", status=2).stderr

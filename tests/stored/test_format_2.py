@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from simulation.old_formats import encode_in
 from support.project import Project
 
 from srmflow.manifest.names import RecordName
@@ -48,10 +49,10 @@ def test_its_description_rebuilds_it(stored, project):
     assert (project.folder / "fetched/total.txt").read_text() == TOTAL
 
 
-def test_its_records_would_be_written_alike_today(stored):
+def test_its_records_would_get_the_same_names_today(stored):
     """Listings are judged by the digests in the names, so none of their rules may change."""
     paths = list(stored.folder.rglob("*~2~[01]*"))
     assert len(paths) == 12
     for path in paths:
         name, data = RecordName(*path.name.split("~")), path.read_bytes()
-        assert decode(name, data, "").encode(name.listed, json.loads(data)["nonce"]) == (name, data)
+        assert encode_in(2, decode(name, data, ""), name.listed, json.loads(data)["nonce"]) == (name, data)

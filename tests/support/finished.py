@@ -65,7 +65,7 @@ class Finished(Project):
         return self.folder / "store"
 
     def record(self, event):
-        (path,) = self.store.glob(f"_srmflow/events/_0/{event}~2~0~*")
+        (path,) = self.store.glob(f"_srmflow/events/_0/{event}~3~0~*")
         return path
 
     def files(self):

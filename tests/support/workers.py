@@ -118,7 +118,7 @@ class Site:
         return sorted(self.folder.glob(f".*.srmflow-{kind}-*"))
 
     def records(self):
-        return [json.loads(path.read_bytes()) for path in self.folder.glob("_srmflow/events/_0/1~2~[0-9]*")]
+        return [json.loads(path.read_bytes()) for path in self.folder.glob("_srmflow/events/_0/1~3~[0-9]*")]
 
     def is_done(self):
         with connect(str(self.folder), Transfer()) as store:

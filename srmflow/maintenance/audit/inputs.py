@@ -7,6 +7,7 @@ from srmflow.errors import UsageError
 from srmflow.maintenance.audit.claims import Finding
 from srmflow.maintenance.audit.examination import Level
 from srmflow.maintenance.recorded import Staged, TaskRecords
+from srmflow.manifest.formats import format_of
 from srmflow.manifest.history import STALE, mark
 from srmflow.manifest.names import RecordName
 from srmflow.storage import transfer
@@ -34,7 +35,7 @@ def by_fingerprint(store: Store, workflow: Workflow | None) -> Vouches:
             task = workflow.task(task_id)
             shared = all(workflow.is_shared(task.series, item) for item in task.group.inputs)
             if shared and not (task.series.source == "files" and task.group.is_events):
-                return not task.group.inputs or (name.format != "1" and stamps.match(task, name))
+                return not task.group.inputs or (format_of(name).knows_contents and stamps.match(task, name))
         return False
 
     return vouches
