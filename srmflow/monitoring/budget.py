@@ -8,11 +8,12 @@ from srmflow.campaign.model import Campaign, Policy
 from srmflow.monitoring import progress
 from srmflow.monitoring.advice import Advice, advise
 from srmflow.monitoring.progress import duration
-from srmflow.monitoring.task_states import CampaignStatus, is_failure
+from srmflow.monitoring.task_states import CampaignStatus
 from srmflow.monitoring.usage import Usage
 from srmflow.preflight.lifetime import Need, lifetimes
 from srmflow.runners import registry
 from srmflow.runners.job_credentials import uses_grid
+from srmflow.runners.policy.breaker import is_failure
 from srmflow.storage import credentials
 
 _HOUR = 3600

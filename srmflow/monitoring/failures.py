@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from srmflow.monitoring.machines import Suspect, avoidance
-from srmflow.monitoring.task_states import is_failure
+from srmflow.runners.policy.breaker import is_failure
 from srmflow.tasks.series import group_of, natural
 from srmflow.worker.causes import CAUSES
 from srmflow.worker.result import Result

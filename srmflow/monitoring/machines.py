@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from srmflow.monitoring.task_states import is_failure
+from srmflow.runners.policy.breaker import is_failure
 from srmflow.worker.result import Result
 
 _NEVER_THE_MACHINE = ("memory", "interrupted", "removed", "quota", "tape", "identity", "usage")

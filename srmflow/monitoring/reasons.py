@@ -47,6 +47,8 @@ def reasons(now: CampaignStatus, tasks: Iterable[Task], found_out: Mapping[str, 
             alike[state, _why_done(now, task.id in stale)].append(task.id)
         elif state == "running":
             alike[state, whereabouts(now.activity.job_of[task.id], clock)].append(task.id)
+        elif state == "waiting" and now.activity.downtime:
+            alike[state, "the storage is down or full. Its job starts when that is back"].append(task.id)
         elif state == "held":
             alike[state, _why_held(now.activity.job_of[task.id])].append(task.id)
         elif state == "missing" and now.survey:
@@ -82,7 +84,7 @@ def _why_missing(now: CampaignStatus, survey: Survey, task: Task) -> str:
             return "`srmflow run` has not come to it yet"
         return f"the run ({now.activity.queued.label}) has no job in the queue for it yet"
     if now.activity.live and not now.activity.has_stopped(task.id):
-        return "it is not among the tasks that were started. `srmflow submit` runs it once those have ended"
+        return "it is not among the tasks that were started. `srmflow submit` adds it to the run"
     if known := _OF_VERDICT.get(survey.unfinished[task.id].state):
         return known
     if task.id in survey.in_the_way.unrecorded:

@@ -14,7 +14,10 @@ from srmflow.planning.access import opened
 from srmflow.runners import journal, registry
 from srmflow.runners.base import LOCAL, QueuedJob, Round
 from srmflow.runners.folder import plan_folders, planned_tasks
-from srmflow.runners.policy import breaker
+from srmflow.runners.policy import breaker, downtime
+from srmflow.runners.policy.breaker import is_failure
+from srmflow.runners.policy.downtime import Downtime
+from srmflow.runners.run_state import RunState
 from srmflow.runners.tape import recall
 from srmflow.storage.faults import StorageError
 from srmflow.tasks.ledger import Ledger, projected
@@ -41,7 +44,7 @@ class Activity:
     """The live ones, of `srmflow run` too."""
     scheduler_error: str = ""
     current: Sequence[Result] = ()
-    """The journals of the plans that run, or of the one that ran last."""
+    """The journals of the live run, or of the last one."""
     stopped: str = ""
     """Why the breaker stopped that plan."""
     waiting: frozenset[str] = frozenset()
@@ -52,6 +55,8 @@ class Activity:
     """Why the last plan ended early."""
     stopped_series: Mapping[str, str] = field(default_factory=dict)
     """The samples and windows of that plan which the breaker stopped, and why."""
+    downtime: Downtime | None = None
+    """What a live run is waiting out."""
 
     @property
     def live(self) -> bool:
@@ -126,18 +131,21 @@ def observe(campaign: Campaign) -> Activity:
                 silence = error.message
                 live += filter(runner.may_live, own)
     journals = {folder: results for folder in runners if (results := journal.read_journal(folder))}
-    plans = live or sorted([*journals, *started])[-1:]
-    cut_short = runners[plans[-1]].cut_short(plans[-1]) if plans and not rounds else ""
+    runs = [RunState.of(folder) for folder in live or sorted([*journals, *started])[-1:]]
+    plans = sorted({folder for run in runs for folder in run.rounds})
+    cut_short = "" if rounds else max((runners[plan].cut_short(plan) for plan in plans), default="")
+    planned = frozenset[str]().union(*map(planned_tasks, plans), *(run.postponed for run in runs))
     return Activity(
         journals,
         jobs,
         rounds,
         scheduler_error=silence,
         current=[result for plan in plans for result in journals.get(plan, ())],
-        stopped=breaker.stopped(plans[-1]) if plans else "",
+        stopped=max(map(breaker.stopped, plans), default=""),
         waiting=frozenset[str]().union(*map(recall.waiting, plans)),
-        planned=frozenset[str]().union(*map(planned_tasks, plans)) if live or cut_short else None,
+        planned=planned if live or cut_short else None,
         cut_short=cut_short,
+        downtime=next(filter(None, map(downtime.current, live)), None),
         stopped_series={name: why for plan in plans for name, why in breaker.stopped_series(plan).items()},
     )
 
@@ -161,12 +169,18 @@ class CampaignStatus:
         if task in self.since_survey or (self.survey and task in self.survey.done):
             return "done"
         if job := self.activity.job_of.get(task):
-            return job.state
+            return "waiting" if job.state == "idle" and self.activity.downtime else job.state
         if task in self.activity.waiting:
             return "waiting"
         last = self.activity.latest.get(task)
         if last and is_failure(last) and not self.activity.will_try(task):
             return "failed"
+        if (
+            self.activity.downtime
+            and self.activity.has_planned(task)
+            and not (last and last.status == "done")
+        ):
+            return "waiting"
         if self.survey:
             return "missing"
         return "done" if last and last.status == "done" else UNKNOWN
@@ -222,8 +236,3 @@ def read_status(campaign: Campaign, activity: Activity, sample: int | None = Non
         ledger = Job(planned[-1]).workflow.ledger if planned else Ledger()
         workflow = Workflow(campaign.spec, projected(ledger, campaign.spec))
         return CampaignStatus(workflow, activity, None, f"{error.message.rstrip('.')}. {error.remedy}")
-
-
-def is_failure(result: Result) -> bool:
-    """A step that lacked parents has not failed by itself."""
-    return result.status == "failed" and result.cause != "parents"

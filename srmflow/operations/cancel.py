@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from srmflow.errors import SchedulerError
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
-from srmflow.runners import registry
+from srmflow.runners import registry, rounds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,7 @@ def cancel(context: Context) -> Cancellation:
     ended, silence = None, None
     for runner in registry.in_use(campaign):
         try:
-            ended = runner.cancel(campaign) or ended
+            ended = rounds.cancel(runner, campaign) or ended
         except SchedulerError as error:
             if runner.is_here():
                 raise

@@ -18,9 +18,11 @@ from srmflow.planning.planner import plan_missing
 from srmflow.planning.prepare import Prepared, Vet, prepare
 from srmflow.preflight.inputs import inputs
 from srmflow.render.text import some
-from srmflow.runners import journal
+from srmflow.runners import journal, rounds
+from srmflow.runners.base import Round
 from srmflow.runners.local.runner import LocalRunner
 from srmflow.runners.policy import breaker
+from srmflow.runners.run_state import RunState
 from srmflow.storage.store import Store
 from srmflow.storage.trace import is_verbose
 from srmflow.tasks.survey import Survey
@@ -65,10 +67,10 @@ def run(
         return Run(**tally_fields(whole(prepared)), warnings=context.warnings)
     echo = echo and (is_verbose() or len(prepared.only or ()) == 1)
     runner = LocalRunner(jobs, echo=echo)
-    folder = runner.write(prepared.plan)
+    started = rounds.submit(runner, prepared.plan, prepared.only)
     with nullcontext(silent) if echo else context.progress("Running") as progress:
-        runner.wait(runner.start(prepared.plan.campaign, folder), progress)
-    return Run(**conclude(prepared, folder, pilot=pilot), warnings=context.warnings)
+        runner.wait(started, progress)
+    return Run(**conclude(prepared, started, pilot=pilot), warnings=context.warnings)
 
 
 def begin(
@@ -100,11 +102,12 @@ def whole(prepared: Prepared) -> Plan:
     return plan if only is None else make_plan(plan.campaign, plan.workflow, state)
 
 
-def conclude(prepared: Prepared, folder: Path, *, pilot: int | None) -> dict[str, Any]:
+def conclude(prepared: Prepared, started: Round, *, pilot: int | None) -> dict[str, Any]:
     """The fields of a `Run`. They come from the storage, since only it knows what is done."""
     plan = plan_missing(prepared.plan.campaign)
     left = [task for task in plan.missing if prepared.only is None or task in prepared.only]
-    troubles = _troubles(plan, left, folder) if left else ()
+    assert started.folder
+    troubles = _troubles(plan, left, RunState.of(started.folder).rounds) if left else ()
     return tally_fields(plan) | {"_budget": _budget(plan.campaign) if pilot else (), "_troubles": troubles}
 
 
@@ -116,17 +119,17 @@ def _budget(campaign: Campaign) -> list[str]:
     return list(costs.lines(budget(campaign, next(follow(campaign, 0)), time.time())))
 
 
-def _troubles(plan: Plan, left: Sequence[str], folder: Path) -> list[str]:
+def _troubles(plan: Plan, left: Sequence[str], folders: Sequence[Path]) -> list[str]:
     from srmflow.monitoring.failures import group_failures
     from srmflow.monitoring.machines import suspects
     from srmflow.render.explanation import outline
 
-    attempts, wanted = journal.read_journal(folder), set(left)
+    attempts, wanted = [one for folder in folders for one in journal.read_journal(folder)], set(left)
     results = [result for result in attempts if result.task in wanted]
     lines = outline(group_failures(results, (), suspects([attempts])))
-    lines += filter(
-        None, [*_blocked(plan, left), *breaker.stopped_series(folder).values(), breaker.stopped(folder)]
-    )
+    lines += _blocked(plan, left)
+    for folder in folders:
+        lines += filter(None, [*breaker.stopped_series(folder).values(), breaker.stopped(folder)])
     return [*lines, "`srmflow why` has the details."]
 
 

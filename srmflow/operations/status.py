@@ -68,6 +68,8 @@ class Status(Result, Counts):
     per_hour: float | None
     seconds_left: float | None
     stopped: str | None
+    down_since: float | None
+    """Since when the run has been waiting for the storage, as a Unix time."""
     budget: Costs
     _now: CampaignStatus = field(compare=False)
     _spent: Budget
@@ -116,6 +118,7 @@ def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str
         per_hour=pace.per_hour,
         seconds_left=pace.seconds_left,
         stopped=now.stopped or None,
+        down_since=now.activity.downtime.since if now.activity.downtime else None,
         budget=Costs(spent.costs, spent.unmeasured, spent.failed_core_hours, requests, spent.warnings),
         warnings=warnings,
         _now=now,

@@ -9,6 +9,7 @@ from srmflow.operations.run import Run, begin, conclude, whole
 from srmflow.preflight.check import preflight
 from srmflow.render.text import some
 from srmflow.runners import registry, rounds
+from srmflow.runners.run_state import RunState
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
 
@@ -31,7 +32,7 @@ def submit(
     runner = registry.for_campaign(campaign)
 
     def vet(store: Store, state: Survey) -> None:
-        rounds.refuse_if_live(campaign)
+        rounds.joinable(runner, campaign, state.workflow)
         if not no_check:
             advice = "Nothing was submitted. If the jobs will fare better than this machine, pass --no-check."
             heed(context, preflight(campaign, store, state), advice)
@@ -41,15 +42,18 @@ def submit(
     fields = tally_fields(everything)
     if not plan.missing:
         return Submission(**fields, scheduler=runner.name, warnings=context.warnings)
-    started = rounds.submit(runner, plan)
+    started = rounds.submit(runner, plan, prepared.only)
     chosen = "" if prepared.only is None else f" {some(plan.missing)}"
     context.say(headline(everything))
-    context.say(f"Submitted{chosen} as {started.label}. Follow it with `srmflow status`.")
+    assert started.folder
+    if len(RunState.of(started.folder).rounds) > 1:
+        context.say(f"Added what is new to the live run ({started.label}). Follow it with `srmflow status`.")
+    else:
+        context.say(f"Submitted{chosen} as {started.label}. Follow it with `srmflow status`.")
     if wait:
         with context.progress("Jobs") as progress:
-            runner.wait(started, progress)
-        assert started.folder
-        fields = conclude(prepared, started.folder, pilot=pilot)
+            rounds.wait(runner, started, progress)
+        fields = conclude(prepared, started, pilot=pilot)
     return Submission(
         **fields,
         scheduler=runner.name,

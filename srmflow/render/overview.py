@@ -1,5 +1,6 @@
 """A campaign's progress as text, and as a table for a notebook."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -137,9 +138,16 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
     names = {name for sums in now.metrics for name in sums.values}
     if len(names) > _METRICS or sum(sums.done > 0 for sums in now.metrics) > MAX_ROWS:
         yield "The table of metrics is cut short. `srmflow status --json` has all."
-    if whole["waiting"]:
-        yield "The waiting tasks have an input that is being recalled from tape."
+    yield from _waiting(now, whole)
     if whole["stale"]:
         yield "Stale tasks are done, by older code or from older inputs. `srmflow redo --stale` retires them."
     if whole["failed"] + whole["held"]:
         yield "`srmflow why` explains what has failed or is held."
+
+
+def _waiting(now: CampaignStatus, whole: Counter[str]) -> Iterator[str]:
+    if down := now.activity.downtime:
+        since = time.strftime("%Y-%m-%d %H:%M", time.localtime(down.since))
+        yield f"The storage has been down or full since {since}, and the run waits for it: {down.message}"
+    elif whole["waiting"]:
+        yield "The waiting tasks have an input that is being recalled from tape."

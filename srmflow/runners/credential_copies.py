@@ -21,7 +21,19 @@ def copy_into(folder: Path, found: Sequence[Credential]) -> dict[str, str]:
     """Returns the names of the files, by kind."""
     for credential in found:
         atomic_write(folder / FILES[credential.kind], credential.content + "\n", mode=0o600)
+        atomic_write(folder / f"{FILES[credential.kind]}.source", source_of(credential))
     return {credential.kind: FILES[credential.kind] for credential in found}
+
+
+def source_of(credential: Credential) -> str:
+    """The file in which the user renews it. A later round finds only the copy of the round before."""
+    note = Path(f"{credential.path}.source")
+    return note.read_text() if note.stem in FILES.values() and note.exists() else str(credential.path or "")
+
+
+def remove(folder: Path) -> None:
+    for name in FILES.values():
+        (folder / name).unlink(missing_ok=True)
 
 
 def renew(folder: Path) -> list[Credential]:

@@ -3,10 +3,12 @@
 import filecmp
 import hashlib
 import os
+import pickle
 import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,10 +21,14 @@ from srmflow.planning.plan import Plan
 from srmflow.runners.software import store_software
 from srmflow.runners.worker_executable import write_bundle
 from srmflow.worker.job import JOB_FILE, job_text, ship_folder
+from srmflow.worker.scratch import POSTPONED
 
 WORKER = "srmflow-worker"
 SHARED = "shared"
 """Beside the plans: a hard link to each file that they ship, named by its content."""
+CANCELLED = "cancelled"
+"""`cancel` makes this file in each live round."""
+_CAMPAIGN = "campaign.pickle"
 _RUNNER = "runner"
 _TASKS = "tasks.txt"
 
@@ -34,6 +40,12 @@ def plan_folders(campaign: Campaign) -> list[Path]:
 
 def runner_name(folder: Path) -> str:
     return (folder / _RUNNER).read_text()
+
+
+def campaign_of(folder: Path) -> Campaign:
+    """As it was planned, with the plan's copies of the shipped files. Later edits do not reach it."""
+    campaign: Campaign = pickle.loads((folder / _CAMPAIGN).read_bytes())
+    return campaign
 
 
 def planned_tasks(folder: Path) -> frozenset[str]:
@@ -73,7 +85,9 @@ def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
         )
         (draft / _RUNNER).write_text(runner)
         (draft / _TASKS).write_text("\n".join(t for node in plan.nodes for t in node.tasks), encoding="utf-8")
-        for group in {node.group for node in plan.nodes}:
+        (draft / POSTPONED).touch()
+        (draft / _CAMPAIGN).write_bytes(pickle.dumps(_shipping_from(home / name, plan.campaign)))
+        for group in plan.campaign.policies:
             snapshot(plan.campaign, group, draft / ship_folder(group), partial(_copy_shared, home / SHARED))
         yield draft, home / name
         draft.rename(home / name)
@@ -84,6 +98,14 @@ def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
         ) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _shipping_from(folder: Path, campaign: Campaign) -> Campaign:
+    policies = {
+        key: replace(policy, ship={name: folder / ship_folder(key) / name for name in policy.ship})
+        for key, policy in campaign.policies.items()
+    }
+    return replace(campaign, policies=policies)
 
 
 def snapshot(

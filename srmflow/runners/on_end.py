@@ -1,30 +1,22 @@
-"""Runs the campaign's `on_end`, with a summary of the DAG. See `wrappers/srmflow-dag`."""
+"""Runs the campaign's `on_end`, with a summary of the run."""
 
 import json
 import os
 import subprocess
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from srmflow.campaign.model import Campaign
 from srmflow.runners import journal
+from srmflow.runners.folder import campaign_of, planned_tasks
 from srmflow.runners.policy import breaker
+from srmflow.runners.run_state import RunState
 from srmflow.worker.result import Result
 
 LOG = "on-end.log"
 FAILED = "srmflow: on_end failed"
-_ORDER = "on-end.json"
-_REMOVED = 4
-"""Of DAGMan's $DAG_STATUS."""
 _SECONDS = 300
-
-
-def leave_order(campaign: Campaign, tasks: int, folder: Path) -> None:
-    about = {"name": campaign.spec.name, "campaign": str(campaign.file.absolute()), "planned": tasks}
-    (folder / _ORDER).write_text(json.dumps({"command": campaign.on_end, "about": about}))
 
 
 def summary(
@@ -34,9 +26,10 @@ def summary(
     causes = Counter(result.cause for result in last if result.status == "failed")
     done = len(last) - causes.total()
     outcome = "done" if done >= planned else "removed" if removed else "stopped" if stopped else "failed"
-    how = {"removed": " The DAG was removed.", "stopped": f" {stopped}"}.get(outcome, "")
+    how = {"removed": " The run was removed.", "stopped": f" {stopped}"}.get(outcome, "")
     return {
         "outcome": outcome,
+        "planned": planned,
         "done": done,
         "failed": causes.total(),
         "causes": dict(causes.most_common()),
@@ -44,18 +37,32 @@ def summary(
     }
 
 
-def main(folder: Path, dag_status: int) -> None:
-    order = json.loads((folder / _ORDER).read_bytes())
-    about, results = order["about"], journal.read_journal(folder)
-    found = summary(about["name"], about["planned"], results, breaker.stopped(folder), dag_status == _REMOVED)
-    cluster = int(os.environ.get("CONDOR_ID", "0").partition(".")[0])
-    text = json.dumps({**about, **found, "cluster": cluster, "plan": str(folder)}) + "\n"
-    try:
-        home = Path(about["campaign"]).parent
-        subprocess.run(order["command"], input=text.encode(), cwd=home, timeout=_SECONDS, check=True)
-    except (OSError, subprocess.SubprocessError) as error:
-        sys.exit(f"{FAILED}: {error}")
-
-
-if __name__ == "__main__":
-    main(Path.cwd(), int(sys.argv[1]))
+def tell(run: RunState, folder: Path, *, removed: bool) -> None:
+    """`folder` is that of the round that ended last."""
+    campaign = campaign_of(run.rounds[-1])
+    if not campaign.on_end:
+        return
+    results = [result for one in run.rounds for result in journal.read_journal(one)]
+    planned = set(run.postponed).union(*map(planned_tasks, run.rounds))
+    stopped = max(map(breaker.stopped, run.rounds))
+    cluster = os.environ.get("CONDOR_ID", "").partition(".")[0]
+    fields = {
+        "name": campaign.spec.name,
+        "campaign": str(campaign.file),
+        **summary(campaign.spec.name, len(planned), results, stopped, removed),
+        "cluster": int(cluster) if cluster else None,
+        "plan": str(folder),
+    }
+    with (folder / LOG).open("a") as log:
+        try:
+            subprocess.run(
+                campaign.on_end,
+                input=json.dumps(fields).encode() + b"\n",
+                cwd=campaign.file.parent,
+                stdout=log,
+                stderr=log,
+                timeout=_SECONDS,
+                check=True,
+            )
+        except (OSError, subprocess.SubprocessError) as error:
+            print(f"{FAILED}: {error}", file=log)

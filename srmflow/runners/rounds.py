@@ -1,37 +1,235 @@
-"""Starts a campaign's runs, on any runner."""
+"""A run is a series of rounds, on every runner. Each has a plan's folder, and ends by asking what is left.
+
+A sample that grows `until` it is precise takes several rounds in turn. Work that is submitted to a live run
+is a round beside the others. Later rounds use the campaign as it was last submitted.
+"""
 
 import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from srmflow.campaign.model import Campaign
-from srmflow.errors import UsageError
-from srmflow.planning.plan import Plan
-from srmflow.runners import registry
+from srmflow.campaign.state_folder import make_state_folder
+from srmflow.errors import SrmflowError, UsageError
+from srmflow.planning.access import Progress, bind_seeds, opened
+from srmflow.planning.plan import Plan, make_plan
+from srmflow.planning.planner import survey_for_plan
+from srmflow.runners import credential_copies, on_end, registry, shell_variables
+from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.base import LOCAL, Round, Runner
+from srmflow.runners.folder import CANCELLED, campaign_of, planned_tasks
+from srmflow.runners.policy import breaker, downtime
+from srmflow.runners.run_state import RunState, divide
+from srmflow.runners.software import store_software
+from srmflow.storage.faults import StorageError
+from srmflow.tasks.workflow import Workflow
+from srmflow.worker.job import JOB_FILE, Job
+from srmflow.worker.scratch import POSTPONED
+
+_FINISHED = "finished"
+"""In a round's folder, once it has asked what is left. Its scheduler may still show it for a moment."""
+_FOLLOW = "Follow it with `srmflow status`, or end it with `srmflow cancel`."
 
 
-def submit(runner: Runner, plan: Plan) -> Round:
-    folder = runner.write(plan)
-    with _turn(folder.parent):
-        refuse_if_live(plan.campaign)
-        return runner.start(plan.campaign, folder)
+def submit(runner: Runner, plan: Plan, chosen: Collection[str] | None = None) -> Round:
+    """Start a run, or add to the live one what it lacks. Returns the round that has the first new jobs."""
+    campaign = plan.campaign
+    with _turn(campaign):
+        live = joinable(runner, campaign, plan.workflow)
+        if not live:
+            return _start(runner, _write(runner, plan, RunState(chosen=chosen)))
+        folders = [one.folder for one in live if one.folder]
+        state = RunState.of(folders[-1])
+        for folder in set(state.rounds).difference(folders):  # also one that died without a word
+            (folder / _FINISHED).touch()
+        taken = _tasks_of(folders)
+        chosen = None if chosen is None or state.chosen is None else {*chosen, *state.chosen}
+        whole = make_plan(campaign, plan.workflow, plan.survey, chosen)
+        after, new = _next_round(
+            whole, replace(state, chosen=chosen, tried=taken - {*state.postponed}), taken
+        )
+        if not new.nodes and {*after.postponed} <= {*state.postponed}:
+            raise UsageError(f"{campaign.spec.name} is already in the queue, as {live[0].label}", _FOLLOW)
+        added = _write(runner, new, after)
+        started = _start(runner, added) if new.nodes else live[0]
+        for folder in folders:
+            atomic_write(folder / POSTPONED, "\n".join(after.postponed))
+        return started
 
 
-def refuse_if_live(campaign: Campaign) -> None:
-    for runner in registry.in_use(campaign):
-        if runner.name != LOCAL and (live := runner.observe(campaign).rounds):
+def joinable(runner: Runner, campaign: Campaign, workflow: Workflow) -> list[Round]:
+    """The live rounds that a new one would join. Raises `UsageError` if there are some that it cannot."""
+    if runner.name == LOCAL:
+        return []
+    runners = [other for other in registry.in_use(campaign) if other.name != LOCAL]
+    seen = [one for other in runners for one in other.observe(campaign).rounds]
+    live = [one for one in seen if not (one.folder and (one.folder / _FINISHED).exists())]
+    for one in live:
+        busy = f"{campaign.spec.name} is already in the queue, as {one.label}"
+        if not one.folder or one.scheduler != runner.name or _is_ending(one.folder):
+            raise UsageError(busy, _FOLLOW)
+        if changed := _changed(Job(one.folder / JOB_FILE).workflow, workflow):
             raise UsageError(
-                f"{campaign.spec.name} is already in the queue, as {live[0].label}",
-                "Follow it with `srmflow status`, or end it with `srmflow cancel`.",
+                f"{busy}, with another version of {changed}",
+                "Let it end, or end it with `srmflow cancel`. Then submit again.",
             )
+    return live
+
+
+def begin_by_hand(plan: Plan, folder: Path) -> None:
+    """Make a plan that the user will submit the first round of a run."""
+    _record(plan, folder, RunState())
+
+
+def finish(runner: Runner, folder: Path, *, removed: bool = False) -> Literal["next", "waiting", "ended"]:
+    """Call this when a round has no job left, from any host. It starts the next one, or ends the run.
+
+    After `waiting`, which says that the storage is down, call it again in `downtime.pause` seconds.
+    """
+    if not removed and downtime.goes_on(folder):
+        return "waiting"
+    with _turn(campaign_of(folder)):
+        state = RunState.of(folder)
+        removed = removed or any((one / CANCELLED).exists() for one in state.rounds)
+        others = [one for one in _unfinished(runner, state.rounds) if one != folder]
+        if not (removed or any(map(breaker.stopped, state.rounds))):
+            try:
+                others += _go_on(runner, state, _tasks_of(others))
+            except SrmflowError as error:
+                if isinstance(error, StorageError) and downtime.met(folder, error):
+                    return "waiting"
+                why = f"Could not start the next round: {error.message.rstrip('.')}. {error.remedy}"
+                breaker.stop(folder, why)
+        (folder / _FINISHED).touch()
+    if others:
+        return "next"
+    state = RunState.of(folder)
+    for one in state.rounds:
+        forget_secrets(one)
+    if runner.name != LOCAL:
+        on_end.tell(state, folder, removed=removed)
+    return "ended"
+
+
+def finish_patiently(runner: Runner, folder: Path, *, removed: bool = False) -> None:
+    """`finish`, for a runner whose process may sleep."""
+    while finish(runner, folder, removed=removed or (folder / CANCELLED).exists()) == "waiting":
+        time.sleep(min(downtime.pause(folder), 1))
+
+
+def wait(runner: Runner, first: Round, progress: Progress) -> None:
+    """Return when the run of this round has ended."""
+    assert first.folder
+    pending, ended = [first], set()
+    while pending:
+        runner.wait(pending[0], progress)
+        ended.add(pending[0].id)
+        folders = RunState.of(first.folder).rounds
+        live = runner.observe(campaign_of(first.folder)).rounds if len(folders) > 1 else []
+        pending = [one for one in live if one.folder in folders and one.id not in ended]
+
+
+def cancel(runner: Runner, campaign: Campaign) -> Round | None:
+    """End the live run. The mark comes first, or a round that is just ending would start another."""
+    folders = [one for one in registry.live_folders(campaign) if registry.of_folder(one).name == runner.name]
+    if folders:
+        with _turn(campaign):
+            folders = [one for folder in folders for one in RunState.of(folder).rounds]
+            for folder in _unfinished(runner, folders):
+                (folder / CANCELLED).touch()
+    ended = runner.cancel(campaign)
+    for folder in folders:
+        forget_secrets(folder)
+    return ended
+
+
+def forget_secrets(folder: Path) -> None:
+    """Delete a plan's copies of the credentials, and of the variables of the shell."""
+    credential_copies.remove(folder)
+    shell_variables.remove(folder)
+
+
+def _go_on(runner: Runner, state: RunState, taken: Collection[str]) -> list[Path]:
+    """Start a round of what is left, if anything is."""
+    campaign = campaign_of(state.rounds[-1])
+    if not _may_go_on(campaign, state):
+        return []
+    with opened(campaign) as (store, workflow):
+        survey = survey_for_plan(store, workflow)
+        whole = make_plan(campaign, bind_seeds(store, workflow), survey, state.chosen)
+    after, new = _next_round(whole, state, taken)
+    if not new.nodes:
+        return []
+    with shell_variables.as_submitted(campaign, state.rounds[-1]):
+        folder = _write(runner, new, after)
+    _start(runner, folder)
+    return [folder]
+
+
+def _may_go_on(campaign: Campaign, state: RunState) -> bool:
+    """Most runs have one round, and are spared a second survey."""
+    return bool(state.postponed) or any(getattr(sample, "until", None) for sample in campaign.spec.samples)
+
+
+def _next_round(whole: Plan, state: RunState, taken: Collection[str]) -> tuple[RunState, Plan]:
+    now, postponed = divide(whole, taken=taken, tried=set(state.tried))
+    after = replace(state, tried={*state.tried, *now} - postponed, postponed=postponed)
+    return after, make_plan(whole.campaign, whole.workflow, whole.survey, now)
+
+
+def _write(runner: Runner, plan: Plan, state: RunState) -> Path:
+    folder = runner.write(plan)
+    _record(plan, folder, state)
+    return folder
+
+
+def _record(plan: Plan, folder: Path, state: RunState) -> None:
+    """Add the round to the run, with what later rounds need of this host."""
+    if _may_go_on(plan.campaign, state):
+        store_software(plan, for_later_rounds=True)
+        shell_variables.save(plan.campaign, folder)
+    replace(state, rounds=[*state.rounds, folder], tried={*state.tried, *planned_tasks(folder)}).save()
+
+
+def _start(runner: Runner, folder: Path) -> Round:
+    try:
+        return runner.start(campaign_of(folder), folder)
+    except SrmflowError:
+        RunState.discard(folder)
+        forget_secrets(folder)
+        raise
+
+
+def _changed(old: Workflow, new: Workflow) -> str:
+    """A sample or step whose code differs. Its jobs would make a mixture."""
+    versions = {series.prefix: (series.group.code, series.values) for series in old.series}
+    for series in new.series:
+        if versions.get(series.prefix) not in (None, (series.group.code, series.values)):
+            return series.prefix
+    return ""
+
+
+def _is_ending(folder: Path) -> bool:
+    return bool(breaker.stopped(folder)) or (folder / CANCELLED).exists()
+
+
+def _unfinished(runner: Runner, folders: Sequence[Path]) -> list[Path]:
+    return [folder for folder in folders if runner.may_live(folder) and not (folder / _FINISHED).exists()]
+
+
+def _tasks_of(folders: Sequence[Path]) -> set[str]:
+    return set[str]().union(*map(planned_tasks, folders))
 
 
 @contextmanager
-def _turn(home: Path) -> Iterator[None]:
-    """Of two submits at once, the second sees the first, where the file system has locks."""
-    with (home / ".submit.lock").open("a") as lock:
+def _turn(campaign: Campaign) -> Iterator[None]:
+    """Rounds start and end one at a time, where the file system has locks."""
+    with ExitStack() as stack:
         with suppress(OSError):
+            lock = stack.enter_context((make_state_folder(campaign) / ".submit.lock").open("a"))
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield

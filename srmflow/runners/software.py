@@ -19,8 +19,9 @@ from srmflow.worker.software import FOLDER, stored
 _log = logging.getLogger(__name__)
 
 
-def store_software(plan: Plan) -> None:
-    spec, planned = plan.campaign.spec, {node.group for node in plan.nodes}
+def store_software(plan: Plan, *, for_later_rounds: bool = False) -> None:
+    spec = plan.campaign.spec
+    planned = set(plan.campaign.policies) if for_later_rounds else {node.group for node in plan.nodes}
     needed = {one.digest: one for one in software_of(group for group in spec.groups if group.key in planned)}
     if not needed:
         return

@@ -158,12 +158,12 @@ class Attempt:
             "peak_memory": result.peak_memory,
             "srmflow": __version__,
         }
+        result.bytes_out = sum(product.local.stat().st_size for product in products)
         # Waiting for a new proxy or for space is worth as much time as computing the result again.
         seconds = store.settings.patience
         patience = replace(store.patience, seconds=seconds, rescue=min(seconds, result.payload_seconds))
         release(store.waiting(patience), work.claims, result.task)
         won = commit(store.waiting(patience), replace(record, about=about), products, work.expect)
-        result.bytes_out = sum(product.local.stat().st_size for product in products)
         result.status, result.message = "done", "" if won else "another attempt stored its result first"
 
 

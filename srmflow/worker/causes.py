@@ -60,6 +60,7 @@ _ALL = (
     Cause("no-match", 0, "scheduler", True, "Relax `requirements` or the requests, or raise `max_idle`."),
     Cause("restarts", 0, "scheduler", False, "The job kept failing to start. Ask the pool's admins."),
     Cause("submit", 0, "scheduler", True, "Correct the `[condor]` commands that HTCondor refused."),
+    Cause("downtime", 0, "storage", False, "The run waits for the storage, for up to `max_idle`."),
     Cause("removed", 0, "scheduler", False, "Submit again."),
 )
 CAUSES = {cause.name: cause for cause in _ALL}

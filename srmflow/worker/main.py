@@ -9,7 +9,7 @@ import sys
 import time
 import traceback
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Callable
 
@@ -26,6 +26,7 @@ from srmflow.worker.attempt import Attempt
 from srmflow.worker.causes import CAUSES, Failure, cause_of
 from srmflow.worker.job import Job
 from srmflow.worker.result import Result, machine, write_results
+from srmflow.worker.scratch import POSTPONED
 from srmflow.worker.signals import Interrupted, ignore_signals, raise_on_signals
 from srmflow.worker.streams import say
 
@@ -85,6 +86,9 @@ def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], 
 
 def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Store], Sequence[str], Work]:
     if options.job:
+        with suppress(FileNotFoundError):
+            postponed = options.job.with_name(POSTPONED).read_text(encoding="utf-8").split()
+            options.tasks = [task for task in options.tasks if task not in postponed]
         job = Job(options.job, options.max_runtime, options.requeue_after, bundled=len(options.tasks) > 1)
         if options.trial:
             from srmflow.worker import trial

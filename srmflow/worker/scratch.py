@@ -13,6 +13,8 @@ from srmflow.worker.causes import Failure
 from srmflow.worker.result import RESULT_FILE, ad_text
 
 JOB_FILE = "job.json"
+POSTPONED = "srmflow-postponed"
+"""Beside the job file: tasks that have gained parents since, and that a later round will run."""
 _SCRATCH = "_CONDOR_SCRATCH_DIR"
 _MAY_BE_SCRATCH = ("_CONDOR_JOB_IWD", "TMPDIR", "TMP", "TEMP", "HOME")
 _ADS = (".job.ad", ".machine.ad")

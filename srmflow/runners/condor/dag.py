@@ -14,7 +14,7 @@ from srmflow.campaign.key_errors import at
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
-from srmflow.runners import credential_copies, on_end
+from srmflow.runners import credential_copies
 from srmflow.runners.base import HTCONDOR
 from srmflow.runners.condor import dag_state, layout, self_description
 from srmflow.runners.condor.submit_file import Jobs, Setting, describe, job_macros, scheduled_requests, varies
@@ -33,6 +33,8 @@ Macros = Mapping[str, str]
 
 _CONFIG = "dagman.config"
 _SITE_SUBMIT = "site-submit"
+_WELL = 96
+"""The exit status by which the last node's script spares DAGMan the node itself."""
 _CROWD = range(100, 1000)
 """Fewer jobs need not spread their start, and DAGMan keeps no more than this idle."""
 
@@ -57,8 +59,8 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
         _write_descriptions(plan, commands, macros, setting, draft)
         for name in (layout.LEARNED, *(f"logs/{shard}" for shard in range(shards))):
             (draft / name).mkdir(parents=True)
-        (draft / layout.BRAKE).touch()
-        (draft / OUTCOMES).touch()
+        for name in (layout.BRAKE, layout.PAUSE, OUTCOMES):
+            (draft / name).touch()
         _write_post(plan, setting, draft, folder)
         _write_config(campaign, draft, folder)
         dag_state.remember(draft, Schedd(campaign.schedd))
@@ -73,7 +75,7 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
             file.writelines(_jobs(plan, names, macros, folder))
             file.writelines(_retries(plan, names))
             file.writelines(_edges(plan.nodes, names))
-            file.writelines(_own_nodes(plan, setting, draft, folder))
+            file.writelines(_own_nodes(setting, folder))
             if describing and campaign.describe is not False:
                 self_description.leave_order(campaign, draft)
                 file.write(f'JOB describe~campaign none.sub DIR "{folder}" NOOP\n')
@@ -177,7 +179,7 @@ def _retries(plan: Plan, names: Sequence[str]) -> Iterator[str]:
 
 
 def _retry(name: str, retries: int) -> str:
-    return f"RETRY {name} {retries} UNLESS-EXIT {layout.GIVE_UP}\n"
+    return f"RETRY {name} {retries + layout.REPEATS} UNLESS-EXIT {layout.GIVE_UP}\n"
 
 
 def _post(name: str, *, forgive: bool) -> str:
@@ -191,15 +193,13 @@ def _edges(nodes: Sequence[Node], names: Sequence[str]) -> Iterator[str]:
             yield f"PARENT {' '.join(names[parent] for parent in node.parents)} CHILD {name}\n"
 
 
-def _own_nodes(plan: Plan, setting: Setting, draft: Path, folder: Path) -> Iterator[str]:
+def _own_nodes(setting: Setting, folder: Path) -> Iterator[str]:
     """They have no job, and only run a script on the scheduler's host."""
     if setting.job_credentials.proxy or setting.job_credentials.token:
         yield f'JOB follow~credentials none.sub DIR "{folder}" NOOP\n'
         yield f"SCRIPT POST follow~credentials /bin/sh {layout.SCRIPT} follow\n"
-    if plan.campaign.on_end:
-        on_end.leave_order(plan.campaign, sum(len(node.tasks) for node in plan.nodes), draft)
-        yield f'FINAL on~end none.sub DIR "{folder}" NOOP\n'
-        yield f"SCRIPT PRE on~end /bin/sh {layout.SCRIPT} end $DAG_STATUS\n"
+    yield f'FINAL on~end none.sub DIR "{folder}" NOOP\n'
+    yield f"SCRIPT PRE on~end /bin/sh {layout.SCRIPT} end $DAG_STATUS\nPRE_SKIP on~end {_WELL}\n"
 
 
 def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None:
@@ -228,8 +228,9 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
         **{f"export {name}": value for name, value in setting.job_credentials.at_home(folder).items()},
         "export PYTHONPYCACHEPREFIX": sys.pycache_prefix or "",
         "export LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),  # a Python from CVMFS needs it
-        **{f"{credential.kind}_source": credential.path or "" for credential in copied},
+        **{f"{credential.kind}_source": credential_copies.source_of(credential) for credential in copied},
         "hopeless": " ".join(map(str, retry.HOPELESS_STATUSES)),
+        "repeats": layout.REPEATS,
         "python": sys.executable,
         "library": Path(srmflow.__file__).parents[1],
         "plan": setting.plan,

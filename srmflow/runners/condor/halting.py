@@ -37,7 +37,7 @@ def consider(folder: Path, rules: layout.Rules, group: str, pool: Callable[[], C
     if tripped and tripped.series:
         _withdraw(folder, rules, tripped)
     elif tripped:
-        _halt(folder, rules, tripped.sentence)
+        halt(folder, rules, tripped.sentence)
 
 
 def _withdraw(folder: Path, rules: layout.Rules, tripped: breaker.Trip) -> None:
@@ -51,7 +51,7 @@ def _withdraw(folder: Path, rules: layout.Rules, tripped: breaker.Trip) -> None:
     condor("condor_rm", "-constraint", f"{rules.jobs} && JobStatus == {IDLE} && {ours}")
 
 
-def _halt(folder: Path, rules: layout.Rules, sentence: str) -> None:
+def halt(folder: Path, rules: layout.Rules, sentence: str) -> None:
     (folder / layout.HALT).touch()  # first, since the POST script takes `stopped` alone for a leftover
     breaker.stop(folder, sentence)
     # DAGMan sees the halt file only between two rounds of submits. The rest of this round must not start.

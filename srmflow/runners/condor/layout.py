@@ -17,8 +17,12 @@ POST_SETTINGS = "post.env"
 LEARNED = "learned"
 BRAKE = "brake.inc"
 """Submit commands that every job includes. It is empty until the breaker stops the DAG."""
-RETRY, GIVE_UP = 98, 99
-"""Exit statuses of the POST script."""
+PAUSE = "pause.inc"
+"""Another, which is empty until the storage has a downtime."""
+REPEAT, RETRY, GIVE_UP = 97, 98, 99
+"""Verdicts on a failed job: the same attempt again, the next one, or none."""
+REPEATS = 20
+"""The downtimes that a node may meet. DAGMan counts each as a retry, so it is told of that many more."""
 
 _RULES = "rules.json"
 _ALIASES = "nodes.json"

@@ -4,6 +4,7 @@
 """
 
 import json
+import logging
 import re
 import sys
 import time
@@ -18,13 +19,13 @@ from srmflow.errors import SchedulerError
 from srmflow.runners import journal
 from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.base import QueuedJob
-from srmflow.runners.condor import halting, layout
+from srmflow.runners.condor import halting, layout, pausing
 from srmflow.runners.condor.jobs import host_of, queued_jobs
 from srmflow.runners.condor.next_attempt import Adjustments
 from srmflow.runners.condor.removal import RUNNING, Ad, RemovalCause, why_removed
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.folder import tail
-from srmflow.runners.policy import breaker, retry
+from srmflow.runners.policy import breaker, downtime, retry
 from srmflow.tasks.series import group_of
 from srmflow.worker.result import Result, read_results
 
@@ -54,6 +55,10 @@ class FailedJob:
 
     def judge(self) -> int:
         results = self._results()
+        if downtime.excuses(self.folder, results):
+            pausing.begin(self.folder)
+            journal.append(self.folder, results)
+            return layout.REPEAT
         failures = [result for result in results if result.status == "failed"]
         causes = {failure.cause for failure in failures}
         may_match = "no-match" in causes and (self.limits.varies or bool(self._siblings))
@@ -164,5 +169,6 @@ def _refusal(folder: Path) -> RemovalCause:
 
 
 if __name__ == "__main__":
+    logging.disable()  # post.log is for errors
     node, job, status, attempt, log = sys.argv[1:]
     sys.exit(FailedJob(Path.cwd(), node, job, int(status), int(attempt), log).judge())

@@ -32,6 +32,7 @@ TIMING = {
     "My.SrmflowMaxHeld": "$(srmflow_held)",
     "My.SrmflowMaxRun": "$(srmflow_job_seconds)",
     "My.SrmflowQueueMoved": "0",
+    "My.SrmflowPausedUntil": "0",
     "My.SrmflowOverMemory": "(MemoryUsage > RequestMemory && "
     f"NumJobStarts >= ifThenElse($(attempt) < $(srmflow_retries), 1, {_LAST_EVICTIONS})) =?= true",
     "My.SrmflowOverTime": f"(MY.LastRemoteWallClockTime >= ({DECLARED_SECONDS})) =?= true",
@@ -46,7 +47,8 @@ REMOVE_WHEN = " || ".join(
         f"JobStatus == {HELD} && !member(HoldReasonCode ?: 0, {{{', '.join(map(str, USER_HOLDS))}}})"
         f" && {_WAITED} >= SrmflowMaxHeld",
         "SrmflowEvicted",
-        f"JobStatus == {IDLE} && time() - max({{EnteredCurrentStatus, SrmflowQueueMoved}}) > SrmflowMaxIdle",
+        f"JobStatus == {IDLE}"
+        " && time() - max({EnteredCurrentStatus, SrmflowQueueMoved, SrmflowPausedUntil}) > SrmflowMaxIdle",
         f"member(JobStatus, {{{RUNNING}, {TRANSFERRING}, {SUSPENDED}}}) && {_WAITED} > SrmflowMaxRun",
         f"JobStatus == {IDLE}"
         f" && (NumShadowStarts - NumJobStarts > {_FAILED_STARTS} || NumJobStarts > {_STARTS})",

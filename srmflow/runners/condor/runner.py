@@ -9,6 +9,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
+from srmflow.runners import rounds
 from srmflow.runners.base import HTCONDOR, Observation, QueuedJob, Round, Runner, Tail
 from srmflow.runners.condor import checks, dag_state, layout, scheduler
 from srmflow.runners.condor.dag import by_hand, write_dag
@@ -32,7 +33,9 @@ class CondorRunner(Runner):
         return write_dag(plan, trial=trial).parent
 
     def write_dag(self, plan: Plan) -> Path:
-        return write_dag(plan, describing=True)
+        dag = write_dag(plan, describing=True)
+        rounds.begin_by_hand(plan, dag.parent)
+        return dag
 
     def by_hand(self, dag: Path) -> str:
         return by_hand(dag)

@@ -8,7 +8,7 @@ from itertools import product
 
 from srmflow.campaign.model import Policy, Resources, SubmitValue
 from srmflow.runners.condor import site_limits
-from srmflow.runners.condor.layout import BRAKE, LEARNED
+from srmflow.runners.condor.layout import BRAKE, LEARNED, PAUSE
 from srmflow.runners.condor.removal import JOB_SECONDS, REMOVE_WHEN, TIMING
 from srmflow.runners.folder import WORKER
 from srmflow.runners.job_credentials import JobCredentials
@@ -19,6 +19,7 @@ from srmflow.worker.causes import CAUSES
 from srmflow.worker.job import JOB_FILE, ship_folder
 from srmflow.worker.payload import CHECKPOINT_GRACE
 from srmflow.worker.result import RESULT_FILE
+from srmflow.worker.scratch import POSTPONED
 from srmflow.worker.stagger import OUTCOMES
 
 _RELEASE_SECONDS = 3600
@@ -89,6 +90,7 @@ def describe(jobs: Jobs, policy: Policy, setting: Setting) -> str:
         f"  include : {LEARNED}/$(srmflow_node).inc",
         "endif",
         f"include : {BRAKE}",
+        f"include : {PAUSE}",
         "queue",
     ]
     return "\n".join(lines) + "\n"
@@ -162,6 +164,7 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
             JOB_FILE,
             ship_folder(group),
             OUTCOMES,
+            POSTPONED,
             job_credentials.token,
             jobs.delivery,
         ),
@@ -170,6 +173,7 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
         "environment": _environment(variables, given.get("environment", "")),
         "requirements": (
             f"({given.get('requirements') or 'true'}) && $(srmflow_welcome) && !MY.SrmflowEvicted"
+            " && time() >= MY.SrmflowPausedUntil"
         ),
         "periodic_remove": (
             f"({given.get('periodic_remove') or 'false'}) || $(srmflow_halted) || {REMOVE_WHEN}"

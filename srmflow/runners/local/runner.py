@@ -8,10 +8,12 @@ from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
+from srmflow.runners import rounds
 from srmflow.runners.base import LOCAL, Observation, QueuedJob, Round, Runner, Tail
 from srmflow.runners.delivery import deliver_here
-from srmflow.runners.folder import log_file, new_plan_folder, plan_folders
+from srmflow.runners.folder import CANCELLED, log_file, new_plan_folder, plan_folders
 from srmflow.runners.local import running_jobs
+from srmflow.runners.run_state import RunState
 from srmflow.worker.outcome import Outcome
 from srmflow.worker.result import Result
 
@@ -24,7 +26,8 @@ class LocalRunner(Runner):
     def __init__(self, jobs: int = 1, *, echo: bool = False) -> None:
         """At most `jobs` run at once. With `echo`, their logs go to standard error."""
         self._jobs, self._echo = jobs, echo
-        self._plans: dict[Path | None, Plan] = {}
+        self._plans: dict[Path, Plan] = {}
+        """Those that have not run yet."""
 
     def is_here(self) -> bool:
         return True
@@ -43,15 +46,27 @@ class LocalRunner(Runner):
         return Round(self.name, folder.name, "`srmflow run`", folder)
 
     def wait(self, started: Round, progress: Progress) -> None:
+        """It also runs the rounds that follow, since nobody else would."""
+        while self._plans:
+            folder = min(self._plans)
+            try:
+                self._run(self._plans.pop(folder), folder, progress)
+            except BaseException:
+                for one in RunState.of(folder).rounds:
+                    rounds.forget_secrets(one)
+                raise
+
+    def _run(self, plan: Plan, folder: Path, progress: Progress) -> None:
         from srmflow.runners.local.scheduling import LocalRun  # `status` needs none of it
 
-        assert started.folder
-        run = LocalRun(self._plans.pop(started.folder), started.folder, self._echo)
-        with run.writing(), running_jobs.attended(started.folder):
+        run = LocalRun(plan, folder, self._echo)
+        with run.writing(), running_jobs.attended(folder):
             run.until_ended(self._jobs, progress)
+            if not run.trouble:
+                rounds.finish_patiently(self, folder)
         if run.trouble:
             raise UsageError(
-                f"cannot go on running jobs from {started.folder}: {run.trouble}",
+                f"cannot go on running jobs from {folder}: {run.trouble}",
                 "If a disk is full, free some space, or choose another with `state_dir` under [submit] or "
                 "with $TMPDIR. Then run again: finished tasks stay done.",
             )
@@ -68,7 +83,7 @@ class LocalRunner(Runner):
     def cancel(self, campaign: Campaign) -> Round | None:
         folders, deadline = self._live(campaign), time.monotonic() + _CANCEL_SECONDS
         for folder in folders:
-            (folder / running_jobs.CANCELLED).touch()
+            (folder / CANCELLED).touch()
         while any(map(self.may_live, folders)) and time.monotonic() < deadline:
             time.sleep(0.1)
         return self.start(campaign, folders[0]) if folders else None
@@ -80,7 +95,7 @@ class LocalRunner(Runner):
         return running_jobs.is_attended(folder)
 
     def cut_short(self, folder: Path) -> str:
-        return "the run was cancelled" if (folder / running_jobs.CANCELLED).exists() else ""
+        return "the run was cancelled" if (folder / CANCELLED).exists() else ""
 
     def logs(self, folder: Path, first_task: str, attempt: Result) -> list[Path]:
         file = log_file(folder, first_task, attempt.attempt)

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from srmflow.runners.atomic_write import atomic_write
 
-CANCELLED = "cancelled"
-"""`cancel` makes this file, and the run ends when it sees it."""
 _LOCK = "run.lock"
 _RUNNING = "running.json"
 

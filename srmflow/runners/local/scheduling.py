@@ -16,11 +16,11 @@ from typing import Any, BinaryIO, NamedTuple
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
 from srmflow.runners import journal
-from srmflow.runners.folder import log_file
+from srmflow.runners.folder import CANCELLED, log_file
 from srmflow.runners.local import running_jobs
 from srmflow.runners.local.capacity import Capacity
 from srmflow.runners.local.slots import Slot
-from srmflow.runners.policy import breaker
+from srmflow.runners.policy import breaker, downtime
 from srmflow.runners.policy.retry import try_again
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs, exposed_groups
@@ -55,6 +55,8 @@ class LocalRun:
     stopped: bool = False
     """No more jobs start."""
     stopped_series: set[str] = field(default_factory=set)
+    paused: bool = False
+    """No job starts until the storage is back."""
     trouble: OSError | None = None
 
     def __post_init__(self) -> None:
@@ -81,16 +83,21 @@ class LocalRun:
             stack.callback(self._stop_all)
             polls = self._recalls(stack)
             poll = pool.submit(next, polls, None) if self.tape.waiting else None
-            while not (self.folder / running_jobs.CANCELLED).exists():
+            while not (self.folder / CANCELLED).exists():
                 self._queue_ready()
                 progress(len(self.succeeded), len(self.plan.nodes))
                 with self.writing():
-                    while self.waiting and len(self.running) < jobs and self._has_room() and not self.stopped:
+                    if self.paused:
+                        self.paused = downtime.goes_on(self.folder)
+                        self.stopped = self.stopped or bool(breaker.stopped(self.folder))
+                    while not (self.stopped or self.paused) and self._has_room(jobs):
                         self._start(pool, *self.waiting.popleft())
                     self._note_running()
-                if not self.running and (not poll or self.stopped):
+                if not self.running and (self.stopped or not (poll or self.paused)):
                     return
                 awaited: list[Future[Any]] = [*self.running, *filter(None, [poll])]
+                if not awaited:
+                    time.sleep(_GLANCE_SECONDS)
                 ended = wait(awaited, _GLANCE_SECONDS, FIRST_COMPLETED).done - {poll}
                 self._echo()
                 for future in ended:
@@ -103,8 +110,10 @@ class LocalRun:
                     gated, self.gated = self.gated, []
                     self._queue(gated)
 
-    def _has_room(self) -> bool:
+    def _has_room(self, jobs: int) -> bool:
         """Whether the next job fits beside those that run. One that is too large for that runs alone."""
+        if not self.waiting or len(self.running) >= jobs:
+            return False
         nodes = [self.waiting[0][0], *(job.node for job in self.running.values())]
         wanted = [self.plan.campaign.policies[self.plan.nodes[node].group].resources for node in nodes]
         return not self.running or self.capacity.holds(wanted)
@@ -187,6 +196,7 @@ class LocalRun:
         else:
             job.slot.close()
         with self.writing():
+            self.paused = downtime.excuses(self.folder, results) or self.paused
             journal.append(self.folder, results)
         self.results += results
         return results
@@ -195,7 +205,9 @@ class LocalRun:
         causes = [result.cause for result in self._collect(job, status) if result.cause]
         retries = self.plan.campaign.policies[self.plan.nodes[job.node].group].retries
         withdrawn = self._is_withdrawn(job.node)
-        if try_again(causes, job.shown.attempt, retries) and not withdrawn:
+        if downtime.CAUSE in causes:
+            self.waiting.appendleft((job.node, job.shown.attempt))
+        elif try_again(causes, job.shown.attempt, retries) and not withdrawn:
             self.waiting.append((job.node, job.shown.attempt + 1))
         else:
             self._end(job.node, succeeded=not causes)

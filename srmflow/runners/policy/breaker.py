@@ -79,7 +79,7 @@ def trip(
 
 
 def may_trip(results: Sequence[Result], threshold: int) -> bool:
-    """Spares asking the scheduler what runs."""
+    """Whether enough tasks have failed to ask the scheduler what runs."""
     last = _last_failure(results)
     return bool(
         last and (streak(results, threshold) or streak(_own(results, series_of(last.task)), threshold))
@@ -91,7 +91,12 @@ def _own(results: Sequence[Result], series: str) -> list[Result]:
 
 
 def _last_failure(results: Sequence[Result]) -> Result | None:
-    return next((r for r in reversed(results) if r.status == "failed" and r.cause != "parents"), None)
+    return next(filter(is_failure, reversed(results)), None)
+
+
+def is_failure(result: Result) -> bool:
+    """A step that lacked parents has not failed by itself, nor has a job that met a downtime."""
+    return result.status == "failed" and result.cause not in ("parents", "downtime")
 
 
 def verdict(

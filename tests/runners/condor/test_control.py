@@ -212,7 +212,7 @@ def test_the_proxy_and_the_token_reach_the_job_and_no_log(runs, grid):
     assert (grid.data / "with-token/ev0.txt").read_text() == "0\n"
     files = [file for file in token.plan.rglob("*") if file.is_file()]
     holders = [file for file in files if token.env["BEARER_TOKEN"].encode() in file.read_bytes()]
-    assert [(file.name, file.stat().st_mode & 0o777) for file in holders] == [("srmflow-token", 0o600)]
+    assert holders == []
     dagman = 'JobUniverse == 7 && JobBatchName == "token"'
     until(lambda: token.pool.run("condor_history", "-constraint", dagman, "-af", "ClusterId"))
     assert token.env["BEARER_TOKEN"] not in token.pool.run("condor_history", "-long")

@@ -151,7 +151,7 @@ def test_a_campaign_finishes_on_another_scheduler_with_a_proxy_renewed_midway(ru
     assert status["running"] == 1
     assert "expired" in refusal
     assert stored(grid, campaign) == (campaign.folder / "tmp/login-proxy").read_text()
-    assert (campaign.plan / "srmflow-proxy").stat().st_mode & 0o777 == 0o600
+    assert not (campaign.plan / "srmflow-proxy").exists()
     assert not campaign.jobs("condor_history")  # that of the default scheduler
 
 

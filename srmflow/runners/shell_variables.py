@@ -1,0 +1,52 @@
+"""Keeps what a campaign takes from the submitter's shell, for rounds that start with nobody logged in."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from srmflow.campaign.model import Campaign
+from srmflow.runners.atomic_write import atomic_write
+from srmflow.runners.delivery import for_pool
+from srmflow.runners.submit_commands import Commands
+from srmflow.worker.scratch import delivery_file
+
+_FILE = "variables.json"
+
+
+def save(campaign: Campaign, folder: Path) -> None:
+    atomic_write(folder / _FILE, json.dumps(_taken(campaign)), mode=0o600)
+
+
+@contextmanager
+def as_submitted(campaign: Campaign, folder: Path) -> Iterator[None]:
+    """Inside the block, those variables are as they were saved, and not as this process has them."""
+    own, saved = _taken(campaign), json.loads((folder / _FILE).read_bytes())
+    _exchange(own, saved)
+    try:
+        yield
+    finally:
+        _exchange(saved, own)
+
+
+def remove(folder: Path) -> None:
+    """Also those that were written down for the jobs. They may hold secrets."""
+    for file in (folder / _FILE, *folder.glob(delivery_file("*"))):
+        file.unlink(missing_ok=True)
+
+
+def _taken(campaign: Campaign) -> dict[str, str]:
+    """The variables that `getenv` or `$ENV()` names."""
+    taken: dict[str, str] = {}
+    for policy in campaign.policies.values():
+        text = repr(policy.condor)
+        taken |= {name: value for name, value in os.environ.items() if f"$ENV({name}" in text}
+        taken |= for_pool(Commands(policy.condor)).inherited
+    return taken
+
+
+def _exchange(old: dict[str, str], new: dict[str, str]) -> None:
+    for name in old:
+        os.environ.pop(name, None)
+    os.environ.update(new)

@@ -1,0 +1,1 @@
+from support.clients import front  # noqa: F401
