@@ -31,6 +31,8 @@ def test_sampled_schedules():
         for seed in range(SAMPLED):
             runner.sample(seed)
     assert min(runner.tally[fault] for fault in (*FAULTS, "kills", "first half", "second half")) > 100
+    absences = ("empty listing", "listing's start", "listing's end", "storage gone")
+    assert min(runner.tally[fault] for fault in absences) > 100
 
 
 def test_a_rivals_optional_output_that_shows_late_is_mended():
@@ -63,6 +65,12 @@ def test_done_turns_false_without(part):
 )
 def test_a_drop_does_harm_without(part, harm):
     assert harm in str(first_failure(part, 3, range(0, 4000, CHAIN_EVERY)))
+
+
+@pytest.mark.parametrize("part", ["second-look", "ledger-check"])
+def test_a_plan_calls_a_done_task_missing_without(part):
+    with without(part), simulator() as runner, pytest.raises(Failed, match="promise 2 is broken"):
+        runner.enumerate("listings/replaces/done", 2)
 
 
 def test_a_small_case_fails_with_a_seed_that_replays():

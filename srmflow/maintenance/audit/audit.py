@@ -66,6 +66,8 @@ def audit(
     exams = _examine(store, read, sizes, Level(level), progress)
     # A worker that commits meanwhile is no finding, and its record must not be retired.
     suspicious = any(exam.problems for exam in exams) or any(claims.unrecorded(store, recorded_tasks, owners))
+    if suspicious:
+        store.require_present()
     changed = changed_since(store, recorded_tasks) if suspicious else []
     busy = {stored.history.task for stored in changed}
     judged = {h.history.task: exam for h, exam in zip(read, exams, strict=True) if h.history.task not in busy}
