@@ -35,6 +35,9 @@ def snapshot(start: str, site: str, shape: str, content: str, scratch: Path) -> 
         files = {url_of(path): data.upper() for path, data in world.oracle.executions[0].items()}
     elif start == "redone":
         world.play_alone(ROLES, "redo")
+    elif start == "done again":
+        world.play_alone(ROLES, "redo")
+        world.play_alone(ROLES, "worker")
     elif start == "lost":
         del files[stored]
     elif start == "truncated":

@@ -7,7 +7,7 @@ import threading
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.campaigns import bound, load, minimal, plan, record, stored, work
+from support.campaigns import bound, forget_listings, load, minimal, plan, record, stored, work
 
 from srmflow.manifest.record import BadRecord
 from srmflow.storage.settings import Transfer
@@ -95,7 +95,7 @@ def test_an_edit_that_would_change_seeds_is_refused(project, old, new, named):
     said = project("run", status=2).stderr
     assert named in said
     assert "new `storage` folder" in said
-    assert not (project.folder / ".srmflow").exists()
+    assert not list(project.folder.glob(".srmflow/*/plan-*"))
 
 
 def test_a_worker_binds_the_seeds_of_a_plan_that_did_not_ask_the_storage(project):
@@ -160,7 +160,7 @@ def test_racing_planners_agree_whatever_the_order_of_their_calls(bursts):
 
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         specs = {name: spec_of(folder, count=2 + n, x=(name, "shared")) for n, name in enumerate("abc")}
-        patch.setattr(Store, "sizes", turns.guard(Store.sizes))
+        patch.setattr(Store, "listing", turns.guard(Store.listing))
         patch.setattr(Store, "write", turns.guard(Store.write))
         threads = [threading.Thread(target=planner, args=(spec,), name=name) for name, spec in specs.items()]
         for thread in threads:
@@ -183,6 +183,7 @@ def test_a_torn_entry_is_passed_over_but_a_lost_or_changed_one_stops_the_plan(pr
     with pytest.raises(BadRecord, match="is damaged"):
         plan(project)
     first.unlink()
+    forget_listings(project)
     assert "lacks an entry" in project("plan", "--missing", status=3).stderr
 
 

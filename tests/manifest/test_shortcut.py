@@ -93,6 +93,7 @@ class Case:
         self.disk.files[url] += b"more"
         if self.random.random() < 0.5:
             del self.disk.files[url]
+            self.store.seen.forget(*url.rsplit("/", 1))
 
     def edit(self):
         self.targets = self.random.choice(EDITS)(self.targets)

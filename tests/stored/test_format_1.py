@@ -64,3 +64,14 @@ def test_a_second_campaign_on_it_is_refused_once_the_first_has_run(stored):
     stored("run")
     stored.edit("srmflow.toml", 'name = "format-1"', 'name = "other"')
     assert "belongs to the campaign 'format-1'" in stored("plan", "--missing", status=2).stderr
+
+
+def test_a_campaign_with_other_code_stops_until_the_user_claims_the_storage(stored):
+    before = sorted((stored.folder / "store").rglob("*"))
+    stored.edit("srmflow.toml", 'name = "format-1"', 'name = "other"')
+    stored.edit("srmflow.toml", 'command = ["', 'command = ["env", "')
+    for command in (["run"], ["status"], ["clean", "--all", "--yes"]):
+        assert 'renamed_from = "other"' in stored(*command, status=2).stderr
+    assert sorted((stored.folder / "store").rglob("*")) == before
+    stored.edit("srmflow.toml", 'name = "other"', 'name = "other"\nrenamed_from = "other"')
+    assert len(stored.json("redo", "--stale", "--dry-run")["retired"]) >= 6
