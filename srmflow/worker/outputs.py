@@ -67,6 +67,9 @@ def collect(
             _refuse_links(folder, output.name)
         elif output.is_tree:
             found = _without_private(found, private)
+        elif (folder / output.name).is_dir() and not output.optional:
+            remedy = f'Write "{output.name}/" under `outputs` to store the folder.'
+            raise Failure("missing-output", f"the payload made {output.name} a folder", remedy)
         if not found and not output.optional:
             raise Failure("missing-output", f"the payload did not write {output.name}")
         if found and not output.allow_empty and not any(local.stat().st_size for local, _ in found):

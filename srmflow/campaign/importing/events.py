@@ -16,6 +16,8 @@ from srmflow.storage import urls
 from srmflow.tasks.paths import is_pattern
 from srmflow.tasks.workflow import placeholders
 
+_SEARCHED_BYTES = 4 << 20
+
 
 @dataclass
 class Events:
@@ -176,7 +178,7 @@ class Builder:
             self._note(f"{first} lies outside `storage`, so that output gets a new place")
         if own.endswith("/"):
             self._note(f"the files of {own} stay together in a folder")
-        elif os.path.isdir(self._source / first) and not first.endswith("/"):
+        elif (os.path.isdir(self._source / first) and not first.endswith("/")) or self._makes_folder(own):
             name += "/"
         elif "." not in posixpath.basename(own) and own not in ("*", jobs[0].stdout, jobs[0].stderr):
             self._note(f'if the output {own} is a folder, write "{own}/"')
@@ -192,6 +194,22 @@ class Builder:
             to = posixpath.join(f"{{{NUMBER}}}", to)
         # A pattern owns its folder, so the job's other outputs must not lie in it.
         self._events.outputs[name] = posixpath.join(to, "files/") if is_pattern(name) else to
+
+    def _makes_folder(self, output: str) -> bool:
+        """HTCondor takes a file or a folder by one name, so only the job's own programs can tell which."""
+        if is_pattern(output):
+            return False
+        name = re.sub(r"\d+", lambda _: r"(?:\d+|[$%{][\w{}]+)", re.escape(output))
+        arguments = list(self._found.jobs[0].arguments)
+        if output in arguments:
+            name += rf"|\$\{{?{arguments.index(output) + 1}\}}?|sys\.argv\[{arguments.index(output) + 1}\]"
+        texts = [" ".join(arguments)]
+        for entry in self._events.ship.values():
+            with suppress(OSError), (self._home / entry).open(encoding="latin-1") as file:
+                texts.append(file.read(_SEARCHED_BYTES))
+        made = rf"""(?:mkdir|makedirs)\b(?:\(f?["']?|(?: +[^\s;&|<>]+){{0,9}}? +["']?)(?:{name})(?![\w.-])"""
+        used = rf"""(?<![\w./-])(?:\./)?(?:{name})(?:["']?/|["']?\)\.mkdir)"""
+        return any(re.search(made, text) or re.search(used, text) for text in texts)
 
 
 def _for_shell(word: str) -> str:

@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from support.campaigns import stored_files, work
 
 from srmflow.campaign.importing.convert import convert
 from srmflow.campaign.importing.glue import translate
@@ -276,3 +277,21 @@ def test_an_alternative_that_uses_glue_is_dropped_whole():
         {"requirements": "(TARGET.Disk > 1) && (x) && (y)"},
         [either],
     )
+
+
+@pytest.mark.parametrize(
+    ("output", "script", "stored"),
+    [
+        ("plots", "mkdir -p tmp plots; cd plots; echo 1 > a.png", "0/plots/a.png"),
+        ("plots.v1", 'd=plots.v1; mkdir $d; echo 1 > "./plots.v1"/a.png', "0/plots.v1/a.png"),
+        ("plots_$(Process)", "mkdir plots_$2; cd plots_$2; echo 1 > a.png", "plots_0/a.png"),
+        ("plots", 'mkdir "$1"; cd "$1"; echo 1 > a.png', "0/plots/a.png"),
+        ("plots", "mkdir myplots plots2 && echo 1 > myplots/a; cp myplots/a plots", "0/plots"),
+    ],
+)
+def test_an_output_may_be_a_folder(project, output, script, stored):
+    project.write("job.sh", f"#!/bin/sh\n{script}")
+    lines = f"executable = job.sh\narguments = plots $(Process)\ntransfer_output_files = {output}\nqueue 2"
+    write_new(convert(project.write("job.sub", lines), project.folder / "srmflow.toml", "store").files)
+    work(project, "events/0")
+    assert stored_files(project) == [stored]
