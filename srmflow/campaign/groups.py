@@ -185,10 +185,11 @@ def _fill(
             commands[name] = (
                 check_program(command, policy, list(table.inputs), context.base) if command else ()
             )
-    logs: dict[str, Any] = {}
-    for name in ("stdout", "stderr", "metrics"):
+    reported = schema.MetricsTable(file=table.metrics) if isinstance(table.metrics, str) else table.metrics
+    logs: dict[str, Any] = {"mean": tuple(dict.fromkeys(reported.mean))}
+    for name, file in {"stdout": table.stdout, "stderr": table.stderr, "metrics": reported.file}.items():
         with at(f"{key}.{name}"):
-            logs[name] = getattr(table, name) and urls.relative_path(checked(getattr(table, name), examples))
+            logs[name] = file and urls.relative_path(checked(file, examples))
     outputs = tuple(_output(key, name, to, examples, context) for name, to in table.outputs.items())
     with at(f"{key}.outputs"):
         check_outputs(outputs)
@@ -210,6 +211,8 @@ def _fill(
 def _with_code(group: Group, submitted: Sequence[object]) -> Group:
     """`submitted` is what the submit commands give to the job."""
     more = [group.stdout, group.stderr, group.metrics, group.stage, *submitted]
+    if group.batch and group.mean:  # it decides what a merge reports for its batches
+        more.append(sorted(group.mean))
     texts = repr([group.command, group.merge, group.environment.vars, group.inputs, more])
     mentions = tuple(sorted(set(re.findall(r"\{(\w+)", texts))))
     return replace(group, code=names.digest(json.dumps([group.code_1, *more])), mentions=mentions)

@@ -29,6 +29,7 @@ _INNER = {
     "environment": schema.EnvironmentTable,
     "checkpoint": schema.CheckpointTable,
     "files": schema.UpstreamTable,
+    "metrics": schema.MetricsTable,
 }
 _TYPES = {"array": "a list", "object": "a table", "str": "text", "int": "a whole number"}
 _TYPES |= {"float": "a number", "bool": "true or false"}

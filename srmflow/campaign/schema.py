@@ -65,6 +65,11 @@ class ResourcesTable(Table, kw_only=True):
     gpus: Annotated[int, Meta(ge=0, le=1000)] | None = None
 
 
+class MetricsTable(Table, kw_only=True):
+    file: Name
+    mean: Annotated[list[Name], Meta(description="Metrics to average over tasks; the others are summed")] = []
+
+
 Outputs = Annotated[
     dict[str, Name | OutputTable],
     Meta(min_length=1, description="Name in the job's folder = path under storage"),
@@ -100,7 +105,9 @@ class GroupTable(Table, kw_only=True):
     pbs: Options = {}
     environment: EnvironmentTable = field(default_factory=EnvironmentTable)
     checkpoint: CheckpointTable | None = None
-    metrics: Annotated[str, Meta(description="A JSON file of numbers that the command writes")] = ""
+    metrics: (
+        Annotated[str, Meta(description="A JSON file of numbers that the command writes")] | MetricsTable
+    ) = ""
 
 
 class EventsTable(GroupTable, kw_only=True):

@@ -1,4 +1,4 @@
-"""Sums what finished tasks have reported. A sum is exact, so it needs every record; they never change."""
+"""Sums and averages what finished tasks have reported. That takes every record, so they are cached."""
 
 import json
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from srmflow.manifest.record import BadRecord
 from srmflow.runners.atomic_write import atomic_write
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
-from srmflow.worker.metrics import total
+from srmflow.worker.metrics import Mean, means, total
 
 CACHE = "metrics.json"
 _ByToken = dict[str, dict[str, int | float]]
@@ -27,6 +27,8 @@ class Sums(NamedTuple):
     reported: int
     """The done tasks that are in the sums. Adopted ones are not, nor those from before `metrics` was set."""
     values: dict[str, float]
+    """The sums."""
+    means: dict[str, Mean]
 
 
 def summed_metrics(store: Store, survey: Survey, cache: Path) -> Iterator[Sums]:
@@ -48,6 +50,7 @@ def summed_metrics(store: Store, survey: Survey, cache: Path) -> Iterator[Sums]:
         finally:
             with suppress(OSError):
                 atomic_write(cache, json.dumps({one: known[one] for one in tokens.values() if one in known}))
-    for name, tasks in done.items():
+    for series in rows:
+        tasks, averaged = done[series.prefix], series.group.mean
         parts = [known[tokens[task]] for task in tasks if known.get(tokens[task])]
-        yield Sums(name, len(tasks), len(parts), total(parts))
+        yield Sums(series.prefix, len(tasks), len(parts), total(parts, averaged), means(parts, averaged))

@@ -1,5 +1,6 @@
 """A campaign's progress as text, and as a table for a notebook."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,12 +8,14 @@ from html import escape
 from typing import Any
 
 from srmflow.monitoring import progress
+from srmflow.monitoring.metrics import Sums
 from srmflow.monitoring.progress import COUNTS, MAX_ROWS, Row, duration
 from srmflow.monitoring.task_states import CampaignStatus
 from srmflow.render.text import aligned, count, plain, some, tally
+from srmflow.worker.metrics import Mean
 
 _JOBS = 10
-_METRICS = 8
+_METRICS = 10
 _IN_QUEUE = ("running", "idle", "held")
 _ALWAYS_SHOWN = ("done", *_IN_QUEUE, "failed", "missing", "total")
 
@@ -38,20 +41,41 @@ def table(now: CampaignStatus, rows: Sequence[Row]) -> tuple[list[str], list[lis
 def metrics_table(now: CampaignStatus) -> list[list[str]]:
     """With its head, or nothing. Rows are never added up: two samples have different cross sections."""
     rows = [sums for sums in now.metrics if sums.done][:MAX_ROWS]
-    names = [*dict.fromkeys(name for sums in rows for name in sums.values)][:_METRICS]
+    cells = [_metric_cells(sums) for sums in rows]
+    names = [*dict.fromkeys(name for row in cells for name in row)][:_METRICS]
     body = [
-        [
-            sums.name,
-            f"{sums.reported:,}" + f" of {sums.done:,}" * (sums.reported < sums.done),
-            *(_number(sums.values.get(name)) for name in names),
-        ]
-        for sums in rows
+        [sums.name, _reporting(sums), *(row.get(name, "-") for name in names)]
+        for sums, row in zip(rows, cells, strict=True)
     ]
     return [["metrics", "tasks", *names], *body] if body else []
 
 
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.9g}"
+def _reporting(sums: Sums) -> str:
+    return f"{sums.reported:,} of {sums.done:,}" if sums.reported < sums.done else f"{sums.done:,}"
+
+
+def _metric_cells(sums: Sums) -> dict[str, str]:
+    """By the column's head, which says what kind of figure it is."""
+    cells = {}
+    for name, one in sums.means.items():
+        cells[f"mean {name}"] = with_error(one) + (
+            f" ({one.tasks:,} tasks)" if one.tasks < sums.reported else ""
+        )
+        cells[f"spread of {name}"] = "-" if one.spread is None else f"{one.spread:.2g}"
+    for name, value in sums.values.items():
+        cells[f"sum of {name}"] = f"{value:,}" if isinstance(value, int) else f"{value:,.9g}"
+    return cells
+
+
+def with_error(one: Mean) -> str:
+    """Two digits of the standard error, and the mean to the same place."""
+    if not one.error:
+        return f"{one.mean:.9g}"
+    decimals = 1 - math.floor(math.log10(one.error))
+    if 0 <= decimals <= 6:
+        return f"{one.mean:.{decimals}f} +- {one.error:.{decimals}f}"
+    digits = decimals + math.floor(math.log10(abs(one.mean) or one.error))
+    return f"{one.mean:.{max(0, digits)}e} +- {one.error:.1e}"
 
 
 def lines(now: CampaignStatus, clock: float) -> Iterator[str]:
@@ -135,7 +159,7 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
         yield f"{label}: {pace.per_hour:,.{2 if pace.per_hour < 10 else 0}f} tasks an hour.{left}"
     elif activity.live:
         yield "There is no rate or estimate until one of its tasks has finished."
-    names = {name for sums in now.metrics for name in sums.values}
+    names = {name for sums in now.metrics for name in _metric_cells(sums)}
     if len(names) > _METRICS or sum(sums.done > 0 for sums in now.metrics) > MAX_ROWS:
         yield "The table of metrics is cut short. `srmflow status --json` has all."
     yield from _waiting(now, whole)

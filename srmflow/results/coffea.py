@@ -9,6 +9,7 @@ from srmflow.errors import UsageError
 from srmflow.planning.access import Progress, silent
 from srmflow.results.outputs import Finished, FinishedTask
 from srmflow.storage import urls
+from srmflow.tasks.workflow import Workflow
 from srmflow.worker import metrics
 
 TREE = "Events"
@@ -27,7 +28,7 @@ _HOW_TO_OPEN = {
 def fileset(
     found: Finished, door: str, tree: str | None = None, progress: Progress = silent
 ) -> tuple[dict[str, Any], list[str]]:
-    """Also returns notes. The metrics are summed over just the tasks whose files are listed."""
+    """Also returns notes. The metrics are summed or averaged over just the tasks whose files are listed."""
     by_dataset: dict[str, list[FinishedTask]] = {}
     campaign = found.state.workflow.spec.name
     for result in found.results(progress):
@@ -44,7 +45,7 @@ def fileset(
                 "Name one step, and pick one output with --name.",
             )
         values = {key: _typed(value) for key, value in tasks[0].task.series.fields.items()}
-        if (sums := _sums(tasks)) is None:
+        if (sums := _metrics(found.state.workflow, tasks)) is None:
             notes.append(f"{name} has no metrics, since some of its tasks reported none")
         if clash := sorted((sums or {}).keys() & values.keys()):
             notes.append(f"in {name}, the metric {clash[0]} takes the place of the value of that name")
@@ -76,10 +77,22 @@ def _typed(value: str) -> Any:
     return value
 
 
-def _sums(tasks: Sequence[FinishedTask]) -> dict[str, float] | None:
-    """A step that reports nothing itself stands for what its parents reported."""
-    if tasks[0].task.group.metrics:
+def _metrics(workflow: Workflow, tasks: Sequence[FinishedTask]) -> dict[str, float | None] | None:
+    """Sums, and means with their errors. A step that reports nothing itself stands for its parents."""
+    series = tasks[0].task.series
+    if series.group.metrics:
+        averaged = set(series.group.mean)
         parts = [one.record.metrics if one.record.about.get("metrics") else None for one in tasks]
+        means = [None if part is None else metrics.means([part], averaged) for part in parts]
     else:
-        parts = [part for one in tasks for part in one.record.about.get("sums", {}).values()]
-    return None if None in parts else metrics.total([part for part in parts if part])
+        averaged = {name for parent in workflow.counted(series) for name in parent.group.mean}
+        stored = [(one.record.about, name) for one in tasks for name in one.record.about.get("sums", {})]
+        parts = [about["sums"][name] for about, name in stored]
+        means = [metrics.recorded_means(about.get("means", {}).get(name)) for about, name in stored]
+    if None in parts or (averaged and None in means):
+        return None
+    figures: dict[str, float | None] = {**metrics.total([part for part in parts if part], averaged)}
+    for name, one in metrics.pooled([some for some in means if some]).items():
+        if name in averaged:
+            figures |= {name: one.mean, f"{name}_spread": one.spread, f"{name}_error": one.error}
+    return figures

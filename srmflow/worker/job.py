@@ -191,10 +191,9 @@ class Job:
             {"SRMFLOW_EVENT": str(task.number), "SRMFLOW_SEED": str(seed)} if group.per_event else {}
         )
         if inherited.sums:
-            (folder / metrics.FILE).write_text(
-                json.dumps({"sums": inherited.sums, "tasks": inherited.metrics})
-            )
-            environment["SRMFLOW_METRICS"], about["sums"] = str(folder / metrics.FILE), inherited.sums
+            (folder / metrics.FILE).write_text(json.dumps(parents.metrics_file(workflow, task, inherited)))
+            environment["SRMFLOW_METRICS"] = str(folder / metrics.FILE)
+            about |= {"sums": inherited.sums, "means": inherited.means}
         if reports := group.metrics.format_map(fields):
             about["metrics"] = reports
         stdout, stderr = group.stdout.format_map(fields), group.stderr.format_map(fields)
@@ -212,7 +211,7 @@ class Job:
             seed,
             {"values": task.series.values, **about},
             metrics_file=reports,
-            batch_metrics=metrics.total(list(inherited.metrics.values())) if merging and reports else None,
+            batch_metrics=parents.merged_metrics(inherited, group.mean) if merging and reports else None,
             stamps=stamps.of(task),
             claims=self._find_claims(store, task),
         )

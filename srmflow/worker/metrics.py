@@ -1,12 +1,12 @@
-"""The numbers that a payload reports, and the file in which a step gets those of its parents."""
+"""The numbers that a payload reports, and their sums and means over tasks."""
 
 from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Optional
+from typing import Any, NamedTuple, Optional, TypeVar
 
 from srmflow.worker.causes import Failure
 
@@ -15,9 +15,24 @@ MAX_BYTES = 16 << 10
 _LARGEST = 1e300
 _FORM = 'Write one JSON object of numbers, such as {"events": 1000, "sumw": 998.2}.'
 
+
+class Mean(NamedTuple):
+    """Of one metric over some tasks, each with the same weight."""
+
+    mean: float
+    spread: float | None
+    """The sample's standard deviation. None for a single task."""
+    error: float | None
+    """The standard error of the mean. None for a single task."""
+    tasks: int
+
+
+T = TypeVar("T")
 Metrics = Mapping[str, float]
 Sums = Mapping[str, Optional[Metrics]]
 """By series, such as `events/ttbar`. None where a task that should have reported has not."""
+Means = Mapping[str, Optional[Mapping[str, Mean]]]
+"""By series, as `Sums`."""
 
 
 def read(folder: Path, name: str) -> dict[str, float]:
@@ -44,25 +59,53 @@ def read(folder: Path, name: str) -> dict[str, float]:
     return found
 
 
-def total(parts: Sequence[Metrics]) -> dict[str, float]:
-    """Whole numbers stay whole."""
-    columns: dict[str, list[float]] = {}
+def total(parts: Sequence[Metrics], without: Collection[str] = ()) -> dict[str, float]:
+    """The sum of each metric. Whole numbers stay whole."""
+    return {
+        key: sum(values) if all(isinstance(value, int) for value in values) else math.fsum(values)
+        for key, values in _columns(parts).items()
+        if key not in without
+    }
+
+
+def means(parts: Sequence[Metrics], names: Collection[str]) -> dict[str, Mean]:
+    """The mean of each metric in `names`, over the tasks that report it."""
+    return pooled([{key: Mean(part[key], None, None, 1) for key in names if key in part} for part in parts])
+
+
+def pooled(parts: Sequence[Mapping[str, Mean]]) -> dict[str, Mean]:
+    """The means of several sets of tasks as those of one set, so that batches change no figure."""
+    found = {}
+    for key, some in _columns(parts).items():
+        tasks, first = sum(one.tasks for one in some), some[0].mean
+        # Differences, since a sum of squares loses a spread that is small beside the mean.
+        mean = first + math.fsum((one.mean - first) * (one.tasks / tasks) for one in some)
+        if tasks == 1:
+            found[key] = Mean(mean, None, None, 1)
+            continue
+        within = ((one.spread or 0) * math.sqrt((one.tasks - 1) / (tasks - 1)) for one in some)
+        between = ((one.mean - mean) * math.sqrt(one.tasks / (tasks - 1)) for one in some)
+        spread = math.hypot(*within, *between)
+        found[key] = Mean(mean, spread, spread / math.sqrt(tasks), tasks)
+    return found
+
+
+def recorded_means(stored: Mapping[str, Sequence[Any]] | None) -> dict[str, Mean] | None:
+    """From a record's JSON, where each is a list."""
+    return None if stored is None else {key: Mean(*numbers) for key, numbers in stored.items()}
+
+
+def joined(parts: Iterable[Mapping[str, T | None]], combine: Callable[[list[T]], T]) -> dict[str, T | None]:
+    """Series by series. A figure that lacks a task would scale a sample wrongly, so there is none."""
+    return {
+        series: None if None in found else combine([one for one in found if one is not None])
+        for series, found in _columns(parts).items()
+    }
+
+
+def _columns(parts: Iterable[Mapping[str, T]]) -> dict[str, list[T]]:
+    columns: dict[str, list[T]] = {}
     for part in parts:
         for key, value in part.items():
             columns.setdefault(key, []).append(value)
-    return {
-        key: sum(values) if all(isinstance(value, int) for value in values) else math.fsum(values)
-        for key, values in columns.items()
-    }
-
-
-def joined(parts: Iterable[Sums]) -> Sums:
-    """A sum that lacks a task would scale a sample wrongly, so there is none."""
-    by_series: dict[str, list[Metrics | None]] = {}
-    for part in parts:
-        for series, metrics in part.items():
-            by_series.setdefault(series, []).append(metrics)
-    return {
-        series: None if None in found else total(list(filter(None, found)))
-        for series, found in by_series.items()
-    }
+    return columns

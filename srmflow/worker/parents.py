@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from srmflow.manifest.done import location
 from srmflow.manifest.history import History, read_record
@@ -12,6 +12,7 @@ from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Output
 from srmflow.tasks.survey import Survey
+from srmflow.tasks.workflow import Workflow
 from srmflow.worker import metrics
 from srmflow.worker.outputs import local_name
 from srmflow.worker.stage_in import Download
@@ -28,7 +29,11 @@ class Inheritance(NamedTuple):
     used: list[str]
     metrics: dict[str, metrics.Metrics]
     """By direct parent."""
+    weights: dict[str, int]
+    """How many tasks each direct parent stands for."""
     sums: metrics.Sums
+    means: metrics.Means
+    """Both hold every metric, so that a change of `mean` needs no batch to run again."""
 
 
 def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -> Inheritance:
@@ -46,11 +51,19 @@ def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -
         ]
         own = {parent.id: record.metrics} if record.about.get("metrics") else {}
         used, sums = [parent.id], {parent.series.prefix: own.get(parent.id)}
+        means = {parent.series.prefix: metrics.means([record.metrics], record.metrics) if own else None}
         if parent.series.level:
             used, sums = list(record.about["used"]), record.about.get("sums", {})
+            means = {one: metrics.recorded_means(some) for one, some in record.about.get("means", {}).items()}
         series = {*used, *(one.rpartition("/")[0] for one in used)}
         return Inheritance(
-            copies, folders, used, own, {one: sums.get(one) for one in reporting if one in series}
+            copies,
+            folders,
+            used,
+            metrics=own,
+            weights={parent.id: len(used)},
+            sums={one: sums.get(one) for one in reporting if one in series},
+            means={one: means.get(one) for one in reporting if one in series},
         )
 
     found = store.map(of_parent, parents)
@@ -59,8 +72,38 @@ def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -
         [folder for one in found for folder in one.folders],
         [task for one in found for task in one.used],
         {parent: numbers for one in found for parent, numbers in one.metrics.items()},
-        metrics.joined(one.sums for one in found),
+        {parent: weight for one in found for parent, weight in one.weights.items()},
+        metrics.joined((one.sums for one in found), metrics.total),
+        metrics.joined((one.means for one in found), metrics.pooled),
     )
+
+
+def metrics_file(workflow: Workflow, task: Task, inherited: Inheritance) -> dict[str, Any]:
+    """What a step reads in `$SRMFLOW_METRICS`. Each metric is among the sums or among the means."""
+    averaged = {series.prefix: series.group.mean for series in workflow.counted(task.series)}
+    sums = {
+        series: found and metrics.total([found], without=averaged[series])
+        for series, found in inherited.sums.items()
+    }
+    means = {
+        series: None
+        if found is None
+        else {key: found[key]._asdict() for key in averaged[series] if key in found}
+        for series, found in inherited.means.items()
+        if averaged[series]
+    }
+    return {"sums": sums, "means": means, "tasks": inherited.metrics}
+
+
+def merged_metrics(batches: Inheritance, averaged: Collection[str]) -> metrics.Metrics:
+    """What a merge reports if it writes nothing. In a mean, a batch weighs as much as its parents."""
+    weighted = [
+        {key: metrics.Mean(part[key], None, None, batches.weights[batch]) for key in averaged if key in part}
+        for batch, part in batches.metrics.items()
+        if batches.weights[batch]
+    ]
+    sums = metrics.total(list(batches.metrics.values()), without=averaged)
+    return sums | {key: one.mean for key, one in metrics.pooled(weighted).items()}
 
 
 def _copies(

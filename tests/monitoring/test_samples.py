@@ -45,7 +45,7 @@ def top(project):
 
 
 def sums(project):
-    return {one.name: one[1:] for one in read_status(load(project), Activity(), 1).metrics}
+    return {one.name: one[1:4] for one in read_status(load(project), Activity(), 1).metrics}
 
 
 def test_a_pilot_of_each_sample_is_summed_and_projected_by_sample(top, visit):
@@ -65,7 +65,7 @@ def test_a_pilot_of_each_sample_is_summed_and_projected_by_sample(top, visit):
         "events/signal",
         "events/ttbar",
     ]
-    assert "tasks n <b>w\nevents/signal 2 20 0.2" in page.find_element(By.ID, "metrics").text
+    assert "tasks sum of n sum of <b>w\nevents/signal 2 20 0.2" in page.find_element(By.ID, "metrics").text
     assert "events/ttbar" in page.find_element(By.ID, "budget").text
 
 

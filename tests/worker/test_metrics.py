@@ -1,10 +1,12 @@
 """The numbers that payloads report, and how they reach a step."""
 
 import json
+import statistics
 
 import pytest
 from support.campaigns import minimal, record, stored, work
 
+import srmflow
 from srmflow.worker import metrics
 from srmflow.worker.causes import Failure
 
@@ -54,6 +56,56 @@ def test_there_is_no_sum_if_a_parent_ran_before_it_reported_any(project):
     work(project, "events/2", "direct", "batched/batch1/0", "batched/batch1/1", "batched")
     for step in ("direct", "batched"):
         assert json.loads(stored(project, f"{step}.json"))["sums"] == {"events": None}
+
+
+def test_a_mean_is_the_same_in_status_a_step_and_a_fileset_and_through_batches(project):
+    project.write("event.sh", EVENT)
+    minimal(project, STEPS, count=5, command='["./event.sh", "{event}"]')
+    work(project, *(f"events/{number}" for number in range(5)), *(f"batched/batch1/{n}" for n in range(3)))
+    project.edit("srmflow.toml", '"m.json"', '{ file = "m.json", mean = ["events"] }')
+    assert work(project) == ["direct", "batched/batch2/0", "batched/batch2/1", "batched"]
+    spread = statistics.stdev(range(10, 15))
+    right = pytest.approx({"mean": 12, "spread": spread, "error": spread / 5**0.5, "tasks": 5})
+    for step in ("direct", "batched"):
+        given = json.loads(stored(project, f"{step}.json"))
+        assert given["means"] == {"events": {"events": right}}
+        assert given["sums"] == {"events": {"sumw": pytest.approx(0.5)}}
+    campaign = srmflow.load_campaign(project.folder / "srmflow.toml")
+    status = campaign.status()
+    assert (status.stale, status.to_json()["metrics"][0]["means"]) == (0, {"events": right})
+    assert "mean events spread of events sum of sumw" in " ".join(str(status).split())
+    assert "events 5 12.00 +- 0.71 1.6 0.5" in " ".join(str(status).split())
+    for step in ("events", "direct"):
+        assert campaign.urls(step, names="out", format="coffea").fileset["test"]["metadata"] == pytest.approx(
+            {"events": 12, "events_spread": spread, "events_error": spread / 5**0.5, "sumw": 0.5}
+        )
+
+
+def test_a_merge_weighs_the_means_of_its_batches(project):
+    project.write(
+        "count.sh", '#!/bin/sh\nn=$(wc -l <$1); echo >out; echo "{\\"a\\": $n, \\"b\\": $n}" >m.json\n'
+    )
+    step = """
+    [steps.all]
+    after = ["events"]
+    batch = 2
+    ship = ["count.sh"]
+    metrics = { file = "m.json", mean = ["a"] }
+    command = ["./count.sh", "{inputs}"]
+    merge = ["sh", "-c", "echo >out"]
+    outputs = { out = "all" }
+    """
+    minimal(project, step, count=5)
+    work(project)
+    assert record(project, "all").metrics == {"a": pytest.approx((2 + 2 + 2 + 2 + 1) / 5), "b": 5}
+
+
+@pytest.mark.parametrize("values", [[1e9 + 0.1, 1e9 + 0.2, 1e9 + 0.4], [-9e299, 9e299, 1], [0.1] * 3])
+def test_a_spread_survives_rounding_and_overflow(values):
+    parts = [{"x": value} for value in values]
+    whole = metrics.pooled([metrics.means(parts[:1], ["x"]), metrics.means(parts[1:], ["x"])])["x"]
+    assert whole.spread == pytest.approx(statistics.stdev(values), rel=1e-6, abs=0)
+    assert metrics.means(parts[:1], ["x", "absent"]) == {"x": (values[0], None, None, 1)}
 
 
 def test_a_task_without_its_metrics_stores_nothing(project):
