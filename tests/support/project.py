@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -50,3 +51,8 @@ class Project:
 
     def missing(self):
         return self.json("plan", "--missing")["missing"]
+
+    def forget_listings(self):
+        """As from another checkout, which has not seen what the storage held."""
+        for folder in self.folder.glob(".srmflow/*/seen"):
+            shutil.rmtree(folder)
