@@ -2,17 +2,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from srmflow.operations.context import Context
-from srmflow.operations.outputs import finished_outputs, warn_if_unmatched
-from srmflow.operations.result import Result
+from srmflow.operations.outputs import Outputs, doubts, finished_outputs, warn_if_unmatched
 from srmflow.results.export import Row, csv_lines, rows
 from srmflow.results.outputs import Finished
 
 
 @dataclass(frozen=True, kw_only=True)
-class Export(Result):
+class Export(Outputs):
     outputs: list[Row]
     """A dict for each file, as `pandas.DataFrame` takes them."""
-    unfinished: Sequence[str]
     _found: Finished = field(repr=False, compare=False)
 
     def csv_lines(self) -> Iterator[str]:
@@ -23,4 +21,4 @@ def export(context: Context, tasks: Sequence[str], names: Sequence[str]) -> Expo
     with finished_outputs(context, tasks, names) as found, context.progress("Reading") as progress:
         table = list(rows(found, progress))  # all or nothing: half a table looks like a whole one
     warn_if_unmatched(context, found, len(table))
-    return Export(outputs=table, unfinished=found.unfinished, _found=found, warnings=context.warnings)
+    return Export(outputs=table, **doubts(found), _found=found, warnings=context.warnings)

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from srmflow.operations.context import Context
-from srmflow.operations.outputs import finished_outputs, warn_if_unmatched
-from srmflow.operations.result import Result
+from srmflow.operations.outputs import Outputs, doubts, finished_outputs, warn_if_unmatched
 from srmflow.results.fetch import compare, download, make_folders
 
 
@@ -20,14 +19,14 @@ class FetchedFile(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fetched(Result):
+class Fetched(Outputs):
     files: list[FetchedFile]
-    unfinished: Sequence[str]
-    _dry_run: bool
+    _whole: bool
+    """All that was asked for is here, or nothing was to be fetched yet."""
 
     @property
     def exit_status(self) -> int:
-        return int(not self._dry_run and any(file.status in ("conflict", "failed") for file in self.files))
+        return 0 if self._whole else 1
 
 
 def fetch(
@@ -51,4 +50,7 @@ def fetch(
         FetchedFile(one.output.task, one.output.url, one.output.size, one.local, one.status, one.detail)
         for one in fetches
     ]
-    return Fetched(files=files, unfinished=found.unfinished, _dry_run=dry_run, warnings=context.warnings)
+    was_named = bool(tasks or names)
+    lacking = found.unfinished or (was_named and (found.all_dropped() or not (files or folders)))
+    whole = dry_run or not (lacking or any(file.status in ("conflict", "failed") for file in files))
+    return Fetched(files=files, **doubts(found), _whole=whole, warnings=context.warnings)

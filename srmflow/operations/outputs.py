@@ -2,11 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 from srmflow.operations.context import Context
+from srmflow.operations.result import Result
 from srmflow.planning.access import opened
 from srmflow.render.text import count, some
 from srmflow.results.outputs import Finished, finished
+from srmflow.tasks.partial import Partial, in_words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs(Result):
+    """What is handed out comes with all that speaks against taking it for the whole result."""
+
+    unfinished: Sequence[str]
+    stale: Sequence[str]
+    partial: Sequence[Partial]
 
 
 @contextmanager
@@ -18,15 +31,25 @@ def finished_outputs(context: Context, tasks: Sequence[str], names: Sequence[str
             context.warn(
                 f"left out {count(len(found.unfinished), 'unfinished task')}: {some(found.unfinished)}"
             )
-        context.warn(*_doubts(found))
+        context.warn(*_warnings(found))
         yield found
 
 
-def _doubts(found: Finished) -> Iterator[str]:
+def doubts(found: Finished) -> dict[str, Any]:
+    """The fields of `Outputs`."""
+    return {
+        "unfinished": found.unfinished,
+        "stale": list(found.stale),
+        "partial": list(found.partial.values()),
+    }
+
+
+def _warnings(found: Finished) -> Iterator[str]:
     chosen = [task.id for task in found.done]
-    stale = set(found.state.stale)
+    yield from in_words(found.partial.values())
     for text, tasks in (
-        ("stale, as the code or inputs have changed since", [task for task in chosen if task in stale]),
+        ("left out, as they are excluded", found.excluded),
+        ("stale, as the code or inputs have changed since", list(found.stale)),
         ("whole, but made from files that are lost since", found.orphaned),
         ("left out the dropped outputs of", [task for task in chosen if task in found.state.files.dropped]),
     ):

@@ -12,6 +12,7 @@ from srmflow.monitoring.watch import follow
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 from srmflow.render import costs, overview
+from srmflow.tasks.partial import Partial, find_partial
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +63,7 @@ class Status(Result, Counts):
     _WARNINGS_IN_JSON = True
     name: str
     rows: list[StatusRow]
+    partial: list[Partial]
     metrics: list[Sums]
     cluster: int | None
     jobs: list[Job]
@@ -107,6 +109,7 @@ def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str
             StatusRow(name=row.name, step=row.step, window=row.window, **overview.known(now, row.counts))
             for row in rows
         ],
+        partial=list(find_partial(now.survey).values()) if now.survey else [],
         metrics=list(now.metrics),
         cluster=now.activity.cluster,
         jobs=[

@@ -4,17 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.operations.context import Context
-from srmflow.operations.outputs import finished_outputs, warn_if_unmatched
-from srmflow.operations.result import Result
+from srmflow.operations.outputs import Outputs, doubts, finished_outputs, warn_if_unmatched
 from srmflow.results import coffea
 from srmflow.storage.urls import join, resolve
 
 
 @dataclass(frozen=True, kw_only=True)
-class Urls(Result):
+class Urls(Outputs):
     _NOT_IN_JSON = ("fileset",)
     urls: list[str]
-    unfinished: Sequence[str]
     fileset: dict[str, Any] | None
     """With the format `coffea`. It is then the whole JSON."""
 
@@ -47,4 +45,4 @@ def urls(
     warn_if_unmatched(context, found, len(addresses))
     if addresses and addresses[0].startswith(("srm:", "gsiftp:")):
         context.warn("ROOT and uproot cannot open this protocol. Name another door with --via URL.")
-    return Urls(urls=addresses, unfinished=found.unfinished, fileset=fileset, warnings=context.warnings)
+    return Urls(urls=addresses, **doubts(found), fileset=fileset, warnings=context.warnings)

@@ -12,6 +12,7 @@ from srmflow.monitoring.metrics import Sums
 from srmflow.monitoring.progress import COUNTS, MAX_ROWS, Row, duration
 from srmflow.monitoring.task_states import CampaignStatus
 from srmflow.render.text import aligned, count, plain, some, tally
+from srmflow.tasks.partial import find_partial, in_words
 from srmflow.worker.metrics import Mean
 
 _JOBS = 10
@@ -163,6 +164,8 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
     if len(names) > _METRICS or sum(sums.done > 0 for sums in now.metrics) > MAX_ROWS:
         yield "The table of metrics is cut short. `srmflow status --json` has all."
     yield from _waiting(now, whole)
+    if now.survey:
+        yield from (f"{sentence}." for sentence in in_words(find_partial(now.survey).values()))
     if whole["stale"]:
         yield "Stale tasks are done, by older code or from older inputs. `srmflow redo --stale` retires them."
     if whole["failed"] + whole["held"]:

@@ -9,6 +9,8 @@ from srmflow.errors import UsageError
 from srmflow.planning.access import Progress, silent
 from srmflow.results.outputs import Finished, FinishedTask
 from srmflow.storage import urls
+from srmflow.tasks.partial import Partial
+from srmflow.tasks.samples import EVENTS
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import metrics
 
@@ -53,7 +55,8 @@ def fileset(
         addresses = (output.url for one in tasks for output in one.outputs)
         datasets[name] = {
             "files": {_through(door, url, found.store.root): own_tree for url in addresses},
-            "metadata": {key: one for key, one in (values | (sums or {})).items() if key not in _RESERVED},
+            "metadata": {key: one for key, one in (values | (sums or {})).items() if key not in _RESERVED}
+            | _doubts(found, tasks),
         }
     if datasets and (advice := _HOW_TO_OPEN.get(urls.scheme_of(door))):
         notes.append(advice)
@@ -64,6 +67,21 @@ def _through(door: str, url: str, root: str) -> str:
     """uproot knows WebDAV only as HTTP."""
     path = url.removeprefix(root).lstrip("/")
     return urls.join(re.sub("^dav", "http", door), path if urls.is_local(root) else unquote(path))
+
+
+def _doubts(found: Finished, tasks: Sequence[FinishedTask]) -> dict[str, object]:
+    """A fileset travels without its warnings, so it says itself if a dataset is partial or stale."""
+    prefix, doubts = tasks[0].task.series.prefix, dict[str, object]()
+    unfinished, excluded = found.left_out.get(prefix, (0, 0))
+    if unfinished or excluded:
+        doubts["srmflow_partial"] = str(
+            Partial(prefix, len(tasks), len(tasks) + unfinished + excluded, excluded, EVENTS)
+        )
+    elif gap := found.partial.get(tasks[0].task.id):
+        doubts["srmflow_partial"] = str(gap)
+    if stale := sum(one.task.id in found.stale for one in tasks):
+        doubts["srmflow_stale"] = stale
+    return doubts
 
 
 def _has_two_outputs(result: FinishedTask) -> bool:

@@ -13,7 +13,7 @@ from srmflow.tasks.series import UNNUMBERED
 
 _OF_OUTPUT = ("name", "path", "url", "size", "checksum", "seed")
 _OF_ATTEMPT = ("adopted", "host", "attempt", "started", "ended", "payload_seconds", "peak_memory")
-COLUMNS = ("task", "step", "event", *_OF_OUTPUT, "code", "stale", *_OF_ATTEMPT)
+COLUMNS = ("task", "step", "event", *_OF_OUTPUT, "code", "stale", *_OF_ATTEMPT, "partial")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r\n]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -21,7 +21,6 @@ Row = Mapping[str, Any]
 
 
 def rows(found: Finished, progress: Progress = silent) -> Iterator[Row]:
-    stale = set(found.state.stale)
     for task, record, outputs, _ in found.results(progress):
         for output in outputs:
             yield {
@@ -30,8 +29,9 @@ def rows(found: Finished, progress: Progress = silent) -> Iterator[Row]:
                 "event": None if task.number == UNNUMBERED else task.number,
                 **{column: getattr(output, column) for column in _OF_OUTPUT},
                 "code": record.code,
-                "stale": task.id in stale,
+                "stale": output.stale,
                 **{column: record.about.get(column) for column in _OF_ATTEMPT},
+                "partial": output.partial or None,
                 "values": output.values,
                 "metrics": output.metrics,
                 "inputs": output.inputs,

@@ -1,8 +1,10 @@
 """The outputs of finished tasks, and where they really lie."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from srmflow.manifest.done import location
@@ -11,6 +13,7 @@ from srmflow.manifest.record import BadRecord, File, Record
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select
 from srmflow.storage.store import Store
+from srmflow.tasks.partial import Partial, find_partial
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Output
 from srmflow.tasks.survey import Survey
@@ -46,6 +49,10 @@ class FinishedOutput:
     executable: bool = False
     crc32: str | None = field(default=None, compare=False)
     """None for a file that was adopted, or recorded in format 1."""
+    stale: bool = False
+    """Older code or older inputs made it."""
+    partial: str = ""
+    """Such as `3 of 4 events`, if it was made from only some."""
 
 
 class FinishedTask(NamedTuple):
@@ -68,6 +75,32 @@ class Finished:
     """Globs, of which an output's name or path must match one. Without any, all outputs count."""
     orphaned: Sequence[str] = ()
     """Those of `done` that are whole, but would run again because files that they were made from are lost."""
+    partial: Mapping[str, Partial] = field(default_factory=dict)
+    """Those of `done` that were made from only some of their parents."""
+    excluded: Sequence[str] = ()
+
+    @cached_property
+    def stale(self) -> dict[str, None]:
+        """Those of `done`, in task order."""
+        stale = set(self.state.stale)
+        return dict.fromkeys(task.id for task in self.done if task.id in stale)
+
+    @cached_property
+    def left_out(self) -> dict[str, tuple[int, int]]:
+        """How many of the chosen tasks are unfinished and excluded, by what their ids begin with."""
+        unfinished, excluded = (
+            Counter(task.rpartition("/")[0] for task in some) for some in (self.unfinished, self.excluded)
+        )
+        return {prefix: (unfinished[prefix], excluded[prefix]) for prefix in unfinished | excluded}
+
+    def all_dropped(self) -> list[str]:
+        """The done tasks that have outputs of these names, and have dropped them all."""
+        found, dropped = [], self.state.files.dropped
+        for task in (task for task in self.done if task.id in dropped):
+            paths = [one.to for one in self._declared(task) if self._wanted(one.name, one.to)]
+            if paths and all(is_among(path, dropped[task.id]) for path in paths):
+                found.append(task.id)
+        return found
 
     def results(self, progress: Progress = silent) -> Iterator[FinishedTask]:
         """In task order. Reads a record for each."""
@@ -108,6 +141,8 @@ class Finished:
                     *of_task,
                     executable,
                     file.crc32,
+                    stale=task.id in self.stale,
+                    partial=str(self.partial.get(task.id, "")),
                 )
             )
         folders = [
@@ -168,15 +203,27 @@ def finished(
         if not task.series.level
     ]
     state = survey(store, workflow)
-    intact = _add_intact(store, state) if state.files.lost else set()
+    partial = find_partial(state)
+    intact: set[str] = set()
+    if state.files.lost:
+        made = survey(store, workflow, as_made=True)
+        intact = _add_intact(state, made)
+        partial.update((task, gap) for task, gap in find_partial(made).items() if task in intact)
     done = [task for task in chosen if task.id in state.done]
-    unfinished = [task.id for task in chosen if task.id in state.unfinished]
-    return Finished(store, state, done, unfinished, names, [task.id for task in done if task.id in intact])
+    return Finished(
+        store,
+        state,
+        done,
+        unfinished=[task.id for task in chosen if task.id in state.unfinished],
+        names=names,
+        orphaned=[task.id for task in done if task.id in intact],
+        partial={task.id: partial[task.id] for task in done if task.id in partial},
+        excluded=[task.id for task in chosen if task.id in state.excluded],
+    )
 
 
-def _add_intact(store: Store, state: Survey) -> set[str]:
+def _add_intact(state: Survey, made: Survey) -> set[str]:
     """Count as done what lacks nothing but the files of its ancestors."""
-    made = survey(store, state.workflow, as_made=True)
     intact = {task for task in state.unfinished if task in made.done and task not in made.files.lost}
     for task in intact:
         state.done.names[task] = made.done.names[task]

@@ -39,7 +39,10 @@ REMEDIES = {
     Fault.CORRUPT: "Run `srmflow audit --level read`, and tell the site if it goes on.",
     Fault.CREDENTIAL: "Renew the proxy (`voms-proxy-init`) or the token, then try again.",
     Fault.PERMISSION: "Check the path, and that your account or credential may use it.",
-    Fault.QUOTA: "Free some space, then run `srmflow submit`. Finished events are safe.",
+    Fault.QUOTA: (
+        "Free some space: `srmflow clean --retired --set-aside --yes` deletes old results, and "
+        "`srmflow drop` finished ones. Finished events are safe."
+    ),
     Fault.UNSUPPORTED: "Try another protocol of the same storage.",
     Fault.OFFLINE: "Run `srmflow submit` again to recall it, or ask the site.",
     Fault.LOCAL_DISK: "Free some space there, or raise `request_disk`.",

@@ -30,7 +30,7 @@ from srmflow.storage.settings import Transfer
 from srmflow.storage.store import connect
 from srmflow.tasks.format_1 import OldBasis
 
-CHANGE = re.compile(r"\b(write|upload|rename) ")
+CHANGE = re.compile(r"\b(write|upload|rename) (?!.*probe)")
 CAMPAIGN = """
 name = "test"
 storage = "{storage}"

@@ -29,7 +29,7 @@ def fetch(
 ) -> Result:
     """Download finished outputs, each verified against its record. If it is interrupted, run it again.
 
-    Exits with 1 if a file failed, or a different one stands in its place.
+    Exits with 1 if a task is unfinished, a file failed, or a different one stands in its place.
 
     \b
     srmflow fetch gplot
@@ -44,6 +44,8 @@ def fetch(
         terminal.tell(
             "Files in conflict were left alone. --set-aside renames them, and fetches the stored ones."
         )
+    if result.unfinished and not dry_run:
+        terminal.tell(f"What {to} may hold of the unfinished tasks is from an earlier fetch.")
     return result
 
 

@@ -14,6 +14,7 @@ from srmflow.manifest.clearing import clear, refuse_folders
 from srmflow.manifest.done import Problem
 from srmflow.storage import transfer, urls
 from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.seen import SeenEntries
 from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
 
@@ -30,7 +31,10 @@ class FileCopier:
 
     def __init__(self, source: Store, target: Store) -> None:
         self.source = source
-        self.target = replace(target, settings=replace(target.settings, verify="checksum"))
+        # A copy may be deleted and made anew, so the source's state folder must not remember its entries.
+        self.target = replace(
+            target, settings=replace(target.settings, verify="checksum"), seen=SeenEntries()
+        )
         self.by_servers: list[int] = []
         """The size of each file that was copied so, as in the next."""
         self.streamed: list[int] = []
