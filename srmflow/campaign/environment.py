@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from srmflow.campaign import schema, shipping, software
+from srmflow.campaign import image_pins, schema, shipping, software
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
@@ -27,8 +27,9 @@ class Environments:
 
     def __init__(self, shared: schema.EnvironmentTable, base: Path) -> None:
         self._shared = shared
-        self._base = base
+        self.base = base
         self._digests: dict[Path, tuple[str, str]] = {}
+        self._pins: dict[str, str] = {}
         self.brought: list[Path] = []
         """The local files that submit commands bring to a job, but for images."""
 
@@ -39,7 +40,7 @@ class Environments:
             return []
         if not os.path.isfile(self._path(setup)):
             raise UsageError(
-                f"environment.setup: there is no file {setup} in {self._base}",
+                f"environment.setup: there is no file {setup} in {self.base}",
                 "Put the commands in a script, and give its path.",
             )
         return [setup]
@@ -70,17 +71,33 @@ class Environments:
         setup, script = self._value(own, "setup"), ""
         with at(where("setup")):
             if self.shipped(own):
-                (setup,) = shipping.resolve([setup], self._base)
+                (setup,) = shipping.resolve([setup], self.base)
             elif setup.startswith("$") and not archive:
                 raise UsageError(f"there is no ${SOFTWARE} without an `archive`", "Name the archive.")
             elif not container and _is_here(setup):
-                script = self._digest(Path(setup))
-        made = Environment(tuple(variables.items()), setup, archive, "" if image else container, image)
+                script = self.digest(Path(setup))
+        with at(where("modules")):
+            modules = _modules(self._shared.modules if own.modules is None else own.modules)
+        made = Environment(
+            tuple(variables.items()), setup, archive, "" if image else container, image, modules=modules
+        )
         if made == Environment():
             return made
-        stored = (one and self._digest(Path(one.source)) for one in (archive, image))
-        content = [made.vars, setup, script, made.container, *stored]
+        stored = (one and self.digest(Path(one.source)) for one in (archive, image))
+        content = [made.vars, setup, script, made.container, *stored, *modules]
+        if image_pins.has_tag(container):
+            made = replace(made, container=self.pin(container) or container)
         return replace(made, digest=names.digest(json.dumps(content)))
+
+    def pin(self, address: str) -> str:
+        """Each server is asked once, so that all groups get the same image."""
+        if address not in self._pins:
+            self._pins[address] = image_pins.pin(address)
+        return self._pins[address]
+
+    def unpinned(self, container: str) -> str:
+        """The address as the campaign has it."""
+        return next((given for given, pinned in self._pins.items() if pinned == container != ""), container)
 
     def of_submit_commands(self, condor: Mapping[str, object]) -> list[object]:
         """What else a payload is given, for its fingerprint. Moving the campaign changes none of it."""
@@ -90,19 +107,23 @@ class Environments:
                 if key == "environment":
                     found.append(value)
                 elif key in _BRING_FILES:
-                    found += [self._brought(key, entry.strip(' "')) for entry in value.split(",")]
+                    found += [self.brought_file(key, entry.strip(' "')) for entry in value.split(",")]
         return found
 
-    def _brought(self, key: str, text: str) -> object:
+    def brought_file(self, key: str, text: str) -> object:
         """By content, but for a credential, which is renewed, and a folder that each run changes."""
         name = os.path.basename(text)
-        if text.startswith("/") and _is_here(text) and not _CREDENTIAL_FILE.search(name):
+        if text.startswith("/") and _is_here(text) and not self.is_credential(text):
             with suppress(UsageError):
-                if not self._base.is_relative_to(os.path.normpath(text)):
-                    digest = self._digest(Path(text))
+                if not self.base.is_relative_to(os.path.normpath(text)):
+                    digest = self.digest(Path(text))
                     self.brought += [] if key.endswith("image") else [Path(text)]
                     return [name, digest]
-        return text.removeprefix(f"{self._base}/")
+        return text.removeprefix(f"{self.base}/")
+
+    @staticmethod
+    def is_credential(path: str) -> bool:
+        return bool(_CREDENTIAL_FILE.search(os.path.basename(path)))
 
     def _value(self, own: schema.EnvironmentTable, name: str) -> str:
         value: str | None = getattr(own, name)
@@ -110,9 +131,9 @@ class Environments:
         return text.replace(f"${{{SOFTWARE}}}", f"${SOFTWARE}")
 
     def _path(self, text: str) -> Path:
-        return Path(os.path.normpath(self._base / os.path.expanduser(text)))
+        return Path(os.path.normpath(self.base / os.path.expanduser(text)))
 
-    def _digest(self, path: Path, *, with_git: bool = True) -> str:
+    def digest(self, path: Path, *, with_git: bool = True) -> str:
         if path not in self._digests:
             self._digests[path] = software.digests(path)
         return self._digests[path][with_git]
@@ -120,11 +141,13 @@ class Environments:
     def _software(self, text: str, file_kind: str) -> Software:
         path = self._path(text)
         if not os.path.exists(path):
-            raise UsageError(f"{text} does not exist", f"Give a local path, which starts at {self._base}.")
-        if self._base.is_relative_to(path):
+            raise UsageError(f"{text} does not exist", f"Give a local path, which starts at {self.base}.")
+        if self.base.is_relative_to(path):
             raise UsageError(f"{text} holds the campaign's own folder", "Name the software's own folder.")
+        if file_kind == "file" and path not in self._digests:
+            self._digests[path] = software.digests(path, is_image=True)
         return Software(
-            self._digest(path, with_git=False), "folder" if path.is_dir() else file_kind, str(path)
+            self.digest(path, with_git=False), "folder" if path.is_dir() else file_kind, str(path)
         )
 
     def _archive(self, text: str) -> Software | None:
@@ -154,6 +177,17 @@ class Environments:
 def _is_here(path: str) -> bool:
     """CVMFS is left to the job's machine, so that a campaign reads alike where it is not mounted."""
     return not path.startswith("/cvmfs/") and os.path.exists(path)
+
+
+def _modules(given: list[str] | None) -> tuple[str, ...]:
+    """An entry may hold several, as after `module load`."""
+    modules = tuple(name for entry in given or () for name in entry.split())
+    for name in modules:
+        if name.startswith("-") or name in ("module", "load"):
+            raise UsageError(
+                f"{name!r} is no module's name", 'Write a list, such as ["gcc/13", "root/6.32"].'
+            )
+    return modules
 
 
 def _variable(name: str, text: str) -> str:

@@ -11,8 +11,10 @@ from typing import Any
 from srmflow.campaign import schema, shipping
 from srmflow.campaign.batch_keys import merge_options
 from srmflow.campaign.environment import Environments
+from srmflow.campaign.gpus import asks_for_gpus
 from srmflow.campaign.key_errors import at, choices
 from srmflow.campaign.model import Policy, Resources
+from srmflow.campaign.outside import outside_of
 from srmflow.campaign.programs import check_program
 from srmflow.campaign.sources import columns
 from srmflow.campaign.submit_keys import anchored, as_checkpoint, check_submit_command
@@ -198,6 +200,8 @@ def _fill(
     if len(set(given)) != len(given):
         raise UsageError(f"{key}.inputs: two would be named {max(given, key=given.count)}", "Rename one.")
     environment = context.environments.make(key, table.environment, examples, step=not shape.is_events)
+    if environment.container or environment.image:
+        environment = replace(environment, gpus=asks_for_gpus(policy))
     with at(f"{key}.checkpoint"):
         checkpoint = _checkpoint(table.checkpoint or as_checkpoint(policy.condor), examples)
     shape = replace(shape, environment=environment, checkpoint=checkpoint)
@@ -205,7 +209,9 @@ def _fill(
     with at(f"{key}.ship"):
         code = shipping.fingerprint(policy.ship, commands["command"], commands["merge"], shape.use, *software)
     group = replace(shape, outputs=outputs, inputs=inputs, code_1=code, stage=table.stage, **commands, **logs)
-    return _with_code(group, context.environments.of_submit_commands(policy.condor))
+    group = _with_code(group, context.environments.of_submit_commands(policy.condor))
+    with at(key):
+        return _with_outside(group, outside_of(group, policy, context.environments))
 
 
 def _with_code(group: Group, submitted: Sequence[object]) -> Group:
@@ -216,6 +222,15 @@ def _with_code(group: Group, submitted: Sequence[object]) -> Group:
     texts = repr([group.command, group.merge, group.environment.vars, group.inputs, more])
     mentions = tuple(sorted(set(re.findall(r"\{(\w+)", texts))))
     return replace(group, code=names.digest(json.dumps([group.code_1, *more])), mentions=mentions)
+
+
+def _with_outside(group: Group, outside: tuple[tuple[str, str], ...]) -> Group:
+    """Records of formats 1 and 2 did not count these, and so do not turn stale by them."""
+    if not outside:
+        return group
+    return replace(
+        group, outside=outside, code_2=group.code, code=names.digest(json.dumps([group.code, outside]))
+    )
 
 
 def _checkpoint(table: schema.CheckpointTable | None, examples: Examples) -> Checkpoint | None:

@@ -1,6 +1,6 @@
 """Packs an archive or an image's folder for the storage, where others may read it.
 
-`.git` is left out, and an archive with a credential in it is refused.
+`.git` is left out, and an archive with a credential or an editable package in it is refused.
 """
 
 import io
@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from srmflow.campaign.editable import may_point_outside, refuse_editable
 from srmflow.campaign.screening import is_credential
 from srmflow.campaign.software import GIT, contents
 from srmflow.errors import UsageError
@@ -43,8 +44,9 @@ def packed_for_storage(software: Software, scratch: Path, *, is_image: bool) -> 
     try:
         if software.kind == "folder":
             if not is_image:
-                _refuse_credentials(_files_in_folder(source))
-            archives.pack(source, (name for name, _ in contents(source)), packed, compressed=True)
+                _screen(_files_in_folder(source))
+            entries = (name for name, _ in contents(source, is_image=is_image))
+            archives.pack(source, entries, packed, compressed=True)
             return packed
         archives.check(source, software.kind)
         return _from_zip(source, packed) if software.kind == "zip" else _from_tar(source, packed)
@@ -52,11 +54,14 @@ def packed_for_storage(software: Software, scratch: Path, *, is_image: bool) -> 
         raise UsageError(f"cannot pack it: {error}", "Set TMPDIR to a folder with room.") from None
 
 
-def _refuse_credentials(files: Iterable[_File]) -> None:
+def _screen(files: Iterable[_File]) -> None:
     own = [one.content.encode() for one in discover() if one.content]
     credentials, private, any_public = [], [], False
     for file in files:
         any_public |= bool(file.mode & _OTHERS_READ)
+        if may_point_outside(file.name) and (stream := file.content()):
+            with stream:
+                refuse_editable(file.name, stream.read())
         if not 0 < file.size <= _LARGEST_CREDENTIAL or _INSTALLED.search(file.name):
             continue
         if stream := file.content():
@@ -93,9 +98,7 @@ def _files_in_folder(folder: Path) -> Iterator[_File]:
 def _from_tar(source: Path, packed: Path) -> Path:
     with tarfile.open(source) as tar:
         files = (one for one in tar if one.isfile() and not _is_git(one.name))
-        _refuse_credentials(
-            _File(one.name, one.mode, one.size, partial(tar.extractfile, one)) for one in files
-        )
+        _screen(_File(one.name, one.mode, one.size, partial(tar.extractfile, one)) for one in files)
         if not any(_is_git(one.name) for one in tar):
             return source
         with tarfile.open(packed, "w:gz", compresslevel=1) as copy:
@@ -108,7 +111,7 @@ def _from_tar(source: Path, packed: Path) -> Path:
 def _from_zip(source: Path, packed: Path) -> Path:
     with zipfile.ZipFile(source) as archive:
         kept = [one for one in archive.infolist() if not _is_git(one.filename)]
-        _refuse_credentials(
+        _screen(
             _File(one.filename, one.external_attr >> 16 or 0o644, one.file_size, partial(archive.open, one))
             for one in kept
         )

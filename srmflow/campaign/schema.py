@@ -44,6 +44,7 @@ class EnvironmentTable(Table, kw_only=True):
     """What the commands run in."""
 
     vars: dict[str, Scalar] = {}
+    modules: Annotated[list[Name], Meta(description="For `module load`, before `setup`")] | None = None
     setup: Annotated[str, Meta(description="A script that bash sources before the command")] | None = None
     archive: Annotated[str, Meta(description="A folder, tar or zip, for $SRMFLOW_SOFTWARE")] | None = None
     container: Annotated[str, Meta(description="A folder, a .sif file or an Apptainer URL")] | None = None

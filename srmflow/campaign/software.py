@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from srmflow.campaign.remembered import recall, remember
 from srmflow.errors import UsageError
 
 GIT = ".git"
@@ -18,36 +19,49 @@ _SETTLED_NS = 2 * 10**9
 
 
 def contents(
-    folder: Path, prefix: str = "", *, with_git: bool = False
+    folder: Path, prefix: str = "", *, with_git: bool = False, is_image: bool = False
 ) -> Iterator[tuple[str, os.stat_result]]:
-    """All below a folder, sorted. Links are not followed. Python's caches and `.git` are left out."""
+    """All below a folder, sorted. Links are not followed. Python's caches and `.git` are left out.
+
+    So is what the user could not read inside an image either, such as its etc/shadow, and its devices.
+    """
     with os.scandir(folder / prefix) as entries:
         found = sorted((entry.name, entry.stat(follow_symlinks=False)) for entry in entries)
     for name, status in found:
+        if is_image and not _is_readable(folder / prefix / name, status):
+            continue
         if name != "__pycache__" and (with_git or name != GIT):
             yield prefix + name, status
             if stat.S_ISDIR(status.st_mode):
-                yield from contents(folder, f"{prefix}{name}/", with_git=with_git)
+                yield from contents(folder, f"{prefix}{name}/", with_git=with_git, is_image=is_image)
 
 
-def digests(source: Path) -> tuple[str, str]:
+def _is_readable(path: Path, status: os.stat_result) -> bool:
+    if stat.S_ISDIR(status.st_mode):
+        return os.access(path, os.R_OK | os.X_OK)
+    return stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK))
+
+
+def digests(source: Path, *, is_image: bool = False) -> tuple[str, str]:
     """Its digest, and the one that records of formats 1 and 2 have, which counted `.git` too."""
     if not source.is_dir():
         return (digest(source),) * 2
-    entries = _entries(source, with_git=True)
+    entries = _entries(source, with_git=True, is_image=is_image)
     kept = [entry for entry in entries if GIT not in entry[0].split("/")]
     today = _digest(source, kept, "")
     return today, today if len(kept) == len(entries) else _digest(source, entries, GIT)
 
 
-def digest(source: Path) -> str:
+def digest(source: Path, *, is_image: bool = False) -> str:
     """For a file this is its SHA-256. Times and owners play no part."""
-    return _digest(source, _entries(source, with_git=False), "")
+    return _digest(source, _entries(source, with_git=False, is_image=is_image), "")
 
 
-def _entries(source: Path, *, with_git: bool) -> list[tuple[str, os.stat_result]]:
+def _entries(source: Path, *, with_git: bool, is_image: bool) -> list[tuple[str, os.stat_result]]:
     try:
-        return list(contents(source, with_git=with_git)) if source.is_dir() else [("", source.stat())]
+        if source.is_dir():
+            return list(contents(source, with_git=with_git, is_image=is_image))
+        return [("", source.stat())]
     except OSError as error:
         raise _unreadable(error) from None
 
@@ -61,10 +75,8 @@ def _digest(source: Path, entries: list[tuple[str, os.stat_result]], variant: st
     try:
         settled = all(time.time_ns() - status.st_ctime_ns > _SETTLED_NS for _, status in entries)
         stamp = _hash([(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in entries])
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "srmflow")
-        memo = cache / _hash(f"{source}{variant}")
-        with suppress(OSError, ValueError):
-            known_stamp, known = json.loads(memo.read_text())
+        with suppress(ValueError):
+            known_stamp, known = json.loads(recall(f"digest {source}{variant}"))
             if known_stamp == stamp:
                 return str(known)
         parts = [(name, _describe(source / name, status)) for name, status in entries]
@@ -72,9 +84,7 @@ def _digest(source: Path, entries: list[tuple[str, os.stat_result]], variant: st
         raise _unreadable(error) from None
     result = _hash(parts) if source.is_dir() else parts[0][1].removeprefix("+x ")
     if settled and sum(status.st_size + 4096 for _, status in entries) > _WORTH_REMEMBERING:
-        with suppress(OSError):
-            cache.mkdir(parents=True, exist_ok=True)
-            memo.write_text(json.dumps([stamp, result]))
+        remember(f"digest {source}{variant}", json.dumps([stamp, result]))
     return result
 
 

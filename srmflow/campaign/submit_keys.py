@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.campaign import schema
+from srmflow.campaign.submit_values import command_name, listed_files
 from srmflow.errors import UsageError
 
 _COMMAND = "Say what to run with `command` and `ship`."
@@ -61,7 +62,7 @@ _CAUTIONS = (
         r"(remove_)?kill_sig=(?!(sig)?(term|int|hup|quit|xcpu|usr1|usr2)$|(1|2|3|10|12|15|24)$)",
         "names a signal that the worker cannot pass on to the payload.",
     ),
-    (r"getenv=(yes|on|y|t)$", "names a variable, as it does for condor_submit. To get all, write true."),
+    (r"get_?env=(yes|on|y|t)$", "names a variable, as it does for condor_submit. To get all, write true."),
     (r"remote_?initial_?dir=", "has no effect: the payload starts in a folder of its own."),
 )
 _MERGED = ("transfer_input_files", "transfer_output_files", "transfer_output_remaps", "periodic_remove")
@@ -103,15 +104,19 @@ def anchored(key: str, value: Any, base: Path) -> Any:
     """Jobs are submitted from a plan's folder, but the user's local files are named from the campaign's."""
     if isinstance(value, list):
         return [anchored(key, item, base) for item in value]
-    is_path = key.lower() in ("container_image", "input", "x509userproxy") and isinstance(value, str)
-    if is_path and value and os.path.exists(base / value):
+    is_path = command_name(key) in ("container_image", "input", "x509userproxy") and isinstance(value, str)
+    if is_path and value and (os.path.exists(base / value) or _is_input_of_each_job(key, value)):
         return str(base / value)
     if key.lower() != "transfer_input_files":
         return value
-    entries = filter(None, map(str.strip, str(value).strip('"').split(",")))
+    entries = listed_files(str(value))
     return ", ".join(
         entry if re.match(r"[/$]|[\w+.-]+://", entry) else f"{base}/{entry}" for entry in entries
     )
+
+
+def _is_input_of_each_job(key: str, value: str) -> bool:
+    return command_name(key) == "input" and bool(re.search(r"[{$]", value)) and not value.startswith("$")
 
 
 def _check_key(key: str) -> None:

@@ -1,27 +1,24 @@
-"""Does for `getenv` what `condor_submit` would, and under `run` also for `environment` and input files."""
+"""Works out what submit commands give a payload: variables, files and its standard input."""
 
 import json
 import logging
 import os
-import re
 from dataclasses import asdict
-from fnmatch import fnmatchcase
 from pathlib import Path
 
+from srmflow.campaign import shipping, submit_values
+from srmflow.campaign.variable_kinds import OF_THE_MACHINE, OF_THE_USER, WHERE_SOFTWARE_IS
+from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 from srmflow.runners.submit_commands import Commands, commands_of, macro
 from srmflow.tasks.spec import Group
 from srmflow.tasks.workflow import placeholders
 from srmflow.worker.scratch import Delivery, delivery_file
 
-_THE_MACHINES = re.compile(
-    r"(?i:_CONDOR_)|SRMFLOW_|X509_USER_|X509_CERT_|BEARER_TOKEN|APPTAINER_|SINGULARITY_"
-    r"|(TMPDIR|TMP|TEMP|PWD|CUDA_VISIBLE_DEVICES)$"
-)
-"""Variables that come from the job's machine or from the worker, whatever `getenv` says."""
 _JOBS_PATH = "/usr/local/bin:/usr/bin:/bin"
-_MACRO = re.compile(r"\$\((\w+)(?::([^()]*))?\)")
-_DEEPEST = 20
+_FINDING_MODULES = ("MODULEPATH", "MODULESHOME")
+_DOLLAR = "\0"
+"""Stands for $(DOLLAR) until the macros are expanded."""
 _log = logging.getLogger(__name__)
 
 
@@ -35,85 +32,89 @@ def write_delivery(folder: Path, group: str, delivery: Delivery) -> str:
     return file.name
 
 
-def for_pool(commands: Commands) -> Delivery:
-    """HTCondor's own `getenv` sees only the few variables that DAGMan has."""
-    own = {name for attempt in range(commands.attempts) for name in _variables(commands, attempt)}
-    names = (name for name in _inheritable() - own if _is_wanted(name, commands.text("getenv") or "false"))
-    return Delivery(inherited={name: os.environ[name] for name in sorted(names)})
+def for_pool(group: Group, commands: Commands) -> Delivery:
+    """HTCondor's own `getenv` sees only DAGMan's few variables, and its `input` can be read only once."""
+    return Delivery(inherited=_inherited(group, commands), stdin=os.path.basename(_input(commands)))
 
 
 def deliver_here(plan: Plan, folder: Path) -> None:
+    """For runners without HTCondor, whose jobs see this machine's files."""
     groups = {group.key: group for group in plan.campaign.spec.groups}
     for key, commands in commands_of(plan).items():
-        write_delivery(folder, key, _for_run(groups[key], commands, plan.campaign.policies[key].retries))
+        write_delivery(folder, key, without_pool(groups[key], commands, plan.campaign.policies[key].retries))
 
 
-def _for_run(group: Group, commands: Commands, retries: int) -> Delivery:
-    """Without `getenv`, a payload has the shell's variables, as by hand. One in a container has none."""
-    contained = group.environment.container or group.environment.image
-    getenv = commands.text("getenv") or ("false" if contained else "true")
-    hidden = sorted(name for name in _inheritable() if not _is_wanted(name, getenv))
-    given = {"PATH": _JOBS_PATH} if "PATH" in hidden else {}
-    attempts = range(retries + 1 if commands.text("environment") else 1)
-    if commands.text("input"):
-        _log.warning("warning: `input` under [condor] has no effect under `run`.")
+def without_pool(group: Group, commands: Commands, retries: int) -> Delivery:
+    """A payload has what it would on a pool, and the variables that say where software is.
+
+    It goes without those in a container, or with `getenv = false`.
+    """
+    inherited, getenv = _inherited(group, commands), commands.text("getenv") or ""
+    is_bare = group.environment.container or group.environment.image or getenv.lower() in ("false", "0")
+    kept = [OF_THE_USER] if is_bare else [OF_THE_USER, WHERE_SOFTWARE_IS]
+    hidden = [name for name in _inheritable() - inherited.keys() if not any(k.fullmatch(name) for k in kept)]
+    if "PATH" in hidden:
+        inherited["PATH"] = _JOBS_PATH
     if os.path.exists(proxy := commands.text("x509userproxy") or ""):
-        given["X509_USER_PROXY"] = proxy
-    return Delivery(given, hidden, tuple(_variables(commands, one) for one in attempts), _files(commands))
+        inherited["X509_USER_PROXY"] = proxy
+    attempts = range(retries + 1 if commands.text("environment") else 1)
+    files, stdin = _files(commands), _input(commands)
+    if stdin:
+        if not (placeholders(stdin) or os.path.isfile(stdin.format())):
+            raise UsageError(f"condor.input: there is no file {stdin}", "Correct its path.")
+        files.append(stdin)
+    variables = tuple(_variables(commands, attempt) for attempt in attempts)
+    return Delivery(inherited, sorted(hidden), variables, tuple(files), os.path.basename(stdin))
 
 
 def _inheritable() -> set[str]:
-    return {name for name in os.environ if not _THE_MACHINES.match(name)}
+    return {name for name in os.environ if not OF_THE_MACHINE.fullmatch(name)}
 
 
-def _is_wanted(name: str, getenv: str) -> bool:
-    """A boolean, or names with `*` in any case. One with `!` in front is left out."""
-    words = re.findall(r"[^\s,;]+", getenv.lower())
-    if words in (["true"], ["1"], ["false"], ["0"]):
-        return words[0] in ("true", "1")
-    wanted = [word for word in words if word[0] != "!"] or ["*"]
-    unwanted = [word[1:] for word in words if word[0] == "!"]
-    taken, refused = (any(fnmatchcase(name.lower(), word) for word in some) for some in (wanted, unwanted))
-    return taken and not refused
+def _inherited(group: Group, commands: Commands) -> dict[str, str]:
+    own = {name for attempt in range(commands.attempts) for name in _variables(commands, attempt)}
+    getenv = commands.text("getenv") or ""
+    return {
+        name: os.environ[name]
+        for name in sorted(_inheritable() - own)
+        if submit_values.getenv_takes(getenv, name)
+        or (group.environment.modules and name in _FINDING_MODULES)
+    }
 
 
 def _variables(commands: Commands, attempt: int) -> dict[str, str]:
-    """`environment`, in its quoted syntax or in the old one with semicolons."""
-    text = _template(commands, "environment", attempt)
-    if len(text) > 1 and text[0] == text[-1] == '"':
-        words = re.findall(r"(?:'[^']*'|[^\s'])+", text[1:-1].replace('""', '"'))
-        entries = [
-            re.sub(r"'((?:[^']|'')*)'", lambda part: part[1].replace("''", "'"), word) for word in words
-        ]
-    else:
-        entries = [entry.strip() for entry in text.split(";")]
-    return {name: value for name, sign, value in (entry.partition("=") for entry in entries) if sign}
+    return submit_values.environment_variables(_template(commands, "environment", attempt))
 
 
-def _files(commands: Commands) -> tuple[str, ...]:
+def _input(commands: Commands) -> str:
+    text = _template(commands, "input")
+    return "" if text == os.devnull else text
+
+
+def _files(commands: Commands) -> list[str]:
     files = []
-    for entry in filter(
-        None, map(str.strip, _template(commands, "transfer_input_files").strip('"').split(","))
-    ):
-        if placeholders(entry) or os.path.exists(entry.format()):
+    for entry in submit_values.listed_files(_template(commands, "transfer_input_files")):
+        if placeholders(entry):
+            files.append(entry)
+        elif os.path.exists(path := entry.format()):
+            list(shipping.files_of({path: Path(path)}))  # refuses a loop of links
             files.append(entry)
         else:
             _log.warning(
                 "warning: `run` goes without %s of `transfer_input_files`: it is no file here.", entry
             )
-    return tuple(files)
+    return files
 
 
 def _template(commands: Commands, name: str, attempt: int = 0) -> str:
     """A command's text with its macros expanded, in the form that `str.format` takes."""
     ours = {macro(number): template for number, (template, _) in enumerate(commands.templates)}
-    ours |= {"dollar": "$", "attempt": str(attempt), "retry": str(attempt)}
+    ours |= {"dollar": _DOLLAR, "attempt": str(attempt), "retry": str(attempt)}
     ours |= dict.fromkeys(("cluster", "clusterid", "process", "procid"), "0")
 
-    def expand(name: str, depth: int) -> str:
-        if name in ours or depth > _DEEPEST:
-            return ours.get(name, "")
-        text = (commands.text(name, attempt) or "").replace("{", "{{").replace("}", "}}")
-        return _MACRO.sub(lambda found: expand(found[1].lower(), depth + 1) or found[2] or "", text)
+    def value_of(name: str) -> str:
+        if name in ours:
+            return ours[name]
+        return (commands.text(name, attempt) or "").replace("{", "{{").replace("}", "}}")
 
-    return expand(name, 0)
+    return submit_values.expand_macros(value_of(name), value_of).replace(_DOLLAR, "$")

@@ -39,10 +39,11 @@ def remove(folder: Path) -> None:
 def _taken(campaign: Campaign) -> dict[str, str]:
     """The variables that `getenv` or `$ENV()` names."""
     taken: dict[str, str] = {}
-    for policy in campaign.policies.values():
+    for group in campaign.spec.groups:
+        policy = campaign.policies[group.key]
         text = repr(policy.condor)
         taken |= {name: value for name, value in os.environ.items() if f"$ENV({name}" in text}
-        taken |= for_pool(Commands(policy.condor)).inherited
+        taken |= for_pool(group, Commands(policy.condor)).inherited
     return taken
 
 

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from srmflow.campaign.description import software_of
+from srmflow.campaign.image_pins import require_pinned
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.packing import packed_for_storage
 from srmflow.campaign.software import digest
@@ -22,6 +23,9 @@ _log = logging.getLogger(__name__)
 def store_software(plan: Plan, *, for_later_rounds: bool = False) -> None:
     spec = plan.campaign.spec
     planned = set(plan.campaign.policies) if for_later_rounds else {node.group for node in plan.nodes}
+    for group in spec.groups:
+        if group.key in planned:
+            require_pinned(group.environment.container)
     needed = {one.digest: one for one in software_of(group for group in spec.groups if group.key in planned)}
     if not needed:
         return
@@ -40,6 +44,6 @@ def _upload(store: Store, software: Software, *, is_image: bool) -> None:
         if software.kind != "file":
             local = packed_for_storage(software, Path(scratch), is_image=is_image)
         stored_file = checksummed.send(store, local, FOLDER, software.digest)
-    if digest(source) != software.digest:
+    if digest(source, is_image=is_image) != software.digest:
         transfer.discard(store, stored_file.path)
         raise UsageError("it changed while it was being stored", "Let that work end, and try again.")

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 from srmflow.campaign.key_errors import at, choices
 from srmflow.campaign.model import SubmitValue
+from srmflow.campaign.outside import IMAGE_COMMANDS
 from srmflow.campaign.submit_keys import TRANSLATED, caution
+from srmflow.campaign.submit_values import FROM_SHELL, Condor, attempts_in, shell_value, text_of
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 
-Condor = Mapping[str, SubmitValue | list[SubmitValue]]
 Fields = Mapping[str, object]
 
 _PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_][\w:]*\})\}|(?<!\$)\{([A-Za-z_]\w*)(?::\w*)?\}")
 """Other braces are those of ClassAd lists, or of a shell."""
-_FROM_SHELL = re.compile(r"\$ENV\((\w+)(?::([^()]*))?\)")
 _UNSAFE = re.compile(r"[\"'$\\\x00-\x1f]")
 _log = logging.getLogger(__name__)
 
@@ -48,15 +48,12 @@ class Commands:
         return values
 
     def text(self, name: str, attempt: int = 0) -> str | None:
-        value = next((value for key, value in self.condor.items() if key.lower() == name), None)
-        if isinstance(value, list):
-            value = value[min(attempt, len(value) - 1)]
-        return None if value is None else str(value).strip()
+        return text_of(self.condor, name, attempt)
 
     @property
     def attempts(self) -> int:
         """After so many, the commands no longer change."""
-        return max((len(value) for value in self.condor.values() if isinstance(value, list)), default=1)
+        return attempts_in(self.condor)
 
     @property
     def asks_for_proxy(self) -> bool:
@@ -79,14 +76,26 @@ def commands_of(plan: Plan) -> dict[str, Commands]:
             if not series.group.per_event:
                 del own["event"]
     anywhere = {name for own in fields.values() for name in own}
+    outside = {group.key: dict(group.outside) for group in workflow.spec.groups}
     found: dict[str, Commands] = {}
     warnings: list[str] = []
     for group in filter(planned.__contains__, fields):
-        condor = plan.campaign.policies[group].condor
+        condor = _with_pinned_images(plan.campaign.policies[group].condor, outside[group])
         found[group] = _resolved(condor, fields[group], anywhere, warnings.append)
     for warning in dict.fromkeys(warnings):
         _log.warning("warning: %s", warning)
     return found
+
+
+def _with_pinned_images(condor: Condor, outside: Mapping[str, str]) -> Condor:
+    """So that jobs that wait in the queue get the image that their fingerprint names."""
+    pinned = dict(condor)
+    for key, value in condor.items():
+        if (head := IMAGE_COMMANDS.get(key.lower())) is not None:
+            address = outside.get(f"image {head}{str(value).strip()}", "")
+            if "@sha256:" in address:
+                pinned[key] = address.removeprefix(head)
+    return pinned
 
 
 def _resolved(condor: Condor, fields: Fields, anywhere: set[str], warn: Callable[[str], None]) -> Commands:
@@ -105,7 +114,7 @@ def _resolved(condor: Condor, fields: Fields, anywhere: set[str], warn: Callable
         if not isinstance(value, str):
             return value
         text = _PLACEHOLDER.sub(lambda found: fill(key, found), value.strip())
-        return _FROM_SHELL.sub(lambda found: _from_shell(found[1], found[2], warn), text)
+        return FROM_SHELL.sub(lambda found: _from_shell(found[1], found[2], warn), text)
 
     for key, given in condor.items():
         values = given if isinstance(given, list) else [given]
@@ -147,7 +156,7 @@ def _from_shell(name: str, default: str | None, warn: Callable[[str], None]) -> 
         )
     if name not in os.environ and default is None:
         warn(f"{name} is not set, so $ENV({name}) is the word UNDEFINED, as for condor_submit.")
-    value = os.environ.get(name, "UNDEFINED" if default is None else default)
+    value = shell_value(name, default)
     if not value.isprintable() or "$$(" in value or value.endswith("\\"):
         raise UsageError(f"${name} cannot stand in a submit description", "Pass it on with `getenv`.")
     return value.replace("$", "$(DOLLAR)")

@@ -111,6 +111,8 @@ class Group:
     """As format 1 took it."""
     code_2: str = ""
     """As format 2 took it, if that differs from `code`."""
+    outside: tuple[tuple[str, str], ...] = ()
+    """What `code` covers beyond `code_2`, each by its label: programs, images and the shell's variables."""
     after: tuple[str, ...] = ()
     use: tuple[str, ...] = ()
     per: tuple[str, ...] = ()
@@ -153,6 +155,7 @@ class Group:
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Group:
         plain: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
+        plain["outside"] = tuple(map(tuple, fields.get("outside", ())))
         plain["outputs"] = tuple(Output(**output) for output in fields["outputs"])
         plain["inputs"] = tuple(Input(item["name"], tuple(item["sources"])) for item in fields["inputs"])
         plain["environment"] = Environment.from_json(fields.get("environment", {}))

@@ -129,14 +129,11 @@ class Job:
         fields = self.workflow.fields(task)
         delivery = Delivery.load(self._home / delivery_file(group.key))
         delivery.add_delivered_files(folder, fields, copies=self._bundled or bool(group.checkpoint))
-        variables = {
-            **delivery.environment(folder, attempt.result.attempt, fields),
-            **work.command.environment,
-        }
+        command = delivery.given_to(work.command, attempt.result.attempt, fields)
         launcher = Launcher.install(self._installer, store, group.environment, fields)
         if not group.stage:
             launcher = replace(launcher, visible=[store.root, *self.workflow.listed_files(task)])
-        work = replace(work, command=replace(work.command, environment=variables), launcher=launcher)
+        work = replace(work, command=command, launcher=launcher)
         if rule := group.checkpoint:
             rule = replace(rule, files=tuple(name.format_map(fields) for name in rule.files))
             inputs = [(copy.name, copy.adler32) for copy in work.staged]

@@ -6,10 +6,11 @@ import json
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from srmflow.worker.causes import Failure
+from srmflow.worker.payload import Command
 from srmflow.worker.result import RESULT_FILE, ad_text
 
 JOB_FILE = "job.json"
@@ -37,6 +38,8 @@ class Delivery:
     """`environment` for each attempt, with placeholders."""
     files: Sequence[str] = ()
     """`transfer_input_files`"""
+    stdin: str = ""
+    """`input`, by its name in the task's folder."""
 
     @classmethod
     def load(cls, file: Path) -> Delivery:
@@ -51,6 +54,15 @@ class Delivery:
             **self.inherited,
             **{name: text.format_map(fields) for name, text in own.items()},
         }
+
+    def given_to(self, command: Command, attempt: int, fields: Mapping[str, object]) -> Command:
+        """The command with its variables and its standard input."""
+        stdin = command.folder / self.stdin.format_map(fields)
+        return replace(
+            command,
+            environment={**self.environment(command.folder, attempt, fields), **command.environment},
+            stdin=str(stdin) if stdin.is_file() else "",
+        )
 
     def add_delivered_files(
         self, folder: Path, fields: Mapping[str, object], *, copies: bool = False

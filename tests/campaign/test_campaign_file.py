@@ -192,9 +192,10 @@ def test_files_for_htcondor_are_named_from_the_campaigns_folder(project):
     project.write("image.sif", "")
     files = "a.dat, /b, osdf:///c, $ENV(D)/d, e/"
     minimal(
-        project, f'[condor]\ntransfer_input_files = "{files}"\ncontainer_image = ["image.sif", "docker://x"]'
+        project,
+        f'[condor]\ntransfer_input_files = "{files}"\ncontainer_image = ["image.sif", "docker://x@sha256:1"]',
     )
     assert load(project).policies["events"].condor == {
         "transfer_input_files": f"{project.folder}/a.dat, /b, osdf:///c, $ENV(D)/d, {project.folder}/e/",
-        "container_image": [f"{project.folder}/image.sif", "docker://x"],
+        "container_image": [f"{project.folder}/image.sif", "docker://x@sha256:1"],
     }

@@ -5,7 +5,7 @@ from support.campaigns import load, minimal, plan, stored
 
 from srmflow.errors import SrmflowError
 from srmflow.runners.condor.dag import write_dag
-from srmflow.worker.scratch import Delivery
+from srmflow.worker.scratch import Delivery, delivery_file
 
 
 @pytest.mark.parametrize(
@@ -50,18 +50,49 @@ def test_what_cannot_be_filled_in_is_refused(more, cell, message, project, monke
     assert not list(project.folder.glob(".srmflow/*/plan-*"))
 
 
-def test_run_has_the_shells_variables_unless_getenv_says_otherwise(project):
-    step = """
-    [steps.some]
-    after = ["events"]
-    command = ["sh", "-c", "echo ${{MINE-none}} $A >out"]
-    outputs = { out = "some" }
-    condor = { getenv = false, environment = "A=old style; B=2" }
-    """
-    minimal(project, step, count=1, command='["sh", "-c", "echo $MINE >out"]')
-    project.env["MINE"] = "hot"
+def test_run_gives_of_the_shells_variables_only_those_that_find_software_or_that_getenv_names(project):
+    show = 'command = ["sh", "-c", "echo ${{E:-200}} ${{ROOTSYS-none}} $A >out"]'
+    tables = {
+        "bare": 'getenv = false, environment = "A=old style; B=2"',
+        "all": "get_env = true",
+        "one": 'getenv = "E"',
+    }
+    steps = [
+        f'[steps.{name}]\nafter = []\n{show}\noutputs = {{ out = "{name}" }}\ncondor = {{ {table} }}'
+        for name, table in tables.items()
+    ]
+    minimal(project, "\n".join(steps), count=1, command=show.partition(" = ")[2])
+    project.env |= {"E": "7", "ROOTSYS": "/opt/root"}
     project("run")
-    assert (stored(project, "ev0.out"), stored(project, "some")) == ("hot\n", "none old style\n")
+    assert [stored(project, name).strip() for name in ("ev0.out", *tables)] == [
+        "200 /opt/root",
+        "200 none old style",
+        "7 /opt/root",
+        "7 /opt/root",
+    ]
+
+
+def test_get_env_reaches_a_job_on_the_pool(project, monkeypatch):
+    monkeypatch.setenv("E", "7")
+    minimal(project, "[condor]\nget_env = true")
+    folder = write_dag(plan(project)).parent
+    assert Delivery.load(folder / delivery_file("events")).inherited["E"] == "7"
+
+
+@pytest.mark.parametrize("command", ['input = "card1"', 'stdin = "card{event}"'])
+def test_each_task_reads_the_input_from_its_beginning(command, project):
+    for event in range(2):
+        project.write(f"card{event}", f"card {event}")
+    minimal(project, f'stdout = "out"\nbundle = 2\n[condor]\n{command}', count=2, command='["cat"]')
+    if "{" in command:
+        project.edit("srmflow.toml", "bundle = 2", "")
+    project("run")
+    assert stored(project, "ev1.out") == "card 1"
+
+
+def test_an_input_that_is_not_there_is_refused(project):
+    minimal(project, '[condor]\ninput = "card"')
+    assert "condor.input: there is no file card" in project("run", status=2).stderr
 
 
 def test_what_commands_give_the_payload_counts_as_code(project):

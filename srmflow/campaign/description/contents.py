@@ -40,7 +40,9 @@ class Outline:
 
 
 def _without_code(group: Group) -> Group:
-    return replace(group, command=(), validate=(), merge=(), environment=Environment(), checkpoint=None)
+    return replace(
+        group, command=(), validate=(), merge=(), environment=Environment(), checkpoint=None, outside=()
+    )
 
 
 class WholeCampaign:

@@ -10,9 +10,10 @@ import htcondor2
 from srmflow.campaign.importing import macros
 from srmflow.campaign.importing.jobs import NUMBER, SourceFile, SourceJob, check_count, variable
 from srmflow.campaign.importing.macros import expand
-from srmflow.campaign.importing.submit_job import Value, read_job, variables
+from srmflow.campaign.importing.submit_job import Value, read_job
 from srmflow.campaign.importing.submit_settings import FOR_ALL, settle
 from srmflow.campaign.submit_keys import check_submit_command
+from srmflow.campaign.submit_values import environment_variables
 from srmflow.campaign.templates import RESERVED
 from srmflow.errors import UsageError
 
@@ -185,7 +186,7 @@ class _Statement:
             self._notes.append(f"`{key}` was left out: {_LEFT_OUT[name]}")
             return False
         if name == "environment":
-            if "$ENV(" not in value and all(map(_is_plain, variables(value).items())):
+            if "$ENV(" not in value and all(map(_is_plain, environment_variables(value).items())):
                 return False
         elif name in _CONVERTED or (is_macro and not _COMMAND.match(name)):
             return False

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 import classad2
 
 from srmflow.campaign.importing.jobs import SourceJob
+from srmflow.campaign.submit_values import environment_variables, listed_files
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 
@@ -31,7 +32,7 @@ def read_job(value: Value, condor: Mapping[str, str]) -> SourceJob:
         return path if urls.is_absolute(path) else posixpath.join(folder, path)
 
     streams = {key: value(key) for key in ("input", *_STREAMS) if value(key) not in ("", "/dev/null")}
-    inputs = [(lands_as(path), located(path)) for path in _listed(value("transfer_input_files"))]
+    inputs = [(lands_as(path), located(path)) for path in listed_files(value("transfer_input_files"))]
     if stdin := posixpath.basename(streams.get("input", "")):
         inputs.append((stdin, located(streams["input"])))
     program, arguments = value("executable"), _words("arguments", value("arguments"))
@@ -42,7 +43,7 @@ def read_job(value: Value, condor: Mapping[str, str]) -> SourceJob:
         program = f"./{posixpath.basename(program)}"
     elif not _image(value):
         program = os.path.abspath(program)
-    named = _listed(value("transfer_output_files")) if value("transfer_output_files") else ["*"]
+    named = listed_files(value("transfer_output_files")) if value("transfer_output_files") else ["*"]
     remaps = _remaps(value("transfer_output_remaps"))
     landed = {name: lands_as(name.rstrip("/")) for name in named}
     outputs = {name: remaps.get(there, there) for name, there in landed.items()}
@@ -59,8 +60,8 @@ def read_job(value: Value, condor: Mapping[str, str]) -> SourceJob:
         stdin,
         logs.get("output", ""),
         logs.get("error", ""),
-        (_listed(value("transfer_checkpoint_files")) or named) if value("checkpoint_exit_code") else (),
-        {} if "environment" in map(str.lower, condor) else variables(value("environment")),
+        (listed_files(value("transfer_checkpoint_files")) or named) if value("checkpoint_exit_code") else (),
+        {} if "environment" in map(str.lower, condor) else environment_variables(value("environment")),
         condor,
     )
 
@@ -82,20 +83,10 @@ def _travels(value: Value) -> bool:
     return not (_image(value) and value("executable").startswith("/"))
 
 
-def _listed(text: str) -> list[str]:
-    return list(filter(None, map(str.strip, text.strip('"').split(","))))
-
-
 def _remaps(text: str) -> dict[str, str]:
     pairs = (re.split(r"(?<!\\)=", entry, maxsplit=1) for entry in re.split(r"(?<!\\);", text.strip('"')))
     plain = ([re.sub(r"\\([;=])", r"\1", part.strip()) for part in pair] for pair in pairs)
     return {pair[0]: pair[1] for pair in plain if len(pair) == 2 and all(pair)}
-
-
-def variables(text: str) -> dict[str, str]:
-    """The old syntax has semicolons between its entries, and the new one is that of arguments."""
-    entries = _words("environment", text) if text.startswith('"') else map(str.lstrip, text.split(";"))
-    return {name: value for name, _, value in (entry.partition("=") for entry in entries) if name}
 
 
 def _words(key: str, text: str) -> list[str]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from srmflow.campaign.model import Campaign
+from srmflow.campaign.submit_values import attempts_in, listed_files, text_of
 from srmflow.errors import SchedulerError
 from srmflow.runners.condor.dag import site_command
 from srmflow.runners.condor.scheduler import locate
@@ -41,13 +42,12 @@ def folders(campaign: Campaign, mounts: str) -> Iterator[Outcome]:
 
 
 def _job_files(campaign: Campaign) -> set[Path]:
-    values = [
-        value
+    texts = (
+        text_of(policy.condor, "transfer_input_files", attempt) or ""
         for policy in campaign.policies.values()
-        for key, value in policy.condor.items()
-        if key.lower() == "transfer_input_files"
-    ]
-    entries = (entry.strip(' "') for value in values for entry in str(value).split(","))
+        for attempt in range(attempts_in(policy.condor))
+    )
+    entries = (entry for text in texts for entry in listed_files(text))
     return {Path(entry) for entry in entries if entry.startswith("/")}
 
 

@@ -141,7 +141,7 @@ def _write_descriptions(
     sizes = Counter(node.group for node in plan.nodes)
     examples = {node.group: own for node, own in zip(plan.nodes, macros, strict=True)}
     for key, group in {group.key: group for group in plan.campaign.spec.groups if group.key in sizes}.items():
-        delivery = write_delivery(draft, key, for_pool(commands[key]))
+        delivery = write_delivery(draft, key, for_pool(group, commands[key]))
         jobs = Jobs(group, commands[key], delivery, _stagger(plan.campaign, key, sizes[key]), examples[key])
         (draft / f"{key}.sub").write_text(describe(jobs, plan.campaign.policies[key], setting))
 

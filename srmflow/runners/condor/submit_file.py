@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from srmflow.campaign.model import Policy, Resources, SubmitValue
+from srmflow.campaign.submit_values import environment_entries, listed_files
 from srmflow.runners.condor import site_limits
 from srmflow.runners.condor.layout import BRAKE, LEARNED, PAUSE
 from srmflow.runners.condor.removal import JOB_SECONDS, REMOVE_WHEN, TIMING
@@ -150,7 +151,7 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
         variables[OWN_ONLY] = "1"
 
     def listed(key: str, *ours: str) -> str:
-        return ", ".join(filter(None, [*ours, given.get(key, "").strip('"')]))
+        return ", ".join(filter(None, [*ours, *listed_files(given.get(key, ""))]))
 
     remaps = [f"{RESULT_FILE} = $(srmflow_log).json", given.get("transfer_output_remaps", "").strip('"')]
     mode = "--trial " if setting.trial else ""
@@ -209,7 +210,7 @@ def _environment(ours: Mapping[str, str], given: str) -> str:
     if len(given) > 1 and given[0] == given[-1] == '"':
         entries.append(given[1:-1])
     else:
-        pairs = (entry.strip().partition("=") for entry in given.split(";") if entry.strip())
+        pairs = (entry.partition("=") for entry in environment_entries(given))
         entries += [f"{name}{sign}{_quote(value) if sign else ''}" for name, sign, value in pairs]
     return f'"{" ".join(entries)}"'
 

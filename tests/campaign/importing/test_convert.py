@@ -241,14 +241,14 @@ def test_an_image_holds_only_the_payload_and_no_inherited_value_is_written(proje
     monkeypatch.setenv("SECRET", "s3cr3t")
     text = """
         universe = docker
-        docker_image = example.org/el9:1
+        docker_image = example.org/el9@sha256:1
         executable = /opt/run
         environment = "KEY=$ENV(SECRET)"
         queue
     """
     (written,) = converted(project, text).files.values()
     table = tomllib.loads(written)
-    assert table["environment"] == {"container": "docker://example.org/el9:1"}
+    assert table["environment"] == {"container": "docker://example.org/el9@sha256:1"}
     assert (table["events"]["command"], table["condor"]) == (
         ["/opt/run"],
         {"environment": '"KEY=$ENV(SECRET)"'},
