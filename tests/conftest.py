@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.project import Project
-from testgrid import Grid, Pool, Slurm
+from testgrid import S3, Grid, Pool, Slurm
 from testgrid.tools import require_sandbox
 
 if "SRMFLOW_SANDBOX" in os.environ:  # the checkout may be read-only there
@@ -31,7 +31,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 def _is_quick(item: pytest.Item) -> bool:
-    return not ({"grid", "pool", "slurm"} & set(item.fixturenames) or item.get_closest_marker("slow"))
+    return not ({"grid", "s3", "pool", "slurm"} & set(item.fixturenames) or item.get_closest_marker("slow"))
 
 
 def _folder(prefix: str) -> Path:
@@ -77,6 +77,20 @@ def grid_env(grid: Grid, monkeypatch: pytest.MonkeyPatch) -> Iterator[Grid]:
         grid.server(protocol).resume()
         grid.server(protocol).start()
     grid.srm.reset()
+
+
+@pytest.fixture(scope="session")
+def s3() -> Iterator[S3]:
+    with S3(_folder("s3-")) as running:
+        yield running
+
+
+@pytest.fixture
+def s3_env(s3: S3, monkeypatch: pytest.MonkeyPatch) -> S3:
+    """The S3 servers, with their keys in os.environ. `s3.path(KEY)` is like a `Path`, with a `url`."""
+    for name, value in s3.env.items():
+        monkeypatch.setenv(name, value)
+    return s3
 
 
 @pytest.fixture

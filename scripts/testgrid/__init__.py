@@ -5,6 +5,7 @@ Use it inside scripts/sandbox, because xrootd listens on every interface that it
 
 from testgrid.grid import PROTOCOLS, Grid
 from testgrid.pool import Pool
+from testgrid.s3 import S3
 from testgrid.slurm import Slurm
 
-__all__ = ["PROTOCOLS", "Grid", "Pool", "Slurm"]
+__all__ = ["PROTOCOLS", "S3", "Grid", "Pool", "Slurm"]

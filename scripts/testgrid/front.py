@@ -55,8 +55,11 @@ class Call:
         headers = {name: value for name, value in self.headers.items() if name.lower() not in _OF_ONE_HOP}
         if "Destination" in headers:
             headers["Destination"] = f"https://{self._front.behind}{urlsplit(headers['Destination']).path}"
+        target = self.path
+        if "x-amz-date" in self.headers:  # S3's signature covers the host and the query
+            target, headers["Host"] = self.target, self.headers["Host"]
         with self._handler.onward() as connection:
-            connection.request(method or self.method, self.path, self.read() or None, headers)
+            connection.request(method or self.method, target, self.read() or None, headers)
             answer = connection.getresponse()
             kept = {name: value for name, value in answer.getheaders() if name.lower() not in _OF_ONE_HOP}
             if (method or self.method) == "HEAD":

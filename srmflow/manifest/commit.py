@@ -9,10 +9,12 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from srmflow.manifest import clearing, names
+from srmflow.manifest.direct_uploads import DirectUploads
 from srmflow.manifest.done import Expectation, State, Verdict, verdict_of
 from srmflow.manifest.history import (
     RETIRED,
@@ -47,6 +49,49 @@ class Product(NamedTuple):
     mode: int | None = None
 
 
+class Uploads(Protocol):
+    """How a commit's files reach their final paths."""
+
+    can_stay_in_place: bool
+    """Whether they are a result even if the storage lets nothing be set aside or renamed."""
+
+    def prepare(self) -> list[File]:
+        """Before each try at a record."""
+
+    def to_set_aside(self, standing: list[str]) -> list[str]: ...
+
+    def place(self, record: Record, name: RecordName) -> None:
+        """For an unrivalled record."""
+
+    def discard(self) -> None:
+        """After a rival's result has won."""
+
+
+class HiddenUploads:
+    """Uploaded and verified under hidden names before the record, and renamed after it."""
+
+    can_stay_in_place = True
+
+    def __init__(self, store: Store, products: Sequence[Product]) -> None:
+        self._store, self._products = store, products
+        self._sums = store.map(lambda product: transfer.measure(product.local), products)
+        self._files: list[File] = []
+
+    def prepare(self) -> list[File]:
+        work = zip_longest(self._products, self._sums, self._files)
+        self._files = self._store.map(lambda each: _upload(self._store, *each), work)
+        return self._files
+
+    def to_set_aside(self, standing: list[str]) -> list[str]:
+        return standing
+
+    def place(self, record: Record, name: RecordName) -> None:
+        _place(self._store, record, name)
+
+    def discard(self) -> None:
+        self._store.map(lambda file: transfer.discard(self._store, str(file.upload)), self._files)
+
+
 def settle(store: Store, history: History, expect: Expectation) -> Verdict:
     """Judge a task, first finishing the renames of an attempt that committed and then died."""
     verdict = verdict_of(store, history, expect, patient=True)
@@ -64,20 +109,21 @@ def settle(store: Store, history: History, expect: Expectation) -> Verdict:
 
 def commit(store: Store, record: Record, products: Sequence[Product], expect: Expectation) -> bool:
     """Store `products`, given in commit order, and make the task done. False if a rival's result won."""
-    contents = store.map(lambda product: transfer.measure(product.local), products)
+    uploads: Uploads = (
+        DirectUploads(store, products) if urls.is_s3(store.root) else HiddenUploads(store, products)
+    )
     record = replace(record, outputs=tuple(expect.targets))
-    files: Sequence[File | None] = [None] * len(products)
     ours: list[RecordName] = []
     for tries in range(1, ROUNDS + 1):
-        files = uploads = store.map(lambda each: _upload(store, *each), zip(products, contents, files))
+        files = tuple(uploads.prepare())
         began = store.clock.now()
-        verdict = _round(store, replace(record, files=tuple(uploads)), expect, ours)
+        verdict = _round(store, replace(record, files=files), expect, uploads, ours)
         if verdict.state is not State.DONE:
             _give_way(store, tries, store.clock.now() - began)
             verdict = settle(store, list_history(store, record.task), expect)
         if verdict.state is State.DONE:
             if verdict.name not in ours:
-                store.map(lambda file: transfer.discard(store, str(file.upload)), uploads)
+                uploads.discard()
             return verdict.name in ours
     folder = store.url(names.locate(record.task)[0])
     raise StorageError(Fault.TRANSIENT, "commit to", folder, f"{ROUNDS} records in a row were spoiled")
@@ -101,8 +147,10 @@ def _upload(store: Store, product: Product, sums: tuple[transfer.Content, str], 
     return File(product.name, product.path, *content, verified, path, crc32, product.mode)
 
 
-def _round(store: Store, record: Record, expect: Expectation, ours: list[RecordName]) -> Verdict:
-    """One try at a record for verified uploads. Its name, if it comes to that, is added to `ours`."""
+def _round(
+    store: Store, record: Record, expect: Expectation, uploads: Uploads, ours: list[RecordName]
+) -> Verdict:
+    """One try at a record. Its name, if it comes to that, is added to `ours`."""
     # Looked at before the listing: what appears later is a rival's, and may be a finished result.
     standing = clearing.in_the_way(store, expect.targets, record.files)
     history = list_history(store, record.task)
@@ -117,9 +165,9 @@ def _round(store: Store, record: Record, expect: Expectation, ours: list[RecordN
         if history.records:
             clearing.fence(store, history, set(record.files))
             standing = clearing.after_fence(store, expect.targets, record.files)
-        clearing.clear(store, standing)
+        clearing.clear(store, uploads.to_set_aside(standing))
     except StorageError as error:
-        if error.fault not in _REFUSED:
+        if error.fault not in _REFUSED or not uploads.can_stay_in_place:
             raise
         # The older records stay whole, so after a drop this one must say that it comes later.
         listed = f"{IN_PLACE}.{len(history.records)}" if history.removals else IN_PLACE
@@ -127,7 +175,7 @@ def _round(store: Store, record: Record, expect: Expectation, ours: list[RecordN
     name, history = write_record(store, record, listed)
     ours.append(name)
     if history.unrivalled == name:
-        _place(store, record, name)
+        uploads.place(record, name)
         history = list_history(store, record.task)
     return verdict_of(store, history, expect, patient=True)
 

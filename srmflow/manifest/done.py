@@ -1,7 +1,7 @@
 """The done rule. The worker, `wrap`, the planner and the audit all ask `judge`.
 
 An unrivalled record is judged by sizes. After a race, sizes prove nothing, so the final paths must match one
-live record by checksum.
+live record by checksum. On an object store they must have its ETags.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Callable, NamedTuple
 
-from srmflow.manifest import names
+from srmflow.manifest import etags, names
 from srmflow.manifest.fit import Fit, fit
 from srmflow.manifest.history import DROPPED, TAKEN, History, is_among, list_history, read_record
 from srmflow.manifest.layout import Target
@@ -159,14 +159,25 @@ def _weigh(store: Store, history: History, name: RecordName, record: Record, exp
     if not _accepts(history, name, expect) or (fits is Fit.LOOSELY and expect.is_current):
         return Verdict(State.OUTDATED, name)
     in_place, raced = name.token in history.in_place, name != history.unrivalled
-    problems, unplaced = [], False
-    for file in history.kept(name, record):
-        path, size = _find(store, file)
-        unplaced |= path != file.path
-        # No file at a final path is vouched for by a clear, if that was refused or a rival came after it.
-        problem = compare(store, file, path, size, by_checksum=path == file.path and (raced or in_place))
-        problems += [problem] if problem else []
-    if raced and not (problems or unplaced or in_place):  # a rival may have made the same bytes, and more
+    files = history.kept(name, record)
+    found = [_find(store, file) for file in files]
+    unplaced = any(path != file.path for file, (path, _) in zip(files, found))
+    sizes = {file.path: size for file, (_, size) in zip(files, found) if size is not None}
+    by_etag = etags.count(history, sizes)
+    # No file at a final path is vouched for by a clear, if that was refused or a rival came after it.
+    unvouched = (raced or in_place) and not by_etag
+    problems = [
+        problem
+        for file, (path, size) in zip(files, found)
+        if (problem := compare(store, file, path, size, by_checksum=unvouched and path == file.path))
+    ]
+    if by_etag and not problems:
+        wrong = etags.strangers(store, history, name, files, sizes)
+        problems = [Problem("checksum", store.url(file.path), "not the recorded bytes") for file in wrong]
+    has_rivals = raced or (by_etag and len(history.records) > 1)
+    if has_rivals and not (
+        problems or unplaced or in_place
+    ):  # a rival may have made the same bytes, and more
         strays = look(store, expect.targets).keys() - record.sizes.keys()
         problems = [Problem("unrecorded", store.url(path)) for path in sorted(strays)]
     if problems:

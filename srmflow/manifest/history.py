@@ -22,6 +22,8 @@ STALE = "stale"
 DROPPED = "dropped"
 TAKEN = "taken"
 """Said of outputs whose paths another task has written since."""
+ETAGS = "etags"
+"""Says that objects with other ETags than the record's name digests hold its bytes."""
 BY_AUDIT = ".audit"
 """Ends the name of a marker that retires a record for its damage, and not on the user's word."""
 _MARKERS = (RETIRED, TORN, IN_PLACE, EXCLUDED, STALE)
@@ -64,6 +66,8 @@ class History(NamedTuple):
     """Retired by an audit."""
     stale: frozenset[str] = _NONE
     removals: tuple[RemovalMarker, ...] = ()
+    etags: tuple[tuple[str, str], ...] = ()
+    """From the `ETAGS` markers: a record's token, and a digest."""
 
     @property
     def unretired(self) -> list[RecordName]:
@@ -127,7 +131,7 @@ def history_of(task: str, entries: Entries) -> History:
     if not entries:
         return History(task)
     records: dict[RecordName, int] = {}
-    newer, removals, condemned = [], [], set()
+    newer, removals, etags, condemned = [], [], [], set()
     marks: dict[str, set[str]] = {kind: set() for kind in _MARKERS}
     for fields, size in sorted(entries):
         if fields[1] not in FORMATS:
@@ -135,6 +139,8 @@ def history_of(task: str, entries: Entries) -> History:
                 newer.append("~".join(fields))
         elif fields[2] in (DROPPED, TAKEN) and len(fields) == 7:
             removals.append(RemovalMarker(*fields[2:6]))
+        elif fields[2] == ETAGS and len(fields) == 6:
+            etags.append((fields[3], fields[4]))
         elif fields[2] in marks and len(fields) == 5:
             marks[fields[2]].add(fields[3])
             if fields[4].endswith(BY_AUDIT):
@@ -158,6 +164,7 @@ def history_of(task: str, entries: Entries) -> History:
         condemned=_frozen(condemned),
         stale=_frozen(marks[STALE]),
         removals=tuple(removals),
+        etags=tuple(etags),
     )
 
 
@@ -218,6 +225,11 @@ def mark(store: Store, task: str, kind: str, token: str, reason: str, ending: st
     remember(store, store.write(lambda: f"{head}~{store.clock.token()}{ending}", data.encode()))
 
 
+def mark_etags(store: Store, task: str, token: str, etags: Mapping[str, str]) -> None:
+    """`etags` has those of all the files that the record still has, by path."""
+    mark(store, task, ETAGS, f"{token}~{names.digest_of_pairs(etags.items())}", "verified")
+
+
 def mark_taken(store: Store, task: str, token: str, paths: Sequence[str], by: str) -> None:
     _mark_removal(store, task, TAKEN, token, [names.key(path) for path in paths], NONE, f"written by {by}")
 
@@ -232,7 +244,11 @@ def mark_dropped(
 ) -> None:
     """`paths` are those of some of the task's `targets`."""
     keys = [names.key(path) for path in paths]
-    left = layout(targets, record.sizes, history.gone(name, DROPPED).union(keys))
+    gone = history.gone(name, DROPPED).union(keys)
+    left = layout(targets, record.sizes, gone)
+    etags = {file.path: file.etag for file in record.files if file.etag and not is_among(file.path, gone)}
+    if etags:  # so that a listing still confirms the rest
+        mark_etags(store, history.task, name.token, etags)
     _mark_removal(store, history.task, DROPPED, name.token, keys, left, "drop")
 
 

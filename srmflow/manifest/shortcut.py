@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Union
 
-from srmflow.manifest import names
+from srmflow.manifest import etags, names
 from srmflow.manifest.formats import FORMATS, format_of
-from srmflow.manifest.history import DROPPED, TAKEN, Entries, History, by_leaf, history_of
+from srmflow.manifest.history import DROPPED, TAKEN, Entries, History, by_leaf, history_of, is_among
 from srmflow.manifest.layout import Target, layout, layouts
 from srmflow.manifest.names import ALONE, NONE, RecordName
 
@@ -35,6 +35,9 @@ def plainly_done(history: History, targets: Sequence[Target], seen: Mapping[str,
     for target in targets:
         if not (target.optional or any(map(target.holds, seen)) or names.key(target.path) in dropped):
             return None
+    kept = {path: size for path, size in seen.items() if not is_among(path, dropped)} if dropped else seen
+    if not etags.confirm(history, name, kept):
+        return None
     if dropped:
         left = layout(targets, seen, dropped)
         return (

@@ -53,7 +53,7 @@ def pack(spec: Spec, folder: Path, *, with_proxy: bool) -> JobCredentials:
 
 
 def uses_grid(spec: Spec) -> bool:
-    return any(re.match(r"[^/]*://", place) and not urls.is_local(place) for place in _places(spec))
+    return any(re.match(r"(?!s3:)[^/]*://", place) and not urls.is_local(place) for place in _places(spec))
 
 
 def _places(spec: Spec) -> Iterator[str]:

@@ -21,6 +21,32 @@ LONGEST_READ = 1 << 28
 _BYTES_PER_SECOND = 1e6
 
 
+class ObjectSize(int):
+    """A size as an object store tells it: together with the ETag, which changes whenever the bytes do.
+
+    So the ETag reaches the done rule through all the code that only passes sizes on.
+    """
+
+    etag: str
+
+    def __new__(cls, size: int, etag: str = "") -> ObjectSize:
+        made = super().__new__(cls, size)
+        made.etag = etag
+        return made
+
+
+def etag_of(size: int | None) -> str:
+    return size.etag if isinstance(size, ObjectSize) else ""
+
+
+class UnfinishedUpload(NamedTuple):
+    """An upload in parts to an object store. It shows in no listing, and takes space until it is aborted."""
+
+    url: str
+    id: str
+    began: int
+
+
 class Entry(NamedTuple):
     size: int
     mtime: int

@@ -14,7 +14,7 @@ from srmflow.storage.redact import redact
 from srmflow.storage.urls import scheme_of
 
 CA_HINT = "check X509_CERT_DIR or /etc/grid-security/certificates"
-_ACCEPTED = {"srm": ("proxy",), "gsiftp": ("proxy",), "file": (), "dav": (), "http": ()}
+_ACCEPTED = {"srm": ("proxy",), "gsiftp": ("proxy",), "file": (), "dav": (), "http": (), "s3": ()}
 
 
 class Meaning(NamedTuple):

@@ -14,12 +14,15 @@ from pathlib import Path
 from typing import Literal
 
 from srmflow.storage import x509
+from srmflow.storage.s3.account import JOB_VARIABLE, find_account
 
-Kind = Literal["proxy", "token"]
+Kind = Literal["proxy", "token", "keys"]
 OWN_ONLY = "SRMFLOW_OWN_CREDENTIALS"
 """Set in a job that brought its credential. An access point may add a token that the storage would refuse."""
 
 _SHARED_FOLDER = Path("/tmp")
+_SHORTEST_SECRET = 12
+"""A shorter S3 key, such as that of a test server, may be an ordinary word."""
 _MAX_BYTES = 1 << 20
 _TOKEN = re.compile(r"[!-~]+")  # wider than RFC 6750, since those of EOS hold `:` and `%`
 
@@ -28,7 +31,7 @@ _TOKEN = re.compile(r"[!-~]+")  # wider than RFC 6750, since those of EOS hold `
 class Credential:
     kind: Kind
     path: Path | None
-    """None for a token that is given in BEARER_TOKEN."""
+    """None for a token that is given in BEARER_TOKEN, and for S3 keys outside a job."""
     expires: float | None
     """None for an opaque token, and for a credential with a defect."""
     defect: str = ""
@@ -38,6 +41,8 @@ class Credential:
 
     @property
     def name(self) -> str:
+        if self.kind == "keys":
+            return "the set of S3 keys"
         return f"the {self.kind} {self.path or 'in BEARER_TOKEN'}"
 
     def problem(self, now: float | None = None) -> str:
@@ -54,6 +59,22 @@ class Credential:
 def discover() -> list[Credential]:
     """The proxy, then the token, read afresh. A file that the environment names is listed even if gone."""
     return [found for found in (_proxy(), find_token()) if found is not None]
+
+
+def find_keys() -> Credential:
+    """All that a job needs to reach S3. Not part of `discover`: only a campaign on S3 may take them along."""
+    account = find_account()
+    defect = f"cannot be used: {account.defect}" if account.defect else ""
+    return Credential("keys", _named(JOB_VARIABLE), None, defect, account.as_text())
+
+
+def s3_secrets() -> list[str]:
+    return [secret for secret in find_account().secrets if len(secret) >= _SHORTEST_SECRET]
+
+
+def own_secrets() -> list[str]:
+    """The user's proxy, token and secret S3 keys, which must show nowhere."""
+    return [*(one.content for one in discover() if one.content), *s3_secrets()]
 
 
 def find_proxy() -> Path | None:

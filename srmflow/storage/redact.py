@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from srmflow.storage.credentials import Credential, discover
+from srmflow.storage.credentials import Credential, discover, s3_secrets
 
 _SECRET = re.compile(
     r"eyJ[\w-]{8,}(\.[\w-]*)*"
@@ -40,6 +40,8 @@ def redact(text: str, credentials: Iterable[Credential] | None = None) -> str:
     for credential in discover() if credentials is None else credentials:
         if credential.kind == "token" and credential.content:
             text = text.replace(credential.content, "[redacted]")
+    for secret in s3_secrets():
+        text = text.replace(secret, "[redacted]")
     text = _SECRET.sub("[redacted]", _KEY_BODY.sub("[redacted]\n", mask(text)))
     return _MAYBE_BASE64.sub(lambda found: "[redacted]" if _looks_random(found[0]) else found[0], text)
 

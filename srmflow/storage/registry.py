@@ -29,7 +29,9 @@ GFAL2 = Client("gfal2", "srmflow.storage.gfal.backend", "Gfal2Backend")
 _WEBDAV = Client("srmflow's WebDAV client", "srmflow.storage.webdav.backend", "WebdavBackend")
 _XROOTD = Client("XRootD's client", "srmflow.storage.xrootd.backend", "XrootdBackend")
 NATIVE = {**dict.fromkeys(("davs", "dav", "https", "http"), _WEBDAV), "root": _XROOTD, "roots": _XROOTD}
-"""By scheme. gfal2 serves these too, and all others."""
+"""By scheme. gfal2 serves these too, and all others but s3."""
+
+_S3 = Client("srmflow's S3 client", "srmflow.storage.s3.backend", "S3Backend")
 
 _NO_ACCESS = (Fault.CLIENT, Fault.CREDENTIAL)
 _NO_TOKEN = (
@@ -41,6 +43,8 @@ _early: dict[Transfer, Backends] = {}
 
 def clients_for(url: str, choice: str) -> tuple[Client, ...]:
     """The best first."""
+    if urls.is_s3(url):
+        return (_S3,)
     native = NATIVE.get(urls.scheme_of(url))
     if native is None or choice == "gfal2":
         return (GFAL2,)

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from srmflow.errors import UsageError
 
-SCHEMES = ("srm", "root", "roots", "davs", "dav", "https", "http", "gsiftp", "file")
+SCHEMES = ("srm", "root", "roots", "davs", "dav", "https", "http", "gsiftp", "s3", "file")
 _ALIASES = {"xroot": "root", "xroots": "roots"}
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+]*):(/+)(.*)", re.DOTALL)
 _HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(?::(\d{1,5}))?")
@@ -30,6 +30,10 @@ def is_absolute(location: str) -> bool:
 
 def is_local(url: str) -> bool:
     return url.startswith("/")
+
+
+def is_s3(url: str) -> bool:
+    return url.startswith("s3://")
 
 
 def scheme_of(url: str) -> str:
@@ -98,11 +102,31 @@ def normalise(text: str, *, query: bool = False) -> str:
         raise UsageError(f"unknown protocol {scheme}://", f"Use one of {', '.join(SCHEMES)}, or a folder.")
     if scheme == "file":
         return _tidy("/" + (rest.removeprefix("localhost/") if len(slashes) == 2 else rest))
+    if scheme == "s3":
+        rest = _with_host_and_bucket(rest)
     rest = re.sub(r"\\([?=&])", r"\1", rest)  # a shell script escapes these
     if not (query and scheme.startswith(_WITH_QUERY)):
         return _grid_url(scheme, rest)
     rest, _, options = rest.partition("?")
     return _grid_url(scheme, rest) + _harmless_query(options)
+
+
+def _with_host_and_bucket(rest: str) -> str:
+    """A host has a dot or a port. AWS's clients write s3://BUCKET/PATH, with the host in AWS_ENDPOINT_URL."""
+    from srmflow.storage.s3.account import find_account
+
+    first, _, path = rest.partition("/")
+    if not re.search("[.:]|^localhost$", first):
+        account = find_account()
+        if not (host := account.endpoint.partition("://")[2].strip("/")):
+            raise UsageError(
+                account.defect or f"the address s3://{first} names a bucket, and no server",
+                "Write s3://objects.example.org/BUCKET/PATH, or set AWS_ENDPOINT_URL.",
+            )
+        return f"{host}/{rest}"
+    if not path.strip("/."):
+        raise UsageError("the s3:// address names no bucket", "Write s3://objects.example.org/BUCKET/PATH.")
+    return rest
 
 
 def _harmless_query(options: str) -> str:

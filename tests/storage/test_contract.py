@@ -3,12 +3,15 @@
 import contextlib
 import os
 import random
+import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support.expect import fails
 from testgrid import PROTOCOLS
+from testgrid.s3 import SERVERS
 
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import Fault, StorageError
@@ -22,9 +25,12 @@ PAIRS = [
     *(f"gfal2-{protocol}" for protocol in (*PROTOCOLS, "apache", "nginx")),
     *(f"native-{protocol}" for protocol in ("root", "davs", *STOCK)),
 ]
+S3_PAIRS = [f"native-s3-{server}" for server in SERVERS]
+with_folders = pytest.mark.parametrize("pair", PAIRS, indirect=True)
+"""An object store has no folders that are empty or have a mode."""
 
 
-@pytest.fixture(scope="module", params=PAIRS)
+@pytest.fixture(scope="module", params=[*PAIRS, *S3_PAIRS])
 def pair(request):
     return request.param
 
@@ -35,12 +41,15 @@ def protocol(pair):
 
 
 @pytest.fixture(scope="module")
-def backend(pair, protocol, grid):
+def backend(pair, protocol, grid, s3):
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in grid.env.items():
+        for name, value in (grid.env | s3.env).items():
             patch.setenv(name, value)
+        root = {"folder": "/", "s3": "s3://localhost/bucket"}.get(protocol.partition("-")[0]) or grid.url(
+            protocol
+        )
         with contextlib.closing(Backends(Transfer(client=pair.partition("-")[0]))) as backends:
-            yield backends.of("/" if protocol == "folder" else grid.url(protocol))
+            yield backends.of(root)
     if protocol == "uncached-rclone":
         grid.server(protocol).stop()
 
@@ -51,9 +60,25 @@ def assert_checksum(backend, protocol, url, data):
 
 
 @pytest.fixture
+def folder(protocol, grid, s3):
+    """A new one with `file` in it: on the servers' disk, or as AWS's own client sees it."""
+    path = Path(tempfile.mkdtemp(dir=grid.data))
+    if protocol.startswith("s3-"):
+        path = s3.path(path.name, protocol.removeprefix("s3-"))
+    (path / "file").write_bytes(b"content")
+    return path
+
+
+@pytest.fixture
 def url(protocol, grid, folder):
-    root = str(folder) if protocol == "folder" else grid.url(protocol, folder)
+    root = getattr(folder, "url", None) or (
+        str(folder) if protocol == "folder" else grid.url(protocol, folder)
+    )
     return lambda path="": join(root, path)
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
 
 
 @pytest.mark.parametrize("size", [0, 1, 3_000_001])
@@ -73,20 +98,21 @@ def test_odd_names_are_kept(backend, protocol, url, folder, name):
     backend.makedirs(url(name))
     backend.write(url(f"{name}/{name}"), b"\xff\0")
     backend.rename(url(f"{name}/{name}"), url(f"{name}/{name}2"))
-    assert os.listdir(folder / name) == [f"{name}2"]
+    assert names_in(folder / name) == [f"{name}2"]
     hidden = protocol == "nginx" and name.startswith(".")
     assert list(backend.listdir(url(name)).names) == [f"{name}2"] * (not hidden)
     assert backend.read(url(f"{name}/{name}2")) == b"\xff\0"
     assert_checksum(backend, protocol, url(f"{name}/{name}2"), b"\xff\0")
     backend.remove(url(f"{name}/{name}2"))
-    assert sorted(path.name for path in folder.rglob("*")) == sorted([name, "file"])
+    assert names_in(folder / name) == []
+    assert set(names_in(folder)) - {name} == {"file"}
 
 
 def test_a_hash_is_kept_or_refused(backend, protocol, url, folder):
     backend.write(url("a#b;c"), b"x")
     with fails(Fault.UNSUPPORTED) if protocol == "davs" else contextlib.nullcontext():
         backend.rename(url("a#b;c"), url("d#e;f"))
-    assert set(os.listdir(folder)) == {"file", "a#b;c" if protocol == "davs" else "d#e;f"}
+    assert set(names_in(folder)) == {"file", "a#b;c" if protocol == "davs" else "d#e;f"}
 
 
 def test_odd_local_paths(backend, url, tmp_path):
@@ -97,6 +123,16 @@ def test_odd_local_paths(backend, url, tmp_path):
     assert backend.read(url("back")) == local.read_bytes() == b"content"
 
 
+def test_a_listing_has_files_and_folders(backend, url, folder):
+    backend.makedirs(url("sub"))
+    backend.write(url("sub/a"), b"")
+    listing = backend.listdir(url())
+    assert dict(zip(listing.names, listing.sizes, strict=True)) == {"file": 7, "sub": FOLDER}
+    assert backend.stat(url("file")) == (7, listing.mtimes[list(listing.names).index("file")])
+    assert (backend.stat(url("sub")).size, backend.stat(url("sub/a")).size) == (FOLDER, 0)
+
+
+@with_folders
 def test_listing_agrees_with_stat(backend, url, folder):
     (folder / "sub").mkdir()
     (folder / "é").touch()
@@ -131,6 +167,7 @@ def test_nothing_is_answered_from_memory(backend, url, folder):
             backend.stat(url("file"))
 
 
+@with_folders
 def test_makedirs(backend, url, folder):
     backend.makedirs(url("a/b/c"))
     backend.makedirs(url("a/b/c"))
@@ -158,6 +195,7 @@ def test_nothing_is_overwritten(backend, pair, url, folder, tmp_path):
         "native-davs",
         "native-nginx",
         "native-uncached-rclone",
+        "native-s3-rclone",
     ):  # these servers ignore If-None-Match
         with fails(Fault.TRANSIENT if url("").startswith("srm:") else Fault.EXISTS):
             backend.write(url("file"), b"new")
@@ -166,6 +204,7 @@ def test_nothing_is_overwritten(backend, pair, url, folder, tmp_path):
     assert (folder / "file").read_bytes() == b"content"
 
 
+@with_folders
 def test_denied_is_not_absent(backend, protocol, url, folder):
     def refuses(call, *arguments):
         with pytest.raises(StorageError) as caught:

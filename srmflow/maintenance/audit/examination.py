@@ -5,11 +5,12 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from srmflow.maintenance.recorded import TaskRecords
+from srmflow.manifest import etags
 from srmflow.manifest.done import Case, Expectation, Problem, State, compare, judge, location
 from srmflow.manifest.history import TAKEN, History
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import File, NewerFormat
-from srmflow.storage import transfer
+from srmflow.storage import transfer, urls
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
 
@@ -30,6 +31,8 @@ class Examination(NamedTuple):
     """Files of which only the size could be compared."""
     pending: bool = False
     """Committed, with renames still to come."""
+    may_be_uploading: bool = False
+    """On an object store a record comes before its files. The task is unfinished without being retired."""
 
 
 def examine(store: Store, stored: TaskRecords, sizes: Mapping[str, int], level: Level) -> Examination:
@@ -45,9 +48,8 @@ def examine(store: Store, stored: TaskRecords, sizes: Mapping[str, int], level: 
     if history.newer or any(isinstance(error, NewerFormat) for error in stored.bad.values()):
         return Examination(tuple(problems))
     found = _examine_files(store, stored, sizes, level) if stored.live else Examination()
-    condemned = [
-        (name, name.token in history.torn) for name in (history.unretired if found.problems else bad)
-    ]
+    to_retire = history.unretired if found.problems and not found.may_be_uploading else list(bad)
+    condemned = [(name, name.token in history.torn) for name in to_retire]
     return found._replace(problems=(*problems, *found.problems), condemned=tuple(condemned))
 
 
@@ -64,6 +66,10 @@ def _examine_files(store: Store, stored: TaskRecords, sizes: Mapping[str, int], 
     verdict = judge(store, [_case(stored, sizes)])[0]
     if verdict.state is not State.DONE:
         problems = tuple(problem for problem in verdict.problems if problem.kind != "bad-record")
+        if urls.is_s3(store.root) and etags.were_uploaded_directly(history):
+            detail = "or its upload has not finished"
+            problems = tuple(one._replace(detail=detail) if one.kind == "lost" else one for one in problems)
+            return Examination(problems, may_be_uploading=True)
         return Examination(problems, pending=verdict.state is State.UNPLACED)
     if level is Level.LIST or (name := verdict.name) not in stored.records:
         return Examination()

@@ -39,6 +39,8 @@ class Request:
     body: BinaryIO | None = None
     on_silence: Callable[[], None] | None = None
     """Called if the answer is long in coming. It may raise."""
+    authorities: str = ""
+    """Further CAs to trust, in PEM."""
 
 
 class Stale(Trouble):
@@ -68,12 +70,12 @@ class Deadline:
 
 
 @functools.lru_cache(maxsize=4)
-def _tls(proxy: Credential | None, authorities: str) -> ssl.SSLContext:
+def _tls(proxy: Credential | None, folder: str, authorities: str) -> ssl.SSLContext:
     """Not Python's default context, whose strict checks of X.509 some grid CAs fail."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.post_handshake_auth = True
-    context.load_verify_locations(capath=authorities)
+    context.load_verify_locations(capath=folder, cadata=authorities or None)
     context.load_default_certs()
     if proxy:
         try:
@@ -111,7 +113,7 @@ class Connection:
             body.seek(0)
             first = [h11.Data(body.read(size))]
         with self._translated():
-            self._socket = self._socket or self._open()
+            self._socket = self._socket or self._open(request.authorities)
             self._send(
                 h11.Request(method=request.method, target=target, headers=list(headers.items())), *first
             )
@@ -156,11 +158,11 @@ class Connection:
         if self._socket:
             self._socket.close()
 
-    def _open(self) -> socket.socket:
+    def _open(self, authorities: str) -> socket.socket:
         host = self._address.hostname or ""
         self._socket = open_socket(self._address.geturl(), self._deadline.left())
         if self._address.scheme == "https":
-            context = _tls(self._proxy, authorities_folder())
+            context = _tls(self._proxy, authorities_folder(), authorities)
             self._socket = context.wrap_socket(
                 self._socket, server_hostname=host, do_handshake_on_connect=False
             )

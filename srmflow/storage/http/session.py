@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import random
 import re
 import string
@@ -29,6 +30,7 @@ _IDLE_SECONDS = 20
 _REFUSALS, _REFUSAL_SECONDS = 2, 21
 """A third 401 within 20 s may get this machine's address blocked, with all its other jobs."""
 _LONGEST_PAUSE = 300
+_YEAR_10000 = 253_402_300_800
 _CLOSED = "the connection was closed on this side"
 _FAULTS = {
     **dict.fromkeys((404, 410), Fault.ABSENT),
@@ -42,6 +44,16 @@ _FAULTS = {
 
 def http_url(url: str) -> str:
     return re.sub("^dav", "http", url)
+
+
+@functools.lru_cache(maxsize=256)
+def seconds_of_date(date: str) -> int:
+    """Of a date as HTTP writes it, or 0 if it is none."""
+    try:
+        seconds = mktime_tz(parts) if (parts := parsedate_tz(date)) else 0
+    except (ValueError, OverflowError):
+        return 0
+    return seconds if 0 <= seconds < _YEAR_10000 else 0
 
 
 class Response(NamedTuple):
@@ -111,9 +123,9 @@ class _Server:
 
 
 class Session:
-    def __init__(self, *, token: bool = True) -> None:
-        """Without `token`, no request carries the user's."""
-        self._sends_token = token
+    def __init__(self, *, token: bool = True, proxy: bool = True) -> None:
+        """The arguments say which of the user's credentials it shows."""
+        self._sends_token, self._shows_proxy = token, proxy
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._servers: dict[tuple[str, Credential | None, str], _Server] = defaultdict(_Server)
@@ -123,7 +135,7 @@ class Session:
     def open(self, request: Request, deadline: Deadline, *, follow: bool = True) -> Iterator[Response]:
         """The final answer, whatever its status. A `Destination` is a path on the server that answers."""
         proxy, token = live_credentials()
-        token = token if self._sends_token else ""
+        proxy, token = proxy if self._shows_proxy else None, token if self._sends_token else ""
         request = replace(request, url=http_url(request.url))
         for _ in range(_MOST_REDIRECTS):
             with self._ask(request, proxy, token, deadline) as response:

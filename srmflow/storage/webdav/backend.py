@@ -24,7 +24,7 @@ from srmflow.storage.backend import (
 from srmflow.storage.classify import Trouble, explained
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.http.connection import Deadline, Request, Silence
-from srmflow.storage.http.session import Response, Session, http_url
+from srmflow.storage.http.session import Response, Session, http_url, seconds_of_date
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import join, server_of
 from srmflow.storage.webdav import propfind, third_party
@@ -68,7 +68,7 @@ class WebdavBackend:
                     fault = Fault.TRANSIENT if described else Fault.UNSUPPORTED
                     raise Trouble(fault, "the server does not tell its size")
                 return Entry(
-                    propfind.size_of(size), propfind.seconds_of(response.headers.get("last-modified", ""))
+                    propfind.size_of(size), seconds_of_date(response.headers.get("last-modified", ""))
                 )
 
     def listdir(self, url: str) -> Listing:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from array import array
 from collections.abc import Iterable, Iterator
-from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import unquote, urlsplit
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 from srmflow.storage.backend import FOLDER, Entry, Listing
 from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
+from srmflow.storage.http.session import seconds_of_date
 
 QUESTION = (
     b'<?xml version="1.0" encoding="utf-8"?><D:propfind xmlns:D="DAV:"><D:prop>'
@@ -21,7 +20,6 @@ UNTOLD = -2
 """Stands for the size of a file that the answer describes without one."""
 _LONGEST_ENTRY = 1 << 20
 _MOST_ENTRIES = 10_000_000
-_YEAR_10000 = 253_402_300_800
 
 
 def entry(chunks: Iterable[bytes]) -> Entry:
@@ -58,15 +56,6 @@ def listing(chunks: Iterable[bytes], url: str) -> Listing:
     if index < 0:
         raise _malformed("it describes nothing")
     return Listing(names, sizes, mtimes)
-
-
-@functools.lru_cache(maxsize=256)
-def seconds_of(date: str) -> int:
-    try:
-        seconds = mktime_tz(parts) if (parts := parsedate_tz(date)) else 0
-    except (ValueError, OverflowError):
-        return 0
-    return seconds if 0 <= seconds < _YEAR_10000 else 0
 
 
 def size_of(text: str) -> int:
@@ -137,7 +126,7 @@ def _entry(response: Element) -> Entry | None:
     kind, size, time = map(
         found.get, ("{DAV:}resourcetype", "{DAV:}getcontentlength", "{DAV:}getlastmodified")
     )
-    mtime = 0 if time is None else seconds_of(time.text or "")
+    mtime = 0 if time is None else seconds_of_date(time.text or "")
     if kind is not None and kind.find("{DAV:}collection") is not None:
         return Entry(FOLDER, mtime)
     if failure is not None:
