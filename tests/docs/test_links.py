@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 TOP = Path(__file__).parents[2]
-PAGES = sorted([TOP / "README.md", *TOP.glob("docs/**/*.md"), *TOP.glob("examples/*/README.md")])
+PAGES = sorted(
+    [TOP / "README.md", TOP / "CHANGELOG.md", *TOP.glob("docs/**/*.md"), *TOP.glob("examples/*/README.md")]
+)
 
 
 def links(page):
