@@ -65,7 +65,7 @@ def _commands_page() -> str:
         for name in names:
             command = group.commands[name]
             context = command.context_class(command, top, name, terminal_width=100)
-            lines += [f"### {name}", f"```text\n{command.get_help(context)}\n```"]
+            lines += [f"### srmflow {name}", f"```text\n{command.get_help(context)}\n```"]
     return "\n\n".join(lines) + "\n"
 
 

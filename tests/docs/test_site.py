@@ -13,6 +13,6 @@ def test_the_site_builds_with_a_reference_from_the_code(tmp_path):
     subprocess.run([sys.executable, "-m", "manual_site", tmp_path], check=True)
     entries = json.loads((tmp_path / "search/search_index.json").read_text())["docs"]
     texts = {entry["location"]: entry["text"] for entry in entries}
-    assert "--pilot" in texts["docs/reference/commands.html#run"]
+    assert "--pilot" in texts["docs/reference/commands.html#srmflow-run"]
     assert "docs/reference/api.html#srmflow.api.Campaign.submit" in texts
     assert "docs/tutorial.html" in texts
