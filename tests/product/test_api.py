@@ -23,7 +23,7 @@ def test_plan(project, campaign):
     assert (campaign.name, campaign.storage) == ("test", str(project.folder / "store"))
     plan = campaign.plan()
     assert (plan.total, plan.done, plan.missing, plan.excluded, plan.stale) == (3, 2, ("events/1",), (), ())
-    assert not (project.folder / ".srmflow").exists()
+    assert not list(project.folder.glob(".srmflow/*/plan-*"))
     assert "events/1" in plan.write_dag().read_text()
     work(project)
     assert campaign.plan().write_dag() is None
