@@ -12,6 +12,7 @@ from srmflow.manifest.layout import Target, layout
 from srmflow.manifest.listing import list_again, list_folder, list_starting, list_task_folders, remember
 from srmflow.manifest.names import ALONE, IN_PLACE, KEY_LENGTH, NONE, RecordName
 from srmflow.manifest.record import BadRecord, File, NewerFormat, Record, decode, parse_json
+from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
 
 RETIRED = "retired"
@@ -222,7 +223,16 @@ def mark(store: Store, task: str, kind: str, token: str, reason: str, ending: st
     folder, leaf = names.locate(task)
     head = f"{folder}/{leaf}~{names.FORMAT}~{kind}~{token}"
     data = json.dumps({"format": names.FORMAT, "reason": reason, "time": int(store.clock.now())})
-    remember(store, store.write(lambda: f"{head}~{store.clock.token()}{ending}", data.encode()))
+
+    def name() -> str:
+        return f"{head}~{store.clock.token()}{ending}"
+
+    try:
+        remember(store, store.write(name, data.encode()))
+    except StorageError as error:
+        if error.fault is not Fault.QUOTA or kind not in (DROPPED, RETIRED):
+            raise
+        store.write(name, b"")  # these make room, and an empty file still fits on a full disk
 
 
 def mark_etags(store: Store, task: str, token: str, etags: Mapping[str, str]) -> None:
