@@ -1,11 +1,11 @@
 """What a schedule is about: the task, the storage, what lies there, and who is at work."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from simulation.chain.cases import Chain
 from simulation.chance import Question
-from simulation.site import SITES
+from simulation.site import OBJECT_SITES, SITES
 from srmflow.tasks.spec import Output
 
 SHAPES = {
@@ -39,12 +39,19 @@ def sampled(source: random.Random) -> Case:
     source.shuffle(cast)
     return Case(
         tuple(cast),
-        source.choices(list(SITES), (48, 30, 9, 6, 3, 1))[0],
+        source.choices([site for site in SITES if site not in OBJECT_SITES], (48, 30, 9, 6, 3, 1))[0],
         source.choices(STARTS, (70, 30, 10, 22, 10, 15, 18, 5, 8, 5, 6))[0],
         source.choices(list(SHAPES), (1, 4, 2, 2, 1))[0],
         source.choices(("equal sizes", "equal bytes", "other sizes"), (8, 1, 1))[0],
         source.random() < 0.5,
     )
+
+
+def sampled_on_objects(source: random.Random) -> Case:
+    """No release before format 3 could reach S3, and a commit there has no renames to lack."""
+    case = sampled(source)
+    start = case.start.partition(" in ")[0].replace("unplaced", "lost")
+    return replace(case, site=source.choice(OBJECT_SITES), start=start)
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,10 @@ def _small_cases() -> dict[str, Small]:
             found[f"{role}/{site}"] = Small(Case(("worker", role), site), 1, turns | {Question.PAUSE})
         for start in ("done", "done again"):
             found[f"listings/{site}/{start}"] = Small(Case(("plan",), site, start), 2, bad_listings)
+    for site in OBJECT_SITES:
+        found[f"alone/{site}"] = Small(Case(("worker",), site, "redone"), 1)
+        found[f"pair/{site}"] = Small(Case(("worker", "worker"), site), 2, turns)
+        found[f"repair/{site}"] = Small(Case(("worker", "repair"), site), 1, turns | {Question.PAUSE})
     for name, chain in _CHAINS.items():
         found[name] = Small(chain, 1, turns | {Question.PAUSE})
     return {name.replace(" ", "-"): small for name, small in found.items()}

@@ -21,11 +21,15 @@ class Disk:
             raise StorageError(Fault.ABSENT, "find", url)
         return self.files[url]
 
+    def size_of(self, data: bytes) -> int:
+        return len(data)
+
     def find(self, url: str) -> Entry | None:
-        return Entry(len(self.files[url]), 0) if url in self.files and url not in self.hidden else None
+        is_shown = url in self.files and url not in self.hidden
+        return Entry(self.size_of(self.files[url]), 0) if is_shown else None
 
     def stat(self, url: str) -> Entry:
-        return Entry(len(self.read(url)), 0)
+        return Entry(self.size_of(self.read(url)), 0)
 
     def checksum(self, url: str) -> str:
         return f"{zlib.adler32(self.read(url)):08x}"
@@ -38,7 +42,7 @@ class Disk:
         for path, data in self.files.items():
             if path.startswith(prefix) and path not in self.hidden:
                 name, below, _ = path[len(prefix) :].partition("/")
-                sizes[name] = FOLDER if below else len(data)
+                sizes[name] = FOLDER if below else self.size_of(data)
         if not sizes:
             raise StorageError(Fault.ABSENT, "list", url)
         return Listing(list(sizes), list(sizes.values()), [0] * len(sizes))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from srmflow.manifest import clearing, names
+from srmflow.manifest import clearing, etags, names
 from srmflow.manifest.done import judge
 from srmflow.manifest.history import mark_dropped
 from srmflow.storage.store import Store
@@ -22,6 +22,7 @@ _WITHOUT = {
     "fence": (clearing, "fence", lambda store, history, ours: None),
     "clear": (clearing, "clear", lambda store, paths: None),
     "count": (names, "count", lambda records: names.ALONE),
+    "etags": (etags, "count", lambda history, sizes: False),
     "marker-first": (dropping, "mark_dropped", _delete_and_then_mark),
     "second-reader": (dropping, "readers", lambda *arguments: readers(*arguments)[:1]),
     "second-look": (surveying, "judge_surely", judge),

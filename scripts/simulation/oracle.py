@@ -59,7 +59,7 @@ class Oracle(Judge):
         self._prefixes = tuple(url_of(target.path) for target in targets)
         self._in_place = in_place
         self._history = History(TASK)
-        self._old = frozenset(disk.files)
+        self._old = dict(disk.files)
         self.executions: dict[int, Execution] = {}
         self.strays_allowed = False
         """A folder's listing was cut short, and may have kept an old file from being set aside."""
@@ -69,6 +69,10 @@ class Oracle(Judge):
         process = self._scheduler.current
         if operation == "rename":
             self.require(destroyed is None, 3, f"{process.name} renamed a file onto {url}")
+        elif operation in ("put", "set aside"):  # on an object store, attempts may replace each other's files
+            is_old = destroyed is not None and destroyed == self._old.get(url)
+            is_kept = not is_old or destroyed in self._disk.files.values()
+            self.require(is_kept, 3, f"{process.name} destroyed the old file {url}")
         elif operation == "remove" and url not in process.created:
             allowed = process.role == "clean" and f"{names.MARK}upload-" in url
             self.require(allowed, 3, f"{process.name} deleted {url}")

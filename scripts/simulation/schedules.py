@@ -23,6 +23,8 @@ from simulation.world import World
 _EXECUTIONS = 6
 CHAIN_EVERY = 20
 """Every so many seeds, a schedule is of a chain, which costs as much as several others."""
+OBJECTS_EVERY = 5
+"""The seeds that follow a multiple of this are on an object store."""
 
 
 class Failed(AssertionError):
@@ -49,7 +51,8 @@ class Simulator:
 
     def sample(self, seed: int) -> None:
         source = random.Random(seed)
-        self._run(seed, (cases.sampled if seed % CHAIN_EVERY else sampled_chain)(source), Sampled(source))
+        sampled = cases.sampled_on_objects if seed % OBJECTS_EVERY == 1 else cases.sampled
+        self._run(seed, (sampled if seed % CHAIN_EVERY else sampled_chain)(source), Sampled(source))
 
     def enumerate(self, name: str, depth: int, script: dict[int, int] | None = None) -> None:
         """Every schedule of a small case that adds at most `depth` later deviations to `script`."""

@@ -52,8 +52,12 @@ class Habits:
     checksums: bool = True
     crowded: bool = False
     """Other tasks have left room for two entries, before the listing of the task's folder is cut short."""
+    objects: bool = False
+    conditions: bool = True
+    """Whether an object store heeds `If-None-Match` and `Content-MD5`."""
 
 
+OBJECT_SITES = ("s3", "s3 without conditions")
 SITES = {
     "replaces": Habits(),
     "refuses": Habits("refuses"),
@@ -61,6 +65,8 @@ SITES = {
     "create only": Habits("none", delete=False),
     "no checksums": Habits(checksums=False),
     "crowded": Habits(crowded=True),
+    "s3": Habits(objects=True),
+    "s3 without conditions": Habits(objects=True, conditions=False),
 }
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from simulation import objects
 from simulation.chance import Chance, Scripted
 from simulation.disk import ROOT, Disk
 from simulation.scheduler import Process, Scheduler
@@ -21,19 +22,22 @@ class Stage:
     def __init__(self, site: str, files: dict[str, bytes], now: float, chance: Chance, scratch: Path) -> None:
         self.scratch = scratch
         self.scheduler = Scheduler(chance, now)
-        self.disk = Disk(files)
+        habits = SITES[site]
+        self.disk = objects.ObjectDisk(files) if habits.objects else Disk(files)
+        self._root = objects.ROOT if habits.objects else ROOT
         clock = SimulatedClock(self.scheduler)
-        self.site = Site(self.disk, SITES[site], self.scheduler, self.changed)
+        kind = objects.ObjectSite if habits.objects else Site
+        self.site = kind(self.disk, habits, self.scheduler, self.changed)
         self._clock = clock
         self._stores: dict[Process, Store] = {}
-        self.reader = store_on(self.disk, clock, InstantStore)
+        self.reader = store_on(self.disk, clock, InstantStore, self._root)
         """Takes no time, and meets no fault."""
 
     @property
     def store(self) -> Store:
         """The current process's own. It knows that there is a ledger, and remembers no earlier listing."""
         if (process := self.scheduler.current) not in self._stores:
-            self._stores[process] = store_on(self.site, self._clock)
+            self._stores[process] = store_on(self.site, self._clock, root=self._root)
             self._stores[process].expect_ledger()
         return self._stores[process]
 

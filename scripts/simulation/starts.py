@@ -29,7 +29,7 @@ def snapshot(start: str, site: str, shape: str, content: str, scratch: Path) -> 
     files = world.disk.files
     record = next(data for url, data in files.items() if url.startswith(MANIFEST))
     last = json.loads(record)["files"][-1]
-    upload, final = url_of(last["upload"]), url_of(last["path"])
+    upload, final = url_of(last["upload"] or last["path"]), url_of(last["path"])
     stored = final if final in files else upload
     if start == "old files":
         files = {url_of(path): data.upper() for path, data in world.oracle.executions[0].items()}

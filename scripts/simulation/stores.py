@@ -69,5 +69,8 @@ class ShuffledStore(PlainStore):
         return [function(item) for item in work[:first]] + later
 
 
-def store_on(backend: object, clock: SimulatedClock, kind: type[Store] = ShuffledStore) -> Store:
-    return kind(ROOT, _SETTINGS, cast(Backends, SimpleNamespace(of=lambda url: backend)), _STREAMS, clock)
+def store_on(
+    backend: object, clock: SimulatedClock, kind: type[Store] = ShuffledStore, root: str = ROOT
+) -> Store:
+    """`root` only tells the kind of storage. Every file's URL starts with `ROOT`."""
+    return kind(root, _SETTINGS, cast(Backends, SimpleNamespace(of=lambda url: backend)), _STREAMS, clock)

@@ -55,7 +55,7 @@ def first_failure(part, promise=1, seeds=tuple(seed for seed in range(2000) if s
     return failure.value
 
 
-@pytest.mark.parametrize("part", ["fence", "clear", "count"])
+@pytest.mark.parametrize("part", ["fence", "clear", "count", "etags"])
 def test_done_turns_false_without(part):
     assert "promise 1 is broken" in str(first_failure(part))
 
