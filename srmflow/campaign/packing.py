@@ -18,7 +18,7 @@ from srmflow.campaign.editable import may_point_outside, refuse_editable
 from srmflow.campaign.screening import is_credential
 from srmflow.campaign.software import GIT, contents
 from srmflow.errors import UsageError
-from srmflow.storage.credentials import discover
+from srmflow.storage.credentials import own_secrets
 from srmflow.tasks.spec import Software
 from srmflow.worker import archives
 
@@ -55,7 +55,7 @@ def packed_for_storage(software: Software, scratch: Path, *, is_image: bool) -> 
 
 
 def _screen(files: Iterable[_File]) -> None:
-    own = [one.content.encode() for one in discover() if one.content]
+    own = [secret.encode() for secret in own_secrets()]
     credentials, private, any_public = [], [], False
     for file in files:
         any_public |= bool(file.mode & _OTHERS_READ)

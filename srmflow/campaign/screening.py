@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any
 
-from srmflow.storage.credentials import discover
+from srmflow.storage.credentials import own_secrets
 from srmflow.storage.redact import mask
 from srmflow.tasks.members import hidden
 
@@ -40,7 +40,7 @@ _SOURCE_CODE = (".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".jl", ".r")
 
 def secrets_in(text: str) -> list[str]:
     """Those that `mask` cannot know: the user's own, and what is quoted after a word such as `password`."""
-    own = [one.content for one in discover() if one.content and one.content in text]
+    own = [secret for secret in own_secrets() if secret in text]
     return [*own, *_ASSIGNED.findall(text)]
 
 

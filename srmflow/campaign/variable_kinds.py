@@ -24,7 +24,7 @@ WHERE_SOFTWARE_IS = re.compile(
 """Named one by one, since a user's own DATA_DIR or CARD_PATH is a setting."""
 
 _OF_THE_SESSION = re.compile(
-    r"_|OLDPWD|SHLVL|SHELL|TERM|DISPLAY|HOSTNAME|COLUMNS|LINES|PS\d|(SSH|XDG|DBUS|CONDA)_\w+"
+    r"_|OLDPWD|SHLVL|SHELL|TERM|DISPLAY|HOSTNAME|COLUMNS|LINES|PS\d|(SSH|XDG|DBUS|CONDA|AWS)_\w+"
     r"|(?i:\w*(token|proxy|secret|passw)\w*)"
 )
 """They change with each login, as a credential does when it is renewed."""

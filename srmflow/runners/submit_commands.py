@@ -149,6 +149,11 @@ def _names(values: Sequence[SubmitValue]) -> Iterator[str]:
 
 def _from_shell(name: str, default: str | None, warn: Callable[[str], None]) -> str:
     """DAGMan, which reads the description, does not have the submitter's variables."""
+    if name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        raise UsageError(
+            f"$ENV({name}) would put the key in the job's ad, which anybody may read",
+            "Remove it. Jobs get the keys for s3:// addresses, and `getenv` passes them privately.",
+        )
     if name == "BEARER_TOKEN":
         raise UsageError(
             "$ENV(BEARER_TOKEN) would put the token in the job's ad, which anybody may read",

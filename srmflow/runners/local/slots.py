@@ -10,7 +10,15 @@ from pathlib import Path
 from srmflow.runners.folder import WORKER
 from srmflow.worker.slot import JobRequest
 
-_PATHS = ("X509_USER_PROXY", "X509_CERT_DIR", "BEARER_TOKEN_FILE", "SRMFLOW_GFAL2_SETUP")
+_PATHS = (
+    "X509_USER_PROXY",
+    "X509_CERT_DIR",
+    "BEARER_TOKEN_FILE",
+    "SRMFLOW_GFAL2_SETUP",
+    "AWS_CA_BUNDLE",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+)
 
 
 class Slot:
