@@ -9,6 +9,7 @@ from typing import Any, Literal, overload
 from srmflow.campaign import from_dict
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.maintenance.audit.audit import Finding
+from srmflow.operations.accept import Accepted, accept
 from srmflow.operations.adopt import Adoption, adopt
 from srmflow.operations.audit import Audit, audit
 from srmflow.operations.cancel import Cancellation, cancel
@@ -16,6 +17,7 @@ from srmflow.operations.check import Checks, check
 from srmflow.operations.clean import Cleaning, Removal, clean, remove
 from srmflow.operations.context import Context
 from srmflow.operations.copy import Copy, copy
+from srmflow.operations.diff import Diff, diff
 from srmflow.operations.drop import Dropped, drop
 from srmflow.operations.exclude import Excluded, Exclusions, exclude, list_excluded
 from srmflow.operations.export import Export, export
@@ -30,6 +32,8 @@ from srmflow.operations.result import Result
 from srmflow.operations.run import Run, run
 from srmflow.operations.status import Status, status
 from srmflow.operations.submit import Submission, submit
+from srmflow.operations.trace import Trace, trace
+from srmflow.operations.undescribe import Undescribed, undescribe
 from srmflow.operations.urls import Urls, urls
 from srmflow.operations.why import Explanation, why
 from srmflow.render.progress_bar import progress_bar
@@ -42,7 +46,7 @@ __all__ = ["Campaign", "SrmflowError", "UsageError", "__version__", "load_campai
 __all__ += ["Adoption", "Audit", "Cancellation", "Checks", "Cleaning", "Copy", "CopyFailure", "Dropped"]
 __all__ += ["Excluded", "Exclusions", "Explanation", "Export", "Fetched", "Finding", "FinishedOutput", "Logs"]
 __all__ += ["Plan", "Redo", "Removal", "Renewal", "Report", "Result", "Run", "Status", "Submission", "Urls"]
-__all__ += ["open_storage"]
+__all__ += ["Accepted", "Diff", "Trace", "Undescribed", "open_storage"]
 
 Address = str | os.PathLike[str]
 Globs = str | Sequence[str]
@@ -144,9 +148,27 @@ class Campaign:
         """Record the events that an older script left on the storage."""
         return adopt(self._context(), trust=trust, dry_run=dry_run, keep_outliers=keep_outliers)
 
-    def redo(self, *tasks: str, stale: bool = False, all: bool = False, dry_run: bool = False) -> Redo:
+    def redo(
+        self, *tasks: str, stale: bool = False, code: str = "", all: bool = False, dry_run: bool = False
+    ) -> Redo:
         """Have finished tasks run again."""
-        return redo(self._context(), tasks, stale=stale, everything=all, dry_run=dry_run)
+        return redo(self._context(), tasks, stale=stale, code=code, everything=all, dry_run=dry_run)
+
+    def diff(self, *tasks: str) -> Diff:
+        """The versions of the code that made the results, each against today's."""
+        return diff(self._context(), tasks)
+
+    def accept(self, *tasks: str, code: str = "", reason: str = "") -> Accepted:
+        """Put on record that stale results are as good as today's."""
+        return accept(self._context(), tasks, code=code, reason=reason)
+
+    def trace(self, task: str, *more: str) -> Trace:
+        """What made a result, back to the seeds."""
+        return trace(self._context(), (task, *more))
+
+    def undescribe(self, *, yes: bool = False) -> Undescribed:
+        """The campaign files and scripts on the storage. With `yes`, they are deleted."""
+        return undescribe(self._context(), yes=yes)
 
     @overload
     def exclude(self, *tasks: str, reason: str = "", undo: bool = False) -> Excluded: ...

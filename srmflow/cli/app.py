@@ -22,9 +22,9 @@ GROUPS = {
     "Start": ("init", "check", "schema"),
     "Run": ("run", "submit", "plan", "renew", "cancel"),
     "See how it goes": ("status", "why", "logs", "report"),
-    "Use the results": ("fetch", "urls", "export", "audit"),
-    "Change what counts": ("redo", "exclude", "adopt"),
-    "Free space, or move": ("drop", "clean", "copy"),
+    "Use the results": ("fetch", "urls", "export", "trace", "audit"),
+    "Change what counts": ("diff", "accept", "redo", "exclude", "adopt"),
+    "Free space, or move": ("drop", "clean", "undescribe", "copy"),
     "Keep your own submit file": ("wrap", "bundle", "missing"),
 }
 """The commands by what people want, as `--help` shows them."""

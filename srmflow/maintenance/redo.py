@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 from srmflow.errors import UsageError
 from srmflow.maintenance.recorded import TaskRecords, read_task_records
-from srmflow.manifest.history import list_all, retire
+from srmflow.manifest.history import History, list_all, retire
 from srmflow.planning.access import Progress, silent
-from srmflow.planning.selection import select
+from srmflow.planning.selection import select, whole_code
 from srmflow.planning.tracking import tracked
 from srmflow.storage.store import Store
+from srmflow.tasks.acceptances import PARENTS
+from srmflow.tasks.dropping import in_need
 from srmflow.tasks.listings import list_histories
+from srmflow.tasks.mixtures import find_mixtures
 from srmflow.tasks.series import UNNUMBERED, Series, group_of
 from srmflow.tasks.spec import Group
+from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checkpoint
@@ -36,6 +40,7 @@ def redo(
     patterns: Sequence[str],
     *,
     stale: bool = False,
+    code: str = "",
     dry_run: bool = False,
     progress: Progress = silent,
 ) -> Redo:
@@ -46,29 +51,46 @@ def redo(
     if patterns and (chosen or workflow is not None):
         chosen = [task.alone() for task in select(chosen, patterns)]
     standing = [one for some in list_histories(store, chosen) for one in some if one.unretired or one.newer]
+    if code:
+        code = whole_code(code, {found for history in standing for found in _codes(history)})
+        standing = [history for history in standing if code in _codes(history)]
     waiting: tuple[str, ...] = ()
     # Asked second, so that a result which is made meanwhile is not taken for its forerunner.
     if stale and workflow is not None:
         state = survey(store, workflow)
-        standing = [history for history in standing if history.task in state.stale_itself]
-        heirs = set(state.stale) - state.stale_itself
+        outdated = state.stale_itself | _blocking(state)
+        standing = [history for history in standing if history.task in outdated]
+        heirs = set(state.stale) - outdated
         waiting = tuple(name for one in chosen if one.group.is_events for name in one.ids() if name in heirs)
     recorded_tasks = read_task_records(store, standing, lambda done, total: progress(done, 2 * total))
     for stored in recorded_tasks:
         stored.refuse_newer(store)
-    saved = [] if stale else checkpoint.of_all_tasks(store)
+    saved = [] if stale or code else checkpoint.of_all_tasks(store)
     ids = {task for series in chosen for task in series.ids()} if saved else set()
     checkpoints = {path: task for task, path, _ in saved if task in ids}
+    reason = f"redo --code {code}" if code else "redo --stale" if stale else "redo"
     if not dry_run:
         store.map(store.remove, checkpoints)
         tracked(
             store,
-            lambda stored: retire(store, stored.history, "redo --stale" if stale else "redo"),
+            lambda stored: retire(store, stored.history, reason),
             recorded_tasks,
             lambda done, total: progress(total + done, 2 * total),
         )
     retired = tuple(stored.history.task for stored in recorded_tasks)
     return Redo(retired, sum(map(_size, recorded_tasks)), waiting, tuple(dict.fromkeys(checkpoints.values())))
+
+
+def _codes(history: History) -> set[str]:
+    """Of the record that stands for the task's result, or after a race of all that may."""
+    return {name.code for name in ([history.unrivalled] if history.unrivalled else history.live)}
+
+
+def _blocking(state: Survey) -> set[str]:
+    """Events whose parents are to run again, and which cannot wait for that: the run would make a mixture."""
+    mixtures = find_mixtures(state, in_need(state), lambda *_: True) if state.changes else []
+    events = (task for mixture in mixtures for series in mixture.stale for task in series.ids())
+    return {task for task in events if any(one.kind == PARENTS for one in state.changes.get(task, ()))}
 
 
 def _recorded_tasks(store: Store) -> list[Series]:

@@ -66,7 +66,7 @@ def whereabouts(job: QueuedJob, clock: float) -> str:
 
 def _why_done(now: CampaignStatus, stale: bool) -> str:
     if stale:
-        return "made by older code or from older inputs. `srmflow redo --stale` has it computed again"
+        return "made by older code or from older inputs. `srmflow diff` shows what has changed"
     return "the storage holds its record and its outputs" if now.survey else "so says its journal"
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import UNKNOWN, BadRecord
+from srmflow.manifest.record import BadRecord
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Series
 from srmflow.tasks.survey import Survey
@@ -69,7 +69,7 @@ def measure(store: Store, survey: Survey, results: Iterable[Result], sample: int
         done = {one.prefix: [task for task in one.ids() if task in survey.done] for one in all_series}
         journaled = [_of_result(name, ran[task]) for name, ids in done.items() for task in ids if task in ran]
         others = {
-            name: [task for task in ids if task not in ran and survey.done[task].code != UNKNOWN]
+            name: [task for task in ids if task not in ran and not survey.done[task].is_adopted]
             for name, ids in done.items()
         }
         drawn = _draw(others, sample)

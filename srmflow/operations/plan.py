@@ -9,7 +9,8 @@ from srmflow.errors import UsageError
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 from srmflow.planning import plan as planning
-from srmflow.planning.planner import plan_all, plan_missing, refuse_old_results
+from srmflow.planning.mixtures import refuse_mixture
+from srmflow.planning.planner import plan_all, plan_missing, refuse_old_results, survey_if_edited
 from srmflow.render.text import count, some, tally
 from srmflow.runners import registry
 from srmflow.runners.base import HTCONDOR
@@ -50,8 +51,7 @@ class Plan(Tally):
             )
         if not self.missing:
             return None
-        if self._plan.survey and not set_aside:
-            refuse_old_results(self._plan.survey)
+        _refuse_as_submit_would(self._plan, set_aside=set_aside)
         return registry.named(HTCONDOR).write_dag(self._plan)
 
 
@@ -61,14 +61,20 @@ def plan(context: Context, *, missing: bool, write: bool, set_aside: bool = Fals
     context.warn(*old_work(made))
     result = Plan(**tally_fields(made), warnings=context.warnings)
     try:
-        if made.survey and not set_aside:
-            refuse_old_results(made.survey)
+        _refuse_as_submit_would(made, set_aside=set_aside)
     except UsageError as refusal:
-        context.warn(f"there is no DAG to run, since {refusal.message}. {refusal.remedy}")
+        context.warn(f"there is no DAG to run: {refusal.message}\n{refusal.remedy}")
         return result
     runner = registry.for_campaign(made.campaign)
-    dag = result.write_dag(set_aside=set_aside) if write and runner.name == HTCONDOR else None
+    dag = runner.write_dag(made) if write and made.missing and runner.name == HTCONDOR else None
     return replace(result, dag=dag, _by_hand=runner.by_hand(dag)) if dag else result
+
+
+def _refuse_as_submit_would(made: planning.Plan, *, set_aside: bool) -> None:
+    if made.survey and not set_aside:
+        refuse_old_results(made.survey)
+    if state := made.survey or survey_if_edited(made.campaign):
+        refuse_mixture(made.campaign, state)
 
 
 def tally_fields(made: planning.Plan) -> dict[str, Any]:
@@ -99,7 +105,7 @@ def old_work(plan: planning.Plan) -> Iterator[str]:
     if state.stale:
         yield (
             f"stale, as the code or inputs have changed since: {some(state.stale, 3)}. "
-            "They stay done until you run `srmflow redo --stale`."
+            "See `srmflow diff`, and then `srmflow accept` or `srmflow redo --stale`."
         )
     if plan.remake:
         yield f"made again, since unfinished tasks need what they dropped: {some(plan.remake, 3)}."

@@ -18,15 +18,21 @@ class Redo(Result):
     """Some chosen tasks can be retired only after others have run again."""
 
 
-def redo(context: Context, tasks: Sequence[str], *, stale: bool, everything: bool, dry_run: bool) -> Redo:
-    if everything == bool(tasks or stale):
-        problem = "--all takes no tasks and no --stale" if everything else "redo needs to know which results"
-        raise UsageError(problem, "Name tasks, or pass --stale or --all.")
+def redo(
+    context: Context, tasks: Sequence[str], *, stale: bool, code: str = "", everything: bool, dry_run: bool
+) -> Redo:
+    if everything == bool(tasks or stale or code):
+        problem = (
+            "--all takes no tasks, no --stale and no --code"
+            if everything
+            else "redo needs to know which results"
+        )
+        raise UsageError(problem, "Name tasks, or pass --stale, --code or --all.")
     with context.site(described=False) as (store, workflow, _):
         if everything and context.ask and not dry_run:
             _confirm(context.ask, retire(store, workflow, (), dry_run=True))
         with context.progress("Redo") as progress:
-            found = retire(store, workflow, tasks, stale=stale, dry_run=dry_run, progress=progress)
+            found = retire(store, workflow, tasks, stale=stale, code=code, dry_run=dry_run, progress=progress)
     if found.waiting:
         context.warn(
             f"not retired, as what they read must be made again first: {some(found.waiting)}. "

@@ -9,6 +9,7 @@ from typing import Any
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
+from srmflow.operations.accept import prepare_or_ask
 from srmflow.operations.check import heed
 from srmflow.operations.context import Context
 from srmflow.operations.plan import Tally, headline, old_work, tally_fields
@@ -85,7 +86,9 @@ def begin(
     """Plan the chosen tasks, and warn of those that will not run."""
     if pilot is not None and pilot < 1:
         raise UsageError(f"pilot: {pilot} is less than 1", "Say how many events to try.")
-    prepared = prepare(campaign, vet, tasks, pilot=pilot or 0, set_aside=set_aside)
+    prepared = prepare_or_ask(
+        context, campaign, lambda one: prepare(one, vet, tasks, pilot=pilot or 0, set_aside=set_aside)
+    )
     plan, state, only = prepared
     context.warn(*old_work(plan))
     if only is not None:

@@ -89,10 +89,13 @@ def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -
     return spec
 
 
-def _ask(stack: ExitStack, upstream: Upstream, reader: Spec, readers: Sequence[str]) -> tuple[Store, Survey]:
+def upstream_campaign(upstream: Upstream, reader: Spec) -> Campaign:
     if upstream.storage:
-        spec = described_campaign(upstream.storage, transfer=reader.transfer).spec
-    else:
-        spec = load_campaign(upstream.file).spec
+        return described_campaign(upstream.storage, transfer=reader.transfer)
+    return load_campaign(upstream.file)
+
+
+def _ask(stack: ExitStack, upstream: Upstream, reader: Spec, readers: Sequence[str]) -> tuple[Store, Survey]:
+    spec = upstream_campaign(upstream, reader).spec
     store = stack.enter_context(spec.connect())
     return store, survey(store, _lay_out(store, spec, readers))

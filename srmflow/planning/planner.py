@@ -1,14 +1,19 @@
 """Makes plans, with or without asking the storage."""
 
+import os
 from collections.abc import Collection
+from contextlib import suppress
 
 from srmflow.campaign.collisions import check_paths
 from srmflow.campaign.model import Campaign
+from srmflow.campaign.versions.kept import has_kept_others
 from srmflow.errors import UsageError
+from srmflow.manifest.names import ROOT
 from srmflow.planning.access import opened
 from srmflow.planning.plan import Plan, make_plan
+from srmflow.storage import urls
 from srmflow.storage.store import Store
-from srmflow.tasks.ledger import Ledger, projected
+from srmflow.tasks.ledger import IdentityError, Ledger, projected
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 from srmflow.tasks.takeover import find_claims
@@ -50,6 +55,19 @@ def plan_all(campaign: Campaign) -> Plan:
     with opened(campaign) as (_, workflow):  # only the ledger knows how many events a list has become
         _check_paths_again(workflow)
         return make_plan(campaign, workflow, None)
+
+
+def survey_if_edited(campaign: Campaign) -> Survey | None:
+    """For a plan that does not ask what is done, and must still make no mixture.
+
+    The storage is asked if that costs no connection, or if other code has been run from this folder.
+    """
+    records = campaign.spec.manifest or campaign.spec.storage
+    if not ((urls.is_local(records) and os.path.isdir(records)) or has_kept_others(campaign)):
+        return None
+    with suppress(IdentityError), opened(campaign) as (store, workflow):  # the jobs refuse such a storage
+        return survey(store, workflow) if store.stat(ROOT) else None
+    return None
 
 
 def refuse_old_results(state: Survey, only: Collection[str] | None = None) -> None:

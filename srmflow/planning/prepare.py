@@ -7,6 +7,7 @@ from typing import NamedTuple
 from srmflow.campaign.description import describe
 from srmflow.campaign.model import Campaign
 from srmflow.planning.access import bind_seeds, opened
+from srmflow.planning.mixtures import refuse_mixture
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import refuse_old_results, survey_for_plan
 from srmflow.planning.selection import first_missing, select
@@ -39,6 +40,7 @@ def prepare(
             only = first_missing(state, pilot, only)
         if not set_aside:
             refuse_old_results(state, only)
+        refuse_mixture(campaign, state, only)
         if to_run := {task: why for task, why in state.unfinished.items() if only is None or task in only}:
             vet(store, replace(state, unfinished=to_run))
         if to_run or campaign.spec.renamed_from:

@@ -4,7 +4,7 @@ import difflib
 import fnmatch
 import itertools
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 
 from srmflow.errors import UsageError
 from srmflow.tasks.series import Series, Task, group_of, id_hint
@@ -45,6 +45,16 @@ def first_missing(state: Survey, count: int, among: Container[str] | None = None
             chosen.add(task.id)
             wanted += (parent for series in state.workflow.parents(task) for parent in series)
     return chosen
+
+
+def whole_code(text: str, known: Collection[str]) -> str:
+    """The fingerprint that the user means. As with git, its first four characters or more will do."""
+    text = text.strip().lower()
+    matches = [code for code in known if code == text or (len(text) >= 4 and code.startswith(text))]
+    if len(matches) != 1:
+        problem = "several versions start with" if matches else "none of these results was made by the code"
+        raise UsageError(f"{problem} {text!r}", "`srmflow diff` lists the versions.")
+    return matches[0]
 
 
 def parse_ranges(text: str) -> list[range] | None:

@@ -11,6 +11,7 @@ from srmflow.manifest.history import History, read_record
 from srmflow.planning.selection import select
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import identity
+from srmflow.tasks.mixtures import is_mixture
 from srmflow.tasks.samples import Feed, Member, Sample, feed_key
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Output
@@ -40,6 +41,8 @@ def follow(sample: Sample, known: Sequence[Sequence[Member]], store: Store, stat
         have = ", ".join(list(dict.fromkeys(member["name"] for member, _ in found))[:5])
         raise UsageError(f"no output matches {' or '.join(globs)}", f"These tasks have {have}.")
     feeds = {feed_key(member): feed for member, feed in wanted}
+    if is_mixture(state, (member["task"] for member, feed in wanted if feed.stale)):
+        feeds = {key: feed._replace(mixed=feed.stale) for key, feed in feeds.items()}
     members = {feed_key(member): member for member, feed in wanted if not feed.absent}
     waiting = {task.id for task in tasks if task.id in state.unfinished and task.id not in state.files.lost}
     for member in (member for chunk in known for member in chunk):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.manifest.history import History, read_record
-from srmflow.manifest.record import UNKNOWN, BadRecord
+from srmflow.manifest.record import BadRecord
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import REMEDIES, Fault, StorageError
 from srmflow.storage.store import Store
@@ -36,7 +36,7 @@ def need(campaign: Campaign, store: Store, state: Survey) -> Need:
             return float(read_record(store, History(task), state.done[task]).about["payload_seconds"])
         return 0
 
-    computed = [task for task, name in state.done.items() if name.code != UNKNOWN]
+    computed = [task for task, name in state.done.items() if not name.is_adopted]
     longest = max(store.map(run_time, computed[:: len(computed) // _SAMPLE + 1]), default=0)
     if longest:
         return Need(longest + _HOUR, f"tasks took up to {_span(longest)}, and they wait in the queue first")

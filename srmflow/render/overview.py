@@ -167,7 +167,7 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
     if now.survey:
         yield from (f"{sentence}." for sentence in in_words(find_partial(now.survey).values()))
     if whole["stale"]:
-        yield "Stale tasks are done, by older code or from older inputs. `srmflow redo --stale` retires them."
+        yield "Stale tasks are done, by older code or from older inputs. `srmflow diff` shows the change."
     if whole["failed"] + whole["held"]:
         yield "`srmflow why` explains what has failed or is held."
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from srmflow.campaign.description import FOLDER, Description, read_description, with_scripts
 from srmflow.campaign.importing.rebuild import rebuild
 from srmflow.campaign.load import load_campaign
+from srmflow.campaign.versions.version import codes_of
 from srmflow.errors import UsageError
 from srmflow.results.copy.campaign import copy_ground, input_sources
 from srmflow.storage import urls
@@ -79,7 +80,7 @@ def _version_with(store: Store, code: str) -> Description:
 
 
 def _groups_with(spec: Spec, code: str) -> list[Group]:
-    return [group for group in spec.groups if code in (group.code, group.code_1)]
+    return [group for group in spec.groups if code in codes_of(group)]
 
 
 def _tasks_made_by(state: Survey, code: str) -> set[str]:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from srmflow.manifest import names
 from srmflow.manifest.delete_guard import Candidate, Cleared, DeleteGuard, Kept, Recorded, irreplaceable
 from srmflow.manifest.done import location
+from srmflow.manifest.formats import format_of
 from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropped, read_record
 from srmflow.manifest.layout import Target
-from srmflow.manifest.record import UNKNOWN, File, Record
+from srmflow.manifest.record import File, Record
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import has_code_of
 from srmflow.tasks.listings import list_histories
@@ -116,9 +117,13 @@ def in_need(state: Survey) -> set[str]:
 
 
 def cannot_repeat(state: Survey, tasks: Iterable[str]) -> set[str]:
-    """The done tasks that would come back as another result: stale, adopted, or recorded in format 1."""
-    stale, done = set(state.stale), state.done
-    return {task for task in tasks if task in stale or done[task].code == UNKNOWN or done[task].format == "1"}
+    """The done tasks that would come back as another result: stale, accepted, adopted, or of format 1."""
+    older, done = {*state.stale, *state.accepted}, state.done
+    return {
+        task
+        for task in tasks
+        if task in older or done[task].is_adopted or not format_of(done[task]).knows_contents
+    }
 
 
 def readers(workflow: Workflow, task: Task, output: Output) -> list[Series]:
@@ -137,7 +142,12 @@ def spent(state: Survey, running: Container[str], tasks: Iterable[Task]) -> Iter
         return finished[key]
 
     for task in (task for task in tasks if task.id in state.done and task.id not in running):
-        if task.id not in stale and state.fingerprints.is_current(task, state.done[task.id], None, {}):
+        name = state.done[task.id]
+        if (
+            task.id not in stale
+            and not name.is_adopted
+            and state.fingerprints.is_as_good_as_todays(task, name)
+        ):
             verdicts: dict[str, bool] = {}
             for output, target in zip(task.series.outputs, workflow.targets(task)):
                 used_by = readers(workflow, task, output)

@@ -10,7 +10,9 @@ from collections.abc import Mapping, Sequence
 from srmflow.manifest import names
 from srmflow.manifest.formats import format_of
 from srmflow.manifest.names import NONE, RecordName
+from srmflow.manifest.record import fingerprint_of
 from srmflow.storage.store import Store
+from srmflow.tasks.acceptances import BASIS, CODE, INPUTS, Acceptances, Change
 from srmflow.tasks.format_1 import OldBasis
 from srmflow.tasks.members import key
 from srmflow.tasks.series import Task
@@ -34,6 +36,7 @@ class Fingerprints:
     def __init__(self, store: Store, workflow: Workflow) -> None:
         self._workflow = workflow
         self.stamps = Stamps(store, workflow)
+        self.acceptances = Acceptances(store)
         self._old = OldBasis(store, workflow)
 
     def basis(self, task: Task, parents: Sequence[Task], records: Mapping[str, RecordName]) -> str:
@@ -58,9 +61,28 @@ class Fingerprints:
         self, task: Task, name: RecordName, parents: Sequence[Task] | None, records: Mapping[str, RecordName]
     ) -> bool:
         """If the `parents` are not known, the basis is not compared."""
-        if not has_code_of(task, name):
-            return False
-        if not format_of(name).knows_contents:
-            return parents is None or name.basis == self._old.of(task, [records[p.id].token for p in parents])
-        same_basis = parents is None or name.basis == self.basis(task, parents, records)
-        return same_basis and self.stamps.match(task, name)
+        return has_code_of(task, name) and not self.changes(task, name, parents, records)
+
+    def changes(
+        self, task: Task, name: RecordName, parents: Sequence[Task] | None, records: Mapping[str, RecordName]
+    ) -> list[Change]:
+        """The ways in which a record is not current."""
+        found = [] if has_code_of(task, name) else [Change(CODE, name.code, task.group.code)]
+        knows_contents = format_of(name).knows_contents
+        if knows_contents and not self.stamps.match(task, name):
+            found.append(Change(INPUTS, name.inputs, fingerprint_of(self.stamps.of(task))))
+        if parents is not None:
+            if knows_contents:
+                basis = self.basis(task, parents, records)
+            else:
+                basis = self._old.of(task, [records[parent.id].token for parent in parents])
+            if name.basis.removeprefix(names.ADOPTED) != basis:
+                found.append(Change(BASIS, name.basis, basis))
+        return found
+
+    def is_as_good_as_todays(self, task: Task, name: RecordName) -> bool:
+        """Its code and declared inputs are today's, or were accepted."""
+        return all(self.acceptances.of(task, name, one) for one in self.changes(task, name, None, {}))
+
+    def was_adopted_without_parents(self, task: Task, name: RecordName) -> bool:
+        return name.is_adopted and name.basis == names.ADOPTED + self.basis(task, [], {})

@@ -35,6 +35,8 @@ class Feed(NamedTuple):
     stale: bool = False
     absent: str = ""
     """Why the file cannot be read now, if so."""
+    mixed: bool = False
+    """It is stale, and the stale files that are read there are not all of one version."""
 
 
 def feed_key(member: Member) -> str:

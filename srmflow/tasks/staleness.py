@@ -2,72 +2,133 @@
 
 from __future__ import annotations
 
+import json
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
-from typing import cast
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple, cast
 
+from srmflow.manifest import names
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import UNKNOWN
+from srmflow.manifest.record import UNKNOWN, fingerprint_of
+from srmflow.tasks.acceptances import BASIS, PARENTS, RECORD, UPSTREAM, Acceptance, Change
 from srmflow.tasks.series import Series, Task
 from srmflow.tasks.survey import Survey
 
+_INHERITED = (PARENTS, UPSTREAM)
+"""Changes that running the event alone would not settle."""
+
+
+class _Found(NamedTuple):
+    change: Change
+    foreseen: Change | None = None
+    """The same change as it could be accepted while the event's parents were still to run again."""
+
 
 def find_stale(state: Survey, all_series: Sequence[Series]) -> None:
-    """Fill in `state.stale`. What is made from a stale task is stale too."""
+    """Fill in `changes`, `accepted` and `stale`. What is made from a stale task is stale too.
+
+    At the start, `stale_itself` has the events that the done rule calls stale.
+    """
+    marked, state.stale_itself = state.stale_itself, set()
     stale: set[str] = set()
     for series in all_series:
         if series.group.is_events:
-            state.stale_itself.update(_changed_events(state, series))
-        if (
-            stale
-            or state.stale_itself
-            or (series.group.is_events and (series.group.after or series.source == "campaign"))
-        ):
             found = [
-                name
-                for task, name in zip(series, series.ids())
-                if name in state.stale_itself or (name in state.done and _inherits(state, task, stale))
+                task.id for task, changes in _changed(state, series, marked) if _enter(state, task, changes)
             ]
-            state.stale += found
-            stale.update(found)
+        elif stale:
+            done = (task for task in series if task.id in state.done)
+            found = [task.id for task in done if _inherits(state, task, stale)]
+        else:
+            continue
+        state.stale += found
+        stale.update(found)
+
+
+def _enter(state: Survey, task: Task, found: Sequence[_Found]) -> bool:
+    """Whether the event is stale: some of its changes are not accepted."""
+    name, acceptances = state.done[task.id], state.fingerprints.acceptances
+    standing: list[Change] = []
+    accepted: dict[Acceptance, None] = {}
+    for change, foreseen in found:
+        acceptance = None if change.kind == UPSTREAM else acceptances.of(task, name, change)
+        if acceptance := acceptance or (acceptances.of(task, name, foreseen) if foreseen else None):
+            accepted[acceptance] = None
+        else:
+            standing.append(change)
+    if standing:
+        state.changes[task.id] = tuple(standing)
+    else:
+        state.accepted[task.id] = tuple(accepted)
+    if any(change.kind not in _INHERITED for change in standing):
+        state.stale_itself.add(task.id)
+    return bool(standing)
 
 
 def _inherits(state: Survey, task: Task, stale: set[str]) -> bool:
-    """Events outlast their parents and upstream tasks, so one of those may be waiting to run again."""
     if state.done[task.id].code == UNKNOWN:
         return False
-    parents = [name for series in state.workflow.parents(task) for name in series.ids()]
-    if not stale.isdisjoint(parents) or any(not feed or feed.stale for feed in state.workflow.feeds(task)):
-        return True
-    return task.group.is_events and not _are_known(state, parents)
+    return any(not stale.isdisjoint(series.ids()) for series in state.workflow.parents(task))
 
 
-def _are_known(state: Survey, tasks: Sequence[str]) -> bool:
-    return all(task in state.done or task in state.files.lost or task in state.excluded for task in tasks)
-
-
-def _changed_events(state: Survey, series: Series) -> Iterator[str]:
-    """Counted events mostly have the same fingerprints, so one that is current vouches for its like."""
-    ids = series.ids()
-    if state.workflow.is_uniform(series):
-        last = next((name for name in reversed(ids) if name in state.done), None)
-        if last and _is_current(state, _task(series, last)):
-            ids = state.done.unlike(ids, state.done[last])
-    return (name for name in ids if name in state.done and not _is_current(state, _task(series, name)))
+def _changed(state: Survey, series: Series, marked: Container[str]) -> Iterator[tuple[Task, list[_Found]]]:
+    """Counted events mostly have the same fingerprints, so one stands for its like."""
+    ids, is_uniform = series.ids(), state.workflow.is_uniform(series)
+    last = next((name for name in reversed(ids) if name in state.done), None)
+    if is_uniform and last and not marked and not _changes(state, _task(series, last)):
+        ids = state.done.unlike(ids, state.done[last])
+    known: dict[tuple[str, ...], list[_Found]] = {}
+    for task in (_task(series, name) for name in ids if name in state.done):
+        name = state.done[task.id]
+        key = (name.format, name.code, name.basis, name.inputs)
+        found = known[key] if key in known else _changes(state, task)
+        if is_uniform:
+            known[key] = found
+        if task.id in marked:
+            found = [*found, _Found(Change(RECORD, name.token, _outputs(task)))]
+        if found:
+            yield task, found
 
 
 def _task(series: Series, name: str) -> Task:
     return Task(series, int(name.rpartition("/")[2]))
 
 
-def _is_current(state: Survey, task: Task) -> bool:
-    name = state.done[task.id]
+def _changes(state: Survey, task: Task) -> list[_Found]:
+    """Events outlast their parents and upstream tasks, so one of those may be waiting to run again."""
+    name, fingerprints, feeds = state.done[task.id], state.fingerprints, state.workflow.feeds(task)
     if name.code == UNKNOWN:
-        return True
-    parents = [
-        one for series in state.workflow.parents(task) for one in series if one.id not in state.excluded
-    ]
-    if not (_are_known(state, [parent.id for parent in parents]) and all(state.workflow.feeds(task))):
-        return state.fingerprints.is_current(task, name, None, {})
+        return []
+    parents = [one for some in state.workflow.parents(task) for one in some if one.id not in state.excluded]
+    if fingerprints.was_adopted_without_parents(task, name):
+        parents = []
+    has_parents = all(one.id in state.done or one.id in state.files.lost for one in parents)
     records = ChainMap(cast("dict[str, RecordName]", state.done), state.files.lost) if parents else {}
-    return state.fingerprints.is_current(task, name, parents, records)
+    changes = fingerprints.changes(task, name, parents if has_parents and all(feeds) else None, records)
+    found = [_Found(change) for change in changes if change.kind != BASIS or not parents]
+    if not has_parents:
+        found.append(_Found(_of_parents(state, task, name)))
+    elif parents:
+        found += [_Found(one, _of_parents(state, task, name)) for one in changes if one.kind == BASIS]
+    if any(not feed or feed.stale for feed in feeds):
+        found.append(_Found(Change(UPSTREAM, "", "")))
+    return found
+
+
+def _of_parents(state: Survey, task: Task, name: RecordName) -> Change:
+    return Change(PARENTS, name.basis, _recipe(state, task))
+
+
+def _recipe(state: Survey, task: Task) -> str:
+    """Stands for an event's basis before its parents have run: by their code and inputs, not their bytes."""
+    fingerprints = state.fingerprints
+    parents = [
+        [one.id, one.group.code, fingerprint_of(fingerprints.stamps.of(one)), _recipe(state, one)]
+        for series in state.workflow.parents(task)
+        for one in series
+    ]
+    return names.digest(json.dumps([fingerprints.basis(task, [], {}), parents]))
+
+
+def _outputs(task: Task) -> str:
+    return names.digest(json.dumps(sorted([one.name, one.to] for one in task.series.outputs)))

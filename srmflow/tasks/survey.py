@@ -11,6 +11,7 @@ from srmflow.manifest.history import History
 from srmflow.manifest.layout import Target
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.shortcut import Records
+from srmflow.tasks.acceptances import Acceptance, Change
 from srmflow.tasks.fingerprints import Fingerprints
 from srmflow.tasks.readiness import Readiness, Standing
 from srmflow.tasks.series import Task
@@ -58,6 +59,10 @@ class Survey:
     """Done, but by older code, from older inputs, or from a parent that is stale."""
     stale_itself: set[str] = field(default_factory=set)
     """Those of `stale` that would come out differently if they alone ran again."""
+    changes: dict[str, tuple[Change, ...]] = field(default_factory=dict)
+    """The stale events, each with its changes that nobody has accepted."""
+    accepted: dict[str, tuple[Acceptance, ...]] = field(default_factory=dict)
+    """The events that would be stale but for these acceptances."""
     files: StoredFiles = field(default_factory=StoredFiles)
     in_the_way: InTheWay = field(default_factory=InTheWay)
     has_records: bool = False

@@ -11,7 +11,7 @@ from functools import partial
 from srmflow.manifest.done import Case, Expectation, State, Verdict, judge
 from srmflow.manifest.history import DROPPED, History, is_among, read_record
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import UNKNOWN, BadRecord, NewerFormat
+from srmflow.manifest.record import BadRecord, NewerFormat
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.ledger import lacks_entry
@@ -161,6 +161,6 @@ def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
         return by_campaign and made != (workflow.seed(task), list(map(masked, workflow.listed(task))))
 
     if result.done and workflow.ledger.stored != workflow.ledger.given:
-        ran = (task for task in series if task.id in result.done and result.done[task.id].code != UNKNOWN)
+        ran = (task for task in series if task.id in result.done and not result.done[task.id].is_adopted)
         if any(store.map(differs, (task for task in ran if (workflow.seed(task) or 0) > last_stored))):
             raise lacks_entry(store)

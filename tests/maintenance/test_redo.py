@@ -1,6 +1,7 @@
 import contextlib
 
 import pytest
+from support.campaigns import work
 
 from srmflow.errors import UsageError
 from srmflow.maintenance.redo import redo
@@ -51,7 +52,7 @@ def test_stale_retires_only_what_older_code_made(done):
     assert done("redo", "--stale").stdout == "There is no stale result to retire.\n"
     done.edit("srmflow.toml", "echo a", "echo better")
     done.edit("srmflow.toml", "count = 6", "count = 7")
-    done("run", "events/6")
+    work(done, "events/6")
     assert done.json("redo", "--stale", "5-6")["retired"] == ["events/5"]
     assert done.json("redo", "--stale")["retired"] == EVENTS[:5]
 

@@ -9,7 +9,9 @@ from pathlib import Path
 import msgspec
 import pytest
 import typer
+from support import versions
 from support.campaigns import minimal
+from support.project import Project
 
 import srmflow
 from srmflow.campaign import schema
@@ -17,7 +19,7 @@ from srmflow.cli.app import build
 from srmflow.worker.causes import CAUSES
 
 PINNED = Path(__file__).with_name("interface.txt").read_text().splitlines()
-FREE_KEYS = ("hosts", "window", "values")
+FREE_KEYS = ("settings", "hosts", "window", "values")
 
 
 def flags(project):
@@ -88,6 +90,13 @@ def fields(project):
     yield from of("audit", status=1)
     yield from of("copy", "--to", "copied", status=1)
     yield from of("redo", "0")
+    versioned = Project(project.folder / "versioned")
+    versions.start(versioned)
+    versioned("exclude", "2", "--reason", "none")
+    versions.run(versioned)
+    versions.mend(versioned)
+    for name, *arguments in (["accept"], ["diff"], ["trace", "merge"], ["undescribe"]):
+        yield from paths(versioned.json(name, *arguments), f"{name} ")
     project("wrap", "--storage=wrapped", "--id=1", "--out=a=a", "--stdout=a", "--", "echo")
     yield from paths(json.loads((project.folder / "srmflow-result.json").read_text()), "wrap ")
 

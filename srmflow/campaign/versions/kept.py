@@ -39,6 +39,12 @@ def keep_todays(campaign: Campaign) -> None:
         _log.warning("warning: `srmflow diff` will not know this version of the code: %s", error)
 
 
+def has_kept_others(campaign: Campaign) -> bool:
+    """Whether a version that is not today's has been run from this state folder."""
+    todays = {code for group in campaign.spec.groups for code in codes_of(group)}
+    return any(path.stem not in todays for path in _path(campaign, "any").parent.glob("*.json"))
+
+
 def keep(campaign: Campaign, code: str, version: Version) -> None:
     _write_once(campaign, f"{code}.json", msgspec.json.encode(version))
 

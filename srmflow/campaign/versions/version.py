@@ -9,6 +9,7 @@ from pathlib import Path
 
 from srmflow.campaign import shipping
 from srmflow.campaign.model import Campaign
+from srmflow.manifest.formats import FORMATS
 from srmflow.tasks.spec import Group
 
 SUBMIT = "submit command "
@@ -60,6 +61,8 @@ def settings_of(group: Group) -> dict[str, str]:
         "stderr": group.stderr,
         "metrics": group.metrics,
         "stage": "" if group.stage else "false",
+        "modules": " ".join(environment.modules),
+        "mean": " ".join(sorted(group.mean)) if group.batch else "",
         "setup": environment.setup,
         "container": environment.container,
     }
@@ -67,7 +70,7 @@ def settings_of(group: Group) -> dict[str, str]:
         if software:
             settings[name] = f"{Path(software.source).name}, SHA-256 {software.digest}"
     variables = {VARIABLE + name: value for name, value in environment.vars}
-    return {name: text for name, text in settings.items() if text} | variables
+    return {name: text for name, text in settings.items() if text} | variables | dict(group.outside)
 
 
 def files_of(campaign: Campaign, group: Group) -> dict[str, Path]:
@@ -80,7 +83,7 @@ def files_of(campaign: Campaign, group: Group) -> dict[str, Path]:
 
 def codes_of(group: Group) -> set[str]:
     """Today's fingerprints, as the records of each format have them."""
-    return {group.code, group.code_1}
+    return set(map(group.code_in, FORMATS))
 
 
 def sha256(path: Path) -> str:

@@ -15,6 +15,7 @@ def redo(
     stale: Annotated[
         bool, typer.Option("--stale", help="Only the events that older code or older inputs made.")
     ] = False,
+    code: Annotated[str, typer.Option(metavar="HASH", help="Only this version, as `diff` names it.")] = "",
     everything: Annotated[
         bool, typer.Option("--all", help="Every task. At a terminal, it asks first.")
     ] = False,
@@ -28,11 +29,12 @@ def redo(
     \b
     srmflow redo events/17 10-20
     srmflow redo --stale --dry-run
+    srmflow redo --code 3f2a9c81d0b4
     srmflow redo 17 --storage root://se.example.org//store/me/run1
     """
     from srmflow.operations.redo import redo
 
-    result = redo(context, tasks or (), stale=stale, everything=everything, dry_run=dry_run)
+    result = redo(context, tasks or (), stale=stale, code=code, everything=everything, dry_run=dry_run)
     if not result.retired:
         what = "stale result" if stale else "result"
         terminal.say(f"There is no {what} to retire{' yet' if result._waiting else ''}.")

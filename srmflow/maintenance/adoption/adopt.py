@@ -8,6 +8,7 @@ from itertools import groupby
 
 from srmflow.campaign.description import describe
 from srmflow.campaign.model import Campaign
+from srmflow.campaign.versions.kept import keep_todays
 from srmflow.maintenance.adoption.candidates import Candidate, LeftOut, Sorting, sort_out
 from srmflow.maintenance.adoption.lookalike import lookalike
 from srmflow.maintenance.adoption.validation import Invalid, require_evidence, validator
@@ -19,6 +20,11 @@ from srmflow.planning.access import Progress, bind_seeds, opened, silent
 from srmflow.storage import transfer
 from srmflow.storage.faults import OF_ONE_FILE, StorageError
 from srmflow.storage.store import Store
+from srmflow.tasks.readiness import evidence
+from srmflow.tasks.series import Task, merged
+from srmflow.tasks.survey import Survey
+from srmflow.tasks.surveying import survey_part
+from srmflow.tasks.workflow import Workflow
 from srmflow.version import __version__
 from srmflow.worker.causes import Failure
 
@@ -57,20 +63,33 @@ def adopt(
             sorting = sort_out(store, workflow, keep_outliers)
         if sorting.candidates and not dry_run:
             describe(store, campaign, workflow.spec)
+            keep_todays(campaign)
         checksums: Checksums = (lambda _: ()) if dry_run else partial(_trusted, store)
         pool = store
         if not trust and sorting.candidates:
             checksums = stack.enter_context(validator(campaign, store, workflow)).checksums
             pool = replace(store, settings=replace(store.settings, connections=_at_once(store)))
+        state = _survey_of_parents(store, workflow, sorting.candidates)
         flaws: list[LeftOut | None] = []
         # Validation is slow, so its findings are recorded a few at a time.
         for batch in _batches(sorting.candidates, names.SHARD if trust else _at_once(store)):
             found = pool.map(partial(_examine, store, checksums), batch)
             if not dry_run:
-                found = _record(store, "trust" if trust else "validate", batch, found)
+                found = _record(store, state, "trust" if trust else "validate", batch, found)
             flaws += [one if isinstance(one, LeftOut) else None for one in found]
             progress(len(flaws), len(sorting.candidates))
         return _conclusion(store, sorting, flaws)
+
+
+def _survey_of_parents(store: Store, workflow: Workflow, candidates: Sequence[Candidate]) -> Survey:
+    all_series, _ = evidence(workflow, merged(one.task.alone() for one in candidates), trusting=False)
+    return survey_part(store, workflow, [series for series in all_series if not series.group.is_events])
+
+
+def _basis(state: Survey, task: Task) -> str:
+    """An adopted event counts as made today. Parents that have not run yet play no part in that."""
+    parents, short = state.readiness(task)
+    return names.ADOPTED + state.fingerprints.basis(task, [] if short else parents, state.done)
 
 
 def _batches(candidates: Sequence[Candidate], size: int) -> Iterator[Sequence[Candidate]]:
@@ -102,9 +121,11 @@ def _examine(store: Store, checksums: Checksums, candidate: Candidate) -> Findin
         return LeftOut(candidate.task.id, "unreadable", error.url, error.fault.value)
 
 
-def _record(store: Store, evidence: str, batch: Sequence[Candidate], found: list[Finding]) -> list[Finding]:
+def _record(
+    store: Store, state: Survey, proof: str, batch: Sequence[Candidate], found: list[Finding]
+) -> list[Finding]:
     found, records = list(found), {}
-    about = {"adopted": evidence, "adopted_at": store.clock.now(), "srmflow": __version__}
+    about = {"adopted": proof, "adopted_at": store.clock.now(), "srmflow": __version__}
     # A job records before it renames. So if there is no record now, no job made the files that were read.
     histories = list_neighbours(store, [candidate.task.id for candidate in batch])
     for index, ((task, old, targets), sums, history) in enumerate(zip(batch, found, histories, strict=True)):
@@ -115,7 +136,13 @@ def _record(store: Store, evidence: str, batch: Sequence[Candidate], found: list
         else:
             files = tuple(File(*file, checksum) for file, checksum in zip(old, sums, strict=True))
             records[index] = Record(
-                task.id, files, about=about | {"values": task.series.values}, outputs=targets
+                task.id,
+                files,
+                code=task.group.code,
+                basis=_basis(state, task),
+                stamps=state.fingerprints.stamps.of(task),
+                about=about | {"values": task.series.values},
+                outputs=targets,
             )
     for index, is_live in zip(records, write_first_records(store, list(records.values())), strict=True):
         if not is_live:

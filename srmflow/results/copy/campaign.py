@@ -24,8 +24,9 @@ from srmflow.storage import transfer, urls
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience
+from srmflow.storage.seen import SeenEntries
 from srmflow.storage.store import Store
-from srmflow.tasks import format_1, ledger
+from srmflow.tasks import acceptances, format_1, ledger
 from srmflow.tasks.stamps import SMALL
 from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
@@ -89,6 +90,8 @@ def copy_campaign(
             raise _diverged(target, f"a result of {pair.task}")
     inputs = set(input_sources(workflow) if workflow else ())
     failures = _copy_ground(copier, inputs)
+    for path in {*acceptances.stored_files(source)} - {*acceptances.stored_files(target)}:
+        copy_entry(copier, path)
     for folder in _OWN_FILES:
         failures += _copy_own_files(copier, folder)
     if campaign and workflow and not description.is_described(target):
@@ -128,7 +131,7 @@ def copy_ground(source: Store, workflow: Workflow, storage: str) -> list[CopyFai
 
 def _copier(source: Store, storage: str, manifest: str) -> FileCopier:
     source = source.waiting(_PATIENCE)
-    target = replace(source, root=storage, manifest=manifest)
+    target = replace(source, root=storage, manifest=manifest, seen=SeenEntries())
     if target.url(names.ROOT) == source.url(names.ROOT):
         raise UsageError(f"{target.url(names.ROOT)} is the campaign's own manifest", "Name another storage.")
     if storage.startswith(f"{source.root}/"):

@@ -1,0 +1,49 @@
+"""`diff`: the versions of the code that made the done tasks, each against today's."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from srmflow.campaign.versions.known import KnownVersions
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.planning.access import opened
+from srmflow.planning.selection import select
+from srmflow.render.text import count, some
+from srmflow.results.versions import AcceptedChange, CodeVersion, diff_text, done_by_code, version_summary
+from srmflow.tasks.surveying import survey
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diff(Result):
+    versions: tuple[CodeVersion, ...]
+
+    def __str__(self) -> str:
+        return "\n\n".join("\n".join(_lines(one)) for one in self.versions) or "None of these tasks is done."
+
+
+def diff(context: Context, tasks: Sequence[str]) -> Diff:
+    """With no tasks, the events: a step that is done always has today's code."""
+    campaign = context.campaign()
+    with opened(campaign) as (store, workflow):
+        events = (task for series in workflow.series if series.group.is_events for task in series)
+        chosen = select(workflow.series, tasks) if tasks else events
+        state, known = survey(store, workflow), KnownVersions(campaign, store)
+        versions = tuple(
+            version_summary(state, alike, diff_text(store, state, known, alike))
+            for alike in done_by_code(state, chosen)
+        )
+    return Diff(versions=versions, warnings=context.warnings)
+
+
+def acceptance_in_words(accepted: AcceptedChange) -> str:
+    day = time.strftime("%Y-%m-%d", time.gmtime(accepted.time))
+    return f"{accepted.events:,} accepted on {day}: {' '.join(accepted.reason.split()) or 'no reason given'}"
+
+
+def _lines(version: CodeVersion) -> Iterator[str]:
+    name = f"Version {version.code}, today's," if version.today else f"Version {version.code}"
+    stale = f", {version.stale:,} stale" if version.stale else ""
+    yield f"{name} made {count(len(version.tasks), 'result')}{stale}: {some(version.tasks, 4)}"
+    yield from map(acceptance_in_words, version.accepted)
+    yield from version.diff.splitlines()

@@ -1,0 +1,42 @@
+"""`undescribe`: takes the campaign file and the scripts that earlier runs stored off the storage."""
+
+from dataclasses import dataclass
+
+from srmflow.campaign.description import remove_scripts, stored_scripts
+from srmflow.campaign.versions.known import KnownVersions
+from srmflow.errors import SrmflowError, UsageError
+from srmflow.operations.context import Context
+from srmflow.operations.result import Result
+from srmflow.planning.access import opened
+
+
+@dataclass(frozen=True, kw_only=True)
+class Undescribed(Result):
+    files: tuple[str, ...]
+    """The URLs of the stored files that show commands, variables or scripts."""
+    bytes: int
+    deleted: bool
+
+
+def undescribe(context: Context, *, yes: bool) -> Undescribed:
+    """The old versions go into the state folder first, so that `diff` and `trace` still know them."""
+    campaign = context.runnable()
+    if campaign.describe:
+        raise UsageError(
+            "the campaign says `describe = true`, so the next run would store its scripts again",
+            f"Remove that line from {campaign.file.name}.",
+        )
+    with opened(campaign) as (store, workflow):
+        found = stored_scripts(store)
+        if found and yes:
+            try:
+                KnownVersions(campaign, store).keep_described()
+            except (SrmflowError, OSError) as error:
+                context.warn(f"`srmflow diff` will not know all earlier versions: {error}")
+            remove_scripts(store, campaign, workflow.spec)
+        return Undescribed(
+            files=tuple(store.url(one.path) for one in found),
+            bytes=sum(one.stored_size for one in found),
+            deleted=yes and bool(found),
+            warnings=context.warnings,
+        )

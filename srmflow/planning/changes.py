@@ -1,0 +1,82 @@
+"""Tells in words how stale events differ from what the campaign would make today."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from srmflow.campaign.versions.difference import CodeDiff, compare
+from srmflow.campaign.versions.known import KnownVersions
+from srmflow.manifest.history import History, read_record
+from srmflow.manifest.record import UNKNOWN, BadRecord
+from srmflow.storage.store import Store
+from srmflow.tasks.acceptances import BASIS, CODE, INPUTS, PARENTS, RECORD, Change
+from srmflow.tasks.series import Task
+from srmflow.tasks.spec import Group
+from srmflow.tasks.survey import Survey
+
+
+class OtherChange(NamedTuple):
+    """A change that is not of the code, and how many events it concerns."""
+
+    text: str
+    events: int
+
+
+def code_diff(versions: KnownVersions, code: str, group: Group) -> CodeDiff:
+    """From the version with this fingerprint to the group's of today."""
+    if code == UNKNOWN:
+        return CodeDiff([], ["These results were adopted or wrapped, so their code is not known."])
+    today = versions.today(group)
+    if not (today and (old := versions.find(code))):
+        return CodeDiff(
+            [], [f"The text of version {code} is not to be had: it was not run from this folder."]
+        )
+    found = compare(old, today, versions.text, code)
+    if found.lines:
+        return found
+    return CodeDiff(
+        [], ["The command and the shipped files are the same. A file or setting beyond them differs."]
+    )
+
+
+def other_changes(store: Store, state: Survey, tasks: Sequence[Task]) -> Iterator[OtherChange]:
+    """For some stale events. One record is read for each set of changed inputs."""
+    texts: dict[tuple[str, str, str], str] = {}
+    counts = Counter[str]()
+    for task in tasks:
+        for change in state.changes.get(task.id, ()):
+            if change.kind != CODE:
+                key = (task.series.prefix, change.kind, change.was if change.kind == INPUTS else "")
+                if key not in texts:
+                    texts[key] = _in_words(store, state, task, change)
+                counts[texts[key]] += 1
+    return (OtherChange(*pair) for pair in counts.items())
+
+
+def _in_words(store: Store, state: Survey, task: Task, change: Change) -> str:
+    parents = " or ".join(task.group.after)
+    if change.kind == INPUTS:
+        return f"the input {_changed_inputs(store, state, task)} has changed"
+    if change.kind == PARENTS:
+        return f"the step {parents}, which they read, is to run again"
+    if change.kind == RECORD:
+        return "an output was renamed or added, or an input of their own was replaced"
+    if change.kind != BASIS:
+        return "what they read of another campaign is stale or unfinished there"
+    causes = {
+        f"the result of {parents}": parents,
+        "what they read of another campaign": task.series.source == "campaign",
+        "their entries of the list": task.series.source in ("files", "table"),
+        "a value of their sample": task.series.sample and task.series.sample.values,
+    }
+    return f"{' or '.join(text for text, applies in causes.items() if applies) or 'an input'} has changed"
+
+
+def _changed_inputs(store: Store, state: Survey, task: Task) -> str:
+    today = {name: content or source for name, source, content in state.fingerprints.stamps.of(task)}
+    then = {}
+    with suppress(BadRecord):
+        stamps = read_record(store, History(task.id), state.done[task.id]).stamps
+        then = {name: content or source for name, source, content in stamps}
+    return ", ".join(name for name in today | then if today.get(name) != then.get(name))

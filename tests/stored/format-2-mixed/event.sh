@@ -1,0 +1,3 @@
+#!/bin/sh
+factor=10 # never negative
+echo $(($1 * factor)) > out
