@@ -43,6 +43,8 @@ class Budget(NamedTuple):
     advice: dict[str, Advice]
     """By the table of the campaign file, for those that have tasks to come."""
     warnings: list[str]
+    in_condor_terms: bool
+    """The advice is for `[condor]`: the campaign runs on HTCondor, and names no memory in `[resources]`."""
 
 
 def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
@@ -82,6 +84,7 @@ def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
         sum(seconds * cores_of.get(name, 1) for name, seconds in lost.items()) / _HOUR,
         {step.table: advise(step.usages) for step in ahead},
         warnings,
+        runner.name == "htcondor" and not any(one.resources.memory_mb for one in campaign.policies.values()),
     )
 
 

@@ -12,8 +12,9 @@ from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import BadRecord
 from srmflow.runners.atomic_write import atomic_write
 from srmflow.storage.store import Store
+from srmflow.tasks.series import Series
 from srmflow.tasks.survey import Survey
-from srmflow.worker.metrics import Mean, means, total
+from srmflow.worker.metrics import Mean, Metrics, means, total
 
 CACHE = "metrics.json"
 _ByToken = dict[str, dict[str, int | float]]
@@ -32,7 +33,18 @@ class Sums(NamedTuple):
 
 
 def summed_metrics(store: Store, survey: Survey, cache: Path) -> Iterator[Sums]:
-    """`cache` spares reading a record twice. Batches are left out, since their step reports for them."""
+    for series, done, parts in reported_metrics(store, survey, cache):
+        averaged = series.group.mean
+        yield Sums(series.prefix, done, len(parts), total(parts, averaged), means(parts, averaged))
+
+
+def reported_metrics(
+    store: Store, survey: Survey, cache: Path
+) -> Iterator[tuple[Series, int, list[Metrics]]]:
+    """For each row, how many tasks are done and what they reported, in task order.
+
+    `cache` spares reading a record twice. Batches are left out, since their step reports for them.
+    """
     rows = [series for series in survey.workflow.series if series.group.metrics and not series.level]
     done = {series.prefix: [task for task in series.ids() if task in survey.done] for series in rows}
     tokens = {task: survey.done[task].token for tasks in done.values() for task in tasks}
@@ -51,6 +63,5 @@ def summed_metrics(store: Store, survey: Survey, cache: Path) -> Iterator[Sums]:
             with suppress(OSError):
                 atomic_write(cache, json.dumps({one: known[one] for one in tokens.values() if one in known}))
     for series in rows:
-        tasks, averaged = done[series.prefix], series.group.mean
-        parts = [known[tokens[task]] for task in tasks if known.get(tokens[task])]
-        yield Sums(series.prefix, len(tasks), len(parts), total(parts, averaged), means(parts, averaged))
+        tasks = done[series.prefix]
+        yield series, len(tasks), [known[tokens[task]] for task in tasks if known.get(tokens[task])]

@@ -3,11 +3,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from srmflow.campaign.model import Campaign
+from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import UsageError
+from srmflow.maintenance import exclusions
 from srmflow.monitoring.report import gather
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
-from srmflow.render.page.render import render
+from srmflow.render.page.render import Findings, render
+from srmflow.results.figures import last_figures
+from srmflow.results.versions import done_by_code, version_summary
+from srmflow.tasks.partial import find_partial
+from srmflow.tasks.survey import Survey
 
 _OURS = b'<meta name="generator" content="srmflow">'
 
@@ -19,17 +26,38 @@ class Report(Result):
 
 def report(context: Context, output: Path | None) -> Report:
     campaign = context.campaign()
-    path = output or campaign.state_dir / campaign.spec.name / "report.html"
+    folder = Path() if campaign.spec.described else campaign.state_dir / campaign.spec.name
+    path = output or folder / "report.html"
     _refuse_other_file(path)
     found = gather(campaign)
     context.warn(*found.diagnosis.status.warnings)
-    page = render(found, context.file, time.time())
+    state = found.diagnosis.status.survey
+    page = render(found, _findings(campaign, state) if state else Findings(), context.file, time.time())
     try:
+        if not output and not campaign.spec.described:
+            make_state_folder(campaign)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}", "Name another file with -o.") from error
     return Report(report=path, warnings=context.warnings)
+
+
+def _findings(campaign: Campaign, state: Survey) -> Findings:
+    by_reason: dict[str, list[str]] = {}
+    with campaign.spec.connect() as store:
+        figures, has_more = last_figures(store, state)
+        reasons = exclusions.reasons(store, state.workflow) if state.excluded else {}
+    for task, reason in reasons.items():
+        by_reason.setdefault(reason, []).append(task)
+    events = (task for series in state.workflow.series if series.group.is_events for task in series)
+    return Findings(
+        figures=figures,
+        has_more_figures=has_more,
+        partial=find_partial(state),
+        versions=[version_summary(state, alike) for alike in done_by_code(state, events)],
+        exclusions=by_reason,
+    )
 
 
 def _refuse_other_file(path: Path) -> None:

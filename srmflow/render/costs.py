@@ -38,9 +38,10 @@ def lines(budget: Budget) -> Iterator[str]:
         return
     yield ""
     yield from aligned([["", *COLUMNS], *table(budget)])
+    home, prefix = ("condor", "request_") if budget.in_condor_terms else ("resources", "")
     requests = [
         f'Suggested: max_runtime = "{runtime}" under [{name}]; '
-        f'request_memory = "{memory}" and request_disk = "{disk}" under [{name}.condor].'
+        f'{prefix}memory = "{memory}" and {prefix}disk = "{disk}" under [{name}.{home}].'
         for name, (memory, disk, runtime) in budget.advice.items()
     ]
     if len(requests) > _ADVICE_LINES:

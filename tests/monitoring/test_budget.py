@@ -36,6 +36,12 @@ def test_each_window_is_projected_by_itself_and_what_is_unknown_is_named(project
     assert costs.table(found)[-1] == ["all", "4", "32", "1,400", "4.0 kB", "150.0 kB", "1.6 GB"]
 
 
+def test_suggestions_are_for_the_table_that_the_campaign_uses(project):
+    write_campaign(project, 100, events=WINDOWS, rest='[resources]\nmemory = "1GB"')
+    suggested = list(costs.lines(piloted(project, {"near": 3}, [])))[-1]
+    assert suggested.endswith('; memory = "2GB" and disk = "256MB" under [events.resources].')
+
+
 def test_without_journals_a_small_window_is_measured_beside_a_large_one(project):
     write_campaign(project, 300, events=WINDOWS)
     truth = list(store_records(project, lambda task: task.series.values["c"] == "near" or task.number == 0))

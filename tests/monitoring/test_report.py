@@ -1,4 +1,5 @@
 import json
+import statistics
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -6,16 +7,18 @@ from pathlib import Path
 import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
+from support.campaigns import minimal, work
 from support.troubles import HOSTILE, NOON, failed, store_records, write_campaign
 
+import srmflow
 from srmflow.campaign.load import load_campaign
 from srmflow.monitoring import usage
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.diagnosis import explain
-from srmflow.monitoring.report import Report, gather
+from srmflow.monitoring.report import Report, gather, running_means
 from srmflow.monitoring.task_states import Activity, read_status
 from srmflow.render.page import charts
-from srmflow.render.page.render import render
+from srmflow.render.page.render import Findings, render
 from srmflow.runners import journal
 from srmflow.runners.policy import breaker
 
@@ -54,12 +57,68 @@ def test_the_page_of_a_real_run(troubled, visit, tmp_path):
     assert "Segmentation fault" in text_of(page, "failures")
     assert "it needs 5" in text_of(page, "unfinished")
     assert len(page.find_elements(By.CSS_SELECTOR, "#progress polyline")) == 2
-    assert len(page.find_elements(By.CSS_SELECTOR, "#resources-events svg:has(rect)")) == 3
-    suggested = tomllib.loads(page.find_element(By.CSS_SELECTOR, "#resources-flow pre").text)
+    assert "Peak memory" in text_of(page, "resources-events")
+    assert not page.find_elements(By.CSS_SELECTOR, "#resources svg, #figures, #exclusions")  # too few to draw
+    suggested = tomllib.loads(
+        page.find_element(By.CSS_SELECTOR, "#resources-flow pre").get_attribute("textContent")
+    )
     assert suggested["steps"]["flow"] == {
         "max_runtime": "10m",
         "condor": {"request_memory": "256MB", "request_disk": "256MB"},
     }
+
+
+def test_a_supervisor_sees_the_figure_and_all_that_speaks_against_it(project, visit, monkeypatch):
+    project.write("event.sh", """#!/bin/sh\necho "{\\"v\\": $(($1 * $1))}" > out\n""")
+    project.write(
+        "in.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="77" height="9"><script>x</script></svg>'
+    )
+    more = """
+    ship = ["event.sh"]
+    metrics = { file = "out", mean = ["v"] }
+    [steps.plot]
+    after = ["events"]
+    ship = ["in.svg"]
+    command = ["sh", "-c", "cp in.svg a.svg; echo > a.pdf; truncate -s 3M a.png"]
+    outputs = { "a.svg" = "v.svg", "a.pdf" = "v.pdf", "a.png" = "large.png" }
+    """
+    campaign = srmflow.load_campaign(minimal(project, more, count=7, command='["./event.sh", "{event}"]'))
+    campaign.exclude("6", reason=f"diverges {HOSTILE}")
+    work(project)
+    project.edit("event.sh", "> out", "> out # one")
+    campaign.accept(reason="only a <b>comment")
+    page = visit(campaign.report().report)
+    assert page.title == "test: 7 of 8 tasks done, 1 excluded"
+    (image,) = page.find_elements(By.TAG_NAME, "img")
+    assert image.get_property("naturalWidth") == 77
+    figures = " ".join(text_of(page, "figures").split())
+    assert "v.svg by plot Partial: made from 6 of 7 events" in figures
+    assert "Save the PDF" in figures
+    assert "Not shown: it is larger than 2 MB" in figures
+    assert "6 accepted on" in text_of(page, "versions")
+    assert "only a <b>comment" in text_of(page, "versions")
+    assert f"diverges {HOSTILE[:20]}" in text_of(page, "exclusions")
+    assert len(page.find_elements(By.CSS_SELECTOR, "#steps path, #errors .error")) == 2
+
+    campaign.run()  # describes it on the storage
+    monkeypatch.chdir(project.folder)
+    page = visit(srmflow.open_storage("store").report().report.absolute())
+    assert page.current_url == (project.folder / "report.html").as_uri()
+    assert len(page.find_elements(By.CSS_SELECTOR, "#figures img, #errors .error, #exclusions")) == 3
+
+    project.edit("event.sh", "# one", "# two")
+    page = visit(campaign.report().report)
+    assert page.title == "test: 0 of 8 tasks done, 1 excluded, 7 stale"
+    assert page.find_elements(By.CSS_SELECTOR, "#figures .stale img")
+    assert not page.find_elements(By.CSS_SELECTOR, ".share .done, #steps .done, #versions .done")
+
+
+def test_an_error_is_that_of_the_tasks_so_far():
+    values = [number % 7 for number in range(333)]
+    curve = running_means([{"v": value} for value in values], "v")
+    assert curve[-1].tasks == 333
+    for one in curve:
+        assert one.error == pytest.approx(statistics.stdev(values[: one.tasks]) / one.tasks**0.5)
 
 
 def test_hostile_text_stays_text_in_every_place(project, visit):
@@ -81,7 +140,9 @@ def test_one_failure_among_100_000_events_can_be_found(project, visit):
     campaign = load_campaign(project.folder / "srmflow.toml")
     now = read_status(campaign, Activity({project.folder: [failed(87_654, ended=NOON)]}))
     now = replace(now, since_survey=frozenset(now.states) - {"events/87654"})
-    file = project.write("page.html", render(Report(campaign, explain(now), []), campaign.file, NOON))
+    file = project.write(
+        "page.html", render(Report(campaign, explain(now), []), Findings(), campaign.file, NOON)
+    )
     page = visit(file)
     assert point_at_last_failure(page) == "events/87654: failed"
     assert file.stat().st_size < 150_000
@@ -98,7 +159,9 @@ def test_without_journals_a_sample_of_the_records_stands_for_all(project, monkey
     assert len(read) == usage.SAMPLE
     assert sum(one.weight for one in events.usages) == pytest.approx(2000)
     assert sorted(one.seconds for one in events.usages)[250] == pytest.approx(truth[1000], rel=0.05)
-    assert "A random sample of 500 records stands for 2,000" in render(report, Path("srmflow.toml"), NOON)
+    page = render(report, Findings(), Path("srmflow.toml"), NOON)
+    assert "A random sample of 500 records stands for 2,000" in page
+    assert 'aria-label="Run time"' in page
 
 
 def test_adopted_results_and_many_windows(project, visit):

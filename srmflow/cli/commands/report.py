@@ -8,15 +8,17 @@ from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 
 
-@options.command(connections=True)
+@options.command(storage=True)
 def report(
     context: Context,
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="FILE", help="Default: report.html in the state folder."),
+        typer.Option(
+            "-o", "--output", metavar="FILE", help="Default: report.html, in the state folder or here."
+        ),
     ] = None,
 ) -> Result:
-    """Write an HTML page of progress, failures and resources.
+    """Write an HTML page of the figures, progress, failures and resources.
 
     The page needs no other file and no network.
 

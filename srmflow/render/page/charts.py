@@ -13,7 +13,7 @@ Units = Sequence[tuple[str, float]]
 """Names and sizes, largest first."""
 
 SECONDS: Units = (("h", 3600), ("min", 60), ("s", 1), ("ms", 0.001))
-MEMORY: Units = (("GiB", 1 << 30), ("MiB", 1 << 20))
+MEMORY: Units = (("GB", 1e9), ("MB", 1e6))
 RATE: Units = (("GB/s", 1e9), ("MB/s", 1e6), ("kB/s", 1e3), ("B/s", 1))
 
 _BINS = 30
@@ -40,7 +40,7 @@ class Histogram(NamedTuple):
     figures: dict[str, str]
 
 
-class Timeline(NamedTuple):
+class Curves(NamedTuple):
     curves: dict[str, str]
     """The points of a polyline, by the name of the curve."""
     x: list[Tick]
@@ -70,7 +70,7 @@ def histogram(values: Weighted, units: Units) -> Histogram | None:
     return Histogram(bars, x, y, {mark: amount(one, units) for mark, one in zip(marks, figures, strict=True)})
 
 
-def timeline(curves: dict[str, Weighted]) -> Timeline | None:
+def timeline(curves: dict[str, Weighted]) -> Curves | None:
     """Running totals. The values are times."""
     moments = [moment for curve in curves.values() for moment, _ in curve]
     if not moments:
@@ -79,7 +79,19 @@ def timeline(curves: dict[str, Weighted]) -> Timeline | None:
     start, span = min(moments) - margin, max(moments) - min(moments) + 2 * margin
     ceiling, y = _count_axis(max(sum(weight for _, weight in curve) for curve in curves.values()))
     lines = {name: _polyline(sorted(curve), start, span, ceiling) for name, curve in curves.items() if curve}
-    return Timeline(lines, _time_axis(start, span), y)
+    return Curves(lines, _time_axis(start, span), y)
+
+
+def falling(errors: Sequence[tuple[int, float]], aim: float | None) -> Curves:
+    """An error by the number of tasks, and the one that `until` aims at."""
+    end, x = _count_axis(errors[-1][0])
+    top, y = _axis(max(aim or 0, *(error for _, error in errors)), lambda value: f"{value:.3g}")
+    lines = {"error": errors} | ({"aim": [(0, aim), (round(end), aim)]} if aim else {})
+    points = {
+        name: " ".join(f"{100 * tasks / end:.2f},{100 - 100 * error / top:.2f}" for tasks, error in line)
+        for name, line in lines.items()
+    }
+    return Curves(points, x, y)
 
 
 def amount(value: float, units: Units) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from srmflow.monitoring.task_states import STATES, CampaignStatus
 from srmflow.tasks.series import Series
 
-SHADES = (*STATES, "stale")
+SHADES = (STATES[0], "stale", *STATES[1:])
 _MAX_MAPS = 48
 
 

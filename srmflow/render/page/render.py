@@ -4,7 +4,7 @@ import base64
 import hashlib
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -17,15 +17,33 @@ from srmflow.monitoring import progress
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.budget import budget
 from srmflow.monitoring.failures import BLAME, Failures
+from srmflow.monitoring.progress import Row
 from srmflow.monitoring.report import Report
-from srmflow.monitoring.task_states import STATES
 from srmflow.monitoring.usage import StepUsage
 from srmflow.render import costs, explanation, overview, text
-from srmflow.render.page import charts, maps
+from srmflow.render.page import charts, graph, maps
+from srmflow.results.figures import Figure
+from srmflow.results.versions import CodeVersion
+from srmflow.tasks.partial import Partial
 from srmflow.version import __version__
 
 _PACKAGE = "srmflow.render.page"
 _HOSTS = 12
+_FEW = 10
+"""A chart of fewer values says nothing."""
+_SMALL_TRANSFER = 10_000_000
+"""Below so many bytes, a rate only measures the wait for the server's answers."""
+
+
+class Findings(NamedTuple):
+    """What the storage holds for a reader who wants the results."""
+
+    figures: Sequence[Figure] = ()
+    has_more_figures: bool = False
+    partial: Mapping[str, Partial] = {}
+    versions: Sequence[CodeVersion] = ()
+    exclusions: Mapping[str, Sequence[str]] = {}
+    """Tasks by their reason."""
 
 
 class HostTable(NamedTuple):
@@ -37,15 +55,19 @@ class HostTable(NamedTuple):
     hidden: int
 
 
-def render(report: Report, file: Path, clock: float) -> str:
+def render(report: Report, findings: Findings, file: Path, clock: float) -> str:
     found, now = report.diagnosis, report.diagnosis.status
-    rows = progress.rows(now)
+    rows = [_stale_apart(row) for row in progress.rows(now)]
+    steps = {row.step: row.counts for row in progress.at_most(0, rows)}
     whole = progress.total(rows)
     script, style = (files(_PACKAGE).joinpath(name).read_text("utf-8") for name in ("map.js", "style.css"))
     context = {
         "spec": now.workflow.spec,
         "made": f"{time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(clock))} by srmflow {__version__}",
-        "headline": overview.headline(whole),
+        "headline": overview.headline(whole) + (f", {whole['stale']:,} stale" if whole["stale"] else ""),
+        "findings": findings,
+        "graph": graph.step_graph(now.workflow.spec, steps),
+        "errors": [(one, charts.falling(one.errors, one.aim)) for one in report.errors],
         "whole": whole,
         "table": overview.table(now, rows),
         "metrics": overview.metrics_table(now),
@@ -66,6 +88,11 @@ def render(report: Report, file: Path, clock: float) -> str:
     return text.plain(_environment().get_template("page.html.j2").render(context))
 
 
+def _stale_apart(row: Row) -> Row:
+    """On the page a stale task does not count as done, since its reader may see nothing else."""
+    return row._replace(counts=row.counts - Counter(done=row.counts["stale"]))
+
+
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(_PACKAGE, ""),
@@ -75,20 +102,23 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": "{:,}".format, "counted": text.count, "some": text.some}
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["day"] = lambda moment: time.strftime("%Y-%m-%d", time.gmtime(moment))
     environment.globals |= {
+        "BOX": {"width": graph.WIDTH, "height": graph.HEIGHT},
+        "FEW": _FEW,
         "costs": costs,
         "explanation": explanation,
         "BLAME": BLAME,
-        "STATES": STATES,
         "SHADES": maps.SHADES,
     }
     return environment
 
 
-def _timeline(report: Report) -> charts.Timeline | None:
+def _timeline(report: Report) -> charts.Curves | None:
     done = [(usage.ended, usage.weight) for step in report.steps for usage in step.usages]
     failed = [(ended, 1.0) for group in report.diagnosis.failures for ended in group.times if ended]
-    return charts.timeline({"done": done, "failed": failed})
+    return charts.timeline({"done": done, "failed": failed}) if len(done) + len(failed) >= _FEW else None
 
 
 def _by_host(failures: Sequence[Failures]) -> HostTable:
@@ -104,13 +134,16 @@ def _by_host(failures: Sequence[Failures]) -> HostTable:
 
 def _resources(step: StepUsage, policy: Policy) -> dict[str, object]:
     usages = step.usages
-    asked = {key.lower(): str(value) for key, value in policy.condor.items()}
+    rates = [(one.rate, 1) for one in usages if one.rate and one.moved >= _SMALL_TRANSFER]
+    sizes = {"request_memory": policy.resources.memory_mb, "request_disk": policy.resources.disk_mb}
+    asked = {key: f"{size}MB" for key, size in sizes.items() if size}
+    asked |= {key.lower(): str(value) for key, value in policy.condor.items()}
     return {
         "usage": step,
         "histograms": {
             "Run time": charts.histogram([(one.seconds, one.weight) for one in usages], charts.SECONDS),
             "Peak memory": charts.histogram([(one.memory, one.weight) for one in usages], charts.MEMORY),
-            "Transfer rate": charts.histogram([(one.rate, 1) for one in usages if one.rate], charts.RATE),
+            "Transfer rate": charts.histogram(rates, charts.RATE),
         },
         "advice": advise(usages) if usages else None,
         "asked": asked | {"max_runtime": progress.duration(policy.max_runtime)},
