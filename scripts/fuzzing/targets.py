@@ -98,14 +98,14 @@ OutputData = {"LFN:/vo/o_%s.root"}; OutputSandbox = {"std.out", "*.log"}; Execut
 
 TARGETS = {
     "list": Target(
-        lambda file: lists.without_repeats(file, lists.read_files(file)),
+        lambda file: lists.with_notes(file, lists.read_files(file), keep_repeats=False),
         _given(
             f'{_URL} # good\n"data/b 1.root",\n/c\nsrm://[::1]:1/s?SFN=/a%20b\n',
             "+---+\n| a | 1 |\nTotal : 2",
         ),
     ),
     "table": Target(
-        lambda file: lists.without_repeats(file, lists.read_table(file)),
+        lambda file: lists.with_notes(file, lists.read_table(file), keep_repeats=False),
         _given(
             'a,B c\n0.10,"x, y"\n2,https://me:pw@example.org?token=1\n', "sep=;\nm;n\na;1\nb;2\ntotal;4\n"
         ),

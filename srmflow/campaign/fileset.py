@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import math
 import os
 import re
 import zlib
@@ -33,6 +34,8 @@ class Dataset:
     """Its files, as a list gives them."""
     values: dict[str, str]
     """Its metadata, with `dataset`, its name in the fileset, and `treename` if it names a tree."""
+    unset: tuple[str, ...] = ()
+    """The placeholders of its metadata that are null or NaN, and so have no value."""
 
 
 def read_fileset(path: Path) -> tuple[list[Dataset], list[str]]:
@@ -111,8 +114,12 @@ def _dataset(title: str, entry: Any, folder: Path) -> tuple[Dataset, set[str]]:
         raise UsageError(f"its files name different trees: {sorted(named)}", "Make a dataset of each.")
     others = [item for item in entry.items() if item[0] not in ("files", "metadata", "treename", *_CACHES)]
     values = {"treename": named.pop()} if any(named) else {}
+    unset = []
     for key, value in (*metadata.items(), *others):
         word, text = _placeholder(key), _text(value)
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            unset.append(word)
+            continue
         if key not in ("treename", "dataset") and values.get(word, text) != text:
             raise UsageError(f"two of its values would be {{{word}}}", "Rename one.")
         if mask(text) != text:
@@ -124,7 +131,7 @@ def _dataset(title: str, entry: Any, folder: Path) -> tuple[Dataset, set[str]]:
         notes.add("a file that is listed twice counts once")
     if not members:
         notes.add("it has no files, so it is no sample")
-    return Dataset(_sample_name(title), members, dict(sorted(values.items()))), notes
+    return Dataset(_sample_name(title), members, dict(sorted(values.items())), tuple(unset)), notes
 
 
 def _files(files: list[Any] | dict[str, Any] | str, folder: Path) -> tuple[list[str], set[str], set[str]]:

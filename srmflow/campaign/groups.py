@@ -159,7 +159,7 @@ def placeholders_of(shape: Group, sample: Sample) -> tuple[Examples, list[str]]:
     if SAMPLE in examples or not sample.name:
         examples |= sample.values
     if shape.per_event:
-        examples |= {"event": 0, "seed": 1, **columns(sample)}
+        examples = {"event": 0, "seed": 1, "event_seed": 1, **examples, **columns(sample)}
     if shape.is_events and sample.source != "count":
         return examples, ["inputs", *["input"] * (sample.source != "table" and sample.per_job == 1)]
     return examples, ["inputs", "input"] if shape.after else []

@@ -42,12 +42,15 @@ def read_files(path: Path) -> Numbered:
 def read_table(path: Path) -> Numbered:
     separator, lines = _separator(_lines(path, headers=1))
     columns: list[str] = []
+    index = 0
     members: Numbered = []
     for number, line in lines:
         with at(f"{path.name}, line {number}"):
             printouts.check_row(line.strip(), is_first=not columns, is_alone=separator not in line)
             if not any(cells := _cells(line, separator)):
                 continue
+            index = index if columns else _index_columns(cells)
+            cells = cells[index:] or [""]
             columns = columns or _columns(cells)
             # Files that were joined have their header more than once.
             if (
@@ -66,6 +69,12 @@ def read_table(path: Path) -> Numbered:
             "Put # before it. If it is an event, move it further up.",
         )
     return members
+
+
+def _index_columns(header: Sequence[str]) -> int:
+    """How many columns only number the rows. pandas and R leave them nameless, or call them `Unnamed: 0`."""
+    is_index = [re.fullmatch(r"(Unnamed: \d+(\.\d+)?)?", cell) is not None for cell in header]
+    return 0 if all(is_index) else is_index.index(False)
 
 
 def _gives_totals(last: Member, rest: Sequence[Member]) -> bool:
@@ -101,18 +110,20 @@ def column_name(text: str) -> str:
     return re.sub(r"[\s-]+", "_", text.strip().lower())
 
 
-def without_repeats(path: Path, members: Numbered) -> tuple[tuple[Member, ...], list[str]]:
-    """Each entry once, and notes on the repeats and on a credential."""
+def with_notes(path: Path, members: Numbered, *, keep_repeats: bool) -> tuple[tuple[Member, ...], list[str]]:
+    """The entries, and notes on the repeats and on a credential. A file counts once, and a row each time."""
     first: dict[Key, tuple[int, Member]] = {}
     notes = []
+    outcome = "both count, except on a storage from before srmflow 1.0" if keep_repeats else "it counts once"
     for number, member in members:
         if (seen := first.setdefault(key(member), (number, member))[0]) != number:
             entry = ", ".join(map(mask, member.values()))
-            notes.append(f"{path.name}, line {number}, repeats line {seen} ({entry}); it counts once.")
+            notes.append(f"{path.name}, line {number}, repeats line {seen} ({entry}); {outcome}.")
     if not first:
         raise UsageError(f"{path} lists nothing", "Add at least one entry.")
     more = [f"{path.name} has {len(notes) - 5:,} more repeats."] * (len(notes) > 5)
-    return tuple(member for _, member in first.values()), notes[:5] + more + _credentials(path, members)
+    kept = members if keep_repeats else first.values()
+    return tuple(member for _, member in kept), notes[:5] + more + _credentials(path, members)
 
 
 def _credentials(path: Path, members: Numbered) -> list[str]:

@@ -109,11 +109,11 @@ def _keep_spellings(campaign: schema.CampaignTable, spelled: dict[str, Any]) -> 
 
 
 def _inherit(sample: schema.SampleTable, events: schema.EventsTable, given: dict[str, Any]) -> None:
-    """All but the source. Tables are merged key by key, except `outputs` and `matrix`."""
+    """All but the source and `seed_base`. Tables are merged key by key, except `outputs` and `matrix`."""
     for key in events.__struct_fields__:
         if key in ("inputs", "values"):
             setattr(sample, key, getattr(events, key) | getattr(sample, key))
-        elif key not in (*given, "count", "files", "table", "fileset"):
+        elif key not in (*given, "count", "files", "table", "fileset", "seed_base"):
             setattr(sample, key, getattr(events, key))
     replaced = {name.lower() for name in sample.condor}
     sample.condor = {k: v for k, v in events.condor.items() if k.lower() not in replaced} | sample.condor

@@ -24,6 +24,13 @@ _SUMMARY = re.compile(
 _MESSAGE = re.compile(
     r"(?:\d{4}-\d\d-\d\d[ T][\d:,.]+\s+|\[)(?:ERROR|FATAL|WARNING|INFO)\b|(?:ERROR|WARNING):\s"
 )
+_PROSE = re.compile(
+    r"(?![./~]|\w+://)(?=(?:\S+\s+){2}\S)"
+    r"(?:.*\b(?:errors?|fail(?:s|ed|ure)|fatal|exception|traceback|warning|cannot|could not|unable"
+    rf"|denied|refused|no such|not found|timed out|expired)\b|{_NO_FILE}(?:[^\s/]+\s+){{3}})",
+    re.IGNORECASE,
+)
+"""Three words or more that tell of a failure, or four that end in no file's name."""
 _COLUMNS = re.compile(
     r".*?(?:[\s,;](?:/|\w{1,9}://)|\t)" rf"|{_NO_FILE}.*?\.[A-Za-z]\w{{0,9}}(?:,$|[\s,;]+[\d:][^/]{{0,200}}$)"
 )
@@ -43,6 +50,7 @@ _NOT_ADDRESSES = (
         "more than an address",
         f"{_ONE_A_LINE} For several columns, use `table`.",
     ),
+    (_PROSE, "a program's message", f"Make the list again, and see that the tool succeeds. {_ONE_A_LINE}"),
 )
 _PLAIN = re.compile(r"(?:(?:root|davs|https|srm|gsiftp)://[\w.:-]+)?/*[A-Za-z0-9][\w./+=-]*")
 _HEADINGS = ("file", "files", "filename", "file_name", "name", "path", "url", "lfn", "pfn", "surl")

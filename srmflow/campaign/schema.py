@@ -122,7 +122,7 @@ class EventsTable(GroupTable, kw_only=True):
     fileset: Annotated[str, Meta(description="A coffea fileset, which makes the samples")] | None = None
     per_job: Annotated[int, Meta(ge=1, description="Lines of files or table in one event")] = 1
     first: Annotated[int, Meta(ge=0, le=10**15)] = 0
-    seed_base: Annotated[int, Meta(ge=0)] = 0
+    seed_base: Annotated[int, Meta(ge=0, description="Default: one made from the name")] | None = None
     matrix: dict[str, Annotated[list[str | int | float], Meta(min_length=1)]] = {}
     values: Annotated[dict[str, Scalar], Meta(description="Placeholders that are no part of an id")] = {}
 

@@ -102,8 +102,11 @@ class Sources:
         own = {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in table.values.items()}
         if dataset:  # its metadata stand above the values of [events], and below those of its own table
             own |= {k: v for k, v in dataset.values.items() if table.values.get(k) == events.values.get(k)}
+            _refuse_unset(dataset, table, own)
         matrix = {name: tuple(map(str, table.matrix[name])) for name in sorted(table.matrix)}
-        sample = replace(sample, seed_base=table.seed_base, matrix=matrix, values=own)
+        sample = replace(sample, seed_base=events.seed_base, matrix=matrix, values=own)
+        if table is not events and table.seed_base is not None:
+            sample = replace(sample, seed_base=table.seed_base, has_own_base=True)
         _check_placeholders(sample)
         self.notes += [
             f"{key}.values.{name} seems to hold a credential" for name in own if mask(own[name]) != own[name]
@@ -125,7 +128,7 @@ class Sources:
                 return replace(sample, source="campaign", upstream=self._upstream(table.files))
             path = self._path(getattr(table, source))
             read = lists.read_files if source == "files" else lists.read_table
-            members, notes = lists.without_repeats(path, read(path))
+            members, notes = lists.with_notes(path, read(path), keep_repeats=source == "table")
             if source == "table" and (taken := set(members[0]) & {*RESERVED, *[SAMPLE] * bool(sample.name)}):
                 raise UsageError(
                     f"{{{min(taken)}}} is srmflow's own placeholder", "Give that column another name."
@@ -148,6 +151,15 @@ class Sources:
 def columns(sample: Sample) -> Mapping[str, str]:
     """A row of the sample's table, if its columns are placeholders."""
     return sample.members[0] if sample.source == "table" and sample.per_job == 1 else {}
+
+
+def _refuse_unset(dataset: Dataset, table: schema.EventsTable, values: Mapping[str, str]) -> None:
+    for name in dataset.unset:
+        if name not in values and re.search(rf"(?<!{{){{{name}}}", repr(table)):
+            raise UsageError(
+                f"events.fileset: {{{name}}} is null for the sample {dataset.name}",
+                f"Fill it in there, or give it under [samples.{dataset.name}]: values = {{ {name} = 1 }}.",
+            )
 
 
 def _given(table: schema.EventsTable) -> list[str]:

@@ -43,16 +43,16 @@ def survey_for_plan(store: Store, workflow: Workflow) -> Survey:
 
 def _check_paths_again(workflow: Workflow) -> None:
     """The loader saw the numbers and seeds of a new storage. Those of an edited campaign may be others."""
-    by_seed = any("{seed" in output.to for group in workflow.spec.groups for output in group.outputs)
+    by_seed = any("seed" in output.to for group in workflow.spec.groups for output in group.outputs)
     if workflow.ledger.stored and (by_seed or any(series.source != "count" for series in workflow.series)):
         check_paths(workflow)
 
 
 def plan_all(campaign: Campaign) -> Plan:
     spec = campaign.spec
-    if all(sample.source == "count" for sample in spec.samples):
+    if all(sample.source == "count" and not sample.has_own_base for sample in spec.samples):
         return make_plan(campaign, Workflow(spec, projected(Ledger(), spec)), None)
-    with opened(campaign) as (_, workflow):  # only the ledger knows how many events a list has become
+    with opened(campaign) as (_, workflow):  # only the ledger knows a list's events, and which bases may stay
         _check_paths_again(workflow)
         return make_plan(campaign, workflow, None)
 

@@ -43,7 +43,7 @@ def csv_lines(found: Finished, table: Sequence[Row]) -> Iterator[str]:
     """Each of a row's values and metrics gets a column of its own, such as `values.centrality`."""
     workflow = found.state.workflow
     firsts = (task for series in workflow.series for task in islice(series, 1))
-    keys = {key: None for task in firsts for key in workflow.fields(task) if key not in ("event", "seed")}
+    keys = {key: None for task in firsts for key in workflow.values(task)}
     metrics = {key: None for row in table for key in row["metrics"]}
     yield _line([*COLUMNS, *(f"values.{key}" for key in keys), *(f"metrics.{key}" for key in metrics)])
     for row in table:

@@ -123,8 +123,7 @@ class Finished:
         return [output.to for output in declared if self._wanted(output.name, output.to)]
 
     def _result(self, task: Task) -> FinishedTask:
-        record, fields = self._record(task), self.state.workflow.fields(task)
-        values = {key: str(value) for key, value in fields.items() if key not in ("event", "seed")}
+        record, values = self._record(task), self.state.workflow.values(task)
         of_task = (record.seed, values, record.metrics, _inputs(task, record))
         outputs = []
         for file in self._files(task, record):

@@ -14,29 +14,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from srmflow.errors import UsageError
-from srmflow.manifest import names
+from srmflow.manifest import formats, names
 from srmflow.manifest.listing import list_folder
 from srmflow.manifest.record import BadRecord, NewerFormat, parse_json
 from srmflow.storage import urls
 from srmflow.storage.faults import REMEDIES, Fault
 from srmflow.storage.store import LEDGER, Store
-from srmflow.tasks.members import match
+from srmflow.tasks import seeds
+from srmflow.tasks.members import Shares, distinct, share_out
 from srmflow.tasks.samples import Member, Sample, feed_key
+from srmflow.tasks.seeds import IdentityError as IdentityError
 from srmflow.tasks.series import natural
 from srmflow.tasks.spec import Spec
 
 FOLDER = LEDGER
-MAX_SEED = 2**31 - 1
 _ROUNDS = 20
 _IDENTITY = {"source": "the source of the {}", "seed_base": "{}.seed_base"}
 _IDENTITY |= {"matrix": "the keys of {}.matrix", "columns": "the columns of {}.table"}
 _RESTORE = "Restore it: it holds the events' seeds."
 _ELSEWHERE = "Undo the edit, or give the campaign a new `storage` folder."
-
-
-class IdentityError(UsageError):
-    """An edit of the campaign would change what an existing event is."""
 
 
 @dataclass
@@ -59,17 +55,18 @@ class Ledger:
     """The digest of the last entry on the storage."""
     format: int = names.FORMAT
     """Of that entry."""
+    first_format: int = names.FORMAT
+    """That of the first entry. Its rules for seeds and rows hold for good."""
+    default_base: int | None = None
+    """The `seed_base` of samples that give none. The first entry records it."""
+    is_assumed: bool = True
+    """The storage was not asked, and may have a ledger that says otherwise."""
     foreseen: bool = False
     """Not binding yet: its last entry is not on the storage, or a rival's could still replace it."""
     owner: str = ""
     """The name of the campaign that the storage belongs to."""
     unclaimed: bool = False
     """The entries on the storage are of format 1, and name no owner."""
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Ledger:
-        """A job file of an earlier release has other counts, which only its own worker needs."""
-        return cls(**{name: fields[name] for name in fields.keys() & cls.__annotations__})
 
     @property
     def is_binding(self) -> bool:
@@ -79,20 +76,35 @@ class Ledger:
     def chunks_of(self, sample: str) -> list[Sequence[Member]]:
         return list(self.samples.get(sample, {}).get("chunks", ())) if sample else self.chunks
 
+    def identity_of(self, sample: Sample) -> Mapping[str, Any]:
+        """What is recorded of it that may never change, if anything."""
+        return self.samples.get(sample.name, {}).get("identity", {}) if sample.name else self.identity
+
+    def shares(self, sample: Sample) -> Shares:
+        """How a sample's list falls into the events so far."""
+        counts_repeats = sample.source == "table" and formats.numbered(self.first_format).equal_rows
+        listed = sample.members if counts_repeats or sample.source != "table" else distinct(sample.members)
+        return share_out(self.chunks_of(sample.name), listed)
+
     def seed(self, combination: str, event: int) -> int:
         for first, count, seed in self.runs[combination]:
             if first <= event < first + count:
                 return seed + event - first
         raise KeyError(event)
 
+    def has_stored(self, seed: int) -> bool:
+        """Whether the entries on the storage hand this seed out."""
+        return any(0 < seed - int(base) <= count for base, count in self.stored.items())
+
     def add(self, entry: Mapping[str, Any]) -> None:
-        self.identity = self.identity or entry["identity"]
+        if not self.entries:
+            self.identity, self.first_format = entry["identity"], entry["format"]
+            self.default_base = entry.get("default_base", 0)
         self.owner = entry.get("owner", self.owner)
         self.chunks += entry["chunks"]
         for name, news in entry.get("samples", {}).items():
-            self.samples.setdefault(name, {"identity": news["identity"], "chunks": []})["chunks"] += news[
-                "chunks"
-            ]
+            sample = self.samples.setdefault(name, {"identity": news["identity"], "chunks": []})
+            sample["chunks"] += news["chunks"]
         for combination, first, count, *own in entry["runs"]:
             base = own[0] if own else self.identity["seed_base"]
             given = self.given.get(str(base), 0)
@@ -103,50 +115,49 @@ class Ledger:
 
 def addition(ledger: Ledger, spec: Spec) -> dict[str, Any] | None:
     """The entry that the ledger lacks to cover `spec`, if any."""
-    entry: dict[str, Any] = {"owner": spec.name} if _claims(ledger, spec) else {}
+    news: dict[str, Any] = {"owner": spec.name} if _claims(ledger, spec) else {}
+    if (default_base := ledger.default_base) is None:
+        default_base = news["default_base"] = seeds.default_base(spec.name)
     named = any(sample.name for sample in spec.samples)
-    identity = _identity(Sample(source="samples") if named else spec.samples[0], ledger.identity)
+    whole = Sample(source="samples", seed_base=0) if named else spec.samples[0]
+    identity = _identity(whole, ledger.identity, default_base)
+    if not ledger.is_assumed:
+        seeds.refuse_shared_base(spec.samples, ledger.samples)
     runs: list[list[Any]] = []
     chunks: list[Sequence[Member]] = []
     given = dict(ledger.given)
     for sample in spec.samples:
-        known = ledger.chunks_of(sample.name)
-        own = _identity(sample, ledger.samples.get(sample.name, {}).get("identity", {}))
-        fresh = _new_chunks(sample, known)
-        wanted = range(sample.first, sample.first + sample.count + len(known) + len(fresh))
-        combinations = ("/".join(window.values()) for window in sample.windows())
-        gaps = [[name, *gap] for name in combinations for gap in _gaps(wanted, ledger.runs.get(name, []))]
-        given[str(sample.seed_base)] = given.get(str(sample.seed_base), 0) + sum(gap[2] for gap in gaps)  # type: ignore[misc]
-        runs += [[*gap, sample.seed_base] for gap in gaps] if named else gaps
-        if not named:
-            chunks = fresh
-        elif gaps:
-            entry.setdefault("samples", {})[sample.name] = {"identity": own, "chunks": fresh}
-    _check_seeds(given)
-    return {"identity": identity, "runs": runs, "chunks": chunks, **entry} if runs or entry else None
+        own = _identity(sample, ledger.identity_of(sample), default_base)
+        base, fresh = own["seed_base"], _new_chunks(ledger, sample)
+        events = sample.count + len(ledger.chunks_of(sample.name)) + len(fresh)
+        for combination in ("/".join(window.values()) for window in sample.windows()):
+            wanted = range(sample.first, sample.first + events)
+            for first, count in _gaps(wanted, ledger.runs.get(combination, [])):
+                given[str(base)] = given.get(str(base), 0) + count
+                runs.append([combination, first, count, base])
+                if named:
+                    news.setdefault("samples", {})[sample.name] = {"identity": own, "chunks": fresh}
+                else:
+                    chunks = fresh
+    seeds.check_ranges(given)
+    return _entry(identity) | {"runs": runs, "chunks": chunks, **news} if runs or news else None
 
 
-def _new_chunks(sample: Sample, known: Sequence[Sequence[Member]]) -> list[Sequence[Member]]:
+def _entry(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """One that adds nothing."""
+    return {"format": names.FORMAT, "identity": identity, "runs": [], "chunks": []}
+
+
+def _new_chunks(ledger: Ledger, sample: Sample) -> list[Sequence[Member]]:
+    known = ledger.chunks_of(sample.name)
     if sample.source == "table" and sample.per_job == 1 and any(len(chunk) > 1 for chunk in known):
         raise IdentityError(
             f"{sample.table}.per_job cannot be 1, as existing events have several rows", _ELSEWHERE
         )
-    _, fresh = match(known, sample.members)
+    fresh = ledger.shares(sample).fresh
     if sample.upstream:
         fresh.sort(key=lambda member: natural(feed_key(member)))
     return [fresh[start : start + sample.per_job] for start in range(0, len(fresh), sample.per_job)]
-
-
-def _check_seeds(given: Mapping[str, int]) -> None:
-    spans = sorted((int(base), int(base) + count) for base, count in given.items() if count)
-    if spans and max(last for _, last in spans) > MAX_SEED:
-        raise IdentityError(f"events.seed_base: the seeds would pass {MAX_SEED}", "Lower seed_base.")
-    for (base, last), (other, _) in zip(spans, spans[1:]):
-        if last > other:
-            raise IdentityError(
-                f"seed_base: the seeds after {base} would run into those after {other}",
-                "Put the new events in a sample whose `seed_base` is further away.",
-            )
 
 
 def _claims(ledger: Ledger, spec: Spec) -> bool:
@@ -160,9 +171,12 @@ def _claims(ledger: Ledger, spec: Spec) -> bool:
     )
 
 
-def _identity(sample: Sample, recorded: Mapping[str, Any]) -> dict[str, Any]:
+def _identity(sample: Sample, recorded: Mapping[str, Any], default_base: int) -> dict[str, Any]:
+    """What may never change about a sample. It must agree with what is `recorded`."""
     identity = {
-        "seed_base": sample.seed_base,
+        "seed_base": recorded.get("seed_base", default_base)
+        if sample.seed_base is None
+        else sample.seed_base,
         "matrix": list(sample.matrix),
         "source": sample.source,
         "columns": sorted(sample.members[0]) if sample.source == "table" else [],
@@ -209,7 +223,7 @@ def entries(store: Store) -> dict[tuple[int, str], str]:
 def _follow(store: Store) -> Ledger | None:
     """Of chains of one length, the highest digest counts."""
     if not (paths := entries(store)):
-        return Ledger()
+        return Ledger(is_assumed=False)
     rivals = dict(zip(paths, store.map(lambda place: _read(store, place[1], paths[place]), paths)))
     top, last = max(paths)
     chain, digest = [], last
@@ -219,7 +233,7 @@ def _follow(store: Store) -> Ledger | None:
         chain.append(rivals.pop((number, digest)))
         digest = chain[-1]["after"]
     contested = bool(chain[0]["runs"]) or any(number > top - 2 for number, _ in rivals)
-    ledger = Ledger(last=last, format=chain[0]["format"], foreseen=contested)
+    ledger = Ledger(last=last, format=chain[0]["format"], foreseen=contested, is_assumed=False)
     for entry in reversed(chain):
         ledger.add(entry)
     ledger.stored, ledger.unclaimed = dict(ledger.given), not ledger.owner
@@ -256,8 +270,8 @@ def publish(store: Store, spec: Spec) -> Ledger:
             return ledger
         if not ledger.entries and store.manifest and urls.is_local(store.root):
             store.backend("").makedirs(store.root)  # no worker will: without it, the storage counts as gone
-        entry = entry or {"identity": ledger.identity, "runs": [], "chunks": []}
-        _write(store, ledger.entries, json.dumps({"format": names.FORMAT, "after": ledger.last, **entry}))
+        entry = entry or _entry(ledger.identity)
+        _write(store, ledger.entries, json.dumps({**entry, "after": ledger.last}))
     raise BadRecord(f"{store.url(FOLDER)} does not show what was written to it", REMEDIES[Fault.PARTIAL])
 
 

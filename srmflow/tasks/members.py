@@ -6,11 +6,15 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from typing import NamedTuple, Optional
 
+from srmflow.storage import urls
 from srmflow.storage.redact import mask
 from srmflow.tasks.samples import Member
 
 Key = tuple[tuple[str, str], ...]
+_Places = list[list[Optional[Member]]]
+"""For each event, what stands in today's list for each of its recorded members."""
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 
 
@@ -29,29 +33,79 @@ def key(member: Member) -> Key:
     return tuple(sorted(masked(member).items()))
 
 
-def match(
-    chunks: Iterable[Sequence[Member]], listed: Iterable[Member]
-) -> tuple[dict[Key, Member], list[Member]]:
-    """The known members that are still listed, and the new ones, sorted so that their order never matters.
-
-    A spreadsheet saves 0.10 as 0.1, so a new row that equals a vanished one in value is that row.
-    """
-    known = {key(member) for chunk in chunks for member in chunk}
-    given = {key(member): member for member in listed}
-    kept, fresh = {row: member for row, member in given.items() if row in known}, []
-    vanished = {_value(row): row for row in sorted(known - kept.keys())}
-    for value, row in sorted((_value(row), row) for row in given if row not in known):
-        if old := vanished.pop(value, None):
-            kept[old] = {**given[row], **{name: cell for name, cell in old if NUMBER.fullmatch(cell)}}
-        else:
-            fresh.append(masked(given[row]))
-    return kept, fresh
+def distinct(listed: Iterable[Member]) -> list[Member]:
+    return list({key(member): member for member in listed}.values())
 
 
-def share_out(chunks: Sequence[Sequence[Member]], listed: Iterable[Member]) -> list[list[Member]]:
+class Shares(NamedTuple):
+    events: list[list[Member]]
     """For each event, its members that are still listed."""
-    kept, _ = match(chunks, listed)
-    return [list(filter(None, map(kept.get, map(key, chunk)))) for chunk in chunks]
+    fresh: list[Member]
+    """Those that no event has, sorted so that the list's order never matters."""
+
+
+def share_out(chunks: Sequence[Sequence[Member]], listed: Iterable[Member]) -> Shares:
+    """Give each listed member to the event whose chunk has it. Equal rows fill the earliest events first."""
+    waiting: dict[Key, list[Member]] = {}
+    for member in listed:
+        waiting.setdefault(key(member), []).append(member)
+    places: _Places = [
+        [equal.pop() if (equal := waiting.get(key(member))) else None for member in chunk] for chunk in chunks
+    ]
+    rows = sorted((_value(row), row) for row in waiting if waiting[row])
+    fresh = [member for _, row in rows for member in waiting[row]]
+    vacant = [(event, at) for event, some in enumerate(places) for at, one in enumerate(some) if not one]
+    if fresh and vacant:
+        fresh = _without_respelled(fresh, chunks, places, vacant)
+        fresh = _without_moved(fresh, chunks, places, vacant)
+    return Shares([list(filter(None, some)) for some in places], list(map(masked, fresh)))
+
+
+def _without_respelled(
+    fresh: list[Member], chunks: Sequence[Sequence[Member]], places: _Places, vacant: list[tuple[int, int]]
+) -> list[Member]:
+    """A spreadsheet saves 0.10 as 0.1, so a new row that equals a vanished one in value takes its place."""
+    vanished: dict[object, list[tuple[int, int]]] = {}
+    for row, event, at in sorted((key(chunks[event][at]), -event, at) for event, at in vacant):
+        vanished.setdefault(_value(row), []).append((-event, at))  # the earliest event is taken first
+    left = []
+    for member in fresh:
+        if found := vanished.get(_value(key(member))):
+            event, at = found.pop()
+            spelled = {name: cell for name, cell in chunks[event][at].items() if NUMBER.fullmatch(cell)}
+            places[event][at] = {**member, **spelled}
+        else:
+            left.append(member)
+    return left
+
+
+def _without_moved(
+    fresh: list[Member], chunks: Sequence[Sequence[Member]], places: _Places, vacant: list[tuple[int, int]]
+) -> list[Member]:
+    """A new file with the name of a vanished one takes its place, if that event stays in the campaign.
+
+    It may be another replica. The event's result still holds the file, so a new event would count it twice.
+    Of several, the one whose path agrees furthest from its end is taken.
+    """
+    gone = {
+        (event, at): _path(chunks[event][at])
+        for event, at in vacant
+        if chunks[event][at].keys() == {"file"} and not places[event][at] and any(places[event])
+    }
+    left = dict(enumerate(fresh))
+    paths = list(map(_path, fresh)) if gone else []
+    for depth in range(max(map(len, gone.values()), default=0), 0, -1):
+        by_end: dict[tuple[str, ...], list[int]] = {}
+        for index in reversed(left):
+            by_end.setdefault(paths[index][-depth:], []).append(index)
+        for (event, at), path in gone.items():
+            if not places[event][at] and (found := by_end.get(path[-depth:])):
+                places[event][at] = left.pop(found.pop())
+    return list(left.values())
+
+
+def _path(member: Member) -> tuple[str, ...]:
+    return tuple(urls.split_query(member["file"])[0].split("/"))
 
 
 def _value(row: Key) -> tuple[tuple[bool, Decimal | str], ...]:

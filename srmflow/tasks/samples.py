@@ -51,7 +51,8 @@ class Sample:
     matrix: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     first: int = 0
     count: int = 0
-    seed_base: int = 0
+    seed_base: int | None = None
+    """None leaves it to the ledger."""
     source: str = "count"
     """count, files, table or campaign"""
     members: tuple[Member, ...] = ()
@@ -61,6 +62,8 @@ class Sample:
     upstream: Upstream | None = None
     feeds: Mapping[str, Feed] = field(default_factory=dict)
     """By `feed_key`. An entry whose task is unfinished for now has none."""
+    has_own_base: bool = False
+    """Its `seed_base` stands in its own table, and not in `[events]`."""
 
     @property
     def table(self) -> str:

@@ -146,8 +146,7 @@ def _lost(history: History, expect: Expectation, verdict: Verdict) -> RecordName
 
 def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
     """If the ledger was deleted, a new one may give other events the seeds or inputs that these have used."""
-    workflow, base = result.workflow, series.sample.seed_base if series.sample else 0
-    last_stored = base + workflow.ledger.stored.get(str(base), 0)
+    workflow = result.workflow
 
     def differs(task: Task) -> bool:
         try:
@@ -162,5 +161,9 @@ def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
 
     if result.done and workflow.ledger.stored != workflow.ledger.given:
         ran = (task for task in series if task.id in result.done and not result.done[task.id].is_adopted)
-        if any(store.map(differs, (task for task in ran if (workflow.seed(task) or 0) > last_stored))):
+        if any(
+            store.map(
+                differs, (task for task in ran if not workflow.ledger.has_stored(workflow.event_seed(task)))
+            )
+        ):
             raise lacks_entry(store)

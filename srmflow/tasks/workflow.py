@@ -10,11 +10,12 @@ from functools import cached_property
 from string import Formatter
 
 from srmflow.errors import UsageError
+from srmflow.manifest import formats
 from srmflow.manifest.layout import Target
 from srmflow.tasks.ledger import Ledger
-from srmflow.tasks.members import share_out
 from srmflow.tasks.paths import source_path
 from srmflow.tasks.samples import EVENTS, SAMPLE, Feed, Member, Sample, feed_key
+from srmflow.tasks.seeds import step_seed
 from srmflow.tasks.series import UNNUMBERED, Series, Task, id_hint
 from srmflow.tasks.spec import Group, Input, Output, Spec
 
@@ -52,7 +53,7 @@ class Workflow:
         """Parents come before their children."""
         self._parents: dict[str, list[Series]] = {}
         self._starts: dict[str, list[int]] = {}
-        self._members = {one.name: share_out(ledger.chunks_of(one.name), one.members) for one in spec.samples}
+        self._members = {one.name: ledger.shares(one).events for one in spec.samples}
         numbers = {sample.name: self._numbers(sample) for sample in spec.samples}
         windows = [(one, values) for one in spec.samples if numbers[one.name] for values in one.windows()]
         groups = {group.key: group for group in spec.groups}
@@ -160,19 +161,30 @@ class Workflow:
         """Whether all the tasks of a series get an input from the same place."""
         return placeholders("".join(declared.sources)) <= series.fields.keys()
 
+    def event_seed(self, task: Task) -> int:
+        """For an event, or a step for each event."""
+        return self.ledger.seed("/".join(task.series.values.values()), task.number)
+
     def seed(self, task: Task) -> int | None:
         if not task.group.per_event:
             return None
-        return self.ledger.seed("/".join(task.series.values.values()), task.number)
+        if task.group.is_events or not formats.numbered(self.ledger.first_format).step_seeds:
+            return self.event_seed(task)
+        return step_seed(self.event_seed(task), task.group.name)
+
+    def values(self, task: Task) -> dict[str, str]:
+        """The placeholders that the user has named: of the matrix, of `values`, and a table's columns."""
+        sample = task.series.sample
+        if task.group.per_event and sample and sample.source == "table" and sample.per_job == 1:
+            return {**task.series.fields, **self._members[sample.name][task.number][0]}
+        return dict(task.series.fields)
 
     def fields(self, task: Task) -> dict[str, object]:
-        """The values of a task's placeholders."""
-        fields: dict[str, object] = {**task.series.fields, "event": task.number}
+        """The values of all a task's placeholders. Earlier releases let users name one `event_seed`."""
+        own: dict[str, object] = {"event": task.number}
         if task.group.per_event:
-            fields["seed"] = self.seed(task)
-            if (sample := task.series.sample) and sample.source == "table" and sample.per_job == 1:
-                fields.update(self._members[sample.name][task.number][0])
-        return fields
+            own |= {"seed": self.seed(task), "event_seed": self.event_seed(task)}
+        return own | self.values(task)
 
     def render(self, series: Series, template: str) -> list[str]:
         """A template for each task of a series."""

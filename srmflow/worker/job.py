@@ -69,7 +69,7 @@ class Job:
         bundled: bool = False,
     ) -> None:
         fields = json.loads(file.read_bytes())
-        self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger.from_json(fields["ledger"]))
+        self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger(**fields["ledger"]))
         self._claims: Mapping[str, Sequence[Any]] | None = fields.get("claims")
         self._remake = set(fields.get("remake", ()))
         self._home = file.parent.absolute()
@@ -96,7 +96,7 @@ class Job:
         vet = partial(self._refuse_strangers, store, task)
         if task.group.is_events and attempt.can_skip(state.expectation(task)._replace(whole=whole), vet):
             return
-        if self.workflow.ledger.foreseen:  # the planner wrote nothing, so the seeds were not binding yet
+        if not self.workflow.ledger.is_binding:  # the planner wrote nothing
             self._refuse_foreign_storage(store)
             self.workflow = Workflow(self.workflow.spec, ledger.publish(store, self.workflow.spec))
             self._finish(attempt)

@@ -45,12 +45,12 @@ def test_metadata_become_placeholders(read):
         "xsec": "831.76",
         "isMC": "true",
         "sample_": "TT",
-        "k_factor": "",
         "_2l": '[1, "a"]',
         "seed_": "3",
         "year": "2018",
         "dataset": "tt",
     }
+    assert dataset.unset == ("k_factor",)
 
 
 def test_any_dataset_gets_a_name_that_fits_a_task_and_depends_on_no_other(read):

@@ -11,6 +11,7 @@ HEAD = """
 name = "test"
 storage = "store"
 [events]
+seed_base = 0
 command = ["sh", "-c", "echo {sample} {xsec} {seed} > out"]
 outputs = { out = "{sample}/{event}" }
 """

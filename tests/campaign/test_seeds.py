@@ -7,13 +7,14 @@ import threading
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.campaigns import bound, forget_listings, load, minimal, plan, record, stored, work
+from support.campaigns import bound, minimal, plan, record, stored, work
 
 from srmflow.manifest.record import BadRecord
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import Store, connect
 from srmflow.tasks import ledger
 from srmflow.tasks.samples import Sample
+from srmflow.tasks.seeds import MAX_SEED
 from srmflow.tasks.spec import Group, Spec
 from srmflow.tasks.workflow import Workflow
 
@@ -48,7 +49,7 @@ def assert_consistent(assignments):
     pairs = {pair for assignment in assignments for pair in assignment.items()}
     assert len(pairs) == len(dict(pairs)), "an event had two seeds"
     assert len(pairs) == len({seed for _, seed in pairs}), "two events had one seed"
-    assert all(1 <= seed <= ledger.MAX_SEED for _, seed in pairs)
+    assert all(1 <= seed <= MAX_SEED for _, seed in pairs)
 
 
 def test_seeds_follow_the_rule_and_survive_edits_and_a_lost_state_folder(project):
@@ -113,7 +114,7 @@ _EDITS = st.tuples(st.integers(0, 12), st.integers(1, 8), _VALUES, _VALUES)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.lists(_EDITS, min_size=2, max_size=5), st.integers(0, ledger.MAX_SEED - 16 * 20))
+@given(st.lists(_EDITS, min_size=2, max_size=5), st.integers(0, MAX_SEED - 16 * 20))
 def test_no_series_of_edits_moves_or_repeats_a_seed(edits, seed_base):
     with tempfile.TemporaryDirectory() as folder:
         specs = [spec_of(folder, first, count, seed_base, x=x, y=y) for first, count, x, y in edits]
@@ -183,25 +184,15 @@ def test_a_torn_entry_is_passed_over_but_a_lost_or_changed_one_stops_the_plan(pr
     with pytest.raises(BadRecord, match="is damaged"):
         plan(project)
     first.unlink()
-    forget_listings(project)
+    project.forget_listings()
     assert "lacks an entry" in project("plan", "--missing", status=3).stderr
-
-
-def test_a_step_for_each_event_has_its_seed(project):
-    minimal(
-        project,
-        '[steps.s]\nafter = ["events"]\nper = ["event"]\ncommand = ["true"]\noutputs = { a = "{seed}" }',
-    )
-    given_out = seeds(Workflow(load(project).spec, bound(project).ledger))
-    assert (
-        [given_out[f"s/{n}"] for n in range(3)] == [given_out[f"events/{n}"] for n in range(3)] == [1, 2, 3]
-    )
 
 
 def test_a_spoiled_record_says_nothing_of_a_deleted_ledger(project):
     minimal(project, MATRIX, **WRITES_SEED)
     work(project)
     shutil.rmtree(project.folder / "store/_srmflow/_ledger")
+    project.forget_listings()
     record = min(project.folder.glob("store/_srmflow/events/**/*~*"))
     record.write_bytes(record.read_bytes()[:-2] + b"~\n")
     assert not plan(project).missing
@@ -216,6 +207,7 @@ def test_a_deleted_ledger_is_not_replaced_by_one_with_other_seeds(project):
     project.edit("srmflow.toml", "count = 3", "count = 4")
     assert len(plan(project).missing) == 2
     shutil.rmtree(project.folder / "store/_srmflow/_ledger")
+    project.forget_listings()
     with pytest.raises(BadRecord, match="_ledger lacks an entry"):
         plan(project)
     project.edit("srmflow.toml", "count = 4", "count = 3")

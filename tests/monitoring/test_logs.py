@@ -88,7 +88,7 @@ def test_a_pilot_on_the_pool_is_seen_while_it_runs_and_leaves_the_rest(project, 
     assert job["host"] in pool.machines
     assert job["job"].endswith(".0")
     assert "3 of 1,000 tasks done" in said
-    assert [record(project, f"events/{number}").seed for number in range(3)] == [1, 2, 3]
+    assert [record(project, f"events/{number}").seed % 1000 for number in range(3)] == [1, 2, 3]
     assert project.json("status")["budget"]["rows"][0]["projected_bytes"] == 2000
     assert project("logs", "events/0").stdout == "early\nlate\ncareful\nsrmflow: events/0: done\n"
     assert project.missing() == [f"events/{number}" for number in range(3, 1000)]

@@ -17,6 +17,7 @@ name = "top"
 storage = "store"
 
 [events]
+seed_base = 0
 inputs = { card = "card" }
 command = ["sh", "-c", "echo {event} | tee nt.root > log; echo '{{\\"sumw\\": {seed}.5}}' > m.json"]
 metrics = "m.json"
@@ -56,10 +57,11 @@ def test_a_fileset_has_each_samples_values_and_the_sums_of_what_it_lists(made):
     door = "root://se.example.org//top"
     ended = made("urls", "events", "--format", "coffea", "--via", door)
     assert "left out 1 unfinished task" in ended.stderr
+    partial = {"srmflow_partial": "2 of 3 events"}
     assert (fileset := json.loads(ended.stdout)) == {
         "signal": {
             "files": {f"{door}/signal/nt0.root": "mini", f"{door}/signal/nt1.root": "mini"},
-            "metadata": {"sample": "signal", "xsec": 0.1, "year": 2018, "run": "007", "sumw": 4.0},
+            "metadata": {"sample": "signal", "xsec": 0.1, "year": 2018, "run": "007", "sumw": 4.0} | partial,
         },
         "ttbar": {
             "files": {f"{door}/ttbar/nt0.root": "Events"},

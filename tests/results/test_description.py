@@ -30,6 +30,7 @@ archive = "soft"
 
 [events]
 count = 1
+seed_base = 0
 matrix = {{ window = ["a", "b"] }}
 ship = ["bin", "../common/cuts.txt"]
 inputs = {{ card = "cards/card.txt" }}

@@ -20,13 +20,19 @@ storage = "store"
 
 [events]
 count = 3
+seed_base = 0
 command = ["sh", "-c", "echo {event} > out"]
 outputs = { out = "ev{event}.out" }
 """
 
 
 def minimal(project, more="", **replacements):
-    """Write the minimal campaign, with `more` below it. A key of the head or of [events] can be replaced."""
+    """Write the minimal campaign, with `more` below it. A key of the head or of [events] can be replaced.
+
+    Its seeds start at 1, unless `more` says otherwise or `seed_base` is replaced by nothing.
+    """
+    if "seed_base" in more:
+        replacements["seed_base"] = ""
     lines = [
         (f"{key} = {replacements[key]}" if replacements[key] else "") if key in replacements else line
         for line in MINIMAL.splitlines()

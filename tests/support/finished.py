@@ -31,6 +31,7 @@ storage = "store"
 
 [events]
 count = 6
+seed_base = 0
 command = ["sh", "-c", "echo a{event} > a; echo b{event} > b"]
 outputs = { a = "out/{event}.a", b = "out/{event}.b" }
 

@@ -100,7 +100,7 @@ def require_evidence(campaign: Campaign) -> None:
                 "has no `validate` command",
                 f"Add one, {_TRUST}.",
             )
-        if unknown := placeholders(" ".join(group.validate)) & {"seed", "input", "inputs"}:
+        if unknown := placeholders(" ".join(group.validate)) & {"seed", "event_seed", "input", "inputs"}:
             raise UsageError(
                 f"{group.table}.validate uses {{{min(unknown)}}}, which is not known for old files",
                 f"Take it out, {_TRUST}.",

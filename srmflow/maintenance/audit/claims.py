@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
 
 def duplicates(store: Store, recorded_tasks: Iterable[TaskRecords]) -> Iterator[Finding]:
-    """Two tasks that claim one path, or one seed. A step for each event shares that event's seed."""
+    """Two tasks that claim one path, or one seed. Seeds are compared within the events, or one step."""
     owners: dict[object, str] = {}
     for stored in recorded_tasks:
         task, history = stored.history.task, stored.history

@@ -9,6 +9,8 @@ import pytest
 from support.dags import until
 from testgrid.image import apptainer, make_image, make_sif
 
+from srmflow.tasks.seeds import default_base
+
 IMPORTS = f"""{sys.executable} -c 'import only_here; print(only_here.ANSWER)' >out"""
 INSIDE = """
 command -v python3 python && exit 1
@@ -139,7 +141,8 @@ def test_a_job_that_is_vacated_and_killed_ends_as_an_unbroken_one(started, grid)
     campaign = started["evicted"]
     assert campaign.directed is None
     assert campaign.finished
-    assert (grid.data / "evicted/ev0.txt").read_text() == "".join(f"{step} 1\n" for step in range(1, 9))
+    seed = default_base("evicted") + 1
+    assert (grid.data / "evicted/ev0.txt").read_text() == "".join(f"{step} {seed}\n" for step in range(1, 9))
     assert (campaign.folder / "trace").read_text().split() == list("123456678")
     assert campaign.story("events/0") == ["signal", "done"]
     assert [job["NumJobStarts"] for job in campaign.jobs("condor_history")] == [4, 2]
