@@ -48,23 +48,33 @@ class _SlotForEach(Pool):
 
 def against_plain_dag(bench: Bench) -> None:
     with _EightSlots(bench.work / "eight-slots") as pool, patch.dict(os.environ, pool.env):
-        for count in (200, 1000):
-            _race(bench.work / "submit", count)
+        _race(bench.work / "submit", 200)
 
 
 def _race(folder: Path, count: int) -> None:
     def reset() -> None:
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
+        _write_plain(folder, count)
         (folder / "srmflow.toml").write_text(_CAMPAIGN.format(count=count))
-        (folder / "plain.sub").write_text(_PLAIN_JOB)
-        (folder / "plain.dag").write_text("".join(f"JOB ev{n} plain.sub\n" for n in range(count)))
+
+    def plain(place: Path) -> Contender:
+        return Contender(["sh", "-c", _PLAIN_RUN, str(place)], f"{count} files")
 
     contenders = {
-        "a plain DAG": Contender(["sh", "-c", _PLAIN_RUN, str(folder)], f"{count} files"),
+        "a plain DAG": plain(folder),
         "submit --wait": srmflow(folder / "srmflow.toml", "submit", "--wait", expect="(?m)tasks done\\.$"),
     }
     compare_once(f"{count:,} empty events on 8 slots", contenders, reset)
+    (folder / "srmflow.toml").write_text(_CAMPAIGN.format(count=2 * count))
+    _write_plain(folder / "again", count)
+    contenders["a plain DAG"] = plain(folder / "again")
+    compare_once(f"{count:,} more, now that their length is known", contenders)
+
+
+def _write_plain(folder: Path, count: int) -> None:
+    folder.mkdir()
+    (folder / "plain.sub").write_text(_PLAIN_JOB)
+    (folder / "plain.dag").write_text("".join(f"JOB ev{n} plain.sub\n" for n in range(count)))
 
 
 def crowd(bench: Bench) -> None:

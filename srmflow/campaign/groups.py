@@ -69,7 +69,9 @@ def make_policy(key: str, table: schema.GroupTable, context: Context, inherited:
     own["slurm"] = merge_options("slurm", f"{key}.slurm", inherited.slurm, table.slurm)
     own["pbs"] = merge_options("pbs", f"{key}.pbs", inherited.pbs, table.pbs)
     own["resources"] = merge_resources(f"{key}.resources", inherited.resources, table.resources)
-    return replace(inherited, ship=ship, bundle=table.bundle, condor=condor, **own)
+    return replace(
+        inherited, ship=ship, bundle=table.bundle or 1, packs=not table.bundle, condor=condor, **own
+    )
 
 
 def merge_resources(key: str, below: Resources, above: schema.ResourcesTable) -> Resources:

@@ -46,6 +46,8 @@ class Policy:
     """The factor by which retries may raise the memory, disk or time that ran out."""
     bundle: int = 1
     """Tasks in one job."""
+    packs: bool = True
+    """The campaign sets no `bundle`, so short tasks may share a job, within the limits of one."""
     condor: Mapping[str, SubmitValue | list[SubmitValue]] = field(default_factory=dict)
     """`[condor]` with the group's own table over it. A list is per attempt, and its last value repeats."""
     resources: Resources = field(default_factory=Resources)

@@ -99,7 +99,7 @@ class GroupTable(Table, kw_only=True):
     max_idle: Duration | None = None
     max_jobs: Positive | None = None
     max_growth: Annotated[float, Meta(ge=1, le=1000)] | None = None
-    bundle: Annotated[int, Meta(ge=1, le=1000, description="Tasks in one job")] = 1
+    bundle: Annotated[int, Meta(ge=1, le=1000, description="Tasks in one job")] | None = None
     resources: ResourcesTable = field(default_factory=ResourcesTable)
     condor: Condor = {}
     slurm: Options = {}

@@ -18,11 +18,11 @@ from srmflow.errors import SrmflowError, UsageError
 from srmflow.planning.access import Progress, bind_seeds, opened
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import survey_for_plan
-from srmflow.runners import credential_copies, on_end, registry, shell_variables
+from srmflow.runners import credential_copies, journal, on_end, registry, shell_variables
 from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.base import LOCAL, Round, Runner
 from srmflow.runners.folder import CANCELLED, campaign_of, planned_tasks
-from srmflow.runners.policy import breaker, downtime
+from srmflow.runners.policy import breaker, bundles, downtime
 from srmflow.runners.run_state import RunState, divide
 from srmflow.runners.software import store_software
 from srmflow.storage.faults import StorageError
@@ -156,8 +156,11 @@ def forget_secrets(folder: Path) -> None:
 def _go_on(runner: Runner, state: RunState, taken: Collection[str]) -> list[Path]:
     """Start a round of what is left, if anything is."""
     campaign = campaign_of(state.rounds[-1])
-    if not _may_go_on(campaign, state):
+    alone = _left_behind(state) - {*taken}
+    if not (alone or _may_go_on(campaign, state)):
         return []
+    kept = [tasks for tasks in state.bundles if alone.isdisjoint(tasks)]
+    state = replace(state, tried={*state.tried} - alone, bundles=kept)
     with opened(campaign) as (store, workflow):
         survey = survey_for_plan(store, workflow)
         whole = make_plan(campaign, bind_seeds(store, workflow), survey, state.chosen)
@@ -165,7 +168,7 @@ def _go_on(runner: Runner, state: RunState, taken: Collection[str]) -> list[Path
     if not new.nodes:
         return []
     with shell_variables.as_submitted(campaign, state.rounds[-1]):
-        folder = _write(runner, new, after)
+        folder = _write(runner, new, after, alone)
     _start(runner, folder)
     return [folder]
 
@@ -181,7 +184,20 @@ def _next_round(whole: Plan, state: RunState, taken: Collection[str]) -> tuple[R
     return after, make_plan(whole.campaign, whole.workflow, whole.survey, now)
 
 
-def _write(runner: Runner, plan: Plan, state: RunState) -> Path:
+def _left_behind(state: RunState) -> set[str]:
+    if not state.bundles:
+        return set()
+    results = [result for folder in state.rounds for result in journal.read_journal(folder)]
+    stopped = {series for folder in state.rounds for series in breaker.stopped_series(folder)}
+    return {
+        task for task in bundles.left_behind(state.bundles, results) if breaker.series_of(task) not in stopped
+    }
+
+
+def _write(runner: Runner, plan: Plan, state: RunState, alone: Collection[str] = ()) -> Path:
+    if runner.name != LOCAL:  # whose workers take task after task anyway
+        plan, new = bundles.packed(plan, runner, alone)
+        state = replace(state, bundles=[*state.bundles, *new])
     folder = runner.write(plan)
     _record(plan, folder, state)
     return folder
@@ -189,7 +205,7 @@ def _write(runner: Runner, plan: Plan, state: RunState) -> Path:
 
 def _record(plan: Plan, folder: Path, state: RunState) -> None:
     """Add the round to the run, with what later rounds need of this host."""
-    if _may_go_on(plan.campaign, state):
+    if state.bundles or _may_go_on(plan.campaign, state):
         store_software(plan, for_later_rounds=True)
         shell_variables.save(plan.campaign, folder)
     replace(state, rounds=[*state.rounds, folder], tried={*state.tried, *planned_tasks(folder)}).save()

@@ -24,6 +24,8 @@ class RunState:
     """Tasks that a round has taken. If they have failed there, the run leaves them."""
     postponed: Collection[str] = field(default_factory=set)
     """Steps that wait for a later round, since several rounds make their parents."""
+    bundles: Sequence[Sequence[str]] = ()
+    """Those that srmflow packed. A task that its bundle left behind gets a job of its own later."""
 
     @classmethod
     def of(cls, folder: Path) -> Self:

@@ -36,7 +36,12 @@ def table(heading):
     ("heading", "keys", "elsewhere", "defaults"),
     [
         ("At the top", schema.CampaignTable, (), {}),
-        ("In `[events]` and in each step", schema.GroupTable, (), asdict(Policy()) | {"resources": None}),
+        (
+            "In `[events]` and in each step",
+            schema.GroupTable,
+            (),
+            asdict(Policy()) | {"bundle": None, "resources": None},
+        ),
         ("In `[events]` only", schema.EventsTable, SHARED, {}),
         ("In a step only", schema.StepTable, SHARED, {}),
         ("In an output's table", schema.OutputTable, (), {}),
@@ -70,7 +75,7 @@ def test_the_limits_are_the_codes():
     assert list(map(number, table("Limits").values())) == [
         *(schema.MAX_TASKS, MAX_OUTPUTS, MAX_COMBINATIONS, MAX_STEPS, parse.MAX_CAMPAIGN_BYTES),
         *(lists.MAX_BYTES, lists.MAX_LINES, shipping.MAX_BYTES, MAX_FILES, MAX_NAME),
-        *(keys["retries"]["anyOf"][0]["maximum"], keys["bundle"]["maximum"]),
+        *(keys["retries"]["anyOf"][0]["maximum"], keys["bundle"]["anyOf"][0]["maximum"]),
     ]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -91,3 +92,10 @@ def test_a_missing_shared_input_is_said_at_once(project):
     assert "tables/eos does not exist" in project("run", status=2).stderr
     assert not list(project.folder.glob(".srmflow/*/plan-*"))
     assert "missing-input" in project("run", "0", "--no-check", status=1).stderr
+
+
+def test_a_retry_gets_more_time(project):
+    write_campaign(project, 1, "*) sleep 600;;", "max_runtime = 0.5\nretries = 2\nmax_growth = 2")
+    project("run", status=1)
+    results = journal.read_journal(max(project.folder.glob(".srmflow/*/plan-*")))
+    assert [re.search(r"max_runtime \(([\d.]+)", one.message)[1] for one in results] == ["0.5", "1", "1"]

@@ -20,7 +20,7 @@ from srmflow.runners.folder import CANCELLED, log_file
 from srmflow.runners.local import running_jobs
 from srmflow.runners.local.capacity import Capacity
 from srmflow.runners.local.slots import Slot
-from srmflow.runners.policy import breaker, downtime
+from srmflow.runners.policy import breaker, downtime, growth
 from srmflow.runners.policy.retry import try_again
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import cold_inputs, exposed_groups
@@ -52,6 +52,8 @@ class LocalRun:
     running: dict[Future[int], _Job] = field(default_factory=dict)
     succeeded: dict[int, bool] = field(default_factory=dict)
     free: list[Slot] = field(default_factory=list)
+    runtimes: dict[int, float] = field(default_factory=dict)
+    """By node, for those that ran out of time."""
     stopped: bool = False
     """No more jobs start."""
     stopped_series: set[str] = field(default_factory=set)
@@ -154,7 +156,7 @@ class LocalRun:
 
     def _start(self, pool: ThreadPoolExecutor, index: int, attempt: int) -> None:
         node = self.plan.nodes[index]
-        limit = self.plan.campaign.policies[node.group].max_runtime
+        limit = self.runtimes.get(index, self.plan.campaign.policies[node.group].max_runtime)
         options = ["--attempt", str(attempt), "--max-runtime", f"{limit:.3f}"]
         log = log_file(self.folder, node.tasks[0], attempt)
         log.write_bytes(b"")
@@ -203,11 +205,15 @@ class LocalRun:
 
     def _judge(self, job: _Job, status: int) -> None:
         causes = [result.cause for result in self._collect(job, status) if result.cause]
-        retries = self.plan.campaign.policies[self.plan.nodes[job.node].group].retries
+        policy = self.plan.campaign.policies[self.plan.nodes[job.node].group]
         withdrawn = self._is_withdrawn(job.node)
         if downtime.CAUSE in causes:
             self.waiting.appendleft((job.node, job.shown.attempt))
-        elif try_again(causes, job.shown.attempt, retries) and not withdrawn:
+        elif try_again(causes, job.shown.attempt, policy.retries) and not withdrawn:
+            if "time" in causes:
+                had = self.runtimes.get(job.node, policy.max_runtime)
+                more = growth.larger(had=had, used=0, first=policy.max_runtime, max_growth=policy.max_growth)
+                self.runtimes[job.node] = more or had
             self.waiting.append((job.node, job.shown.attempt + 1))
         else:
             self._end(job.node, succeeded=not causes)

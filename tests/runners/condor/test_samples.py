@@ -1,5 +1,7 @@
 """Many events: steps on a partly failed sample, and the breaker."""
 
+from support.dags import until
+
 from srmflow.runners.policy import breaker
 
 STEP = """
@@ -33,3 +35,18 @@ def test_500_events_that_all_fail_stop_early(campaigns):
     assert 20 <= len(doomed.attempts()) < 100
     assert len(doomed.jobs("condor_history", "NumJobStarts > 0")) < 100
     assert not doomed.jobs()
+
+
+def test_a_sample_of_its_own_is_told_that_the_queue_moves_and_700_mb_need_no_request(campaigns):
+    toml = """
+        retries = 0
+        [samples.ttbar]
+        count = 4
+        condor = { requirements = 'Machine == "node1.example.org" && SlotID == 1' }
+    """
+    large = """python3 -c 'import time; x = b"x" * (700 << 20); time.sleep(5)'"""
+    script = f"[ $1 != 0 ] || {large} || exit; sleep 1; echo > out"
+    own = campaigns.new("own", toml, script).start()
+    assert "4 of 4 tasks done" in own.finished.stdout
+    ads = until(lambda: own.jobs("condor_history", "SrmflowQueueMoved > 0"))
+    assert (ads[0]["SrmflowGroup"], ads[0]["RequestMemory"]) == ("events.ttbar", 2048)
