@@ -8,19 +8,27 @@ from pathlib import Path
 
 def recall(key: str) -> str:
     """Empty if nothing is remembered."""
-    with suppress(OSError, ValueError):
-        return _file(key).read_text()
-    return ""
+    return os.fsdecode(recall_bytes(key))
 
 
 def remember(key: str, text: str) -> None:
+    remember_bytes(key, os.fsencode(text))
+
+
+def recall_bytes(key: str) -> bytes:
+    with suppress(OSError):
+        return _file(key).read_bytes()
+    return b""
+
+
+def remember_bytes(key: str, content: bytes) -> None:
     """Without a cache that can be written, nothing is remembered."""
     file = _file(key)
-    with suppress(OSError, ValueError):
-        if recall(key) != text:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            draft = file.with_suffix(f".{os.getpid()}")
-            draft.write_text(text)
+    with suppress(OSError):
+        if recall_bytes(key) != content:
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft = file.with_suffix(f".{os.urandom(8).hex()}")
+            draft.write_bytes(content)
             draft.replace(file)
 
 

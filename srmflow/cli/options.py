@@ -41,7 +41,7 @@ Manifest = Annotated[
 Connections = Annotated[
     int | None, typer.Option(min=1, max=256, metavar="N", help="Storage calls at once. Default: [transfer].")
 ]
-_File = Annotated[Path, typer.Option("-c", "--campaign", metavar="FILE", help="The campaign file.")]
+File = Annotated[Path, typer.Option("-c", "--campaign", metavar="FILE", help="The campaign file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 Command = Callable[..., Result]
@@ -53,7 +53,7 @@ def command(*, storage: bool = False, connections: bool = False) -> Callable[[Co
     The command says its text, and returns its result, which sets the exit status. With --json the text is
     dropped and the result printed, unless the command has the parameter `as_json` and so prints for itself.
     """
-    shared: dict[str, tuple[object, object]] = {"file": (_File, DEFAULT_FILE)}
+    shared: dict[str, tuple[object, object]] = {"file": (File, DEFAULT_FILE)}
     if storage:
         shared |= {"storage": (Storage, None), "manifest": (Manifest, None)}
     if storage or connections:

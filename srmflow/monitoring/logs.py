@@ -79,7 +79,7 @@ def _ended(activity: Activity, task: str, tell: Tell) -> Generator[Piece]:
         yield from _Reader().news([file] for file in files)
     else:
         tell("The plan's folder has no log of it. See `output` and `error`, if [condor] sets them.")
-        yield Piece(0, last.stderr.encode(errors="replace"))
+        yield Piece(0, (last.stdout + last.stderr).encode(errors="replace"))
 
 
 def _running(campaign: Campaign, job: QueuedJob, tell: Tell, follow: bool) -> Generator[Piece]:

@@ -23,6 +23,7 @@ class FailureGroup:
     signal: int | None
     message: str
     hold_reason: str
+    stdout: str
     stderr: str
     blame: str
     remedy: str
@@ -32,6 +33,7 @@ class FailureGroup:
     example: str
     log: str | None
     rerun: str | None
+    shell: str | None
 
 
 class BadMachine(NamedTuple):
@@ -70,11 +72,12 @@ def why(context: Context, tasks: Sequence[str]) -> Explanation:
 
 
 def _group(now: CampaignStatus, group: Failures, file: Path) -> FailureGroup:
-    of_example = ("cause", "phase", "exit_code", "signal", "message", "hold_reason", "stderr")
+    of_example = ("cause", "phase", "exit_code", "signal", "message", "hold_reason", "stdout", "stderr")
     return FailureGroup(
         **{name: getattr(group.example, name) for name in of_example},
         **{name: getattr(group, name) for name in ("blame", "remedy", "tasks", "healed", "hosts")},
         example=group.example.task,
         log=log_of(now.activity, group.example),
         rerun=explanation.rerun(group, file) if group.tasks else None,
+        shell=explanation.shell(group, file),
     )

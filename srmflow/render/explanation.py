@@ -15,7 +15,7 @@ from srmflow.render.text import DEFAULT_FILE, count, some
 
 _GROUPS = 10
 _NAMES = 4
-_STDERR_LINES = 8
+_LAST_LINES = 8
 _LINE = 300
 
 
@@ -71,17 +71,20 @@ def _in_full(now: CampaignStatus, group: Failures, file: Path) -> Iterator[str]:
     yield _entry("example", f"{one.task}, attempt {one.attempt}: {one.message}")
     if one.hold_reason and one.hold_reason not in one.message:
         yield _entry("hold", one.hold_reason)
-    if tail := stderr_tail(group):
-        yield _entry("stderr", "\n".join(f"| {line}" for line in tail))
+    for stream, text in (("stdout", one.stdout), ("stderr", one.stderr)):
+        if tail := last_lines(text):
+            yield _entry(stream, "\n".join(f"| {line}" for line in tail))
     yield _entry("remedy", group.remedy)
     if log := log_of(now.activity, one):
         yield _entry("log", log)
     seed = now.workflow.seed(now.workflow.task(one.task)) if now.survey else None
     yield _entry("rerun", rerun(group, file) + ("" if seed is None else f"  # with the same seed, {seed}"))
+    if command := shell(group, file):
+        yield _entry("debug", f"{command}  # a shell in its folder and environment")
 
 
-def stderr_tail(group: Failures) -> list[str]:
-    return [line[-_LINE:].rstrip() for line in group.example.stderr.rstrip().splitlines()[-_STDERR_LINES:]]
+def last_lines(text: str) -> list[str]:
+    return [line[-_LINE:].rstrip() for line in text.rstrip().splitlines()[-_LAST_LINES:]]
 
 
 def _in_brief(group: Failures) -> str:
@@ -102,8 +105,18 @@ def _reason(reason: Reason) -> str:
 
 
 def rerun(group: Failures, file: Path) -> str:
+    return _command("run", group, file)
+
+
+def shell(group: Failures, file: Path) -> str | None:
+    """Only where a look at the task's folder can help."""
+    is_in_the_task = group.blame == "payload" or group.example.cause == "environment"
+    return _command("shell", group, file) if group.tasks and is_in_the_task else None
+
+
+def _command(name: str, group: Failures, file: Path) -> str:
     campaign = () if file.absolute() == DEFAULT_FILE.absolute() else ("-c", str(file))
-    return shlex.join(["srmflow", "run", *campaign, group.example.task])
+    return shlex.join(["srmflow", name, *campaign, group.example.task])
 
 
 def _entry(label: str, text: str) -> str:

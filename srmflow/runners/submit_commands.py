@@ -3,17 +3,18 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from srmflow.campaign.key_errors import at, choices
-from srmflow.campaign.model import SubmitValue
+from srmflow.campaign.model import Campaign, SubmitValue
 from srmflow.campaign.outside import IMAGE_COMMANDS
 from srmflow.campaign.submit_keys import TRANSLATED, caution
 from srmflow.campaign.submit_values import FROM_SHELL, Condor, attempts_in, shell_value, text_of
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
+from srmflow.tasks.workflow import Workflow
 
 Fields = Mapping[str, object]
 
@@ -67,8 +68,14 @@ def macro(number: int) -> str:
 
 
 def commands_of(plan: Plan) -> dict[str, Commands]:
-    """By group, for those that have jobs. It warns of commands that will not do what they do natively."""
-    workflow, planned = plan.workflow, {node.group for node in plan.nodes}
+    """By group, for those that have jobs."""
+    return commands_of_groups(plan.campaign, plan.workflow, {node.group for node in plan.nodes})
+
+
+def commands_of_groups(
+    campaign: Campaign, workflow: Workflow, planned: Container[str]
+) -> dict[str, Commands]:
+    """It warns of commands that will not do what they do natively."""
     fields: dict[str, dict[str, object]] = {}
     for series in workflow.series:
         if len(series) and series.group.key not in fields:
@@ -80,7 +87,7 @@ def commands_of(plan: Plan) -> dict[str, Commands]:
     found: dict[str, Commands] = {}
     warnings: list[str] = []
     for group in filter(planned.__contains__, fields):
-        condor = _with_pinned_images(plan.campaign.policies[group].condor, outside[group])
+        condor = _with_pinned_images(campaign.policies[group].condor, outside[group])
         found[group] = _resolved(condor, fields[group], anywhere, warnings.append)
     for warning in dict.fromkeys(warnings):
         _log.warning("warning: %s", warning)

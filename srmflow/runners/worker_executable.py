@@ -1,21 +1,26 @@
 """The worker as one executable: a shell script that finds a Python, followed by a zipapp."""
 
-import io
+import hashlib
 import os
-import time
+import shutil
+import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.util import cache_from_source, find_spec
+from importlib.util import find_spec
 from pathlib import Path
 
 import srmflow
+from srmflow.campaign.remembered import recall_bytes, remember_bytes
+from srmflow.worker import bytecode
 
 _PACKAGE = Path(srmflow.__file__).parent
-_EARLIEST = 4e8  # a zip archive knows no time before 1980
 _WORKER_PARTS = ("errors.py", "version.py", "storage", "manifest", "tasks", "worker")
 _LIBRARIES = ("h11", "tenacity")
-_MAIN = "from srmflow.worker.main import main\n\nraise SystemExit(main())\n"
+_PYTHONS_OF_MACHINES = ("/usr/bin/python3", "python3.9")
+"""A cluster's machines mostly have the system of its submit host, or else EL9."""
+_COMPILING_SECONDS = 60
 
 
 def wrapper(name: str) -> Path:
@@ -32,48 +37,64 @@ def is_bundle(path: Path) -> bool:
 
 
 def write_bundle(path: Path) -> None:
-    content = io.BytesIO()
-    content.write(wrapper("srmflow-worker").read_bytes())
-    with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("__main__.py"), _MAIN)
-        archive.writestr(zipfile.ZipInfo("srmflow/__init__.py"), "")
-        for part in _WORKER_PARTS:
-            for source, name in _modules(str(_PACKAGE / part), f"srmflow/{part}"):
-                _add_module(archive, source, name)
-        for library in _LIBRARIES:
-            _add_library(archive, library)
-    path.write_bytes(content.getbuffer())
+    files = dict(_files())
+    modules = [name for name in files if name.endswith(".py") and name != "__main__.py"]
+    digest = hashlib.sha256(b"\0".join(name.encode() + files[name] for name in files)).hexdigest()[:32]
+    files[bytecode.INDEX] = "\n".join([digest, *modules]).encode()
+    path.write_bytes(wrapper("srmflow-worker").read_bytes())
+    _append(path, files)
+    _append(path, dict(filter(None, (_compiled(python, path, digest) for python in _pythons()))))
     path.chmod(0o755)
 
 
-def _add_library(archive: zipfile.ZipFile, library: str) -> None:
-    spec = find_spec(library)
-    assert spec is not None
-    assert spec.origin is not None
-    folder = Path(spec.origin).parent
-    for source, name in _modules(str(folder), library):
-        _add_module(archive, source, name)
-    for licence in folder.parent.glob(f"{library}-*.dist-info/**/LICENSE*"):
-        _add(archive, str(licence), f"{library}/LICENSE")
+def _append(path: Path, files: dict[str, bytes]) -> None:
+    """Without times, so that equal sources give equal bundles."""
+    with zipfile.ZipFile(path, "a") as archive:
+        for name, content in files.items():
+            packing = zipfile.ZIP_DEFLATED if name.endswith(".py") else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(name), content, packing, compresslevel=1)
 
 
-def _add_module(archive: zipfile.ZipFile, source: str, name: str) -> None:
-    _add(archive, source, name)
-    with suppress(FileNotFoundError):  # halves the start of a worker that has our Python version
-        _add(archive, cache_from_source(source), f"{name}c")
+def _files() -> Iterator[tuple[str, bytes]]:
+    yield "__main__.py", Path(bytecode.__file__).read_bytes()
+    yield "srmflow/__init__.py", b""
+    for part in _WORKER_PARTS:
+        yield from _modules(str(_PACKAGE / part), f"srmflow/{part}")
+    for library in _LIBRARIES:
+        spec = find_spec(library)
+        assert spec is not None
+        assert spec.origin is not None
+        folder = Path(spec.origin).parent
+        yield from _modules(str(folder), library)
+        for licence in folder.parent.glob(f"{library}-*.dist-info/**/LICENSE*"):
+            yield f"{library}/LICENSE", licence.read_bytes()
 
 
-def _modules(path: str, name: str) -> Iterator[tuple[str, str]]:
+def _modules(path: str, name: str) -> Iterator[tuple[str, bytes]]:
     """The sources of a module or a package, each with its name in the archive."""
     if name.endswith(".py"):
-        yield path, name
+        with open(path, "rb", buffering=0) as file:
+            yield name, file.read()
     elif "." not in name and not name.endswith("__pycache__"):
         for entry in sorted(os.listdir(path)):
             yield from _modules(f"{path}/{entry}", f"{name}/{entry}")
 
 
-def _add(archive: zipfile.ZipFile, path: str, name: str) -> None:
-    """The time is kept, because Python uses bytecode only if it matches the time of its source."""
-    with open(path, "rb", buffering=0) as file:
-        changed = time.localtime(max(os.fstat(file.fileno()).st_mtime, _EARLIEST))
-        archive.writestr(zipfile.ZipInfo(name, changed[:6]), file.read())
+def _pythons() -> list[str]:
+    names = [sys.executable, os.environ.get("SRMFLOW_PYTHON", ""), *_PYTHONS_OF_MACHINES]
+    return list(dict.fromkeys(os.path.realpath(found) for name in names if (found := shutil.which(name))))
+
+
+def _compiled(python: str, bundle: Path, digest: str) -> tuple[str, bytes] | None:
+    """The bytecode of that Python, with its name in the archive. None if it cannot run the worker."""
+    key = f"bytecode {digest} {python} {os.stat(python).st_mtime_ns}"
+    if not (answer := recall_bytes(key)):
+        answer = b"\n"
+        with suppress(OSError, subprocess.SubprocessError):
+            command = [python, "-I", "-S", str(bundle.absolute()), "compile"]
+            answer = subprocess.run(
+                command, capture_output=True, check=True, timeout=_COMPILING_SECONDS
+            ).stdout
+            remember_bytes(key, answer)
+    version, _, code = answer.partition(b"\n")
+    return (f"bytecode/{version.decode()}", code) if code else None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import logging
 import os
+import sys
 import time
 from typing import Any, Callable
 
@@ -12,7 +12,7 @@ from srmflow.storage.faults import StorageError
 VERBOSE = "SRMFLOW_VERBOSE"
 """Set by `-v`. It is a variable so that the workers which a command starts inherit it."""
 
-_log = logging.getLogger("srmflow.storage")
+_LOGGER = "srmflow.storage"
 
 
 def is_verbose() -> bool:
@@ -21,17 +21,25 @@ def is_verbose() -> bool:
 
 def is_wanted() -> bool:
     """By `-v`, which this puts into effect, or by a program that has set up logging itself."""
-    if is_verbose() and not _log.handlers:
-        _log.addHandler(logging.StreamHandler())
-        _log.setLevel(logging.DEBUG)
-    return _log.isEnabledFor(logging.DEBUG)
+    if not (is_verbose() or "logging" in sys.modules):
+        return False  # and a worker is spared the import
+    import logging
+
+    log = logging.getLogger(_LOGGER)
+    if is_verbose() and not log.handlers:
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.DEBUG)
+    return log.isEnabledFor(logging.DEBUG)
 
 
 class Traced:
     """Stands for a backend."""
 
     def __init__(self, backend: object) -> None:
+        import logging
+
         self._backend = backend
+        self._log = logging.getLogger(_LOGGER)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def call(*arguments: object) -> Any:
@@ -43,6 +51,6 @@ class Traced:
                 raise
             finally:
                 urls = " ".join(repr(argument) for argument in arguments if isinstance(argument, str))
-                _log.debug("%s %s: %s (%.3f s)", name, urls, outcome, time.monotonic() - started)
+                self._log.debug("%s %s: %s (%.3f s)", name, urls, outcome, time.monotonic() - started)
 
         return call

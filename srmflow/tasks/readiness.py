@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Container, Iterable, Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 from srmflow.tasks.series import Series, Task
@@ -22,7 +20,8 @@ class Readiness(NamedTuple):
 
 def needed(min_complete: str, total: int) -> int:
     if min_complete.endswith("%"):
-        return math.ceil(Fraction(min_complete[:-1]) * total / 100)
+        whole, _, decimals = min_complete[:-1].partition(".")
+        return -(-int(whole + decimals) * total // int(100 * 10 ** len(decimals)))  # rounded up, exactly
     return min(int(min_complete), total)
 
 

@@ -6,9 +6,7 @@ import os
 import posixpath
 import shutil
 import stat
-import tarfile
 import time
-import zipfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -32,6 +30,8 @@ def pack(folder: Path, entries: Iterable[str], archive: Path, *, compressed: boo
 
     A link by full path into `folder` becomes relative, so that it holds wherever the archive is unpacked.
     """
+
+    import tarfile  # here and below, since most jobs have no archive
 
     def movable(member: tarfile.TarInfo) -> tarfile.TarInfo:
         if member.issym() and os.path.isabs(member.linkname) and (inner := link_target(folder, member.name)):
@@ -119,6 +119,8 @@ def _fault(member: _Member, kinds: dict[str, str]) -> str:
 
 
 def _tar_members(archive: Path) -> Iterator[_Member]:
+    import tarfile
+
     with tarfile.open(archive) as tar:
         while info := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]  # 200,000 of them would take 100 MB
@@ -129,6 +131,8 @@ def _tar_members(archive: Path) -> Iterator[_Member]:
 
 
 def _zip_members(archive: Path) -> Iterator[_Member]:
+    import zipfile
+
     with zipfile.ZipFile(archive) as file:
         for info in file.infolist():
             mode, changed = info.external_attr >> 16 or 0o644, time.mktime((*info.date_time, 0, 0, -1))

@@ -42,6 +42,8 @@ class Launcher:
     image: Path | None
     visible: Sequence[str] = ()
     """Further paths that the container needs."""
+    exports_functions: bool = False
+    """A bash that the command starts has the functions of `setup`."""
 
     @classmethod
     def install(
@@ -52,19 +54,28 @@ class Launcher:
         variables = {name: _located(text.format_map(fields), software) for name, text in wanted.vars}
         return cls(installer.home, wanted, variables, software, image)
 
+    @property
+    def needs_bash(self) -> bool:
+        return bool(self.wanted.setup or self.wanted.modules)
+
+    def located(self, words: Sequence[str]) -> list[str]:
+        """With the archive's folder for $SRMFLOW_SOFTWARE."""
+        return [_located(word, self.software) for word in words]
+
     def run(self, execute: Execute, command: Command) -> Ending:
-        arguments = failing_with_its_pipes([_located(word, self.software) for word in command.arguments])
+        arguments = failing_with_its_pipes(self.located(command.arguments))
         environment = {**_credential_files(), **command.environment}
         if self.software:
             environment[SOFTWARE] = str(self.software)
         command = replace(command, arguments=arguments, environment=environment)
-        needs_bash = bool(self.wanted.setup or self.wanted.modules)
-        if not (needs_bash or self.software or self.image):
+        if not (self.needs_bash or self.software or self.image):
             return execute(replace(command, environment={**environment, **self.variables}))
         with tempfile.TemporaryDirectory(prefix="srmflow-launch-", dir=self.home) as name:
             script, stage_file = Path(name, "launch"), Path(name, "stage")
             script.write_bytes(os.fsencode(self._script(command.folder, stage_file)))
-            launch = replace(command, arguments=["bash" if needs_bash else "sh", str(script), *arguments])
+            launch = replace(
+                command, arguments=["bash" if self.needs_bash else "sh", str(script), *arguments]
+            )
             ending = execute(self._contained(launch))
             stage = stage_file.read_text().strip() if stage_file.exists() else ""
         if stage != "command" and not (ending.timed_out or ending.disk_full or ending.memory_kill):
@@ -82,6 +93,7 @@ class Launcher:
             programs=self.software and self.software / "bin",
             modules=self.wanted.modules,
             setup=setup,
+            exports_functions=self.exports_functions,
         )
 
     def _contained(self, command: Command) -> Command:

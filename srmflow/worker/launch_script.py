@@ -64,6 +64,7 @@ def launch_script(
     programs: Path | None,
     modules: Sequence[str],
     setup: str,
+    exports_functions: bool = False,
 ) -> str:
     """It takes the command as its arguments, and needs bash if there are `modules` or a `setup`.
 
@@ -91,6 +92,8 @@ def launch_script(
         lines.append(f'cd {_quoted(folder)} && set -- "${{srmflow_command[@]}}" || exit')
     lines += [stage("program"), 'command -v "$1" >/dev/null || exit', stage("command")]
     if modules or setup:
+        if exports_functions:
+            lines.append("unset -f srmflow_failed; export -f $(compgen -A function) >/dev/null")
         lines.append(_CALL_FUNCTION)
     return "\n".join([*lines, 'exec "$@"\n'])
 

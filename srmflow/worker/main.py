@@ -7,7 +7,6 @@ import gc
 import os
 import sys
 import time
-import traceback
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
@@ -20,11 +19,10 @@ from srmflow.storage.redact import redact
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store, connect
 from srmflow.tasks.ledger import IdentityError
-from srmflow.worker import slot, stagger, wrap
+from srmflow.worker import slot, stagger
 from srmflow.worker.arguments import parse
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.causes import CAUSES, Failure, cause_of
-from srmflow.worker.job import Job
 from srmflow.worker.result import Result, machine, write_results
 from srmflow.worker.scratch import POSTPONED
 from srmflow.worker.signals import Interrupted, ignore_signals, raise_on_signals
@@ -89,12 +87,16 @@ def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Sto
         with suppress(FileNotFoundError):
             postponed = options.job.with_name(POSTPONED).read_text(encoding="utf-8").split()
             options.tasks = [task for task in options.tasks if task not in postponed]
+        from srmflow.worker.job import Job
+
         job = Job(options.job, options.max_runtime, options.requeue_after, bundled=len(options.tasks) > 1)
         if options.trial:
             from srmflow.worker import trial
 
             return job.workflow.spec.connect(), options.tasks, partial(trial.report, job.workflow)
         return job.workflow.spec.connect(), options.tasks, job.work
+    from srmflow.worker import wrap
+
     root, task = wrap.storage_root(options.storage), wrap.task_id(options.id)
     connection = connect(root, wrap.settings(options), wrap.manifest_root(options.manifest))
     return connection, [task], wrap.Wrapped.parse(options, root).work
@@ -120,6 +122,8 @@ def _attempt(store: Store, work: Work, result: Result, save: Callable[[], None])
 def _fail(result: Result, error: BaseException) -> None:
     result.cause, result.message, result.status = _cause(error), redact(str(error)), "failed"
     if result.cause == "internal":
+        import traceback
+
         result.message = f"{type(error).__name__}: {result.message}"
         say(redact(traceback.format_exc()))
     remedy = error.remedy if isinstance(error, SrmflowError) and error.remedy else CAUSES[result.cause].remedy

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -79,7 +78,7 @@ def read_results(path: Path) -> list[Result]:
 
 def machine() -> str:
     """The name that HTCondor matches on. Inside a container, the host name is another."""
-    return ad_text("_CONDOR_MACHINE_AD", "Machine") or socket.gethostname()
+    return ad_text("_CONDOR_MACHINE_AD", "Machine") or os.uname().nodename
 
 
 def ad_text(variable: str, attribute: str) -> str:

@@ -49,17 +49,18 @@ def apptainer() -> tuple[str, dict[str, str]]:
 
 
 class Installer:
-    """Unpacks below `home`. With no store, it takes the files where they lie on the machine that plans."""
+    """Unpacks below `home`. With no store or `from_sources`, it takes the files that the campaign names."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, *, from_sources: bool = False) -> None:
         self.home = home
+        self._from_sources = from_sources
         self._ready: dict[str, Path] = {}
         self._lock = threading.Lock()
 
     def archive(self, store: Store | None, software: Software) -> Path:
         def install(folder: Path) -> Path:
             source = Path(software.source)
-            if store:
+            if store and not self._from_sources:
                 source = folder / "fetched"
                 _fetch(store, software, source)
             if software.kind == "file" or source.is_dir():

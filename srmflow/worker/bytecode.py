@@ -1,0 +1,95 @@
+"""The bundle's `__main__`: starts the worker from bytecode, on whichever Python the machine has.
+
+Python reads one version's bytecode from a zip archive, and compiling costs more than all else in a short job.
+So a bundle has a file of bytecode for each Python of the host that wrote it. For any other, the worker keeps
+such a file in the user's cache, if the machine sees that.
+"""
+
+from __future__ import annotations
+
+import gc
+import marshal
+import os
+import sys
+import zlib
+from importlib.machinery import ModuleSpec
+from importlib.util import MAGIC_NUMBER
+from types import ModuleType
+from zipimport import zipimporter
+
+INDEX = "bytecode/index"
+"""A digest of the sources, and then their names, one a line."""
+PYTHON = MAGIC_NUMBER.hex()
+
+
+class Importer:
+    """Finds and loads the modules that have bytecode. All else is the archive's business."""
+
+    def __init__(self, archive: zipimporter, compiled: dict[str, bytes]) -> None:
+        self._root, self._compiled = archive.archive, compiled
+        self.get_data = archive.get_data
+
+    def _file(self, module: str) -> str:
+        path = module.replace(".", "/")
+        return f"{path}.py" if f"{path}.py" in self._compiled else f"{path}/__init__.py"
+
+    def find_spec(self, module: str, *_: object) -> ModuleSpec | None:
+        if (file := self._file(module)) not in self._compiled:
+            return None
+        spec = ModuleSpec(module, self, origin=f"{self._root}/{file}")  # type: ignore[arg-type]
+        spec.has_location = True
+        if file.endswith("/__init__.py"):
+            spec.submodule_search_locations = [f"{self._root}/{os.path.dirname(file)}"]
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """The usual kind of module will do."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        exec(marshal.loads(zlib.decompress(self._compiled[self._file(module.__name__)])), vars(module))
+
+    def get_source(self, module: str) -> str:
+        return self.get_data(self._file(module)).decode()
+
+
+def compile_all(archive: zipimporter) -> bytes:
+    files = archive.get_data(INDEX).decode().split()[1:]
+    code = {file: compile(archive.get_data(file), file, "exec", dont_inherit=True) for file in files}
+    return marshal.dumps({file: zlib.compress(marshal.dumps(one)) for file, one in code.items()})
+
+
+def _from_cache(archive: zipimporter) -> bytes:
+    """Only from a folder that srmflow has made and that nobody else can write to."""
+    folder = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "srmflow")
+    status = os.stat(folder)
+    if status.st_uid != os.getuid() or status.st_mode & 0o022:
+        raise PermissionError(folder)
+    path = f"{folder}/bytecode-{archive.get_data(INDEX).decode().split()[0]}-{PYTHON}"
+    if not os.path.exists(path):
+        with open(draft := f"{path}.{os.urandom(8).hex()}", "xb") as new:
+            new.write(compile_all(archive))
+        os.replace(draft, path)
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def start(bundle: str) -> int:
+    archive = zipimporter(bundle)
+    if sys.argv[1:] == ["compile"]:
+        sys.stdout.buffer.write(PYTHON.encode() + b"\n" + compile_all(archive))
+        return 0
+    for source in (lambda: archive.get_data(f"bytecode/{PYTHON}"), lambda: _from_cache(archive)):
+        try:
+            sys.meta_path.insert(0, Importer(archive, marshal.loads(source())))  # type: ignore[no-untyped-call]
+            break
+        except (OSError, EOFError, ValueError):
+            continue  # in the end, the archive compiles each module as it is imported
+    gc.disable()  # importing makes many objects, and no garbage
+    from srmflow.worker.main import main
+
+    gc.enable()
+    return main()
+
+
+if __name__ == "__main__":
+    raise SystemExit(start(os.path.dirname(__file__)))
