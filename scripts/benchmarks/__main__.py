@@ -19,7 +19,7 @@ BENCHMARKS = {
     "run": running.against_snakemake,
     "submit": submitting.against_plain_dag,
     "crowd": submitting.crowd,
-    "transfer": transferring.against_gfal_copy,
+    "transfer": transferring.against_copy_commands,
     "audit": auditing.against_one_by_one,
     "read": auditing.against_bare_transfers,
     "adopt": adopting.on_a_folder,
