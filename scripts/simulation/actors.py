@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from simulation.cases import SHAPES
-from simulation.site import TASK
+from simulation.site import OUTAGE, TASK
 from simulation.stage import Role, Stage
 from simulation.world import World
 from srmflow.maintenance.audit.audit import audit
@@ -18,6 +18,7 @@ from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience
 from srmflow.tasks.surveying import survey
 from srmflow.worker.attempt import Attempt, StagedTask
+from srmflow.worker.causes import Failure
 from srmflow.worker.main import STAGE_IN_PATIENCE
 from srmflow.worker.payload import Command, Ending
 from srmflow.worker.result import Result
@@ -42,6 +43,8 @@ def worker(world: World, code: str | None = None) -> None:
     number = len(oracle.executions)
     files, written = _payload(world, number), list[Path]()
     oracle.executions[number] = dict(files.values())
+    oracle.codes[number] = code or "old"
+    parking = world.fallback.parking if world.fallback else None
     folder = world.scratch / str(number)
     expect = Expectation(world.targets, (lambda name: name.code == code) if code else None)
     result = Result(TASK, number)
@@ -50,6 +53,7 @@ def worker(world: World, code: str | None = None) -> None:
         oracle.require(not written, 4, "an attempt ran its payload twice")
         if not world.scheduler.current.has_lost_storage:
             oracle.computes(since, expect)
+            oracle.require(code or not _could_unpark(world), 4, "an attempt computed a result that is parked")
         for name, (_, data) in files.items():
             written.append(folder / name)
             written[-1].write_bytes(data)
@@ -59,7 +63,14 @@ def worker(world: World, code: str | None = None) -> None:
     outputs = [output.filled({"event": 0}) for output in SHAPES[world.case.shape]]
     try:
         if not attempt.can_skip(expect):
-            attempt.carry_out(StagedTask(Command((), folder), outputs, expect, code=code or "old"))
+            attempt.carry_out(
+                StagedTask(Command((), folder), outputs, expect, code=code or "old", parking=parking)
+            )
+            world.unparked += not written
+        if parking:
+            parking.forget(TASK)
+    except Failure as error:
+        oracle.require("is parked" in error.message, 4, f"an attempt failed: {error.message}")
     except StorageError as error:
         early = not written and world.scheduler.current.faults
         hopeless = world.case.site == "crowded" or world.scheduler.current.has_lost_storage
@@ -70,6 +81,23 @@ def worker(world: World, code: str | None = None) -> None:
     finally:
         for path in written:
             path.unlink()
+
+
+def _could_unpark(world: World) -> bool:
+    """The first parked result is all there, nothing has been retired, and this process has met no fault."""
+    if not (world.fallback and world.parked_first) or world.scheduler.current.faults:
+        return False
+    return world.parked_first <= world.fallback.files and not any(
+        "~retired~" in url for url in world.disk.files
+    )
+
+
+def stranded_worker(world: World) -> None:
+    """The storage takes no file for longer than a worker with a fallback waits."""
+    assert world.fallback
+    world.site.outage_ends = world.scheduler.now + OUTAGE
+    worker(world)
+    world.parked_first = world.fallback.files
 
 
 def plan(world: World) -> None:
@@ -107,6 +135,7 @@ def command(work: Callable[[Any], object]) -> Role:
 
 ROLES: dict[str, Role] = {
     "worker": worker,
+    "stranded worker": stranded_worker,
     "newer code": lambda world: worker(world, "new"),
     "plan": command(plan),
     "repair": command(repair),

@@ -30,6 +30,8 @@ class Case:
     """What two executions write: `equal sizes`, `equal bytes` or `other sizes`."""
     listed: bool = False
     """The campaign has enough other events for the planner to list folders."""
+    fallback: str = ""
+    """Workers may park their results on one that is `empty` at the start, or has one `parked`."""
 
 
 def sampled(source: random.Random) -> Case:
@@ -45,6 +47,14 @@ def sampled(source: random.Random) -> Case:
         source.choices(("equal sizes", "equal bytes", "other sizes"), (8, 1, 1))[0],
         source.random() < 0.5,
     )
+
+
+def sampled_with_fallback(source: random.Random) -> Case:
+    case = sampled(source)
+    cast = tuple(
+        source.choice((role, role, "newer code")) if role == "worker" else role for role in case.cast
+    )
+    return replace(case, cast=cast, fallback=source.choice(("empty", "parked", "parked")))
 
 
 def sampled_on_objects(source: random.Random) -> Case:

@@ -11,6 +11,7 @@ from srmflow.manifest.history import mark_dropped
 from srmflow.storage.store import Store
 from srmflow.tasks import dropping, surveying
 from srmflow.tasks.dropping import readers
+from srmflow.worker import parking
 
 
 def _delete_and_then_mark(store: Store, *arguments: Any) -> None:
@@ -23,6 +24,7 @@ _WITHOUT = {
     "clear": (clearing, "clear", lambda store, paths: None),
     "count": (names, "count", lambda records: names.ALONE),
     "etags": (etags, "count", lambda history, sizes: False),
+    "parking-key": (parking, "has_key", lambda index, key: True),
     "marker-first": (dropping, "mark_dropped", _delete_and_then_mark),
     "second-reader": (dropping, "readers", lambda *arguments: readers(*arguments)[:1]),
     "second-look": (surveying, "judge_surely", judge),

@@ -61,6 +61,8 @@ class Oracle(Judge):
         self._history = History(TASK)
         self._old = dict(disk.files)
         self.executions: dict[int, Execution] = {}
+        self.codes: dict[int, str] = {}
+        """That of each execution of this schedule."""
         self.strays_allowed = False
         """A folder's listing was cut short, and may have kept an old file from being set aside."""
         self.moments: list[Moment] = []
@@ -110,6 +112,10 @@ class Oracle(Judge):
     def _check_done(self, history: History, name: RecordName, finals: Execution) -> None:
         record = read_record(self._reader, history, name)
         wrote = self.executions[record.about["attempt"]]
+        made_by = self.codes.get(record.about["attempt"], record.code)
+        self.require(
+            made_by == record.code, 1, f"a result of the {made_by} code is recorded as {record.code}"
+        )
         found = {
             file.path: self._disk.files.get(
                 url_of(location(self._reader, file, in_place=name.token in history.in_place))

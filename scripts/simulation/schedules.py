@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
 from simulation import cases
 from simulation.actors import ROLES
@@ -19,12 +20,15 @@ from simulation.chance import Chance, Sampled, Scripted
 from simulation.memory import remembering
 from simulation.starts import snapshot
 from simulation.world import World
+from srmflow.worker import attempt, parking
 
-_EXECUTIONS = 6
+_EXECUTIONS = 8
 CHAIN_EVERY = 20
 """Every so many seeds, a schedule is of a chain, which costs as much as several others."""
 OBJECTS_EVERY = 5
 """The seeds that follow a multiple of this are on an object store."""
+FALLBACK_EVERY = 20
+"""The seeds that come three after a multiple of this have a fallback."""
 
 
 class Failed(AssertionError):
@@ -52,6 +56,8 @@ class Simulator:
     def sample(self, seed: int) -> None:
         source = random.Random(seed)
         sampled = cases.sampled_on_objects if seed % OBJECTS_EVERY == 1 else cases.sampled
+        if seed % FALLBACK_EVERY == 3:
+            sampled = cases.sampled_with_fallback
         self._run(seed, (sampled if seed % CHAIN_EVERY else sampled_chain)(source), Sampled(source))
 
     def enumerate(self, name: str, depth: int, script: dict[int, int] | None = None) -> None:
@@ -81,6 +87,10 @@ class Simulator:
             self.say(str(case))
             world.narrate(self.say)
         try:
+            if isinstance(world, World) and world.case.fallback == "parked":
+                world.play_alone(ROLES, "stranded worker")
+                world.scheduler.advance(world.site.outage_ends)
+                world.scheduler.chance = chance
             world.play(roles, case.cast)
             if isinstance(world, ChainWorld):
                 self.tally.update(
@@ -92,6 +102,8 @@ class Simulator:
                 _check_the_end(world)
         except Exception as error:
             raise Failed(seed, error) from error
+        if isinstance(world, World):
+            self.tally.update(unparked=world.unparked)
         self.tally.update([*world.site.faults, "schedules"])
         self.tally.update(kills=world.scheduler.kills, checks=len(world.oracle.moments))
 
@@ -114,5 +126,10 @@ def simulator() -> Iterator[Simulator]:
     with tempfile.TemporaryDirectory(prefix="srmflow-", dir=memory if memory.is_dir() else None) as folder:
         for number in range(_EXECUTIONS):
             Path(folder, str(number), "tree").mkdir(parents=True)
-        with remembering(), chdir(folder):
+        with (
+            remembering(),
+            chdir(folder),
+            mock.patch.object(attempt, "say"),
+            mock.patch.object(parking, "say"),
+        ):
             yield Simulator(Path(folder))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from simulation.cases import SHAPES, Case
 from simulation.chance import Chance
 from simulation.disk import ROOT
+from simulation.fallback import Fallback
 from simulation.oracle import Execution, Oracle
 from simulation.site import SITES, TASK
 from simulation.stage import Stage
@@ -36,6 +37,10 @@ class World(Stage):
         self.case = case
         self.succeeded = False
         """Some worker has said that the task is done."""
+        self.fallback = Fallback(self.scheduler) if case.fallback else None
+        self.parked_first: frozenset[str] = frozenset()
+        """The files of the result that was parked at the start."""
+        self.unparked = 0
         self.workflow = _workflow(case.shape, case.listed)
         self.targets = self.workflow.targets(self.workflow.task(TASK))
         in_place = SITES[case.site].rename == "none"

@@ -62,6 +62,10 @@ def _outline(file: Path, table: schema.CampaignTable) -> Campaign:
         spec = Spec(table.name, _storage(table.storage, file.parent), ())
     with at("manifest"):
         spec = replace(spec, manifest=_storage(table.manifest, file.parent) if table.manifest else "")
+    with at("fallback"):
+        spec = replace(spec, fallback=_storage(table.fallback, file.parent) if table.fallback else "")
+        if f"{spec.fallback}/".startswith(f"{spec.storage}/"):
+            raise UsageError("it lies in `storage`, so it is down whenever that is", "Name another storage.")
     state_dir = file.parent / os.path.expanduser(table.submit.state_dir)
     return Campaign(
         file,
@@ -86,6 +90,7 @@ def _build(file: Path, table: schema.CampaignTable) -> Campaign:
     spec = replace(outline.spec, transfer=_transfer(table.transfer), renamed_from=table.renamed_from)
     spec = replace(spec, groups=tuple(graph.groups.values()), samples=tuple(graph.samples))
     growing = {"storage": Path(storage), "manifest": Path(spec.manifest or storage)}
+    growing["fallback"] = Path(spec.fallback or storage)
     _check_shipped(graph.policies, growing | {"submit.state_dir": outline.state_dir})
     notes = tuple(dict.fromkeys(sources.notes))
     return replace(

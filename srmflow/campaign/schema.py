@@ -176,6 +176,12 @@ class CampaignTable(Table, kw_only=True):
     name: Name
     storage: Annotated[str, Meta(min_length=1, description="A grid URL or a folder")]
     manifest: Annotated[str, Meta(min_length=1, description="Another place for the records")] | None = None
+    fallback: (
+        Annotated[
+            str, Meta(min_length=1, description="Where a job parks a result that `storage` will not take")
+        ]
+        | None
+    ) = None
     renamed_from: Annotated[str, Meta(description="The name under which the storage knows it")] = ""
     describe: (
         Annotated[bool, Meta(description="true shares this file and its scripts on the storage")] | None

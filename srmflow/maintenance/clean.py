@@ -54,6 +54,8 @@ class Cleaning:
     """Kept, because they were not asked for. So are the next two."""
     retired: list[Leftover] = field(default_factory=list)
     adopted: list[Leftover] = field(default_factory=list)
+    parked: list[Leftover] = field(default_factory=list)
+    """The files of results that wait on the fallback to be stored."""
     cleared: dict[str, Cleared] = field(default_factory=dict)
     """The guard's word for each of `chosen`, by path."""
     histories: dict[str, History] = field(default_factory=dict)

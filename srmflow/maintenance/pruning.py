@@ -1,4 +1,4 @@
-"""What `clean` finds besides uploads: old plans, checkpoints that are of no more use, and unused software."""
+"""What `clean` finds besides uploads: old plans, spent checkpoints or parked results, unused software."""
 
 import shutil
 import time
@@ -17,6 +17,7 @@ from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checkpoint, checksummed, software
 from srmflow.worker.job import JOB_FILE
+from srmflow.worker.parking import Parking
 
 
 def old_plans(campaign: Campaign, older_than: float) -> tuple[list[Path], list[Path]]:
@@ -55,7 +56,7 @@ def add_leftovers(
     store = cleaning.guard.store
     jobs = [file.read_text() for folder in kept_plans for file in folder.glob(JOB_FILE)]
     unused = _unused_software(store, [repr(workflow.spec.groups), *jobs])
-    for leftover in (*_spent_checkpoints(store, workflow), *unused):
+    for leftover in (*_spent_savings(cleaning, workflow), *unused):
         if leftover.kind == "software" and not set_aside:
             cleaning.set_aside.append(leftover)
         elif leftover.age < older_than:
@@ -64,13 +65,18 @@ def add_leftovers(
             cleaning.propose({leftover: Candidate(leftover.path, leftover.size, unrecorded_too=True)})
 
 
-def _spent_checkpoints(store: Store, workflow: Workflow) -> Iterator[Leftover]:
-    """Those of done tasks. A worker removes them itself, unless it is killed just then."""
-    files = checkpoint.of_all_tasks(store)
-    done = survey(store, workflow).done if files else {}
-    for task, path, entry in files:
-        if task in done:
-            yield _leftover(store, path, "checkpoint", entry)
+def _spent_savings(cleaning: Cleaning, workflow: Workflow) -> Iterator[Leftover]:
+    """The checkpoints and parked results of done tasks. A worker removes them, unless it is killed."""
+    store = cleaning.guard.store
+    parking = Parking.of(store, workflow.spec)
+    files = {"checkpoint": checkpoint.of_all_tasks(store), "parked": parking.files() if parking else []}
+    done = survey(store, workflow).done if any(files.values()) else {}
+    for kind, some in files.items():
+        for task, path, entry in some:
+            if task in done:
+                yield _leftover(store, path, kind, entry)
+            elif kind == "parked":
+                cleaning.parked.append(_leftover(store, path, kind, entry))
 
 
 def _unused_software(store: Store, users: Sequence[str]) -> Iterator[Leftover]:

@@ -9,6 +9,7 @@ from srmflow.manifest.history import History, list_all, retire
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select, whole_code
 from srmflow.planning.tracking import tracked
+from srmflow.storage.backend import Entry
 from srmflow.storage.store import Store
 from srmflow.tasks.acceptances import PARENTS
 from srmflow.tasks.dropping import in_need
@@ -20,6 +21,7 @@ from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checkpoint
+from srmflow.worker.parking import Parking
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Redo:
     waiting: tuple[str, ...] = ()
     """Chosen events that are stale only because what they read is stale or unfinished."""
     restarted: tuple[str, ...] = ()
-    """Chosen tasks whose checkpoints were removed."""
+    """Chosen tasks whose checkpoints or parked results were removed."""
 
 
 def redo(
@@ -65,7 +67,7 @@ def redo(
     recorded_tasks = read_task_records(store, standing, lambda done, total: progress(done, 2 * total))
     for stored in recorded_tasks:
         stored.refuse_newer(store)
-    saved = [] if stale or code else checkpoint.of_all_tasks(store)
+    saved = [] if stale or code else _unfinished_work(store, workflow)
     ids = {task for series in chosen for task in series.ids()} if saved else set()
     checkpoints = {path: task for task, path, _ in saved if task in ids}
     reason = f"redo --code {code}" if code else "redo --stale" if stale else "redo"
@@ -91,6 +93,12 @@ def _blocking(state: Survey) -> set[str]:
     mixtures = find_mixtures(state, in_need(state), lambda *_: True) if state.changes else []
     events = (task for mixture in mixtures for series in mixture.stale for task in series.ids())
     return {task for task in events if any(one.kind == PARENTS for one in state.changes.get(task, ()))}
+
+
+def _unfinished_work(store: Store, workflow: Workflow | None) -> list[tuple[str, str, Entry]]:
+    """Checkpoints and parked results, from which a task would go on in place of starting afresh."""
+    parking = Parking.of(store, workflow.spec) if workflow is not None else None
+    return [*checkpoint.of_all_tasks(store), *(parking.files() if parking else ())]
 
 
 def _recorded_tasks(store: Store) -> list[Series]:

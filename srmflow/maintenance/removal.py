@@ -19,6 +19,7 @@ from srmflow.storage.store import Store, in_manifest
 from srmflow.tasks import ledger
 from srmflow.tasks.series import natural
 from srmflow.tasks.workflow import Workflow
+from srmflow.worker.parking import Parking
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class Removal:
     """What belongs to a campaign. Files are given by their paths below the storage, with their sizes."""
 
     outputs: dict[str, int]
-    """With those that were retired or set aside, and the uploads of dead attempts."""
+    """With those that were retired or set aside, the uploads of dead attempts, and parked ones by URL."""
     manifest: dict[str, int]
     kept: dict[str, int]
     """Files at or beside the campaign's paths whose bytes no record names."""
@@ -82,6 +83,9 @@ def _outputs(
     targets = {path for path in targets_of(workflow) if not in_manifest(path)}
     uploads = {one.file.upload: path for path, some in recorded.items() for one in some if one.file.upload}
     asides: dict[str, str] = {}
+    if workflow is not None and (parking := Parking.of(store, workflow.spec)):
+        for _, url, entry in parking.files():
+            yield Candidate(url, entry.size, unrecorded_too=True, in_use=True)
     for one in find_debris(store, {*recorded, *targets}):
         if one.final in recorded or not targets.isdisjoint(names.holders(one.final)):
             (uploads if one.kind == "upload" else asides).setdefault(one.path, one.final)
@@ -129,7 +133,9 @@ def _forget_entries(folder: Path) -> None:
 
 def _remove_empty_folders(store: Store, paths: Iterable[str]) -> None:
     """Only on a file system: some grid servers remove a folder with all that is in it."""
-    folders = {folder for path in paths for folder in list(names.holders(path))[1:]}
+    folders = {
+        folder for path in paths if not urls.is_absolute(path) for folder in list(names.holders(path))[1:]
+    }
     for folder in sorted(folders, reverse=True):
         if urls.is_local(url := store.url(folder)):
             with suppress(OSError):

@@ -1,7 +1,7 @@
 """What the scheduler, the journals and the storage say about a campaign, and each task's state by them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,11 +20,13 @@ from srmflow.runners.policy.downtime import Downtime
 from srmflow.runners.run_state import RunState
 from srmflow.runners.tape import recall
 from srmflow.storage.faults import StorageError
+from srmflow.storage.store import connect
 from srmflow.tasks.ledger import Ledger, projected
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.job import JOB_FILE, Job
+from srmflow.worker.parking import Parking
 from srmflow.worker.result import Result
 
 STATES = ("done", "running", "idle", "held", "waiting", "failed", "missing", "excluded")
@@ -162,6 +164,15 @@ class CampaignStatus:
     """Tasks that workers have reported done, and that the storage has not been asked about since."""
     usages: Sequence[StepUsage] = ()
     metrics: Sequence[Sums] = ()
+    on_fallback: frozenset[str] = frozenset()
+    """The tasks that the fallback storage holds a result of."""
+    fallback_error: str = ""
+
+    @property
+    def parked(self) -> int | None:
+        """How many unfinished tasks have a parked result. None if the fallback did not answer."""
+        unfinished = (task for task in self.on_fallback if self.states.get(task, "done") not in SETTLED)
+        return None if self.fallback_error else sum(1 for _ in unfinished)
 
     def state(self, task: str) -> str:
         if self.survey and task in self.survey.excluded:
@@ -213,6 +224,10 @@ class CampaignStatus:
                 "The scheduler did not answer, so jobs that are running, idle or held count as missing "
                 f"or failed: {self.activity.scheduler_error}"
             )
+        if self.fallback_error:
+            gaps.append(
+                f"The fallback did not answer, so parked results are not counted: {self.fallback_error}"
+            )
         return gaps
 
 
@@ -228,6 +243,18 @@ def surveyed(campaign: Campaign, activity: Activity, sample: int | None) -> Camp
 
 
 def read_status(campaign: Campaign, activity: Activity, sample: int | None = None) -> CampaignStatus:
+    """The fallback is asked by itself, since it matters most while the storage is down."""
+    status = _ask_storage(campaign, activity, sample)
+    if not campaign.spec.fallback or status.finished:
+        return status
+    try:
+        with connect(campaign.spec.fallback, campaign.spec.transfer) as store:
+            return replace(status, on_fallback=frozenset(Parking(store, campaign.spec.name).tasks()))
+    except StorageError as error:
+        return replace(status, fallback_error=error.message)
+
+
+def _ask_storage(campaign: Campaign, activity: Activity, sample: int | None) -> CampaignStatus:
     """Ask the storage. If it cannot answer, the last plan says which tasks there are."""
     try:
         return surveyed(campaign, activity, sample)

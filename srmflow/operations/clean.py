@@ -15,7 +15,7 @@ from srmflow.operations.result import Result
 from srmflow.render.text import count, some
 from srmflow.tasks.durations import seconds
 
-_SPARED = ("young", "in_use", "set_aside", "retired", "adopted")
+_SPARED = ("young", "in_use", "set_aside", "retired", "adopted", "parked")
 
 
 class StoredFile(NamedTuple):
@@ -32,7 +32,7 @@ class Cleaning(Result):
     files: list[StoredFile]
     bytes: int
     kept: dict[str, int]
-    """How many files were spared as `young`, `in_use`, `set_aside`, `retired` and `adopted`."""
+    """How many files were spared as `young`, `in_use`, `set_aside`, `retired`, `adopted` and `parked`."""
     plans: list[Path]
     _found: leftovers.Cleaning = field(repr=False)
 

@@ -64,6 +64,7 @@ class Status(Result, Counts):
     name: str
     rows: list[StatusRow]
     partial: list[Partial]
+    parked: int | None
     metrics: list[Sums]
     cluster: int | None
     jobs: list[Job]
@@ -109,6 +110,7 @@ def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str
             StatusRow(name=row.name, step=row.step, window=row.window, **overview.known(now, row.counts))
             for row in rows
         ],
+        parked=now.parked,
         partial=list(find_partial(now.survey).values()) if now.survey else [],
         metrics=list(now.metrics),
         cluster=now.activity.cluster,

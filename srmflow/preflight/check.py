@@ -11,12 +11,14 @@ from srmflow.preflight.inputs import inputs
 from srmflow.preflight.lifetime import lifetimes, need
 from srmflow.runners import registry
 from srmflow.runners.job_credentials import uses_grid
-from srmflow.storage import credentials
+from srmflow.storage import credentials, transfer
 from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 from srmflow.worker.outcome import Outcome, storage_failure
+from srmflow.worker.parking import FOLDER as PARKED
+from srmflow.worker.parking import Parking
 from srmflow.worker.probe import probe
 
 
@@ -37,7 +39,13 @@ def preflight(campaign: Campaign, store: Store, state: Survey, *, scheduler: boo
     outcomes = [Outcome("campaign", "ok", size)]
     if uses_grid(campaign.spec):
         outcomes += lifetimes(credentials.discover(), need(campaign, store, state), store.clock.now())
-    return [*outcomes, *probe(store), *inputs(store, state), *_here(campaign, scheduler)]
+    return [
+        *outcomes,
+        *probe(store),
+        *_fallback(campaign, store),
+        *inputs(store, state),
+        *_here(campaign, scheduler),
+    ]
 
 
 def refusal(outcomes: Sequence[Outcome]) -> SrmflowError | None:
@@ -48,6 +56,19 @@ def refusal(outcomes: Sequence[Outcome]) -> SrmflowError | None:
     kind = UsageError if all(failure.check == "inputs" for failure in failures) else SrmflowError
     remedies = dict.fromkeys(failure.remedy for failure in failures)
     return kind("\n".join(failure.message for failure in failures), "\n".join(remedies))
+
+
+def _fallback(campaign: Campaign, store: Store) -> Iterator[Outcome]:
+    """Only a warning, since jobs work without it."""
+    if parking := Parking.of(store, campaign.spec):
+        spare = parking.store
+        try:
+            path = spare.write(lambda: f"{PARKED}/_probe-{spare.clock.token()}", b"\n")
+            transfer.discard(spare, path)
+            spare.listing(PARKED)
+            yield Outcome("fallback", "ok", spare.root)
+        except StorageError as error:
+            yield Outcome("fallback", "warning", f"no result can be parked: {error.message}", error.remedy)
 
 
 def _old_files(state: Survey) -> Iterator[Outcome]:

@@ -164,8 +164,7 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
     if len(names) > _METRICS or sum(sums.done > 0 for sums in now.metrics) > MAX_ROWS:
         yield "The table of metrics is cut short. `srmflow status --json` has all."
     yield from _waiting(now, whole)
-    if now.survey:
-        yield from (f"{sentence}." for sentence in in_words(find_partial(now.survey).values()))
+    yield from _of_the_results(now)
     if whole["stale"]:
         yield "Stale tasks are done, by older code or from older inputs. `srmflow diff` shows the change."
     if whole["failed"] + whole["held"]:
@@ -178,3 +177,10 @@ def _waiting(now: CampaignStatus, whole: Counter[str]) -> Iterator[str]:
         yield f"The storage has been down or full since {since}, and the run waits for it: {down.message}"
     elif whole["waiting"]:
         yield "The waiting tasks have an input that is being recalled from tape."
+
+
+def _of_the_results(now: CampaignStatus) -> Iterator[str]:
+    if now.parked:
+        yield f"Parked on the fallback: {count(now.parked, 'result')}. The next attempt stores each as it is."
+    if now.survey:
+        yield from (f"{sentence}." for sentence in in_words(find_partial(now.survey).values()))

@@ -57,7 +57,7 @@ def uses_grid(spec: Spec) -> bool:
 
 
 def _places(spec: Spec) -> Iterator[str]:
-    yield from (spec.storage, spec.manifest)
+    yield from (spec.storage, spec.manifest, spec.fallback)
     yield from (source for group in spec.groups for item in group.inputs for source in item.sources)
     yield from (text for sample in spec.samples for text in sample.texts())
 

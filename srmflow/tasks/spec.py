@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -177,14 +177,19 @@ class Spec:
     renamed_from: str = ""
     manifest: str = ""
     """Where the records lie, if not under `storage`."""
+    fallback: str = ""
+    """Where a job parks a result that `storage` will not take."""
     described: bool = False
     """It was read from a storage, and not from the user's own file."""
 
     def parents_of(self, group: Group) -> list[Group]:
         return [parent for parent in self.groups if parent.name in group.after]
 
-    def connect(self) -> AbstractContextManager[Store]:
-        return connect(self.storage, self.transfer, self.manifest)
+    @contextmanager
+    def connect(self) -> Iterator[Store]:
+        with connect(self.storage, self.transfer, self.manifest) as store:
+            store.backends.trust(self.fallback or self.storage)
+            yield store
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Spec:

@@ -2,30 +2,37 @@
 
 from __future__ import annotations
 
+import json
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
-from srmflow.manifest.commit import Product, commit, settle
+from srmflow.manifest import names
+from srmflow.manifest.commit import commit, settle
 from srmflow.manifest.done import Expectation, State
 from srmflow.manifest.history import list_history
 from srmflow.manifest.names import NONE, RecordName
-from srmflow.manifest.record import UNKNOWN, Record, Stamp
-from srmflow.storage import urls
+from srmflow.manifest.record import UNKNOWN, Record, Stamp, fingerprint_of
+from srmflow.storage import transfer, urls
+from srmflow.storage.faults import StorageError
 from srmflow.storage.redact import redact
+from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Output
 from srmflow.tasks.takeover import Claim, release
 from srmflow.version import __version__
 from srmflow.worker import checkpoint, metrics, outputs
-from srmflow.worker.causes import Failure
+from srmflow.worker.causes import Failure, cause_of
 from srmflow.worker.environment import Launcher
+from srmflow.worker.parking import Computed, Parking
 from srmflow.worker.payload import Command, Ending, Execute, execute, in_words
 from srmflow.worker.pipes import failing_with_its_pipes
 from srmflow.worker.result import Result
 from srmflow.worker.stage_in import Download
+from srmflow.worker.streams import say
 
 DONE_ALREADY = "it is done already"
 
@@ -52,6 +59,7 @@ class StagedTask:
     """What a merge reports if it writes no such file: the sum over its batches."""
     stamps: tuple[Stamp, ...] = ()
     claims: Sequence[Claim] = ()
+    parking: Parking | None = None
 
 
 @dataclass(frozen=True)
@@ -78,8 +86,22 @@ class Attempt:
         self.result.status, self.result.message = "skipped", why
 
     def carry_out(self, work: StagedTask) -> None:
+        """Run the payload and commit its result, or commit the one that an earlier attempt has parked."""
+        self.result.bytes_in = sum(copy.size for copy in work.staged)
+        record = Record(self.result.task, (), work.code, work.basis, work.seed, stamps=work.stamps)
+        if work.parking is None:
+            self._commit(work, self._compute(work, record), self._full_patience())
+            return
+        key = self._parking_key(work)
+        with tempfile.TemporaryDirectory(prefix="srmflow-parked-", dir=work.command.folder.parent) as folder:
+            if parked := work.parking.restore(record, key, Path(folder)):
+                say(f"{record.task}: storing the result that was parked")
+                self._commit(work, parked, self.store.patience)
+                return
+        self._commit_or_park(work, self._compute(work, record), work.parking, key)
+
+    def _compute(self, work: StagedTask, record: Record) -> Computed:
         result, folder = self.result, work.command.folder
-        result.bytes_in = sum(copy.size for copy in work.staged)
         before = outputs.stamp(work.outputs, folder)
         result.payload_ran = True
         self._enter("payload")
@@ -110,10 +132,9 @@ class Attempt:
             self._check(run(check), check, "the validate command", "invalid-output")
             if gone := [product.name for product in products if not product.local.is_file()]:
                 raise Failure("invalid-output", f"the validate command removed {gone[0]}")
-        record = Record(result.task, (), work.code, work.basis, work.seed, stamps=work.stamps)
-        record = replace(record, folders=outputs.empty_folders(work.outputs, folder), metrics=_reported(work))
-        self._enter("stage-out")
-        self._store(work, record, products)
+        folders = outputs.empty_folders(work.outputs, folder)
+        record = replace(record, folders=folders, metrics=_reported(work), about=self._about(work))
+        return Computed(record, products)
 
     def _execute_plainly(self, command: Command) -> Ending:
         return self.execute(replace(command, arguments=failing_with_its_pipes(command.arguments)))
@@ -141,9 +162,9 @@ class Attempt:
             raise Failure("disk", f"{who} {how}, and its disk is full")
         raise Failure(cause or ("signal" if ending.status < 0 else "payload"), f"{who} {how}")
 
-    def _store(self, work: StagedTask, record: Record, products: Sequence[Product]) -> None:
+    def _about(self, work: StagedTask) -> dict[str, Any]:
         result, store = self.result, self.store
-        about = {
+        return {
             **work.about,
             "inputs": [
                 {"name": copy.name, "url": store.url(copy.path), "size": copy.size, "adler32": copy.adler32}
@@ -158,13 +179,43 @@ class Attempt:
             "peak_memory": result.peak_memory,
             "srmflow": __version__,
         }
-        result.bytes_out = sum(product.local.stat().st_size for product in products)
-        # Waiting for a new proxy or for space is worth as much time as computing the result again.
-        seconds = store.settings.patience
-        patience = replace(store.patience, seconds=seconds, rescue=min(seconds, result.payload_seconds))
-        release(store.waiting(patience), work.claims, result.task)
-        won = commit(store.waiting(patience), replace(record, about=about), products, work.expect)
+
+    def _full_patience(self) -> Patience:
+        """Waiting for a new proxy or for space is worth as much time as computing the result again."""
+        seconds = self.store.settings.patience
+        return replace(self.store.patience, seconds=seconds, rescue=min(seconds, self.result.payload_seconds))
+
+    def _commit(self, work: StagedTask, computed: Computed, patience: Patience) -> None:
+        result, store = self.result, self.store.waiting(patience)
+        result.bytes_out = sum(product.local.stat().st_size for product in computed.products)
+        self._enter("stage-out")
+        release(store, work.claims, result.task)
+        won = commit(store, *computed, work.expect)
         result.status, result.message = "done", "" if won else "another attempt stored its result first"
+
+    def _commit_or_park(self, work: StagedTask, computed: Computed, parking: Parking, key: str) -> None:
+        """A result that is safe on the fallback need not hold its slot, so the storage gets less time."""
+        try:
+            self._commit(work, computed, self.store.patience)
+            return
+        except StorageError as error:
+            refusal = error
+        try:
+            parking.park(computed, key)
+        except StorageError as error:
+            say(f"{self.result.task}: the fallback does not take the result either: {error.message}")
+            self._commit(work, computed, self._full_patience())
+            return
+        message = f"{refusal.message}; the result is parked at {parking.store.root}"
+        raise Failure(cause_of(refusal), message, f"{refusal.remedy} The next attempt stores it.")
+
+    def _parking_key(self, work: StagedTask) -> str:
+        """All that the result depends on. After a `redo`, what was parked before it is of no use."""
+        history = list_history(self.store, self.result.task)
+        redone = [name.token for name in history.records if name.token in history.retired - history.torn]
+        inputs = [(copy.name, transfer.measure(work.command.folder / copy.name)) for copy in work.staged]
+        made_by = [work.code, work.basis, work.seed, fingerprint_of(work.stamps), work.command.arguments]
+        return names.digest(json.dumps([made_by, inputs, work.expect.targets, sorted(redone)]))
 
 
 def _reported(work: StagedTask) -> metrics.Metrics:

@@ -37,6 +37,7 @@ from srmflow.worker.attempt import DONE_ALREADY, Attempt, StagedTask
 from srmflow.worker.causes import Failure
 from srmflow.worker.checkpoint import RequeueTimer, Resumable, forget
 from srmflow.worker.environment import Launcher
+from srmflow.worker.parking import Parking
 from srmflow.worker.payload import Command
 from srmflow.worker.scratch import JOB_FILE as JOB_FILE
 from srmflow.worker.scratch import Delivery, delivery_file, hand_back
@@ -83,8 +84,11 @@ class Job:
         self._finish(attempt)
         task = self.workflow.task(attempt.result.task)
         # Also those of an attempt that was killed after its record.
-        if task.group.checkpoint and (attempt.result.payload_ran or attempt.result.message == DONE_ALREADY):
-            forget(attempt.store, task.id)
+        if attempt.result.status == "done" or attempt.result.message == DONE_ALREADY:
+            if task.group.checkpoint:
+                forget(attempt.store, task.id)
+            if parking := Parking.of(attempt.store, self.workflow.spec):
+                parking.forget(task.id)
         try:
             sweep_after(attempt.store, self.workflow, task, self._remake)
         except (StorageError, BadRecord) as error:  # the next run or submit drops them
@@ -211,4 +215,5 @@ class Job:
             batch_metrics=parents.merged_metrics(inherited, group.mean) if merging and reports else None,
             stamps=stamps.of(task),
             claims=self._find_claims(store, task),
+            parking=Parking.of(store, workflow.spec),
         )

@@ -30,7 +30,7 @@ def test_it_only_shows_unless_told_yes(done):
         "deleted": True,
         "files": [{"url": str(dead), "kind": "upload", "size": 4}],
         "bytes": 4,
-        "kept": {"young": 1, "in_use": 0, "set_aside": 1, "retired": 0, "adopted": 0},
+        "kept": {"young": 1, "in_use": 0, "set_aside": 1, "retired": 0, "adopted": 0, "parked": 0},
     }
     assert before.keys() - done.files().keys() == {dead}
     done("clean", "--yes", "--set-aside", "--storage", "store")

@@ -30,7 +30,10 @@ def test_sampled_schedules():
     with simulator() as runner:
         for seed in range(SAMPLED):
             runner.sample(seed)
-    assert min(runner.tally[fault] for fault in (*FAULTS, "kills", "first half", "second half")) > 100
+    assert (
+        min(runner.tally[fault] for fault in (*FAULTS, "kills", "first half", "second half", "unparked"))
+        > 100
+    )
     absences = ("empty listing", "listing's start", "listing's end", "storage gone")
     assert min(runner.tally[fault] for fault in absences) > 100
 
@@ -55,7 +58,7 @@ def first_failure(part, promise=1, seeds=tuple(seed for seed in range(2000) if s
     return failure.value
 
 
-@pytest.mark.parametrize("part", ["fence", "clear", "count", "etags"])
+@pytest.mark.parametrize("part", ["fence", "clear", "count", "etags", "parking-key"])
 def test_done_turns_false_without(part):
     assert "promise 1 is broken" in str(first_failure(part))
 

@@ -93,6 +93,8 @@ def _show(result: "Cleaning") -> None:
         terminal.tell(f"Kept {_amount(found.set_aside)} set aside: see --set-aside.")
     if found.retired:
         terminal.tell(f"Kept {_amount(found.retired)} that `redo` retired: see --retired.")
+    if found.parked:
+        terminal.tell(f"Kept {_amount(found.parked)} of parked results, which the next run stores.")
     if found.adopted:
         terminal.tell(f"Kept {_amount(found.adopted)} that `adopt` recorded: see --adopted.")
     if (found.chosen or plans) and not result.deleted:

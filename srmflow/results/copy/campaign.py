@@ -13,6 +13,7 @@ from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.done import Problem
+from srmflow.manifest.formats import format_of
 from srmflow.manifest.history import DROPPED, refuse_newer
 from srmflow.manifest.listing import list_starting, list_task_folders
 from srmflow.planning.access import Progress, silent
@@ -23,6 +24,7 @@ from srmflow.results.copy.task import DAMAGE, Original, Pair, copy_entry, copy_m
 from srmflow.storage import transfer, urls
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import StorageError
+from srmflow.storage.folder_inputs import walk_input
 from srmflow.storage.retry import Patience
 from srmflow.storage.seen import SeenEntries
 from srmflow.storage.store import Store
@@ -96,7 +98,8 @@ def copy_campaign(
         failures += _copy_own_files(copier, folder)
     if campaign and workflow and not description.is_described(target):
         description.describe(target, campaign, workflow.spec)
-    if workflow and any(name.format == "1" for pair in pairs for name in pair.history(pair.source).records):
+    records = (name for pair in pairs for name in pair.history(pair.source).records)
+    if workflow and not all(format_of(name).knows_contents for name in records):
         format_1.OldBasis(source, workflow).carry_over(target)
     done = survey(target, workflow).done if workflow and copied else {}
     todo = [pair for pair in pairs if pair.task not in done or pair.new_records or pair.new_markers]
@@ -220,7 +223,7 @@ def _input_files(store: Store, inputs: set[str]) -> Iterator[tuple[str, int]]:
     paths = sorted(urls.relative_path(path) for path in relative if not urls.is_absolute(path))
     for path, size in zip(paths, store.map(store.size, paths), strict=True):
         if size == FOLDER:
-            files = store.walk(path).items()
+            files = walk_input(store, path).items()
             yield from (
                 (posixpath.join(path, rest), one.size) for rest, one in files if names.MARK not in rest
             )

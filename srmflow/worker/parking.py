@@ -1,0 +1,151 @@
+"""Parks a finished result on the `fallback` storage, and brings it back for a later attempt to commit.
+
+A parked result is a last checkpoint that holds the outputs. Its task stays unfinished, so the done rule
+never hears of it. The files are sent first, and then an index that names them.
+"""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from srmflow.manifest import names
+from srmflow.manifest.commit import Product
+from srmflow.manifest.record import Record
+from srmflow.storage import transfer
+from srmflow.storage.backend import Entry
+from srmflow.storage.faults import StorageError
+from srmflow.storage.retry import Patience
+from srmflow.storage.seen import SeenEntries
+from srmflow.storage.store import Store
+from srmflow.tasks.spec import Spec
+from srmflow.worker import checksummed
+from srmflow.worker.checksummed import ChecksummedFile
+from srmflow.worker.streams import say
+
+FOLDER = f"{names.ROOT}/_parked"
+_INDICES, _FILES = "indices", "files"
+_SECONDS_TO_ASK = 10.0
+
+
+class Computed(NamedTuple):
+    """What one run of the payload has made, ready for its commit."""
+
+    record: Record
+    products: Sequence[Product]
+
+
+@dataclass(frozen=True)
+class Parking:
+    """One campaign's place on a fallback storage, which several campaigns may share."""
+
+    store: Store
+    campaign: str
+
+    @classmethod
+    def of(cls, store: Store, spec: Spec) -> Parking | None:
+        """With the connections of the campaign's own `store`. None if there is no `fallback`."""
+        if not spec.fallback:
+            return None
+        settings = replace(store.settings, verify="checksum")
+        spare = replace(store, root=spec.fallback, manifest="", settings=settings, seen=SeenEntries())
+        return cls(spare, spec.name)
+
+    def park(self, computed: Computed, key: str) -> None:
+        """`key` digests all that the result depends on. Each file is verified."""
+        record, products = computed
+        folder, leaf = self._locate(_FILES, record.task)
+        sent: list[ChecksummedFile] = []
+
+        def send(product: Product) -> dict[str, Any]:
+            sent.append(stored := checksummed.send(self.store, product.local, folder, leaf))
+            place = {"name": product.name, "path": product.path, "mode": product.mode}
+            return {**place, "parked": stored.path, "content": stored.content}
+
+        try:
+            files = self.store.map(send, products)
+        except StorageError:  # a part is of no use, and takes the room of another job's whole
+            self.store.map(lambda stored: transfer.discard(self.store, stored.path), sent)
+            raise
+        fields = {"files": files, "about": record.about, "folders": record.folders, "metrics": record.metrics}
+        with tempfile.TemporaryDirectory(prefix="srmflow-") as scratch:
+            (index := Path(scratch, "index")).write_text(json.dumps(fields))
+            checksummed.send(self.store, index, self._locate(_INDICES, record.task)[0], f"{leaf}~{key}")
+
+    def restore(self, record: Record, key: str, folder: Path) -> Computed | None:
+        """The result that was parked with this key, as files in `folder`, if it can be had whole."""
+        try:
+            indices = [one for one in self._indices(record.task) if has_key(one, key)]
+        except StorageError as error:  # the campaign must not stand still for its spare storage
+            say(f"{record.task}: the fallback cannot say if a result is parked: {error.message}")
+            return None
+        for index in indices:
+            try:
+                return self._fetch(index, record, folder)
+            except StorageError as error:
+                say(f"{record.task}: passing over a parked result: {error.message}")
+        return None
+
+    def forget(self, task: str) -> None:
+        """For a task that is done. What this misses, `clean` removes."""
+        with suppress(StorageError):
+            if indices := self._indices(task):
+                for stored in indices:
+                    transfer.discard(self.store, stored.path)
+                files = self._listed(_FILES, task)
+                self.store.map(lambda stored: transfer.discard(self.store, stored.path), files)
+
+    def tasks(self) -> set[str]:
+        """Those that have a parked result."""
+        return {task for task, _, _ in self._walk(_INDICES)}
+
+    def files(self) -> list[tuple[str, str, Entry]]:
+        """The task, full address and entry of all that is parked. The indices come first."""
+        return [*self._walk(_INDICES), *self._walk(_FILES)]
+
+    def _walk(self, part: str) -> Iterator[tuple[str, str, Entry]]:
+        top = f"{FOLDER}/{self.campaign}/{part}"
+        for path, entry in sorted(self.store.walk(top).items()):
+            folder, _, name = path.rpartition("/")
+            if "~" in name:
+                task = names.task_at(f"{names.ROOT}/{folder}", name.partition("~")[0])
+                yield task, self.store.url(f"{top}/{path}"), entry
+
+    def _locate(self, part: str, task: str) -> tuple[str, str]:
+        """A folder that the task shares as it does that of its records, and the leaf of its names."""
+        folder, leaf = names.locate(task)
+        return folder.replace(names.ROOT, f"{FOLDER}/{self.campaign}/{part}", 1), leaf
+
+    def _indices(self, task: str) -> list[ChecksummedFile]:
+        """Every job asks this, so a fallback that is down gets little time."""
+        hasty = replace(self, store=self.store.waiting(Patience(_SECONDS_TO_ASK)))
+        return hasty._listed(_INDICES, task)
+
+    def _listed(self, part: str, task: str) -> list[ChecksummedFile]:
+        folder, leaf = self._locate(part, task)
+        return [one for one in checksummed.listed(self.store, folder) if one.label.partition("~")[0] == leaf]
+
+    def _fetch(self, index: ChecksummedFile, record: Record, folder: Path) -> Computed:
+        index.fetch(self.store, folder / "index")
+        fields = json.loads((folder / "index").read_bytes())
+
+        def fetch(numbered: tuple[int, dict[str, Any]]) -> Product:
+            number, file = numbered
+            transfer.download(self.store, file["parked"], local := folder / str(number), *file["content"])
+            return Product(file["name"], local, file["path"], file["mode"])
+
+        products = self.store.map(fetch, enumerate(fields["files"]))
+        folders = tuple(fields["folders"])
+        return Computed(
+            replace(record, about=fields["about"], folders=folders, metrics=fields["metrics"]), products
+        )
+
+
+def has_key(index: ChecksummedFile, key: str) -> bool:
+    """A result of other code, other inputs or another seed must never be committed as today's."""
+    return index.label.partition("~")[2] == key
