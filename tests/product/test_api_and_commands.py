@@ -76,3 +76,20 @@ def test_the_json_of_each_command_is_the_result_of_its_method(project, tmp_path,
             assert result.exit_status == ended.exit_code
             warned = [text for text in ended.stderr.splitlines() if text.startswith("warning: ")]
             assert [f"warning: {text}" for text in result.warnings] == warned
+
+
+def test_submit_and_cancel_on_a_pool(project, pool, monkeypatch):
+    for name, value in pool.env.items():
+        monkeypatch.setenv(name, value)
+    campaign = srmflow.load_campaign(minimal(project, count=1))
+    submitted = campaign.submit()
+    assert submitted.cluster == campaign.status().cluster == project.json("status")["cluster"] is not None
+    assert campaign.cancel().cluster == submitted.cluster
+    ended = campaign.submit(wait=True)
+    assert (ended.done, ended.exit_status, ended.scheduler, ended.run) == (
+        1,
+        0,
+        "htcondor",
+        str(ended.cluster),
+    )
+    assert ended.to_json() | {"dag": None, "cluster": None, "run": None} == project.json("submit", "--wait")
