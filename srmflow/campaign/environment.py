@@ -29,6 +29,8 @@ class Environments:
         self._shared = shared
         self.base = base
         self._digests: dict[Path, tuple[str, str]] = {}
+        self.without_git: dict[str, str] = {}
+        """For the digest of an environment whose software has a `.git`: the one that leaves it out."""
         self._pins: dict[str, str] = {}
         self.brought: list[Path] = []
         """The local files that submit commands bring to a job, but for images."""
@@ -83,11 +85,20 @@ class Environments:
         )
         if made == Environment():
             return made
-        stored = (one and self.digest(Path(one.source)) for one in (archive, image))
-        content = [made.vars, setup, script, made.container, *stored, *modules]
+        digest = self._digest_of(made, script, with_git=True)
+        if (plain := self._digest_of(made, script, with_git=False)) != digest:
+            self.without_git[digest] = plain
         if image_pins.has_tag(container):
             made = replace(made, container=self.pin(container) or container)
-        return replace(made, digest=names.digest(json.dumps(content)))
+        return replace(made, digest=digest)
+
+    def _digest_of(self, made: Environment, script: str, *, with_git: bool) -> str:
+        stored = (
+            one and self.digest(Path(one.source), with_git=with_git) for one in (made.archive, made.image)
+        )
+        return names.digest(
+            json.dumps([made.vars, made.setup, script, made.container, *stored, *made.modules])
+        )
 
     def pin(self, address: str) -> str:
         """Each server is asked once, so that all groups get the same image."""

@@ -207,13 +207,26 @@ def _fill(
     with at(f"{key}.checkpoint"):
         checkpoint = _checkpoint(table.checkpoint or as_checkpoint(policy.condor), examples)
     shape = replace(shape, environment=environment, checkpoint=checkpoint)
-    software = [[environment.digest]] if environment.digest else []
+    group = replace(shape, outputs=outputs, inputs=inputs, stage=table.stage, **commands, **logs)
     with at(f"{key}.ship"):
-        code = shipping.fingerprint(policy.ship, commands["command"], commands["merge"], shape.use, *software)
-    group = replace(shape, outputs=outputs, inputs=inputs, code_1=code, stage=table.stage, **commands, **logs)
-    group = _with_code(group, context.environments.of_submit_commands(policy.condor))
+        group = _fingerprinted(group, policy, context.environments)
     with at(key):
         return _with_outside(group, outside_of(group, policy, context.environments))
+
+
+def _fingerprinted(group: Group, policy: Policy, environments: Environments) -> Group:
+    """Formats 1 and 2 counted an archive's `.git`, which no job gets any more."""
+    submitted = environments.of_submit_commands(policy.condor)
+
+    def with_environment(digest: str) -> Group:
+        software = [[digest]] if digest else []
+        code = shipping.fingerprint(policy.ship, group.command, group.merge, group.use, *software)
+        return _with_code(replace(group, code_1=code), submitted)
+
+    made = with_environment(group.environment.digest)
+    if plain := environments.without_git.get(group.environment.digest):
+        return replace(made, code_2=made.code, code=with_environment(plain).code)
+    return made
 
 
 def _with_code(group: Group, submitted: Sequence[object]) -> Group:
@@ -231,7 +244,10 @@ def _with_outside(group: Group, outside: tuple[tuple[str, str], ...]) -> Group:
     if not outside:
         return group
     return replace(
-        group, outside=outside, code_2=group.code, code=names.digest(json.dumps([group.code, outside]))
+        group,
+        outside=outside,
+        code_2=group.code_2 or group.code,
+        code=names.digest(json.dumps([group.code, outside])),
     )
 
 

@@ -16,6 +16,7 @@ from srmflow.campaign.model import Campaign
 from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.planning.access import Progress, bind_seeds, opened
+from srmflow.planning.mixtures import refuse_mixture
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import survey_for_plan
 from srmflow.runners import credential_copies, journal, on_end, registry, shell_variables
@@ -163,6 +164,7 @@ def _go_on(runner: Runner, state: RunState, taken: Collection[str]) -> list[Path
     state = replace(state, tried={*state.tried} - alone, bundles=kept)
     with opened(campaign) as (store, workflow):
         survey = survey_for_plan(store, workflow)
+        refuse_mixture(campaign, survey, state.chosen)
         whole = make_plan(campaign, bind_seeds(store, workflow), survey, state.chosen)
     after, new = _next_round(whole, state, taken)
     if not new.nodes:

@@ -11,6 +11,7 @@ from typing import Callable, NamedTuple
 from srmflow.manifest.record import UNKNOWN
 from srmflow.tasks.acceptances import BASIS, CODE, INPUTS, PARENTS, UPSTREAM, Change
 from srmflow.tasks.series import Series, Task
+from srmflow.tasks.staleness import find_stale
 from srmflow.tasks.survey import Survey
 
 Label = tuple[tuple[str, str], ...]
@@ -63,6 +64,19 @@ def is_mixture(state: Survey, tasks: Iterable[str]) -> bool:
         return False
     origins = _origins(state, ())
     return _is_mixed({origin for task in tasks for origin in origins.get(task, ())})
+
+
+def has_turned_mixed(state: Survey, all_series: Sequence[Series], parents: Sequence[Task]) -> bool:
+    """For a step's worker, which has surveyed only `all_series`. An input may have changed since the plan.
+
+    Staleness is worked out only if the records of some series differ, which they seldom do.
+    """
+    for series in (one for one in all_series if one.group.is_events):
+        records = (state.done[task] for task in series.ids() if task in state.done)
+        if len({(name.code, name.inputs) for name in records}) > 1:
+            find_stale(state, all_series)
+            return is_mixture(state, (parent.id for parent in parents))
+    return False
 
 
 def label_of(state: Survey, series: Series, changes: Iterable[Change]) -> Label:

@@ -41,6 +41,7 @@ _ALL = (
     Cause("identity", 22, "campaign", True, "Plan again: the campaign no longer matches its storage."),
     Cause("manifest", 23, "storage", True, "Run `srmflow audit`, with the newest srmflow."),
     Cause("dropped", 24, "campaign", True, "Submit again: the next plan makes the dropped files again."),
+    Cause("mixture", 27, "campaign", True, "See `srmflow diff`, and then `accept` or `redo --stale`."),
     Cause("storage", 30, "storage", False, REMEDIES[Fault.TRANSIENT]),
     Cause("corrupt", 31, "storage", False, REMEDIES[Fault.CORRUPT]),
     Cause("permission", 32, "storage", True, REMEDIES[Fault.PERMISSION]),

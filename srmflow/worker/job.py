@@ -24,9 +24,10 @@ from srmflow.tasks import ledger
 from srmflow.tasks.dropping import lacking, sweep_after
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.members import masked
+from srmflow.tasks.mixtures import has_turned_mixed
 from srmflow.tasks.ownership import refuse_unclaimed
 from srmflow.tasks.readiness import evidence
-from srmflow.tasks.series import Task
+from srmflow.tasks.series import Series, Task
 from srmflow.tasks.spec import Spec
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey_part
@@ -105,8 +106,10 @@ class Job:
             self.workflow = Workflow(self.workflow.spec, ledger.publish(store, self.workflow.spec))
             self._finish(attempt)
             return
+        surveyed: list[Series] = []
         if task.group.after:
-            state = survey_part(store, self.workflow, *evidence(self.workflow, [task.alone()]))
+            surveyed, on_trust = evidence(self.workflow, [task.alone()])
+            state = survey_part(store, self.workflow, surveyed, on_trust)
         if (task.id in state.done and not whole) or task.id in state.excluded:
             attempt.skip(DONE_ALREADY if task.id in state.done else "it is excluded")
             return
@@ -116,6 +119,8 @@ class Job:
             raise Failure("parents", short)
         if not task.group.is_events and attempt.can_skip(expect):
             return
+        if has_turned_mixed(state, surveyed, ready):
+            raise Failure("mixture", "its events were made by several versions of the code or the inputs")
         if gone := lacking(state, task):
             raise Failure("dropped", f"it needs what {gone[0].id} has dropped")
         folder = Path(tempfile.mkdtemp(prefix="srmflow-work-", dir="."))

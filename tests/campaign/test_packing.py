@@ -66,3 +66,16 @@ def test_a_strict_umask_makes_no_file_a_secret(project):
     minimal(project, '[environment]\narchive = "soft"')
     store_software(plan(project))
     assert len(list(project.folder.glob("store/_srmflow/_software/*"))) == 1
+
+
+def test_git_plays_no_part_in_the_code_but_for_the_older_formats_that_counted_it(project):
+    project.write("soft/table", "1 2 3")
+    minimal(project, '[environment]\narchive = "soft"')
+    (plain,) = load(project).spec.groups
+    project.write("soft/.git/HEAD", "ref: refs/heads/main")
+    (group,) = load(project).spec.groups
+    assert group.code == plain.code
+    assert (group.code_in("1"), group.code_in("2")) == (
+        "e6ca85646457",
+        "a73e0c93987b",
+    )  # as release 0.1 took them

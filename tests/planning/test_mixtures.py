@@ -15,6 +15,7 @@ from srmflow.campaign.versions.kept import keep_todays
 from srmflow.operations.context import Context
 from srmflow.operations.run import begin
 from srmflow.planning.mixtures import MixtureError
+from srmflow.worker.causes import Failure
 
 GRIDPACK = """
 [steps.pack]
@@ -233,3 +234,15 @@ def test_a_mixture_in_the_campaign_that_is_read_stops_its_reader_until_it_is_acc
     run(reader)
     assert stored(reader, "all") == "0 0.6\n1 0.4\n2 0.4\n"
     assert srmflow.load_campaign(reader.folder / "srmflow.toml").plan().stale == ()
+
+
+def test_a_step_that_was_planned_before_an_input_changed_does_not_join_both_versions(project):
+    campaign = start(project, CAMPAIGN.replace("ship =", 'inputs = { card = "card" }\nship ='))
+    project.write("store/card", "121")
+    work(project, "events/0")
+    project.write("store/card", "202")
+    with pytest.raises(Failure, match="several versions"):
+        work(project)
+    assert stored_files(project) == ["card", "ev0", "ev1", "ev2"]
+    campaign.accept()
+    assert work(project) == ["merge"]
