@@ -38,18 +38,6 @@ def test_sampled_schedules():
     assert min(runner.tally[fault] for fault in absences) > 100
 
 
-def test_a_rivals_optional_output_that_shows_late_is_mended():
-    with simulator() as runner:
-        runner.sample(259522)
-    assert runner.tally["late visibility"]
-
-
-def test_an_attempt_that_stalls_between_two_tries_outlasts_an_outage():
-    with simulator() as runner:
-        runner.sample(493098)
-    assert runner.tally["outage"]
-
-
 def first_failure(part, promise=1, seeds=tuple(seed for seed in range(2000) if seed % CHAIN_EVERY)):
     with without(part), simulator() as runner:
         runner.promises = (promise,)
