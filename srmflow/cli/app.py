@@ -21,7 +21,7 @@ from srmflow.version import __version__
 GROUPS = {
     "Start": ("init", "check", "schema"),
     "Run": ("run", "submit", "plan", "renew", "cancel"),
-    "See how it goes": ("status", "why", "logs", "report"),
+    "See how it goes": ("status", "why", "logs", "shell", "report"),
     "Use the results": ("fetch", "urls", "export", "trace", "audit"),
     "Change what counts": ("diff", "accept", "redo", "exclude", "adopt"),
     "Free space, or move": ("drop", "clean", "undescribe", "copy"),

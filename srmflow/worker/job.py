@@ -40,6 +40,7 @@ from srmflow.worker.checkpoint import RequeueTimer, Resumable, forget
 from srmflow.worker.environment import Launcher
 from srmflow.worker.parking import Parking
 from srmflow.worker.payload import Command
+from srmflow.worker.result import Result
 from srmflow.worker.scratch import JOB_FILE as JOB_FILE
 from srmflow.worker.scratch import Delivery, delivery_file, hand_back
 from srmflow.worker.software import Installer
@@ -69,6 +70,7 @@ class Job:
         requeue_after: float | None = None,
         *,
         bundled: bool = False,
+        installer: Installer | None = None,
     ) -> None:
         fields = json.loads(file.read_bytes())
         self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger(**fields["ledger"]))
@@ -77,7 +79,7 @@ class Job:
         self._home = file.parent.absolute()
         self._max_runtime, self._bundled = max_runtime, bundled
         self._requeue_timer = RequeueTimer(requeue_after or _FOR_EVER, time.monotonic())
-        self._installer = Installer(Path.cwd())
+        self._installer = installer or Installer(Path.cwd())
 
     def work(self, attempt: Attempt) -> None:
         if self.workflow.ledger.stored:
@@ -94,6 +96,23 @@ class Job:
             sweep_after(attempt.store, self.workflow, task, self._remake)
         except (StorageError, BadRecord) as error:  # the next run or submit drops them
             attempt.result.message = f"its parents' temp outputs were kept: {error.message}"
+
+    def stage(self, store: Store, task_id: str, folder: Path) -> StagedTask:
+        """Fill the task's folder, even if it is done. Nothing is written to the storage."""
+        task, state = self.workflow.task(task_id), Survey(self.workflow, Fingerprints(store, self.workflow))
+        if task.group.after:
+            state = survey_part(store, self.workflow, *evidence(self.workflow, [task.alone()]))
+        ready, short = state.readiness(task)
+        if short:
+            raise Failure("parents", f"{task.id} cannot run: {short}")
+        if gone := lacking(state, task):
+            raise Failure(
+                "dropped",
+                f"{task.id} needs what {gone[0].id} has dropped",
+                "`redo` that parent, and `run` it.",
+            )
+        work = self._prepare(store, state, task, ready, folder)
+        return self._surround(Attempt(store, Result(task.id)), task, work)
 
     def _finish(self, attempt: Attempt) -> None:
         store, task = attempt.store, self.workflow.task(attempt.result.task)
