@@ -23,6 +23,7 @@ BENCHMARKS = {
     "audit": auditing.against_one_by_one,
     "read": auditing.against_bare_transfers,
     "adopt": adopting.on_a_folder,
+    "start": starting.workers_everywhere,
     "help": starting.against_bare_python,
 }
 

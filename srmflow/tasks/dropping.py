@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -24,7 +23,6 @@ from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey_part
 from srmflow.tasks.workflow import Workflow
 
-_log = logging.getLogger(__name__)
 _WHY_KEPT = {
     Kept.STRANGER: "it is not the file that {} stored",
     Kept.UNVERIFIED: "it is only on tape, and no checksum shows that {} stored it",
@@ -228,7 +226,11 @@ def drop_one(
         ruling = guard.screen(Candidate(path, file.size, [Recorded(file, why)]))
         # Since an earlier drop, another task may have come to write here.
         if isinstance(ruling, Kept) and not is_among(file.path, earlier):
-            _log.warning("warning: %s is kept: %s", store.url(path), _WHY_KEPT[ruling].format(one.task.id))
+            import logging  # which most workers can do without
+
+            logging.getLogger(__name__).warning(
+                "warning: %s is kept: %s", store.url(path), _WHY_KEPT[ruling].format(one.task.id)
+            )
         return ruling
 
     cleared = [file for file in store.map(screen, one.files(record)) if isinstance(file, Cleared)]

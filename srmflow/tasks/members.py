@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
-from typing import NamedTuple, Optional
+from typing import TYPE_CHECKING, NamedTuple, Optional
 
 from srmflow.storage import urls
 from srmflow.storage.redact import mask
 from srmflow.tasks.samples import Member
+
+if TYPE_CHECKING:
+    from decimal import Decimal
 
 Key = tuple[tuple[str, str], ...]
 _Places = list[list[Optional[Member]]]
@@ -109,4 +111,6 @@ def _path(member: Member) -> tuple[str, ...]:
 
 
 def _value(row: Key) -> tuple[tuple[bool, Decimal | str], ...]:
+    from decimal import Decimal  # which a worker can do without
+
     return tuple((False, Decimal(text)) if NUMBER.fullmatch(text) else (True, text) for _, text in row)
