@@ -11,6 +11,7 @@ from srmflow.maintenance.clean import SAFE_AGE, Cleaning, Leftover
 from srmflow.manifest.delete_guard import Candidate
 from srmflow.runners import registry
 from srmflow.runners.folder import SHARED, plan_folders
+from srmflow.runners.run_state import RunState
 from srmflow.storage.backend import Entry
 from srmflow.storage.store import Store
 from srmflow.tasks.surveying import survey
@@ -21,13 +22,13 @@ from srmflow.worker.parking import Parking
 
 
 def old_plans(campaign: Campaign, older_than: float) -> tuple[list[Path], list[Path]]:
-    """And the others: the newest, which `status` and `why` speak of, and those whose jobs may still run."""
+    """And the others: the newest, which `status` and `why` speak of, and the rounds of a live run."""
     folders = plan_folders(campaign)
+    live = {one for folder in registry.live_folders(campaign) for one in RunState.of(folder).rounds}
     old = [
         folder
         for folder in folders[:-1]
-        if time.time() - folder.stat().st_mtime >= older_than
-        and not registry.of_folder(folder).may_live(folder)
+        if time.time() - folder.stat().st_mtime >= older_than and folder not in live
     ]
     return old, [folder for folder in folders if folder not in old]
 

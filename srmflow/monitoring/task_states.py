@@ -135,7 +135,9 @@ def observe(campaign: Campaign) -> Activity:
     journals = {folder: results for folder in runners if (results := journal.read_journal(folder))}
     runs = [RunState.of(folder) for folder in live or sorted([*journals, *started])[-1:]]
     plans = sorted({folder for run in runs for folder in run.rounds})
-    cut_short = "" if rounds else max((runners[plan].cut_short(plan) for plan in plans), default="")
+    cut_short = (
+        "" if rounds else max((registry.of_folder(plan).cut_short(plan) for plan in plans), default="")
+    )
     planned = frozenset[str]().union(*map(planned_tasks, plans), *(run.postponed for run in runs))
     return Activity(
         journals,

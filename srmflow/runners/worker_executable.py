@@ -11,11 +11,10 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-import srmflow
 from srmflow.campaign.remembered import recall_bytes, remember_bytes
 from srmflow.worker import bytecode
 
-_PACKAGE = Path(srmflow.__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _WORKER_PARTS = ("errors.py", "version.py", "storage", "manifest", "tasks", "worker")
 _LIBRARIES = ("h11", "tenacity")
 _PYTHONS_OF_MACHINES = ("/usr/bin/python3", "python3.9")

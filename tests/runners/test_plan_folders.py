@@ -2,11 +2,13 @@
 
 import random
 
-from support.campaigns import minimal, plan
+from support.campaigns import load, minimal, plan
 
+from srmflow.maintenance.pruning import old_plans
 from srmflow.runners.condor.dag import write_dag
 from srmflow.runners.local.runner import LocalRunner
 from srmflow.runners.local.running_jobs import attended
+from srmflow.runners.run_state import RunState
 
 
 def size(folder):
@@ -45,3 +47,12 @@ def test_an_edited_plan_does_not_reach_the_next(project):
     minimal(project, 'ship = ["card"]')
     (write_dag(plan(project)).parent / "srmflow-ship-events/card").write_text("edit")
     assert (write_dag(plan(project)).parent / "srmflow-ship-events/card").read_text() == "mine"
+
+
+def test_an_ended_round_stays_while_its_run_lives(project):
+    minimal(project)
+    live, ended, _ = (LocalRunner().write(plan(project)) for _ in range(3))
+    RunState([live, ended]).save()
+    with attended(live):
+        assert old_plans(load(project), 0)[0] == []
+    assert old_plans(load(project), 0)[0] == [live, ended]

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import srmflow
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
@@ -33,9 +32,9 @@ Macros = Mapping[str, str]
 
 _CONFIG = "dagman.config"
 _SITE_SUBMIT = "site-submit"
-_WELL = 96
+_SKIP = 96
 """The exit status by which the last node's script spares DAGMan the node itself."""
-_CROWD = range(100, 1000)
+_FEW_JOBS, _MOST_IDLE = 100, 1000
 """Fewer jobs need not spread their start, and DAGMan keeps no more than this idle."""
 
 
@@ -77,7 +76,7 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
             file.writelines(_edges(plan.nodes, names))
             file.writelines(_own_nodes(setting, folder))
             if describing and campaign.describe is not False:
-                self_description.leave_order(campaign, draft)
+                self_description.prepare(campaign, draft)
                 file.write(f'JOB describe~campaign none.sub DIR "{folder}" NOOP\n')
                 file.write(f"SCRIPT POST describe~campaign /bin/sh {layout.SCRIPT} describe\n")
             if groups := exposed_groups(plan) & {group_of(node.tasks[0]) for node in plan.nodes}:
@@ -124,8 +123,8 @@ def _checked(folder: Path) -> Path:
 
 def _stagger(campaign: Campaign, group: str, jobs: int) -> float:
     """The longest that a job may have to wait for its turn at the storage."""
-    together = min(jobs, campaign.policies[group].max_jobs or jobs, _CROWD.stop)
-    return together / campaign.spec.transfer.starts_per_second if together > _CROWD.start else 0.0
+    together = min(jobs, campaign.policies[group].max_jobs or jobs, _MOST_IDLE)
+    return together / campaign.spec.transfer.starts_per_second if together > _FEW_JOBS else 0.0
 
 
 def _macros(plan: Plan, node: Node, commands: Commands) -> Macros:
@@ -199,7 +198,7 @@ def _own_nodes(setting: Setting, folder: Path) -> Iterator[str]:
         yield f'JOB follow~credentials none.sub DIR "{folder}" NOOP\n'
         yield f"SCRIPT POST follow~credentials /bin/sh {layout.SCRIPT} follow\n"
     yield f'FINAL on~end none.sub DIR "{folder}" NOOP\n'
-    yield f"SCRIPT PRE on~end /bin/sh {layout.SCRIPT} end $DAG_STATUS\nPRE_SKIP on~end {_WELL}\n"
+    yield f"SCRIPT PRE on~end /bin/sh {layout.SCRIPT} end $DAG_STATUS\nPRE_SKIP on~end {_SKIP}\n"
 
 
 def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None:
@@ -232,7 +231,7 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
         "hopeless": " ".join(map(str, retry.HOPELESS_STATUSES)),
         "repeats": layout.REPEATS,
         "python": sys.executable,
-        "library": Path(srmflow.__file__).parents[1],
+        "library": Path(__file__).parents[3],
         "plan": setting.plan,
         "shards": setting.shards,
         "pulse": math.ceil(min(policy.max_idle for policy in policies.values()) / 10),

@@ -88,7 +88,6 @@ def _offers(name: str, slots: Sequence[ClassAd]) -> str:
     values = [value for value, _ in counts.most_common()]
     if all(value.isdecimal() for value in values):
         values.sort(key=int, reverse=True)
-    shown = [
-        f"{value} ({counts[value]} machine{'s' * (counts[value] != 1)})" for value in values[:_VALUES_SHOWN]
-    ]
+    machines = {value: "1 machine" if counts[value] == 1 else f"{counts[value]} machines" for value in values}
+    shown = [f"{value} ({machines[value]})" for value in values[:_VALUES_SHOWN]]
     return ", ".join(shown) + (f" and {len(values) - len(shown)} more" if len(values) > len(shown) else "")

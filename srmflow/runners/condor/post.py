@@ -67,7 +67,7 @@ class FailedJob:
             causes, self.attempt, self.limits.retries, may_match=may_match
         )
         if again:
-            self._teach(failures)
+            self._prepare_retry(failures)
         journal.append(self.folder, results)
         with suppress(SchedulerError):
             halting.consider(self.folder, self.rules, group_of(self.tasks[0]), self._pool)
@@ -105,28 +105,28 @@ class FailedJob:
         from srmflow.runners.condor.matching import explain_idle
 
         own = self.node if self.attempt else self.group  # first attempts all ask for the same
-        lines = self._shared(f"{own}.{self.attempt}.unmatched", lambda: explain_idle(self.job))
-        return removal._replace(message=" ".join([f"{removal.message}{'.' * bool(lines)}", *lines]))
+        lines = self._cached(f"{own}.{self.attempt}.unmatched", lambda: explain_idle(self.job))
+        return removal._replace(message=" ".join([f"{removal.message}.", *lines])) if lines else removal
 
-    def _teach(self, failures: list[Result]) -> None:
+    def _prepare_retry(self, failures: list[Result]) -> None:
         adjustments = Adjustments.load(self.folder, self.node) if self.attempt else Adjustments()
         for cause, failure in {failure.cause: failure for failure in failures}.items():
             before, ad = adjustments, self._ad if cause in ("memory", "disk", "time") else {}
             adjustments = adjustments.grown(cause, ad, self.limits)
             adjustments = adjustments.avoiding_machine(
-                failure, self._pool(), self._proven({*adjustments.avoid, failure.host}), self.limits
+                failure, self._pool(), self._proven_machines({*adjustments.avoid, failure.host}), self.limits
             )
             failure.message += adjustments.news(before, cause)
         adjustments.save(self.folder, self.node)
 
-    def _proven(self, besides: set[str]) -> set[str]:
+    def _proven_machines(self, besides: set[str]) -> set[str]:
         """Other machines that have taken jobs of this group."""
         recent = journal.read_journal(self.folder, halting.RECENT_BYTES)
         hosts = {result.host for result in recent if self.rules.key_of(result.task) == self.group}
         return hosts - besides - {""} or {job.host for job in self._siblings} - besides - {""}
 
     def _pool(self) -> list[str]:
-        return self._shared("machines", lambda: sorted({*condor("condor_status", "-af", "Machine").split()}))
+        return self._cached("machines", lambda: sorted({*condor("condor_status", "-af", "Machine").split()}))
 
     @cached_property
     def _siblings(self) -> list[QueuedJob]:
@@ -146,7 +146,7 @@ class FailedJob:
             return ads.evaluated(ad) if (ad := ads.job_ad(self.job)) else {}
         return {}
 
-    def _shared(self, name: str, ask: Callable[[], list[str]]) -> list[str]:
+    def _cached(self, name: str, ask: Callable[[], list[str]]) -> list[str]:
         """An answer of the collector, which a thousand failures must not ask a thousand times."""
         file = self.folder / layout.LEARNED / f"{name}.json"
         with suppress(FileNotFoundError, ValueError):

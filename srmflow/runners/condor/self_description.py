@@ -11,19 +11,19 @@ from srmflow.errors import SrmflowError
 from srmflow.tasks import ledger
 from srmflow.worker.job import JOB_FILE, Job
 
-_ORDER = "describe.json"
+_FILE = "describe.json"
 
 
-def leave_order(campaign: Campaign, folder: Path) -> None:
-    order = {"campaign": str(campaign.file), "digest": description.digest_of(campaign)}
-    (folder / _ORDER).write_text(json.dumps(order))
+def prepare(campaign: Campaign, folder: Path) -> None:
+    planned = {"campaign": str(campaign.file), "digest": description.digest_of(campaign)}
+    (folder / _FILE).write_text(json.dumps(planned))
 
 
 def main(folder: Path) -> None:
-    order, spec = json.loads((folder / _ORDER).read_bytes()), Job(folder / JOB_FILE).workflow.spec
+    planned, spec = json.loads((folder / _FILE).read_bytes()), Job(folder / JOB_FILE).workflow.spec
     try:
-        campaign = load_campaign(order["campaign"])
-        if description.digest_of(campaign) != order["digest"]:
+        campaign = load_campaign(planned["campaign"])
+        if description.digest_of(campaign) != planned["digest"]:
             sys.exit("srmflow: the campaign has changed since this plan, so the storage gets no description")
         with spec.connect() as store:
             ledger.projected(ledger.load(store), spec)  # refuses another campaign's storage
