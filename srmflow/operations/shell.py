@@ -14,10 +14,18 @@ from srmflow.planning.selection import select
 from srmflow.render.text import some
 from srmflow.runners.local import interactive
 from srmflow.worker.attempt import StagedTask
+from srmflow.worker.causes import Failure
 
 
 def shell(context: Context, task: str, command: Sequence[str], *, folder: Path | None = None) -> int:
     """Returns the exit status of `command`, or of the user's shell if there is none."""
+    try:
+        return _shell(context, task, command, folder)
+    except Failure as failure:
+        raise UsageError(failure.message, failure.remedy) from None
+
+
+def _shell(context: Context, task: str, command: Sequence[str], folder: Path | None) -> int:
     campaign = context.runnable()
     with opened(campaign) as (store, workflow):
         chosen, *others = select(workflow.series, [task])

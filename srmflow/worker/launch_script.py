@@ -75,13 +75,14 @@ def launch_script(
     def stage(name: str) -> str:
         return f"echo {name} >|{_quoted(stage_file)}"
 
-    lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    exports = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    lines = list(exports)
     if programs:
         lines += [stage("archive"), _CHECK_ARCHIVE.format(programs=_quoted(programs))]
     if modules or setup:  # a sourced script would see the command's arguments as its own
         lines.append('srmflow_command=("$@"); set --')
-    if modules:
-        lines += [stage("modules"), _FIND_MODULE, *map(_load, modules)]
+    if modules:  # the site's profile may have replaced some of the variables
+        lines += [stage("modules"), _FIND_MODULE, *exports, *map(_load, modules)]
     if programs:
         lines.append(f'export PATH={_quoted(programs)}:"$PATH"')
     if setup:

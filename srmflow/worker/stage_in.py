@@ -15,6 +15,7 @@ from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.folder_inputs import walk_input
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Input
+from srmflow.tasks.stamps import SMALL
 from srmflow.worker.causes import Failure
 
 
@@ -50,8 +51,12 @@ def stage_copies(store: Store, copies: Sequence[Download], folder: Path) -> list
 
 
 def _keep(store: Store, local: Path, copy: Download) -> bool:
-    """Under `wrap` the folder is the user's own. A file that is not the input already is set aside."""
-    if transfer.Content.of(local) == (copy.size, copy.adler32):
+    """Under `wrap` the folder is the user's own. A file that is not the input already is set aside.
+
+    A small one is compared byte by byte, since Adler-32 cannot tell 0.0121 from 0.0202.
+    """
+    looks_alike = transfer.Content.of(local) == (copy.size, copy.adler32)
+    if looks_alike and (copy.size > SMALL or store.read(copy.path) == local.read_bytes()):
         return True
     local.rename(names.beside(str(local), "aside", store.clock.token()))
     return False

@@ -130,12 +130,12 @@ def test_a_folder_at_an_outputs_path_stays_where_it_is(site):
 
 @pytest.mark.parametrize("mirrors", [["in"], ["gone", "in"]])
 def test_a_local_file_in_the_way_of_an_input_is_set_aside(project, mirrors):
-    for name, text in {"store/in/same": "=", "store/in/x": "new", "d/same": "=", "d/x": "mine"}.items():
+    for name, text in {"store/in/same": "=", "store/in/x": "0.0202", "d/same": "=", "d/x": "0.0121"}.items():
         project.write(name, text)
     inputs = [f"--in=d/={mirror}" for mirror in mirrors]
     project("wrap", "--storage=store", "--id=1", *inputs, "--out=a=a", "--", "cp", "d/x", "a")
-    assert (project.folder / "store/a").read_text() == "new"
-    assert [path.read_text() for path in project.folder.glob("d/.*aside*")] == ["mine"]
+    assert (project.folder / "store/a").read_text() == "0.0202"
+    assert [path.read_text() for path in project.folder.glob("d/.*aside*")] == ["0.0121"]
 
 
 @pytest.mark.parametrize("result", [".", "", "gone/result.json"])

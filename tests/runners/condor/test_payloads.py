@@ -83,6 +83,13 @@ def with_habits(campaigns, grid):
     return campaign
 
 
+def with_input(campaigns):
+    table = 'count = 2\nbundle = 2\n[condor]\ninput = "card"\nget_env = true'
+    campaign = campaigns.new("input", table, 'echo "$(cat) $ENERGY" >out', env={"ENERGY": "7"})
+    campaign.write("card", "card")
+    return campaign
+
+
 @pytest.fixture(scope="module")
 def started(campaigns, grid):
     grid.srm.reset()
@@ -94,6 +101,7 @@ def started(campaigns, grid):
         "evicted": evicted.start().direct(vacate_three_times),
         "archive": with_archive(campaigns, grid).start(),
         "container": with_container(campaigns, grid).start("events/0"),
+        "input": with_input(campaigns).start(),
         "habits": with_habits(campaigns, grid).start("0-1"),
     }
 
@@ -135,6 +143,11 @@ def test_submit_commands_mean_what_they_mean_to_condor_submit(started, pool):
     records = [path.read_bytes() for path in campaign.folder.glob("store/_srmflow/**/*") if path.is_file()]
     records += [gzip.decompress(data) for data in records if data.startswith(b"\x1f\x8b")]
     assert "inher1ted" not in repr([jobs, records])
+
+
+def test_each_task_of_a_bundle_has_the_input_and_what_get_env_takes(started):
+    assert started["input"].finished
+    assert [started["input"].output(f"ev{event}.txt") for event in (0, 1)] == ["card 7\n"] * 2
 
 
 def test_a_job_that_is_vacated_and_killed_ends_as_an_unbroken_one(started, grid):
