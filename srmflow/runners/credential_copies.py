@@ -1,4 +1,4 @@
-"""A plan's own copies of the proxy and the token. The scheduler may not see the files that they came from."""
+"""A plan's own copies of the credentials. The scheduler may not see the files that they came from."""
 
 import os
 from collections.abc import Sequence
@@ -9,12 +9,17 @@ from srmflow.runners.atomic_write import atomic_write
 from srmflow.storage import credentials
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import REMEDIES, Fault
+from srmflow.storage.s3.account import find_account
 
-FILES = {"proxy": "srmflow-proxy", "token": "srmflow-token"}
+FILES = {"proxy": "srmflow-proxy", "token": "srmflow-token", "keys": "srmflow-s3-keys"}
+
+
+def _all() -> list[Credential]:
+    return [*credentials.discover(), credentials.find_keys()]
 
 
 def usable() -> list[Credential]:
-    return [found for found in credentials.discover() if not found.problem()]
+    return [found for found in _all() if not found.problem()]
 
 
 def copy_into(folder: Path, found: Sequence[Credential]) -> dict[str, str]:
@@ -39,9 +44,10 @@ def remove(folder: Path) -> None:
 def renew(folder: Path) -> list[Credential]:
     """Replaces the plan's copies, but never by a credential that is of no use. Returns the new ones."""
     kinds = [kind for kind, name in FILES.items() if os.path.lexists(folder / name)]
-    fresh = [found for found in usable() if found.kind in kinds]
+    has_keys = bool(find_account().access_key)
+    fresh = [found for found in usable() if found.kind in kinds and (found.kind != "keys" or has_keys)]
     if kinds and not fresh:
-        problems = [found.problem() for found in credentials.discover() if found.kind in kinds]
+        problems = [found.problem() for found in _all() if found.kind in kinds and found.problem()]
         raise SrmflowError(
             "; ".join(problems) or f"found no {' or '.join(kinds)}", REMEDIES[Fault.CREDENTIAL]
         )

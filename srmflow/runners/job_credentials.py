@@ -9,11 +9,14 @@ from pathlib import Path
 from srmflow.errors import SrmflowError
 from srmflow.runners import credential_copies
 from srmflow.storage import urls
+from srmflow.storage.credentials import find_keys
 from srmflow.storage.faults import REMEDIES, Fault
+from srmflow.storage.s3.account import JOB_VARIABLE
 from srmflow.tasks.spec import Spec
 from srmflow.worker.software import APPTAINER_HINT, find_apptainer
 
 _AS_THEY_ARE = ("SRMFLOW_PYTHON", "GLOBUS_USAGE_OPTOUT")
+_WEB_PROXY = ("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 # `wrappers/srmflow-worker` adopts each of these only on a machine that has the path.
 _HINTS = ("SRMFLOW_GFAL2_PYTHON", "SRMFLOW_GFAL2_SETUP", "X509_CERT_DIR", "GFAL_CONFIG_DIR")
 
@@ -24,14 +27,22 @@ class JobCredentials:
 
     variables: Mapping[str, str]
     proxy: str = ""
-    """A file in the plan's folder, as is `token`."""
+    """A file in the plan's folder, as are the next two."""
     token: str = ""
+    keys: str = ""
+    """For S3."""
+
+    @property
+    def files(self) -> dict[str, str]:
+        """Those that there are, by the variable that names each in a job."""
+        files = {"X509_USER_PROXY": self.proxy, "BEARER_TOKEN_FILE": self.token, JOB_VARIABLE: self.keys}
+        return {name: file for name, file in files.items() if file}
 
     def at_home(self, folder: Path) -> dict[str, str]:
         """The variables for DAGMan's scripts, to which it passes almost none of the submitter's."""
-        files = {"X509_USER_PROXY": self.proxy, "BEARER_TOKEN_FILE": self.token}
         variables = {name.removeprefix("SRMFLOW_HINT_"): value for name, value in self.variables.items()}
-        return variables | {name: str(folder / file) for name, file in files.items() if file}
+        variables |= {name: os.environ[name] for name in _WEB_PROXY if name in os.environ}
+        return variables | {name: str(folder / file) for name, file in self.files.items()}
 
 
 def pack(spec: Spec, folder: Path, *, with_proxy: bool) -> JobCredentials:
@@ -41,19 +52,27 @@ def pack(spec: Spec, folder: Path, *, with_proxy: bool) -> JobCredentials:
     if any(group.environment.container or group.environment.image for group in spec.groups):
         variables[APPTAINER_HINT] = find_apptainer() or ""
     variables = {name: value for name, value in variables.items() if value and value.isprintable()}
-    kinds = ("proxy", "token") if uses_grid(spec) else ("proxy",) * with_proxy
-    found = [one for one in credential_copies.usable() if one.kind in kinds]
+    wanted = {"proxy": with_proxy or uses_grid(spec), "token": uses_grid(spec), "keys": uses_s3(spec)}
+    found = [one for one in credential_copies.usable() if wanted[one.kind]]
     copies = credential_copies.copy_into(folder, found)
     if with_proxy and "proxy" not in copies:
         raise SrmflowError(
             "`use_x509userproxy` is set, and there is no valid proxy", REMEDIES[Fault.CREDENTIAL]
         )
-    proxy, token = copies.get("proxy", ""), copies.get("token", "")
-    return JobCredentials(variables | ({"BEARER_TOKEN_FILE": token} if token else {}), proxy, token)
+    if wanted["keys"] and "keys" not in copies:
+        raise SrmflowError(find_keys().problem(), "Correct the AWS_* variables, or the file.")
+    for kind, name in (("token", "BEARER_TOKEN_FILE"), ("keys", JOB_VARIABLE)):
+        if kind in copies:
+            variables[name] = copies[kind]
+    return JobCredentials(variables, **copies)
 
 
 def uses_grid(spec: Spec) -> bool:
     return any(re.match(r"(?!s3:)[^/]*://", place) and not urls.is_local(place) for place in _places(spec))
+
+
+def uses_s3(spec: Spec) -> bool:
+    return any(place[:5].lower() == "s3://" for place in _places(spec))
 
 
 def _places(spec: Spec) -> Iterator[str]:

@@ -167,6 +167,7 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
             OUTCOMES,
             POSTPONED,
             job_credentials.token,
+            job_credentials.keys,
             jobs.delivery,
         ),
         "transfer_output_files": listed("transfer_output_files", RESULT_FILE),
