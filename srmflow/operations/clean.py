@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from srmflow.errors import UsageError
 from srmflow.maintenance import clean as leftovers
-from srmflow.maintenance import pruning, removal
+from srmflow.maintenance import pruning, removal, unfinished_uploads
 from srmflow.maintenance.at_work import refuse_if_at_work
 from srmflow.manifest.delete_guard import DeleteGuard, kinds_named
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 from srmflow.render.text import count, some
+from srmflow.storage.backend import UnfinishedUpload
 from srmflow.tasks.durations import seconds
 
 _SPARED = ("young", "in_use", "set_aside", "retired", "adopted", "parked")
@@ -74,12 +75,15 @@ def clean(
         if campaign is not None and workflow is not None:
             plans, kept_plans = pruning.old_plans(campaign, age)
             pruning.add_leftovers(found, workflow, kept_plans, age, set_aside=set_aside)
+        parts = unfinished_uploads.find_unfinished(store, max(age, unfinished_uploads.SAFE_AGE))
         if yes:
             leftovers.remove(found, progress)
+            unfinished_uploads.abort(store, parts)
             pruning.remove_plans(plans)
     return Cleaning(
         deleted=yes,
-        files=[StoredFile(store.url(one.path), one.kind, one.size) for one in found.chosen],
+        files=[StoredFile(store.url(one.path), one.kind, one.size) for one in found.chosen]
+        + _as_files(parts),
         bytes=sum(one.size for one in found.chosen),
         kept={why: len(getattr(found, why)) for why in _SPARED},
         plans=plans,
@@ -95,8 +99,10 @@ def remove(context: Context, *, yes: bool, force: bool, adopted: bool = False) -
             store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *site, force=force)
         )
         found = removal.find_all(guard, workflow, progress)
+        parts = unfinished_uploads.find_unfinished(store, unfinished_uploads.SAFE_AGE)
         if yes:
             removal.remove_all(guard, found, progress)
+            unfinished_uploads.abort(store, parts)
     if found.kept_adopted:
         context.warn(
             f"kept {count(len(found.kept_adopted), 'adopted file')} with their records, as they cannot "
@@ -112,11 +118,16 @@ def remove(context: Context, *, yes: bool, force: bool, adopted: bool = False) -
     return Removal(
         **vars(found),
         deleted=yes,
-        files=files,
+        files=files + _as_files(parts),
         bytes=sum(file.size for file in files),
         strangers=list(map(store.url, found.kept)),
         warnings=context.warnings,
     )
+
+
+def _as_files(parts: list[UnfinishedUpload]) -> list[StoredFile]:
+    """S3 does not tell their size."""
+    return [StoredFile(one.url, "parts", 0) for one in parts]
 
 
 def _seconds(text: str) -> float:

@@ -1,11 +1,19 @@
 """Whole campaigns on S3."""
 
 import os
+import shutil
+import subprocess
 
 import pytest
+from support.campaigns import load
 from support.clients import write_campaign
+from support.dags import Campaigns, until
 from support.s3 import bucket  # noqa: F401
 from testgrid.s3 import SERVERS
+from typer.testing import CliRunner
+
+from srmflow.cli.app import build
+from srmflow.runners.job_credentials import pack
 
 # ruff: noqa: F811
 
@@ -65,3 +73,53 @@ def test_a_copy_to_s3_and_back_with_records_and_inputs_there(project, bucket, tm
     project("copy", "--storage", (bucket / "second").url, "--to", tmp_path / "back")
     assert project.json("audit", "--storage", tmp_path / "back")["checked"] == 2
     assert [(tmp_path / "back" / f"{event}.txt").read_text() for event in "01"] == ["card\n"] * 2
+
+
+def test_jobs_on_a_pool_get_the_keys_and_nobody_else_does(pool, s3, tmp_path):
+    """The keys are only in the submitter's shell, and the machines lack the file of the CA too."""
+    top, secret = s3.path("pool"), s3.env["AWS_SECRET_ACCESS_KEY"]
+    authorities = shutil.copy(s3.env["AWS_CA_BUNDLE"], tmp_path / "ca.pem")
+    env = s3.env | {"AWS_CA_BUNDLE": str(authorities)}
+    with Campaigns(pool, tmp_path) as campaigns:
+        campaign = campaigns.new("objects", "count = 1", "env > out", storage=top.url, env=env)
+        command = campaign("plan", "--missing").stdout.splitlines()[-1]
+        assert (campaign.plan / "srmflow-s3-keys").stat().st_mode & 0o777 == 0o600
+        authorities.unlink()
+        subprocess.run(command, shell=True, check=True, capture_output=True, env=os.environ | campaign.env)
+        until(lambda: (campaign.plan / "finished").exists() and campaign.jobs("condor_history"), 120)
+    assert campaign.story("events/0") == ["done"]
+    assert secret not in pool.run("condor_history", "-long") + pool.run("condor_q", "-long")
+    assert not any(secret in (top / path).read_text() for path in top.files())
+    assert not [
+        path for path in tmp_path.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
+    ]
+
+
+def test_the_keys_stay_at_home_unless_the_campaign_uses_s3(project, s3_env, tmp_path):
+    for storage, files in (
+        ("davs://se.example.org/a", []),
+        ("s3://objects.example.org/b/a", ["srmflow-s3-keys"]),
+    ):
+        write_campaign(project, storage)
+        assert list(pack(load(project).spec, tmp_path, with_proxy=False).files.values()) == files
+
+
+def test_clean_removes_the_parts_of_a_dead_upload_after_a_week(project, bucket, monkeypatch):
+    def uploads():
+        found = bucket.client.list_multipart_uploads(Bucket="bucket").get("Uploads", ())
+        return [one["Key"] for one in found if one["Key"].startswith(bucket.key)]
+
+    write_campaign(project, bucket.url)
+    for key in (f"{bucket.key}/data/ev0.txt", f"{bucket.key}-other/a"):
+        bucket.client.create_multipart_upload(Bucket="bucket", Key=key)
+    monkeypatch.chdir(project.folder)
+    assert (
+        CliRunner().invoke(build(("clean", "plan")), ["clean", "--older-than", "0s", "--yes"]).exit_code == 0
+    )
+    assert len(uploads()) == 2
+    monkeypatch.setattr("srmflow.maintenance.unfinished_uploads.SAFE_AGE", 0)
+    assert (
+        "1 unfinished upload"
+        in CliRunner().invoke(build(("clean", "plan")), ["clean", "--older-than", "0s", "--yes"]).stdout
+    )
+    assert uploads() == [f"{bucket.key}-other/a"]

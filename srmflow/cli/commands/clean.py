@@ -78,10 +78,13 @@ def clean(
 def _show(result: "Cleaning") -> None:
     found, plans = result._found, result.plans
     verb = "Deleted" if result.deleted else "Would delete"
-    terminal.say(*(f"{file.url} ({size(file.size)})" for file in result.files))
+    parts = [file.url for file in result.files if file.kind == "parts"]
+    terminal.say(*(f"{file.url} ({size(file.size)})" for file in result.files if file.kind != "parts"))
+    if parts:
+        terminal.say(f"{verb} the parts of {count(len(parts), 'unfinished upload')}: {some(parts, 3)}")
     if plans:
         terminal.say(f"{verb} {count(len(plans), 'old plan')} in {plans[0].parent}, logs included.")
-    if found.chosen or not plans:
+    if found.chosen or not (plans or parts):
         terminal.say(f"{verb} {_amount(found.chosen)}." if found.chosen else "There is nothing to delete.")
     if found.young:
         terminal.tell(f"Kept {_amount(found.young)} as too young: see --older-than.")
@@ -97,7 +100,7 @@ def _show(result: "Cleaning") -> None:
         terminal.tell(f"Kept {_amount(found.parked)} of parked results, which the next run stores.")
     if found.adopted:
         terminal.tell(f"Kept {_amount(found.adopted)} that `adopt` recorded: see --adopted.")
-    if (found.chosen or plans) and not result.deleted:
+    if (found.chosen or plans or parts) and not result.deleted:
         terminal.tell("Nothing was deleted. Pass --yes to do it.")
 
 

@@ -144,7 +144,11 @@ class S3Backend:
 
     def abort(self, upload: UnfinishedUpload) -> None:
         with explained("abort the upload to", upload.url):
-            self._uploads.abort(upload.url, upload.id)
+            try:
+                self._uploads.abort(upload.url, upload.id)
+            except Refusal as refusal:
+                if refusal.status != 404:
+                    raise
 
     def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
         return []
