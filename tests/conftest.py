@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support.project import Project
 from testgrid import S3, Grid, Pool, Slurm
+from testgrid.rucio import Rucio
 from testgrid.tools import require_sandbox
 
 if "SRMFLOW_SANDBOX" in os.environ:  # the checkout may be read-only there
@@ -31,7 +32,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 def _is_quick(item: pytest.Item) -> bool:
-    return not ({"grid", "s3", "pool", "slurm"} & set(item.fixturenames) or item.get_closest_marker("slow"))
+    return not (
+        {"grid", "s3", "rucio", "pool", "slurm"} & set(item.fixturenames) or item.get_closest_marker("slow")
+    )
 
 
 def _folder(prefix: str) -> Path:
@@ -91,6 +94,12 @@ def s3_env(s3: S3, monkeypatch: pytest.MonkeyPatch) -> S3:
     for name, value in s3.env.items():
         monkeypatch.setenv(name, value)
     return s3
+
+
+@pytest.fixture(scope="session")
+def rucio(grid: Grid) -> Iterator[Rucio]:
+    with Rucio(_folder("rucio-"), grid) as running:
+        yield running
 
 
 @pytest.fixture
