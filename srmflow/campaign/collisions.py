@@ -30,7 +30,7 @@ def check_paths(workflow: Workflow) -> None:
         if len(taken) != before + len(paths):
             raise _clash(workflow)
         folders |= (above := _folders(paths))
-        if both := _overlap(paths, above, read[series.group.key]):
+        if both := _overlap(paths, above, read[series.group.family]):
             raise UsageError(
                 f"{_key(series, output)}: {min(both)} is an input of this or an earlier task, or holds one",
                 "Store the outputs apart from the inputs.",
@@ -78,11 +78,11 @@ def _sources(workflow: Workflow) -> dict[str, set[str]]:
     for series in (series for series in workflow.series if not series.level):
         for template in (source for item in series.group.inputs for source in item.sources):
             some = series.only(series.numbers[:1]) if placeholders(template) <= set(series.fields) else series
-            given.setdefault(series.group.key, set()).update(workflow.render(some, template))
+            given.setdefault(series.group.family, set()).update(workflow.render(some, template))
     read: dict[str, set[str]] = {}
-    for group in spec.groups:
-        own = _below_root(workflow, given.get(group.key, ()))
-        read[group.key] = own.union(*(read[parent.key] for parent in spec.parents_of(group)))
+    for group in {group.family: group for group in spec.groups}.values():
+        own = _below_root(workflow, given.get(group.family, ()))
+        read[group.family] = own.union(*(read[parent.family] for parent in spec.parents_of(group)))
     return read
 
 

@@ -6,14 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from srmflow.campaign import groups, schema
 from srmflow.campaign.batch_keys import merge_options
 from srmflow.campaign.environment import Environments
-from srmflow.campaign.key_errors import choices
+from srmflow.campaign.key_errors import at, choices
 from srmflow.campaign.model import Policy, Resources
+from srmflow.campaign.parents import chosen_windows, parent_names
+from srmflow.campaign.ship_choices import ship_choices, templates
+from srmflow.campaign.steps import split_step
 from srmflow.errors import UsageError
 from srmflow.tasks.samples import EVENTS, Sample
 from srmflow.tasks.spec import Group
+from srmflow.tasks.windows import windows_of
 
 MAX_STEPS = 100
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
@@ -36,38 +42,68 @@ class Graph:
             pbs=merge_options("pbs", "pbs", {}, table.pbs),
             resources=groups.merge_resources("resources", Resources(), table.resources),
         )
-        limits = self.policies[EVENTS] = groups.make_policy(
-            EVENTS, table.events, self._context, self._defaults
+        shared = (
+            msgspec.structs.replace(table.events, ship=[]) if templates(table.events, base) else table.events
         )
+        limits = groups.make_policy(EVENTS, shared, self._context, self._defaults)
+        self.policies[EVENTS] = limits
+        self._events = [(sample, window) for sample, _ in samples for window in sample.windows()]
         for name in _in_order(table, samples):
             if name == EVENTS:
                 self._add_events(table.events, samples)
-                continue
-            step = table.steps[name]
-            inherited = replace(limits, condor=self._defaults.condor, resources=self._defaults.resources)
-            policy = self.policies[name] = groups.make_policy(f"steps.{name}", step, self._context, inherited)
-            self.groups[name] = groups.make_step(name, step, policy, self._parents(step), self._context)
+            else:
+                inherited = replace(limits, condor=self._defaults.condor, resources=self._defaults.resources)
+                self._add_step(name, table.steps[name], inherited)
         self._check_temporary()
-
-    def _parents(self, table: schema.GroupTable) -> list[Group]:
-        return [group for group in self.groups.values() if group.name in table.after]
 
     def _add_events(self, events: schema.EventsTable, samples: Tables) -> None:
         checked = set()
         for sample, table in samples:
-            own = any(
+            own = bool(templates(table, self._context.base)) or any(
                 getattr(table, key) != getattr(events, key) for key in schema.GroupTable.__struct_fields__
             )
-            shape = Group(EVENTS, (), (), after=tuple(table.after), sample=sample.name if own else "")
+            shape = Group(EVENTS, (), (), after=parent_names(table.after), sample=sample.name if own else "")
             self.samples.append(replace(sample, group=shape.key))
             examples, lists = groups.placeholders_of(shape, sample)
-            if (kind := (shape.key, *examples, *lists)) in checked:
-                continue
-            checked.add(kind)
-            context, key = replace(self._context, samples=[sample]), sample.table
-            policy = self.policies[shape.key] = groups.make_policy(key, table, context, self._defaults)
-            group = groups.make_events(key, table, policy, self._parents(table), context)
-            self.groups[shape.key] = replace(group, sample=shape.sample)
+            if (kind := (shape.key, *examples, *lists)) not in checked:
+                checked.add(kind)
+                self._add(sample.table, self._with_chosen(shape, table), table, [sample], self._defaults)
+
+    def _add_step(self, name: str, table: schema.StepTable, inherited: Policy) -> None:
+        shape = self._with_chosen(Group(name, (), (), after=parent_names(table.after)), table)
+        shape, samples = split_step(shape, table, self._parents(shape), self._context.samples)
+        self._add(shape.table, shape, table, samples, inherited)
+
+    def _parents(self, shape: Group) -> list[Group]:
+        return [group for group in self.groups.values() if group.name in shape.after]
+
+    def _with_chosen(self, shape: Group, table: schema.GroupTable) -> Group:
+        """With the samples and windows that its `after` names."""
+        named = parent_names([entry for entry in table.after if "/" in entry])
+        windows = {
+            name: [
+                values for _, values in (self._events if name == EVENTS else windows_of(parent, self._events))
+            ]
+            for name, parent in {parent.name: parent for parent in self._parents(shape)}.items()
+            if name in named
+        }
+        with at(f"{shape.table}.after"):
+            return replace(shape, chosen=chosen_windows(table.after, windows))
+
+    def _add(
+        self, key: str, shape: Group, table: schema.GroupTable, samples: Sequence[Sample], inherited: Policy
+    ) -> None:
+        context, parents = replace(self._context, samples=samples), self._parents(shape)
+        with at(f"{key}.ship"):
+            found = list(ship_choices(shape, table, samples, context.base))
+        for one, filled in found:
+            if (other := self.groups.get(one.key)) and (other.family, other.window) != (
+                one.family,
+                one.window,
+            ):
+                raise UsageError(f"{key}.ship: two windows would both be called {one.key}", "Rename a value.")
+            policy = self.policies[one.key] = groups.make_policy(key, filled, context, inherited)
+            self.groups[one.key] = groups.make_group(key, one, filled, policy, parents, context)
 
     def _check_temporary(self) -> None:
         for group in self.groups.values():
@@ -87,10 +123,10 @@ def _in_order(table: schema.CampaignTable, samples: Tables) -> list[str]:
     for name in steps:
         if not _WORD.fullmatch(name) or name == EVENTS:
             raise UsageError(f"steps.{name!r}: this cannot name a step", "Use letters, digits, _ and -.")
-    afters = {sample.table: own.after for sample, own in samples}
+    afters = {sample.table: parent_names(own.after) for sample, own in samples}
     parents = {EVENTS: [name for after in afters.values() for name in after]}
-    parents |= {name: step.after for name, step in steps.items()}
-    for key, after in (afters | {f"steps.{name}": step.after for name, step in steps.items()}).items():
+    parents |= {name: list(parent_names(step.after)) for name, step in steps.items()}
+    for key, after in (afters | {f"steps.{name}": tuple(parents[name]) for name in steps}).items():
         for parent in after:
             if parent not in parents:
                 raise UsageError(f"{key}.after: there is no step {parent!r}", choices(parent, parents))

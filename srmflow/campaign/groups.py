@@ -24,9 +24,8 @@ from srmflow.manifest import names
 from srmflow.storage import urls
 from srmflow.tasks.durations import seconds
 from srmflow.tasks.paths import check_outputs, make_output, source_path
-from srmflow.tasks.readiness import ALL
 from srmflow.tasks.samples import SAMPLE, Sample
-from srmflow.tasks.spec import EVENTS, Checkpoint, Group, Input, Output
+from srmflow.tasks.spec import Checkpoint, Group, Input, Output
 
 Examples = Mapping[str, object]
 """A value of the right type for each placeholder that is allowed."""
@@ -41,10 +40,6 @@ class Context:
     samples: Sequence[Sample]
     """Those that the group serves."""
     environments: Environments
-
-    @property
-    def keys(self) -> list[str]:
-        return sorted({key for sample in self.samples for key in sample.keys})
 
 
 def duration(value: float | str) -> float:
@@ -100,66 +95,13 @@ def merge_condor(key: str, below: Mapping[str, Any], above: Mapping[str, Any], b
     return kept | {name: anchored(name, value, base) for name, value in above.items()}
 
 
-def make_events(
-    key: str, table: schema.EventsTable, policy: Policy, parents: Sequence[Group], context: Context
-) -> Group:
-    for name in ("command", "outputs"):
-        if not getattr(table, name):
-            raise UsageError(f"{key}.{name}: this key is required", "Add it.")
-    return _fill(key, Group(EVENTS, (), ()), table, policy, parents, context)
-
-
-def make_step(
-    name: str, table: schema.StepTable, policy: Policy, parents: Sequence[Group], context: Context
-) -> Group:
-    key = f"steps.{name}"
-    per = context.keys if table.per is None else table.per
-    for word in per:
-        if word not in (known := [*context.keys, "event"]):
-            raise UsageError(f"{key}.per: {word!r} is no matrix key", choices(word, known))
-        lacking = [sample.name for sample in context.samples if word not in (*sample.keys, "event")]
-        if lacking and not {SAMPLE, "event"}.intersection(per):
-            raise UsageError(f"{key}.per: the sample {lacking[0]} has no {word!r}", 'Add "sample".')
-    if table.batch and not table.after:
-        raise UsageError(f"{key}.batch: a step with no parents has no batches", "Remove it.")
-    if bool(table.batch) != bool(table.merge):
-        raise UsageError(
-            f"{key}.{'merge' if table.batch else 'batch'}: `batch` and `merge` go together", "Add it."
-        )
-    per_event = "event" in per
-    if per_event and table.batch:
-        raise UsageError(f"{key}.batch: a step for each event has no batches", "Use `bundle` for fewer jobs.")
-    with at(f"{key}.min_complete"):
-        min_complete = _min_complete(table.min_complete)
-        if per_event and min_complete != ALL:
-            raise UsageError("a step for each event needs all its parents", "Move it to a later step.")
-    shape = Group(
-        name,
-        (),
-        (),
-        per=tuple(word for word in context.keys if per_event or word in per),
-        per_event=per_event,
-        min_complete=min_complete,
-        batch=table.batch or 0,
-    )
-    return _fill(key, shape, table, policy, parents, context)
-
-
-def _min_complete(value: int | str) -> str:
-    text = str(value).replace(" ", "").lower().replace("all", ALL)
-    if re.fullmatch(r"[1-9]\d{0,9}", text):
-        return text
-    if re.fullmatch(r"\d{1,3}(\.\d{1,9})?%", text) and 0 < float(text[:-1]) <= 100:
-        return ALL if float(text[:-1]) == 100 else text
-    raise UsageError(f"{value!r} is neither a count nor a share", 'Write it like 4900 or "95%".')
-
-
 def placeholders_of(shape: Group, sample: Sample) -> tuple[Examples, list[str]]:
     """Those of a group's tasks in one sample, and those that only its commands have."""
     window = next(sample.windows())
     examples: dict[str, object] = {key: window[key] for key in window if shape.per_event or key in shape.per}
     if SAMPLE in examples or not sample.name:
         examples |= sample.values
+    examples |= {**dict(shape.values), **{key: values[0] for key, values in shape.matrix}}
     if shape.per_event:
         examples = {"event": 0, "seed": 1, "event_seed": 1, **examples, **columns(sample)}
     if shape.is_events and sample.source != "count":
@@ -167,7 +109,13 @@ def placeholders_of(shape: Group, sample: Sample) -> tuple[Examples, list[str]]:
     return examples, ["inputs", "input"] if shape.after else []
 
 
-def _fill(
+def shared_placeholders(shape: Group, samples: Sequence[Sample]) -> tuple[Examples, list[str]]:
+    """`placeholders_of`, for those that the group has in all these samples."""
+    (first, lists), *others = (placeholders_of(shape, sample) for sample in samples)
+    return {name: first[name] for name in first if all(name in other for other, _ in others)}, lists
+
+
+def make_group(
     key: str,
     shape: Group,
     table: schema.GroupTable,
@@ -175,13 +123,16 @@ def _fill(
     parents: Sequence[Group],
     context: Context,
 ) -> Group:
+    """`shape` says how the group is split, and which its parents are."""
+    for name in ("command", "outputs"):
+        if not getattr(table, name):
+            raise UsageError(f"{key}.{name}: this key is required", "Add it.")
     for word in table.use:
         if word not in (known := [output.name for parent in parents for output in parent.outputs]):
             raise UsageError(f"{key}.use: no parent has an output {word!r}", choices(word, known))
-    shape = replace(shape, after=tuple(dict.fromkeys(table.after)), use=tuple(table.use))
-    (first, lists), *others = (placeholders_of(shape, sample) for sample in context.samples)
-    examples = {name: first[name] for name in first if all(name in other for other, _ in others)}
-    for_commands = examples | dict.fromkeys(lists, "")
+    shape = replace(shape, use=tuple(table.use))
+    examples, lists = shared_placeholders(shape, context.samples)
+    for_commands = {**examples, **dict.fromkeys(lists, "")}
     commands: dict[str, Any] = {}
     for name in ("command", "validate", "merge"):
         with at(f"{key}.{name}"):

@@ -22,6 +22,7 @@ from srmflow.storage.settings import Transfer
 from srmflow.tasks.ledger import Ledger, projected
 from srmflow.tasks.samples import Sample
 from srmflow.tasks.spec import Spec
+from srmflow.tasks.windows import Window, windows_of
 from srmflow.tasks.workflow import Workflow
 
 MAX_OUTPUTS = 10_000_000
@@ -137,11 +138,13 @@ def _transfer(table: schema.TransferTable) -> Transfer:
 
 def _check_size(spec: Spec) -> None:
     tasks = outputs = 0
+    windows: dict[str, list[tuple[Sample, Window]]] = {}
     for sample in spec.samples:
-        events = sample.count or math.ceil(len(sample.members) / sample.per_job)
-        for group in (one for one in spec.groups if not one.is_events or one.key == sample.group):
-            split = (values for key, values in sample.matrix.items() if group.per_event or key in group.per)
-            size = math.prod(map(len, split)) * (events if group.per_event else 1)
+        windows.setdefault(sample.group, []).extend((sample, window) for window in sample.windows())
+    every = [window for some in windows.values() for window in some]
+    for group in {group.family: group for group in spec.groups}.values():
+        for one, _ in windows_of(group, windows[group.family] if group.is_events else every):
+            size = (one.count or math.ceil(len(one.members) / one.per_job)) if one and group.per_event else 1
             tasks, outputs = tasks + size, outputs + size * len(group.outputs)
     for what, number, limit in (("tasks", tasks, schema.MAX_TASKS), ("outputs", outputs, MAX_OUTPUTS)):
         if number > limit:

@@ -29,6 +29,7 @@ _INNER = {
     "environment": schema.EnvironmentTable,
     "checkpoint": schema.CheckpointTable,
     "files": schema.UpstreamTable,
+    "until": schema.UntilTable,
     "metrics": schema.MetricsTable,
 }
 _TYPES = {"array": "a list", "object": "a table", "str": "text", "int": "a whole number"}
@@ -109,11 +110,14 @@ def _keep_spellings(campaign: schema.CampaignTable, spelled: dict[str, Any]) -> 
 
 
 def _inherit(sample: schema.SampleTable, events: schema.EventsTable, given: dict[str, Any]) -> None:
-    """All but the source and `seed_base`. Tables are merged key by key, except `outputs` and `matrix`."""
+    """All but the source, `seed_base` and `until`.
+
+    Tables are merged key by key, except `outputs` and `matrix`.
+    """
     for key in events.__struct_fields__:
         if key in ("inputs", "values"):
             setattr(sample, key, getattr(events, key) | getattr(sample, key))
-        elif key not in (*given, "count", "files", "table", "fileset", "seed_base"):
+        elif key not in (*given, "count", "files", "table", "fileset", "seed_base", "until"):
             setattr(sample, key, getattr(events, key))
     replaced = {name.lower() for name in sample.condor}
     sample.condor = {k: v for k, v in events.condor.items() if k.lower() not in replaced} | sample.condor
@@ -159,6 +163,7 @@ def _instead_of(name: str, table: Any) -> str:
         "above the first table": schema.CampaignTable,
         "under [steps.NAME]": schema.StepTable,
     }
+    homes |= {"under [samples.NAME]": schema.SampleTable} if name == "seeds_of" else {}
     homes |= {f"under [{key}]": home for key, home in _TABLES.items()}
     homes["under [environment]"] = schema.EnvironmentTable
     if places := [place for place, home in homes.items() if name in home.__struct_fields__]:

@@ -111,6 +111,18 @@ class GroupTable(Table, kw_only=True):
     ) = ""
 
 
+class UntilTable(Table, kw_only=True):
+    """Add events in rounds, until the standard error of a metric's mean is small enough."""
+
+    metric: Name
+    error: Annotated[int | float | str, Meta(description='A number, or a share of the mean such as "1%"')]
+    start: Annotated[int, Meta(ge=2, description="Events in the first round")] = 100
+
+
+Matrix = dict[str, Annotated[list[str | int | float], Meta(min_length=1)]]
+Values = Annotated[dict[str, Scalar], Meta(description="Placeholders that are no part of an id")]
+
+
 class EventsTable(GroupTable, kw_only=True):
     """The simulation: give one of count, files, table and fileset, or samples."""
 
@@ -123,12 +135,15 @@ class EventsTable(GroupTable, kw_only=True):
     per_job: Annotated[int, Meta(ge=1, description="Lines of files or table in one event")] = 1
     first: Annotated[int, Meta(ge=0, le=10**15)] = 0
     seed_base: Annotated[int, Meta(ge=0, description="Default: one made from the name")] | None = None
-    matrix: dict[str, Annotated[list[str | int | float], Meta(min_length=1)]] = {}
-    values: Annotated[dict[str, Scalar], Meta(description="Placeholders that are no part of an id")] = {}
+    matrix: Matrix = {}
+    values: Values = {}
+    until: UntilTable | None = None
 
 
 class SampleTable(EventsTable, kw_only=True):
     """One sample. What it does not set comes from [events]."""
+
+    seeds_of: Annotated[str, Meta(description="The sample whose events and seeds it repeats")] = ""
 
 
 class StepTable(GroupTable, kw_only=True):
@@ -141,6 +156,8 @@ class StepTable(GroupTable, kw_only=True):
     min_complete: Annotated[int | str, Meta(description='A count, or a share such as "95%"')] = "100%"
     batch: Annotated[int, Meta(ge=2)] | None = None
     merge: Arguments | None = None
+    matrix: Matrix = {}
+    values: Values = {}
 
 
 class SubmitTable(Table, kw_only=True):

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from srmflow.campaign import lists, printouts, schema
 from srmflow.campaign.fileset import Dataset, read_fileset
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.templates import RESERVED
+from srmflow.campaign.variations import variation, with_until
 from srmflow.errors import UsageError
 from srmflow.storage.redact import mask
 from srmflow.tasks.samples import SAMPLE, Sample, Upstream
@@ -48,19 +49,30 @@ class Sources:
             yield self._sample(Sample(), events, events), events
             return
         datasets = self._datasets(events)
-        if (shared := _given(events)) and all(
-            _given(tables[name]) for name in tables.keys() - datasets.keys()
-        ):
+        varied = {name: table for name, table in tables.items() if table.seeds_of}
+        plain = {name: tables.get(name, events) for name in {**datasets, **tables} if name not in varied}
+        if (shared := _given(events)) and all(_given(plain[name]) for name in plain.keys() - datasets.keys()):
             raise UsageError(f"events.{shared[0]}: each sample has a source of its own", "Remove it.")
         for name in {**datasets, **tables}:
             with at("samples"):
                 _check_value(name)
-            table = tables.get(name, events)
+        samples = {}
+        for name, table in plain.items():
             if name in tables and table.fileset is not None:
                 raise UsageError(f"samples.{name}.fileset: a fileset makes samples", "Move it to [events].")
             if name not in datasets and not _given(table):
                 table = msgspec.structs.replace(table, **{key: getattr(events, key) for key in shared})
-            yield self._sample(Sample(name), table, events, datasets.get(name)), table
+            samples[name] = self._sample(Sample(name), table, events, datasets.get(name))
+        for name in {**datasets, **tables}:
+            if name not in varied:
+                yield samples[name], plain[name]
+                continue
+            if name in datasets:
+                raise UsageError(f"samples.{name}.seeds_of: it has its files from the fileset", "Remove it.")
+            sample = variation(name, varied[name], events, samples)
+            sample = replace(sample, values={**sample.values, **as_texts(varied[name].values)})
+            _check_placeholders(sample)
+            yield sample, varied[name]
 
     def _datasets(self, events: schema.EventsTable) -> dict[str, Dataset]:
         if events.fileset is None:
@@ -99,7 +111,7 @@ class Sources:
             )
         if sample.source == "files" and table.stage:
             self.notes += printouts.logical_names(member["file"] for member in sample.members)
-        own = {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in table.values.items()}
+        own = as_texts(table.values)
         if dataset:  # its metadata stand above the values of [events], and below those of its own table
             own |= {k: v for k, v in dataset.values.items() if table.values.get(k) == events.values.get(k)}
             _refuse_unset(dataset, table, own)
@@ -111,7 +123,7 @@ class Sources:
         self.notes += [
             f"{key}.values.{name} seems to hold a credential" for name in own if mask(own[name]) != own[name]
         ]
-        return sample
+        return with_until(sample, table, events)
 
     def _with_source(self, sample: Sample, table: schema.EventsTable) -> Sample:
         key, given = sample.table, _given(table)
@@ -148,6 +160,12 @@ class Sources:
         return Upstream(str(path / "srmflow.toml" if path.is_dir() else path), "", tasks, globs)
 
 
+def as_texts(values: Mapping[str, schema.Scalar]) -> dict[str, str]:
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in values.items()
+    }
+
+
 def columns(sample: Sample) -> Mapping[str, str]:
     """A row of the sample's table, if its columns are placeholders."""
     return sample.members[0] if sample.source == "table" and sample.per_job == 1 else {}
@@ -167,22 +185,27 @@ def _given(table: schema.EventsTable) -> list[str]:
 
 
 def _check_placeholders(sample: Sample) -> None:
-    taken = {*RESERVED, *columns(sample), *[SAMPLE] * bool(sample.name)}
-    for kind, name in [
-        *(("matrix", name) for name in sample.matrix),
-        *(("values", name) for name in sample.values),
-    ]:
-        with at(f"{sample.table}.{kind}.{name}"):
-            if not (name.isidentifier() and name.isascii()) or name in taken:
+    taken = {*columns(sample), *([SAMPLE] if sample.name else [])}
+    check_placeholders(sample.table, sample.matrix, sample.values, taken)
+
+
+def check_placeholders(
+    key: str, matrix: Mapping[str, Sequence[str]], values: Mapping[str, str], taken: Collection[str]
+) -> None:
+    """The `matrix` and `values` of the table `key`."""
+    names = {*RESERVED, *taken}
+    for kind, name in [*(("matrix", name) for name in matrix), *(("values", name) for name in values)]:
+        with at(f"{key}.{kind}.{name}"):
+            if not (name.isidentifier() and name.isascii()) or name in names:
                 raise UsageError("this cannot name a placeholder, or is taken", "Use letters, digits and _.")
-            taken.add(name)
-            if "\0" in sample.values.get(name, ""):
+            names.add(name)
+            if "\0" in values.get(name, ""):
                 raise UsageError("the text holds a NUL character", "Remove it.")
-            values = sample.matrix.get(name, ())
-            for value in values:
+            column = matrix.get(name, ())
+            for value in column:
                 _check_value(value)
-            if len(set(values)) != len(values):
-                raise UsageError(f"{max(values, key=values.count)!r} is there twice", "Remove one.")
+            if len(set(column)) != len(column):
+                raise UsageError(f"{max(column, key=column.count)!r} is there twice", "Remove one.")
 
 
 def _check_value(value: str) -> None:

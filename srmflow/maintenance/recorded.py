@@ -32,7 +32,7 @@ class TaskRecords(NamedTuple):
 
     history: History
     records: dict[RecordName, Record]
-    """Of `about`, which would fill the memory in a large campaign, they keep only `staged` and `adopted`."""
+    """Of `about`, which could fill the memory, they keep only `staged`, `adopted` and `seeds_of`."""
     bad: dict[RecordName, BadRecord]
 
     @property
@@ -111,7 +111,10 @@ def _read(store: Store, history: History) -> TaskRecords:
     for name in history.records:
         try:
             record = read_record(store, history, name)
-            about = {"staged": _staged(record), "adopted": record.about.get("adopted")}
+            about = {
+                "staged": _staged(record),
+                **{key: record.about.get(key) for key in ("adopted", "seeds_of")},
+            }
             stored.records[name] = replace(record, about=about)
         except BadRecord as error:
             stored.bad[name] = error

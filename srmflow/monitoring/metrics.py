@@ -1,23 +1,15 @@
-"""Sums and averages what finished tasks have reported. That takes every record, so they are cached."""
+"""Sums and averages what finished tasks have reported."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from srmflow.manifest.history import History, read_record
-from srmflow.manifest.record import BadRecord
-from srmflow.runners.atomic_write import atomic_write
+from srmflow.planning.reported import CACHE as CACHE
+from srmflow.planning.reported import read_reported
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Series
 from srmflow.tasks.survey import Survey
 from srmflow.worker.metrics import Mean, Metrics, means, total
-
-CACHE = "metrics.json"
-_ByToken = dict[str, dict[str, int | float]]
 
 
 class Sums(NamedTuple):
@@ -47,21 +39,7 @@ def reported_metrics(
     """
     rows = [series for series in survey.workflow.series if series.group.metrics and not series.level]
     done = {series.prefix: [task for task in series.ids() if task in survey.done] for series in rows}
-    tokens = {task: survey.done[task].token for tasks in done.values() for task in tasks}
-    known: _ByToken = {}
-    with suppress(OSError, msgspec.DecodeError):
-        known = msgspec.json.decode(cache.read_bytes(), type=_ByToken) if tokens else {}
-
-    def read(task: str) -> None:
-        with suppress(BadRecord):
-            known[tokens[task]] = dict(read_record(store, History(task), survey.done[task]).metrics)
-
-    if new := [task for task, token in tokens.items() if token not in known]:
-        try:
-            store.map(read, new)
-        finally:
-            with suppress(OSError):
-                atomic_write(cache, json.dumps({one: known[one] for one in tokens.values() if one in known}))
+    known = read_reported(store, {task: survey.done[task] for some in done.values() for task in some}, cache)
     for series in rows:
         tasks = done[series.prefix]
-        yield series, len(tasks), [known[tokens[task]] for task in tasks if known.get(tokens[task])]
+        yield series, len(tasks), [known[task] for task in tasks if task in known]

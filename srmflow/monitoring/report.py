@@ -9,6 +9,7 @@ from srmflow.monitoring.diagnosis import Diagnosis, explain
 from srmflow.monitoring.metrics import CACHE, reported_metrics
 from srmflow.monitoring.task_states import observe, surveyed
 from srmflow.monitoring.usage import SAMPLE, StepUsage
+from srmflow.planning.precision import precisions
 from srmflow.tasks.survey import Survey
 from srmflow.worker.metrics import Mean, Metrics, means, pooled
 
@@ -45,12 +46,13 @@ def gather(campaign: Campaign) -> Report:
 def _falling_errors(campaign: Campaign, survey: Survey) -> Iterator[FallingError]:
     with campaign.spec.connect() as store:
         rows = list(reported_metrics(store, survey, campaign.state_dir / campaign.spec.name / CACHE))
+    aims = {(one.name, one.metric): one.target for one in precisions(survey.workflow)}
     for series, _, parts in rows:
         for metric in series.group.mean:
             curve = running_means([part for part in parts if metric in part], metric)
             errors = [(one.tasks, one.error or 0) for one in curve if one.tasks >= _FIRST_POINT]
             if len(errors) > 2 and errors[-1][1]:
-                yield FallingError(series.prefix, metric, errors, None)
+                yield FallingError(series.prefix, metric, errors, aims.get((series.prefix, metric)))
 
 
 def running_means(parts: Sequence[Metrics], metric: str) -> list[Mean]:

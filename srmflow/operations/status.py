@@ -11,6 +11,7 @@ from srmflow.monitoring.task_states import CampaignStatus
 from srmflow.monitoring.watch import follow
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
+from srmflow.planning.precision import Precision, precisions
 from srmflow.render import costs, overview
 from srmflow.tasks.partial import Partial, find_partial
 
@@ -66,6 +67,7 @@ class Status(Result, Counts):
     partial: list[Partial]
     parked: int | None
     metrics: list[Sums]
+    until: list[Precision]
     cluster: int | None
     jobs: list[Job]
     per_hour: float | None
@@ -113,6 +115,7 @@ def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str
         parked=now.parked,
         partial=list(find_partial(now.survey).values()) if now.survey else [],
         metrics=list(now.metrics),
+        until=precisions(now.workflow),
         cluster=now.activity.cluster,
         jobs=[
             Job(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from srmflow.campaign.description import described_campaign
 from srmflow.campaign.key_errors import at
@@ -11,6 +12,8 @@ from srmflow.campaign.model import Campaign
 from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.manifest.names import ROOT
+from srmflow.planning.reported import CACHE
+from srmflow.planning.until import with_growth
 from srmflow.planning.upstream import follow
 from srmflow.storage.store import Store
 from srmflow.tasks import ledger
@@ -36,10 +39,12 @@ def silent(done: int, total: int) -> None:
 def opened(campaign: Campaign) -> Iterator[tuple[Store, Workflow]]:
     """Binds no seed. Call `bind_seeds` before recording a result."""
     with campaign.spec.connect() as store:
+        cache = None
         if not campaign.spec.described:
+            cache = campaign.state_dir / campaign.spec.name / CACHE
             store.seen.kept_in = campaign.state_dir / campaign.spec.name / SEEN
         try:
-            yield store, _lay_out(store, campaign.spec, ())
+            yield store, _lay_out(store, campaign.spec, (), cache)
         finally:
             if store.seen.is_unsaved:
                 with suppress(OSError):  # a folder that cannot be written costs only this check
@@ -54,7 +59,7 @@ def bind_seeds(store: Store, workflow: Workflow) -> Workflow:
     return Workflow(workflow.spec, ledger.publish(store, workflow.spec))
 
 
-def _lay_out(store: Store, spec: Spec, readers: Sequence[str]) -> Workflow:
+def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | None = None) -> Workflow:
     """`readers` are the storages of the campaigns that wait for this one's answer."""
     if spec.storage in readers:
         raise UsageError(f"the campaign at {spec.storage} would read its own outputs", "Use a step for that.")
@@ -63,6 +68,8 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str]) -> Workflow:
         spec = _with_upstreams(spec, stored, [*readers, spec.storage])
     workflow = Workflow(spec, ledger.projected(stored, spec))
     refuse_unclaimed(store, workflow)
+    if any(sample.until for sample in spec.samples):
+        return Workflow(with_growth(store, workflow, cache), workflow.ledger)
     return workflow
 
 
@@ -75,7 +82,7 @@ def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -
                 with at(f"{sample.table}.files"):
                     if upstream[:2] not in asked:
                         asked[upstream[:2]] = _ask(stack, upstream, spec, readers)
-                    known = stored.chunks_of(sample.name)
+                    known = stored.chunks_of(sample.origin)
                     store, state = asked[upstream[:2]]
                     if known and not state.has_records:
                         raise SrmflowError(

@@ -55,6 +55,8 @@ def make_plan(
         ]
         missing += [task for _, task in wanted if survey is None or task in survey.unfinished]
         remake += [task for _, task in wanted if task in again]
+        if series.prefix in workflow.waiting:
+            continue
         if series.source == "campaign":
             wanted = [pair for pair in wanted if not upstream_gap(workflow, Task(series, pair[0]))]
         parents = _parents(workflow, series, wanted, node_of)

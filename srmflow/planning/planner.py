@@ -50,9 +50,9 @@ def _check_paths_again(workflow: Workflow) -> None:
 
 def plan_all(campaign: Campaign) -> Plan:
     spec = campaign.spec
-    if all(sample.source == "count" and not sample.has_own_base for sample in spec.samples):
+    if all(sample.source == "count" and not (sample.has_own_base or sample.until) for sample in spec.samples):
         return make_plan(campaign, Workflow(spec, projected(Ledger(), spec)), None)
-    with opened(campaign) as (_, workflow):  # only the ledger knows a list's events, and which bases may stay
+    with opened(campaign) as (_, workflow):  # only the storage knows which events these have
         _check_paths_again(workflow)
         return make_plan(campaign, workflow, None)
 

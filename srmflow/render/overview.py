@@ -11,6 +11,7 @@ from srmflow.monitoring import progress
 from srmflow.monitoring.metrics import Sums
 from srmflow.monitoring.progress import COUNTS, MAX_ROWS, Row, duration
 from srmflow.monitoring.task_states import CampaignStatus
+from srmflow.planning.precision import precisions
 from srmflow.render.text import aligned, count, plain, some, tally
 from srmflow.tasks.partial import find_partial, in_words
 from srmflow.worker.metrics import Mean
@@ -163,6 +164,7 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
     names = {name for sums in now.metrics for name in _metric_cells(sums)}
     if len(names) > _METRICS or sum(sums.done > 0 for sums in now.metrics) > MAX_ROWS:
         yield "The table of metrics is cut short. `srmflow status --json` has all."
+    yield from (one.in_words() for one in precisions(now.workflow)[:MAX_ROWS])
     yield from _waiting(now, whole)
     yield from _of_the_results(now)
     if whole["stale"]:

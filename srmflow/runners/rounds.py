@@ -177,7 +177,7 @@ def _go_on(runner: Runner, state: RunState, taken: Collection[str]) -> list[Path
 
 def _may_go_on(campaign: Campaign, state: RunState) -> bool:
     """Most runs have one round, and are spared a second survey."""
-    return bool(state.postponed) or any(getattr(sample, "until", None) for sample in campaign.spec.samples)
+    return bool(state.postponed) or any(sample.until for sample in campaign.spec.samples)
 
 
 def _next_round(whole: Plan, state: RunState, taken: Collection[str]) -> tuple[RunState, Plan]:

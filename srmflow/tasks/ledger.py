@@ -29,7 +29,7 @@ from srmflow.tasks.spec import Spec
 
 FOLDER = LEDGER
 _ROUNDS = 20
-_IDENTITY = {"source": "the source of the {}", "seed_base": "{}.seed_base"}
+_IDENTITY = {"seeds_of": "{}.seeds_of", "source": "the source of the {}", "seed_base": "{}.seed_base"}
 _IDENTITY |= {"matrix": "the keys of {}.matrix", "columns": "the columns of {}.table"}
 _RESTORE = "Restore it: it holds the events' seeds."
 _ELSEWHERE = "Undo the edit, or give the campaign a new `storage` folder."
@@ -84,7 +84,7 @@ class Ledger:
         """How a sample's list falls into the events so far."""
         counts_repeats = sample.source == "table" and formats.numbered(self.first_format).equal_rows
         listed = sample.members if counts_repeats or sample.source != "table" else distinct(sample.members)
-        return share_out(self.chunks_of(sample.name), listed)
+        return share_out(self.chunks_of(sample.origin), listed)
 
     def seed(self, combination: str, event: int) -> int:
         for first, count, seed in self.runs[combination]:
@@ -128,9 +128,13 @@ def addition(ledger: Ledger, spec: Spec) -> dict[str, Any] | None:
     given = dict(ledger.given)
     for sample in spec.samples:
         own = _identity(sample, ledger.identity_of(sample), default_base)
+        if sample.seeds_of:
+            if sample.name not in ledger.samples:
+                news.setdefault("samples", {})[sample.name] = {"identity": own, "chunks": []}
+            continue
         base, fresh = own["seed_base"], _new_chunks(ledger, sample)
         events = sample.count + len(ledger.chunks_of(sample.name)) + len(fresh)
-        for combination in ("/".join(window.values()) for window in sample.windows()):
+        for combination in map(sample.combination, sample.windows()):
             wanted = range(sample.first, sample.first + events)
             for first, count in _gaps(wanted, ledger.runs.get(combination, [])):
                 given[str(base)] = given.get(str(base), 0) + count
@@ -177,14 +181,16 @@ def _identity(sample: Sample, recorded: Mapping[str, Any], default_base: int) ->
         "seed_base": recorded.get("seed_base", default_base)
         if sample.seed_base is None
         else sample.seed_base,
+        "seeds_of": sample.seeds_of,
         "matrix": list(sample.matrix),
         "source": sample.source,
         "columns": sorted(sample.members[0]) if sample.source == "table" else [],
     }
     for name in _IDENTITY if recorded else ():
-        if identity[name] != recorded[name]:
+        if identity[name] != (before := recorded.get(name, "")):
+            said = [repr(one) if name == "seeds_of" else one for one in (before, identity[name])]
             raise IdentityError(
-                f"{_IDENTITY[name].format(sample.table)} changed from {recorded[name]} to {identity[name]}, "
+                f"{_IDENTITY[name].format(sample.table)} changed from {said[0]} to {said[1]}, "
                 "which would change the seeds of existing events",
                 _ELSEWHERE,
             )

@@ -40,6 +40,8 @@ class Standing(NamedTuple):
     def readiness(self, task: Task) -> Readiness:
         parents = self.workflow.parents(task)
         ready = [parent for series in parents for parent in series if parent.id in self.done]
+        if events := self.workflow.waiting.get(task.series.prefix):
+            return Readiness(ready, f"{events} is still growing")
         return Readiness(
             ready, upstream_gap(self.workflow, task) or (self._shortfall(task, parents) if parents else "")
         )

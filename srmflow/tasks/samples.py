@@ -39,6 +39,38 @@ class Feed(NamedTuple):
     """It is stale, and the stale files that are read there are not all of one version."""
 
 
+class Until(NamedTuple):
+    """A sample grows until the standard error of a metric's mean is at most `error`."""
+
+    metric: str
+    error: float
+    is_relative: bool
+    """`error` is a share of the mean."""
+    start: int
+    """The events of the first round."""
+
+
+class Growth(NamedTuple):
+    """How far one window of a sample with `until` has come."""
+
+    events: int
+    """It has this many for now."""
+    state: str
+    """growing, last (round, which reaches `count`), precise, capped (by `count`) or unreported (metric)"""
+    judged: int = 0
+    """The events of its whole rounds. The next fields are about these, and None until there is a figure."""
+    mean: float | None = None
+    error: float | None = None
+    target: float | None = None
+    needed: int | None = None
+    """How many events will reach the `target`, if the spread stays as it is."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it may get more events, so that steps must wait."""
+        return self.state in ("growing", "unreported")
+
+
 def feed_key(member: Member) -> str:
     return f"{member['task']} {member['name']}"
 
@@ -64,6 +96,20 @@ class Sample:
     """By `feed_key`. An entry whose task is unfinished for now has none."""
     has_own_base: bool = False
     """Its `seed_base` stands in its own table, and not in `[events]`."""
+    seeds_of: str = ""
+    """For a variation: the sample whose events, seeds and list it repeats."""
+    until: Until | None = None
+    growth: Mapping[str, Growth] = field(default_factory=dict)
+    """With `until`, by `combination`. Until the storage is asked, each window has `count` events."""
+
+    @property
+    def origin(self) -> str:
+        """The sample under whose name the ledger has its seeds and its list."""
+        return self.seeds_of or self.name
+
+    def combination(self, values: Mapping[str, str]) -> str:
+        """The name of its window that has these values, which may be a step's or a variation's."""
+        return "/".join(self.name if key == SAMPLE and self.name else values[key] for key in self.keys)
 
     @property
     def table(self) -> str:
@@ -94,6 +140,9 @@ class Sample:
         plain["matrix"] = {key: tuple(values) for key, values in fields["matrix"].items()}
         plain["members"] = tuple(fields["members"])
         plain["feeds"] = {key: Feed(*feed) for key, feed in fields.get("feeds", {}).items()}
+        plain["growth"] = {key: Growth(*growth) for key, growth in fields.get("growth", {}).items()}
+        if until := fields.get("until"):
+            plain["until"] = Until(*until)
         if upstream := fields.get("upstream"):
             plain["upstream"] = Upstream(*upstream[:2], *map(tuple, upstream[2:]))
         return cls(**plain)

@@ -62,7 +62,10 @@ class Series:
     @property
     def fields(self) -> Mapping[str, str]:
         """The placeholders that all its tasks share."""
-        return {**self.sample.values, **self.values} if self.sample and self.sample.values else self.values
+        of_sample = self.sample.values if self.sample else {}
+        if not (of_sample or self.group.values):
+            return self.values
+        return {**of_sample, **dict(self.group.values), **self.values}
 
     def ids(self) -> list[str]:
         prefix = self.prefix

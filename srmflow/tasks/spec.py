@@ -17,6 +17,9 @@ from srmflow.tasks.samples import Sample
 SOFTWARE = "SRMFLOW_SOFTWARE"
 """The variable that tells a command where its archive was unpacked."""
 
+Pairs = tuple[tuple[str, str], ...]
+"""Placeholders, each with its value."""
+
 
 @dataclass(frozen=True)
 class Output:
@@ -133,6 +136,16 @@ class Group:
     """The placeholders that its results depend on."""
     sample: str = ""
     """For the events of a sample that has settings of its own."""
+    window: Pairs = ()
+    """The values that chose its shipped files. A table has a group for each such choice."""
+    matrix: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """The keys of steps that split it, its own and its parents', with their values."""
+    values: Pairs = ()
+    """A step's own placeholders."""
+    chosen: tuple[tuple[str, Pairs], ...] = ()
+    """The samples and windows that `after` names, each with its parent's name."""
+    within: tuple[Pairs, ...] = ()
+    """If there are any, it has tasks only in these windows."""
 
     def code_in(self, stored_format: str) -> str:
         """The fingerprint that a record of that format has if today's code made it."""
@@ -145,6 +158,11 @@ class Group:
     @property
     def key(self) -> str:
         """Names the group's policy, submit file and shipped files."""
+        return ".".join([self.family, *(value for _, value in self.window)])
+
+    @property
+    def family(self) -> str:
+        """The `key` without the `window`, which the groups of one table share."""
         return f"{self.name}.{self.sample}" if self.sample else self.name
 
     @property
@@ -156,12 +174,19 @@ class Group:
     def from_json(cls, fields: Mapping[str, Any]) -> Group:
         plain: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
         plain["outside"] = tuple(map(tuple, fields.get("outside", ())))
+        plain |= {
+            key: _tuples(fields.get(key, [])) for key in ("window", "matrix", "values", "chosen", "within")
+        }
         plain["outputs"] = tuple(Output(**output) for output in fields["outputs"])
         plain["inputs"] = tuple(Input(item["name"], tuple(item["sources"])) for item in fields["inputs"])
         plain["environment"] = Environment.from_json(fields.get("environment", {}))
         if saved := fields.get("checkpoint"):
             plain["checkpoint"] = Checkpoint(**{**saved, "files": tuple(saved["files"])})
         return cls(**plain)
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, (list, tuple)) else value
 
 
 @dataclass(frozen=True)

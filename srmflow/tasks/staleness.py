@@ -27,7 +27,7 @@ class _Found(NamedTuple):
 def find_stale(state: Survey, all_series: Sequence[Series]) -> None:
     """Fill in `changes`, `accepted` and `stale`. What is made from a stale task is stale too.
 
-    At the start, `stale_itself` has the events that the done rule calls stale.
+    At the start, `stale_itself` has the tasks that the done rule or `own_inputs` calls stale.
     """
     marked, state.stale_itself = state.stale_itself, set()
     stale: set[str] = set()
@@ -36,9 +36,10 @@ def find_stale(state: Survey, all_series: Sequence[Series]) -> None:
             found = [
                 task.id for task, changes in _changed(state, series, marked) if _enter(state, task, changes)
             ]
-        elif stale:
+        elif stale or marked:
             done = (task for task in series if task.id in state.done)
-            found = [task.id for task in done if _inherits(state, task, stale)]
+            found = [task.id for task in done if task.id in marked or _inherits(state, task, stale)]
+            state.stale_itself.update(marked.intersection(found))
         else:
             continue
         state.stale += found

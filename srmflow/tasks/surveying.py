@@ -17,6 +17,7 @@ from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.ledger import lacks_entry
 from srmflow.tasks.listings import SeriesListing, list_histories, list_series
 from srmflow.tasks.members import masked
+from srmflow.tasks.own_inputs import replaced_inputs
 from srmflow.tasks.second_look import judge_surely
 from srmflow.tasks.series import Series, Task
 from srmflow.tasks.staleness import find_stale
@@ -30,6 +31,7 @@ _AT_ONCE = 10_000
 def survey(store: Store, workflow: Workflow, *, as_made: bool = False) -> Survey:
     """Ask the storage about every task. With `as_made`, those whose files were lost count as done."""
     result = survey_part(store, workflow, workflow.series, as_made=as_made)
+    result.stale_itself.update(replaced_inputs(store, result))
     find_stale(result, workflow.series)
     return result
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from bisect import bisect_left, bisect_right
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from string import Formatter
@@ -14,35 +15,15 @@ from srmflow.manifest import formats
 from srmflow.manifest.layout import Target
 from srmflow.tasks.ledger import Ledger
 from srmflow.tasks.paths import source_path
-from srmflow.tasks.samples import EVENTS, SAMPLE, Feed, Member, Sample, feed_key
+from srmflow.tasks.samples import EVENTS, Feed, Growth, Member, Sample, feed_key
 from srmflow.tasks.seeds import step_seed
 from srmflow.tasks.series import UNNUMBERED, Series, Task, id_hint
-from srmflow.tasks.spec import Group, Input, Output, Spec
+from srmflow.tasks.spec import Group, Input, Output, Pairs, Spec
+from srmflow.tasks.windows import SeriesIndex, windows_of
 
 
 def placeholders(template: str) -> set[str]:
     return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
-
-
-class _Finals:
-    """The series of one name, to be found by the matrix values that they share with a child."""
-
-    def __init__(self) -> None:
-        self.series: list[Series] = []
-        self._indices: dict[tuple[str, ...], dict[tuple[str, ...], dict[tuple[str, ...], list[int]]]] = {}
-
-    def matching(self, values: Mapping[str, str]) -> list[Series]:
-        if (index := self._indices.get(tuple(values))) is None:
-            index = self._indices[tuple(values)] = {}
-            for position, series in enumerate(self.series):
-                keys = tuple(key for key in values if key in series.values)
-                index.setdefault(keys, {}).setdefault(_at(series.values, keys), []).append(position)
-        found = (position for keys, some in index.items() for position in some.get(_at(values, keys), ()))
-        return [self.series[position] for position in sorted(found)]
-
-
-def _at(values: Mapping[str, str], keys: Sequence[str]) -> tuple[str, ...]:
-    return tuple(values[key] for key in keys)
 
 
 class Workflow:
@@ -53,20 +34,37 @@ class Workflow:
         """Parents come before their children."""
         self._parents: dict[str, list[Series]] = {}
         self._starts: dict[str, list[int]] = {}
+        self._samples = {sample.name: sample for sample in spec.samples}
+        self._combinations: dict[str, str] = {}
+        """For each series with a task for each event, where the ledger has its seeds."""
         self._members = {one.name: ledger.shares(one).events for one in spec.samples}
-        numbers = {sample.name: self._numbers(sample) for sample in spec.samples}
-        windows = [(one, values) for one in spec.samples if numbers[one.name] for values in one.windows()]
-        groups = {group.key: group for group in spec.groups}
-        finals = {group.name: _Finals() for group in spec.groups}
-        for name in finals:
-            for group, sample, values in _splits(groups, name, windows):
-                parents = [series for parent in group.after for series in finals[parent].matching(values)]
-                own = numbers[sample.name] if sample and group.per_event else (UNNUMBERED,)
-                finals[name].series.append(
-                    Series(group, "/".join([name, *values.values()]), values, own, 0, sample)
-                )
-                self._add(finals[name].series[-1], parents)
+        self._lay_out()
         self._by_prefix = {series.prefix: series for series in self.series}
+
+    def _lay_out(self) -> None:
+        numbers = {sample.name: self._numbers(sample) for sample in self.spec.samples}
+        events = [(one, values) for one in self.spec.samples if numbers[one.name] for values in one.windows()]
+        groups = {(group.family, group.window): group for group in self.spec.groups}
+        families = {group.family: group for group in self.spec.groups}
+        finals = {group.name: SeriesIndex() for group in self.spec.groups}
+        for name, index in finals.items():
+            for sample, values in events if name == EVENTS else windows_of(families[name], events):
+                family = families[sample.group if sample and name == EVENTS else name]
+                group = groups[family.family, _choice(family, values)]
+                series = Series(group, "/".join([name, *values.values()]), values, sample=sample)
+                if sample and group.per_event:
+                    self._combinations[series.prefix] = self._samples[sample.origin].combination(values)
+                    growth = self.growth(series)
+                    series = series.only(numbers[sample.name][: growth.events if growth else None])
+                parents = [
+                    one
+                    for parent in group.after
+                    for one in finals[parent].matching(
+                        values, [by for of, by in group.chosen if of == parent]
+                    )
+                ]
+                index.series.append(series)
+                self._add(series, parents)
 
     def _numbers(self, sample: Sample) -> Sequence[int]:
         if sample.source == "count":
@@ -133,6 +131,28 @@ class Workflow:
         parents = self._parents[series.prefix]
         return self.counted(parents[0]) if parents and parents[0].level else parents
 
+    def growth(self, series: Series) -> Growth | None:
+        """For events under `until`, their variations, and the steps for each of them."""
+        if series.sample is None or (combination := self._combinations.get(series.prefix)) is None:
+            return None
+        return self._samples[series.sample.origin].growth.get(combination)
+
+    @cached_property
+    def waiting(self) -> dict[str, str]:
+        """The series that wait since events before them may still grow, each with those events' prefix."""
+        growing: dict[str, str] = {}
+        waiting: dict[str, str] = {}
+        for series in self.series:
+            parents = [parent.prefix for parent in self._parents[series.prefix]]
+            causes = waiting if series.group.per_event else ChainMap(waiting, growing)
+            if cause := next((causes[parent] for parent in parents if parent in causes), None):
+                waiting[series.prefix] = cause
+            elif (growth := self.growth(series)) and growth.is_open:
+                growing[series.prefix] = next(
+                    (growing[one] for one in parents if one in growing), series.prefix
+                )
+        return waiting
+
     def listed(self, task: Task) -> list[Member]:
         """An event's share of the list, without what has since been taken out of the list."""
         sample = task.series.sample
@@ -163,14 +183,15 @@ class Workflow:
 
     def event_seed(self, task: Task) -> int:
         """For an event, or a step for each event."""
-        return self.ledger.seed("/".join(task.series.values.values()), task.number)
+        return self.ledger.seed(self._combinations[task.series.prefix], task.number)
 
     def seed(self, task: Task) -> int | None:
         if not task.group.per_event:
             return None
-        if task.group.is_events or not formats.numbered(self.ledger.first_format).step_seeds:
+        scan = [task.series.values[key] for key, _ in task.group.matrix]
+        if task.group.is_events or not (scan or formats.numbered(self.ledger.first_format).step_seeds):
             return self.event_seed(task)
-        return step_seed(self.event_seed(task), task.group.name)
+        return step_seed(self.event_seed(task), "/".join([task.group.name, *scan]))
 
     def values(self, task: Task) -> dict[str, str]:
         """The placeholders that the user has named: of the matrix, of `values`, and a table's columns."""
@@ -215,17 +236,8 @@ class Workflow:
         ]
 
 
-def _splits(
-    groups: Mapping[str, Group], name: str, windows: Sequence[tuple[Sample, dict[str, str]]]
-) -> Iterator[tuple[Group, Sample | None, dict[str, str]]]:
-    """The group, sample and matrix values of each series of this name. One that joins samples has none."""
-    seen = set()
-    for sample, window in windows:
-        group = groups[sample.group if name == EVENTS else name]
-        values = window if group.per_event else {key: window[key] for key in window if key in group.per}
-        if (items := tuple(values.items())) not in seen:
-            seen.add(items)
-            yield group, sample if SAMPLE in values or not sample.name else None, values
+def _choice(group: Group, values: Mapping[str, str]) -> Pairs:
+    return tuple((key, values[key]) for key, _ in group.window)
 
 
 def _slice(parents: Sequence[Series], starts: Sequence[int], start: int, count: int) -> list[Series]:

@@ -58,6 +58,7 @@ class StagedTask:
     batch_metrics: metrics.Metrics | None = None
     """What a merge reports if it writes no such file: the sum over its batches."""
     stamps: tuple[Stamp, ...] = ()
+    input_sizes: Mapping[str, int] = field(default_factory=dict)
     claims: Sequence[Claim] = ()
     parking: Parking | None = None
 
@@ -88,7 +89,15 @@ class Attempt:
     def carry_out(self, work: StagedTask) -> None:
         """Run the payload and commit its result, or commit the one that an earlier attempt has parked."""
         self.result.bytes_in = sum(copy.size for copy in work.staged)
-        record = Record(self.result.task, (), work.code, work.basis, work.seed, stamps=work.stamps)
+        record = Record(
+            self.result.task,
+            (),
+            work.code,
+            work.basis,
+            work.seed,
+            stamps=work.stamps,
+            input_sizes=work.input_sizes,
+        )
         if work.parking is None:
             self._commit(work, self._compute(work, record), self._full_patience())
             return

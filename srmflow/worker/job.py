@@ -25,6 +25,7 @@ from srmflow.tasks.dropping import lacking, sweep_after
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.members import masked
 from srmflow.tasks.mixtures import has_turned_mixed
+from srmflow.tasks.own_inputs import own_sizes
 from srmflow.tasks.ownership import refuse_unclaimed
 from srmflow.tasks.readiness import evidence
 from srmflow.tasks.series import Series, Task
@@ -204,6 +205,8 @@ class Job:
         about: dict[str, Any] = {"used": inherited.used} if group.after else {}
         if members := workflow.listed(task):
             about["members"] = list(map(masked, members))
+        if task.series.sample and task.series.sample.seeds_of:
+            about["seeds_of"] = task.series.sample.seeds_of
         merging = group.batch and task.series.level != 1
         template = group.merge if merging else group.command
         if "input" in placeholders(" ".join((*template, *group.validate))) and len(lines) != 1:
@@ -238,6 +241,7 @@ class Job:
             metrics_file=reports,
             batch_metrics=parents.merged_metrics(inherited, group.mean) if merging and reports else None,
             stamps=stamps.of(task),
+            input_sizes=own_sizes(workflow, task, {copy.path: copy.size for copy in (*staged, *copies)}),
             claims=self._find_claims(store, task),
             parking=Parking.of(store, workflow.spec),
         )

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from srmflow.errors import UsageError
@@ -17,6 +18,7 @@ from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.paths import check_outputs, make_output, source_path
 from srmflow.tasks.spec import EVENTS, Input, Output
+from srmflow.worker import wrap_conflicts as conflicts
 from srmflow.worker.attempt import Attempt, StagedTask
 from srmflow.worker.payload import Command
 from srmflow.worker.stage_in import stage_inputs
@@ -47,14 +49,22 @@ class Wrapped:
 
     def work(self, attempt: Attempt) -> None:
         store, expect = attempt.store, Expectation([out.target for out in self.outputs])
-        if attempt.can_skip(expect):
+        task, code = attempt.result.task, names.digest(repr(self.command.arguments))
+        if attempt.can_skip(expect, partial(conflicts.refuse_other_work, store, task, code, self.inputs)):
             return
-        refuse_folders(store, look(store, [out.target for out in self.outputs if not out.is_tree]))
+        standing = look(store, [out.target for out in self.outputs if not out.is_tree])
+        refuse_folders(store, standing)
+        conflicts.refuse_taken_paths(store, task, standing)
         staged = stage_inputs(store, self.inputs, self.command.folder)
-        code = names.digest(repr(self.command.arguments))
         basis = names.digest(repr([(copy.name, copy.adler32) for copy in staged]))
         work = StagedTask(self.command, self.outputs, expect, self.validate, staged, code, basis, self.seed)
-        attempt.carry_out(replace(work, private=[self.result_file]))
+        attempt.carry_out(replace(work, private=[self.result_file], stamps=conflicts.stamps_of(self.inputs)))
+        if doubtful := [out.to for out in self.outputs if not _has_number(out.to, task.rpartition("/")[2])]:
+            conflicts.refuse_shared_paths(store, task, doubtful)
+
+
+def _has_number(path: str, number: str) -> bool:
+    return re.search(rf"(?<!\d)0*{int(number)}(?!\d)", path) is not None
 
 
 def settings(options: argparse.Namespace) -> Transfer:
@@ -107,7 +117,7 @@ def _outputs(options: argparse.Namespace, root: str) -> list[Output]:
     outputs = [make_output(name, to, name in optional, name in empty, grid=grid) for name, to in split]
     check_outputs(outputs)
     for output in outputs:
-        if output.is_tree and not re.search(rf"(?<!\d)0*{int(options.id)}(?!\d)", output.to):
+        if output.is_tree and not _has_number(output.to, options.id):
             raise UsageError(
                 f"--out {output.name}: all that is in {output.to} would be set aside, also other ids' files",
                 f"Give each id a folder with its number, such as {output.to}{int(options.id)}/.",

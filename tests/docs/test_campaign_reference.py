@@ -47,6 +47,7 @@ def table(heading):
         ("In an output's table", schema.OutputTable, (), {}),
         ("In `[environment]`", schema.EnvironmentTable, (), {}),
         ("In `[resources]`", schema.ResourcesTable, (), {}),
+        ("In `until`", schema.UntilTable, (), {}),
         ("In `checkpoint`", schema.CheckpointTable, (), {}),
         ("In `[submit]`", schema.SubmitTable, (), {}),
         ("In `[transfer]`", schema.TransferTable, (), asdict(Transfer())),
@@ -80,7 +81,9 @@ def test_the_limits_are_the_codes():
 
 
 def test_the_placeholders_and_variables_are_the_workers(project):
-    assert {name for name in table("Placeholders") if "{" in name} == {f"{{{name}}}" for name in RESERVED}
+    assert {name for name in table("Placeholders") if "{" in name} == {
+        f"{{{name}}}" for name in (*RESERVED, "event_seed")
+    }
     minimal(project, count="1", command='["sh", "-c", "env > out"]')
     project("run")
     ours = set(re.findall(r"^SRMFLOW_\w+", stored(project, "ev0.out"), re.MULTILINE))

@@ -5,7 +5,6 @@ from selenium.webdriver.common.by import By
 from support.campaigns import load, work
 from support.troubles import failed, succeeded
 
-from srmflow.monitoring import metrics
 from srmflow.monitoring.task_states import Activity, read_status
 from srmflow.runners.policy import breaker
 
@@ -78,7 +77,9 @@ def test_a_record_is_read_once_and_counts_only_while_it_is_done(top, monkeypatch
     top.edit("srmflow.toml", "count = 3", "count = 4")
     top("adopt", "--trust")
     assert sums(top)["events/signal"][:2] == (4, 3)
-    monkeypatch.setattr(metrics, "read_record", lambda *_: pytest.fail(f"{cache} was not used"))
+    monkeypatch.setattr(
+        "srmflow.planning.reported.read_record", lambda *_: pytest.fail(f"{cache} was not used")
+    )
     assert sums(top)["events/ttbar"] == (3, 3, {"n": 30, "<b>w": 6})
 
 

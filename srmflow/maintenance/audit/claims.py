@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
 
 def duplicates(store: Store, recorded_tasks: Iterable[TaskRecords]) -> Iterator[Finding]:
-    """Two tasks that claim one path, or one seed. Seeds are compared within the events, or one step."""
+    """Two tasks that claim one path, or one seed. Seeds are compared within a step, or a variation."""
     owners: dict[object, str] = {}
     for stored in recorded_tasks:
         task, history = stored.history.task, stored.history
@@ -29,7 +29,8 @@ def duplicates(store: Store, recorded_tasks: Iterable[TaskRecords]) -> Iterator[
             record = stored.records[name]
             claims |= {file.path: (file.path, "this path") for file in history.kept(name, record)}
             if record.seed is not None:
-                claims[group_of(task), record.seed] = (history.path(name), f"the seed {record.seed}")
+                among = task.rpartition("/")[0] if record.about.get("seeds_of") else group_of(task)
+                claims[among, record.seed] = (history.path(name), f"the seed {record.seed}")
         for claim, (path, what) in claims.items():
             if (owner := owners.setdefault(claim, task)) != task:
                 yield Finding(task, "duplicate", store.url(path), f"{owner} also claims {what}")

@@ -147,6 +147,7 @@ def _write_descriptions(
 
 def _jobs(plan: Plan, names: Sequence[str], macros: Sequence[Macros], folder: Path) -> Iterator[str]:
     caps = {group: policy.max_jobs for group, policy in plan.campaign.policies.items()}
+    family = {group.key: group.family for group in plan.campaign.spec.groups}
     where = f'DIR "{folder}"'
     for place, (name, node) in enumerate(zip(names, plan.nodes, strict=True)):
         own = "".join(f' {macro}="{value}"' for macro, value in macros[place].items())
@@ -155,10 +156,10 @@ def _jobs(plan: Plan, names: Sequence[str], macros: Sequence[Macros], folder: Pa
             f'VARS {name} srmflow_tasks="{" ".join(node.tasks)}" srmflow_place="{place}"{own}\n'
         )
         if caps[node.group]:
-            yield f"CATEGORY {name} {node.group}\n"
-    for group in dict.fromkeys(node.group for node in plan.nodes):
-        if caps[group]:
-            yield f"MAXJOBS {group} {caps[group]}\n"
+            yield f"CATEGORY {name} {family[node.group]}\n"
+    for category, cap in {family[node.group]: caps[node.group] for node in plan.nodes}.items():
+        if cap:
+            yield f"MAXJOBS {category} {cap}\n"
 
 
 def _retries(plan: Plan, names: Sequence[str]) -> Iterator[str]:

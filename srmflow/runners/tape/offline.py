@@ -66,7 +66,7 @@ def _places(spec: Spec, group: Group, old_results: bool) -> Iterator[str]:
     if group.after and old_results:
         yield spec.storage
     for sample in spec.samples:
-        if sample.group == group.key and sample.source in ("files", "campaign"):
+        if sample.group == group.family and sample.source in ("files", "campaign"):
             yield from (spec.storage, *sample.texts())
     for source in (source for item in group.inputs for source in item.sources):
         yield source if "://" in source or source.startswith("/") else spec.storage
