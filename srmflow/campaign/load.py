@@ -20,7 +20,7 @@ from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.ledger import Ledger, projected
-from srmflow.tasks.samples import Sample
+from srmflow.tasks.samples import RUCIO, Sample
 from srmflow.tasks.spec import Spec
 from srmflow.tasks.windows import Window, windows_of
 from srmflow.tasks.workflow import Workflow
@@ -44,7 +44,9 @@ def check_tasks(spec: Spec) -> None:
 
 
 def _with_stand_ins(sample: Sample) -> Sample:
-    """Only the upstream campaign knows how many events there are, and two show most faults."""
+    """Only Rucio or the upstream campaign knows how many events there are, and two show most faults."""
+    if sample.rucio:
+        return replace(sample, members=({"file": f"{RUCIO}0"}, {"file": f"{RUCIO}1"}), per_job=1)
     members = tuple({"task": str(number), "name": ""} for number in range(2))
     return replace(sample, members=members, per_job=1) if sample.upstream else sample
 

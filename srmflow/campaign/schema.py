@@ -32,8 +32,10 @@ class OutputTable(Table, kw_only=True):
 
 
 class UpstreamTable(Table, kw_only=True):
-    """The finished outputs of another campaign: give one of campaign and storage."""
+    """Files that Rucio or another campaign names: give one of rucio, campaign and storage."""
 
+    rucio: Annotated[Name | list[Name], Meta(description="A dataset or container, as scope:name")] = []
+    rses: Annotated[str, Meta(description="Rucio's expression for the storages to read from")] = ""
     campaign: str = ""
     storage: str = ""
     tasks: Name | list[Name] = []

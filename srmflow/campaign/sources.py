@@ -137,7 +137,7 @@ class Sources:
         source = given[0]
         with at(f"{key}.{source}"):
             if isinstance(table.files, schema.UpstreamTable):
-                return replace(sample, source="campaign", upstream=self._upstream(table.files))
+                return self._from_elsewhere(sample, table.files)
             path = self._path(getattr(table, source))
             read = lists.read_files if source == "files" else lists.read_table
             members, notes = lists.with_notes(path, read(path), keep_repeats=source == "table")
@@ -148,11 +148,19 @@ class Sources:
         self.notes += notes
         return replace(sample, source=source, members=members)
 
-    def _upstream(self, table: schema.UpstreamTable) -> Upstream:
-        if bool(table.campaign) == bool(table.storage):
+    def _from_elsewhere(self, sample: Sample, table: schema.UpstreamTable) -> Sample:
+        if sum(map(bool, (table.rucio, table.campaign, table.storage))) != 1:
             raise UsageError(
-                "give exactly one of campaign and storage", 'Such as campaign = "../mc/srmflow.toml".'
+                "give exactly one of campaign and storage, or rucio",
+                'Such as campaign = "../mc/srmflow.toml".',
             )
+        if table.rucio:
+            return replace(sample, source="files", rucio=_rucio_names(table), rses=table.rses)
+        if table.rses:
+            raise UsageError("`rses` needs `rucio`", "Remove it.")
+        return replace(sample, source="campaign", upstream=self._upstream(table))
+
+    def _upstream(self, table: schema.UpstreamTable) -> Upstream:
         tasks, globs = ((one,) if isinstance(one, str) else tuple(one) for one in (table.tasks, table.name))
         if table.storage:
             return Upstream("", self._address(table.storage), tasks, globs)
@@ -164,6 +172,16 @@ def as_texts(values: Mapping[str, schema.Scalar]) -> dict[str, str]:
     return {
         name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in values.items()
     }
+
+
+def _rucio_names(table: schema.UpstreamTable) -> tuple[str, ...]:
+    if table.tasks or table.name:
+        raise UsageError("`tasks` and `name` belong to another campaign, not to `rucio`", "Remove them.")
+    names = tuple(map(str.strip, [table.rucio] if isinstance(table.rucio, str) else table.rucio))
+    for name in names:
+        if not re.fullmatch(r"[^\s:]+:\S+", name):
+            raise UsageError(f"{name!r} has no scope, or a space", "Write it like data24:physics_Main.r123.")
+    return names
 
 
 def columns(sample: Sample) -> Mapping[str, str]:

@@ -64,6 +64,8 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | Non
     if spec.storage in readers:
         raise UsageError(f"the campaign at {spec.storage} would read its own outputs", "Use a step for that.")
     stored = ledger.load(store)
+    if any(sample.rucio and not sample.members for sample in spec.samples):
+        spec = _with_rucio_files(spec, stored)
     if not spec.described and any(sample.upstream for sample in spec.samples):
         spec = _with_upstreams(spec, stored, [*readers, spec.storage])
     workflow = Workflow(spec, ledger.projected(stored, spec))
@@ -71,6 +73,23 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | Non
     if any(sample.until for sample in spec.samples):
         return Workflow(with_growth(store, workflow, cache), workflow.ledger)
     return workflow
+
+
+def _with_rucio_files(spec: Spec, stored: ledger.Ledger) -> Spec:
+    """A description and a run's later rounds have the files already, and need no login to Rucio."""
+    from srmflow.planning.rucio_datasets import with_rucio_files
+
+    samples = list(spec.samples)
+    for index, sample in enumerate(samples):
+        if sample.rucio and not sample.members:
+            with at(f"{sample.table}.files"):
+                samples[index] = with_rucio_files(
+                    sample, stored.chunks_of(sample.name), spec.transfer.timeout
+                )
+    spec = replace(spec, samples=tuple(samples))
+    if not any(sample.upstream for sample in samples):  # or else it is checked with those
+        check_tasks(spec)
+    return spec
 
 
 def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -> Spec:

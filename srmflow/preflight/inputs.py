@@ -60,7 +60,7 @@ def _wanted(workflow: Workflow, task: Task) -> Iterator[_Wanted]:
     for declared, item in zip(task.group.inputs, workflow.inputs(task), strict=True):
         shared = workflow.is_shared(task.series, declared)
         yield _Wanted(item.sources, item.name.endswith("/"), shared)
-    yield from (_Wanted((source,), False, False) for source in workflow.listed_files(task)[:10])
+    yield from (_Wanted(mirrors, False, False) for mirrors in workflow.listed_mirrors(task)[:10])
 
 
 def _lack(store: Store, wanted: _Wanted) -> _Lack | None:
@@ -76,7 +76,9 @@ def _lack(store: Store, wanted: _Wanted) -> _Lack | None:
             return None
         wrong_kind = "is a file, not a folder" if wanted.is_folder else "is a folder, not a file"
         messages.append(f"{store.url(source)} {'does not exist' if size is None else wrong_kind}")
-    return _Lack(wanted, ", and ".join(messages), certain)
+    return _Lack(
+        wanted, ", and ".join(messages) or "Rucio has no replica of a file that can be read", certain
+    )
 
 
 def _not_produced(workflow: Workflow, lacks: Sequence[_Lack]) -> list[_Lack]:

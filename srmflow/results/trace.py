@@ -14,7 +14,7 @@ from srmflow.planning.access import opened, upstream_campaign
 from srmflow.planning.selection import select
 from srmflow.results.versions import AcceptedChange, accepted_changes
 from srmflow.storage.store import Store
-from srmflow.tasks.samples import Upstream
+from srmflow.tasks.samples import RUCIO, Upstream
 from srmflow.tasks.series import Series, Task, merged
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
@@ -223,7 +223,9 @@ class _Tracer:
         if not made.task.group.stage:
             for member in made.record.about.get("members", ()):
                 if made.task.series.source == "files":
-                    yield TracedFile(name="", url=self._store.url(member["file"]), size=None, adler32=None)
+                    file = member["file"]
+                    url = file if file.startswith(RUCIO) else self._store.url(file)
+                    yield TracedFile(name="", url=url, size=None, adler32=None)
 
     def _is_from_parent(self, name: str) -> bool:
         top, _, rest = name.partition("/")

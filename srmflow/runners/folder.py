@@ -86,7 +86,7 @@ def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
         (draft / _RUNNER).write_text(runner)
         (draft / _TASKS).write_text("\n".join(t for node in plan.nodes for t in node.tasks), encoding="utf-8")
         (draft / POSTPONED).touch()
-        (draft / _CAMPAIGN).write_bytes(pickle.dumps(_shipping_from(home / name, plan.campaign)))
+        (draft / _CAMPAIGN).write_bytes(pickle.dumps(_shipping_from(home / name, _with_rucio_files(plan))))
         for group in plan.campaign.policies:
             snapshot(plan.campaign, group, draft / ship_folder(group), partial(_copy_shared, home / SHARED))
         yield draft, home / name
@@ -98,6 +98,13 @@ def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
         ) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _with_rucio_files(plan: Plan) -> Campaign:
+    """Later rounds are planned on hosts that may have no login to Rucio."""
+    spec, asked = plan.campaign.spec, plan.workflow.spec.samples
+    samples = tuple(now if own.rucio else own for own, now in zip(spec.samples, asked, strict=True))
+    return replace(plan.campaign, spec=replace(spec, samples=samples))
 
 
 def _shipping_from(folder: Path, campaign: Campaign) -> Campaign:

@@ -11,6 +11,9 @@ EVENTS = "events"
 SAMPLE = "sample"
 """The matrix key that names it."""
 
+RUCIO = "rucio:"
+"""Starts the `file` of a member that is known by its Rucio name, and not by an address."""
+
 Member = Mapping[str, str]
 """One entry of a list: `{"file": URL}`, a table's row by column, or an upstream `task` and output `name`."""
 
@@ -71,6 +74,16 @@ class Growth(NamedTuple):
         return self.state in ("growing", "unreported")
 
 
+class RucioFile(NamedTuple):
+    """What Rucio's catalogue said of one file, when it was asked."""
+
+    size: int
+    adler32: str
+    """Empty if the catalogue has none, as may be the next."""
+    md5: str
+    mirrors: tuple[str, ...]
+
+
 def feed_key(member: Member) -> str:
     return f"{member['task']} {member['name']}"
 
@@ -94,6 +107,12 @@ class Sample:
     upstream: Upstream | None = None
     feeds: Mapping[str, Feed] = field(default_factory=dict)
     """By `feed_key`. An entry whose task is unfinished for now has none."""
+    rucio: tuple[str, ...] = ()
+    """The datasets and containers whose files are its `members`, each as `scope:name`."""
+    rses: str = ""
+    """Rucio's expression for the storages whose replicas may be read."""
+    rucio_files: Mapping[str, RucioFile] = field(default_factory=dict)
+    """By each member's `file`. They are no part of its identity."""
     has_own_base: bool = False
     """Its `seed_base` stands in its own table, and not in `[events]`."""
     seeds_of: str = ""
@@ -133,6 +152,7 @@ class Sample:
         yield from self.values.values()
         yield from (value for member in self.members for value in member.values())
         yield from (url for feed in self.feeds.values() for url in (feed.url, feed.record))
+        yield from (url for file in self.rucio_files.values() for url in file.mirrors)
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Sample:
@@ -143,6 +163,11 @@ class Sample:
         plain["growth"] = {key: Growth(*growth) for key, growth in fields.get("growth", {}).items()}
         if until := fields.get("until"):
             plain["until"] = Until(*until)
+        plain["rucio"] = tuple(fields.get("rucio", ()))
+        plain["rucio_files"] = {
+            name: RucioFile(size, adler32, md5, tuple(mirrors))
+            for name, (size, adler32, md5, mirrors) in fields.get("rucio_files", {}).items()
+        }
         if upstream := fields.get("upstream"):
             plain["upstream"] = Upstream(*upstream[:2], *map(tuple, upstream[2:]))
         return cls(**plain)

@@ -167,10 +167,17 @@ class Workflow:
         return [sample.feeds.get(feed_key(member)) for member in self.listed(task)]
 
     def listed_files(self, task: Task) -> list[str]:
-        """The files of the list that an event works on."""
+        """The addresses of the files of the list that an event works on."""
+        return [url for mirrors in self.listed_mirrors(task) for url in mirrors]
+
+    def listed_mirrors(self, task: Task) -> list[tuple[str, ...]]:
+        """The same, file by file. Only Rucio knows several for one."""
+        if (sample := task.series.sample) and sample.rucio:
+            known = map(sample.rucio_files.get, (member["file"] for member in self.listed(task)))
+            return [file.mirrors if file else () for file in known]
         if task.series.source == "files":
-            return [member["file"] for member in self.listed(task)]
-        return [feed.url for feed in self.feeds(task) if feed and not feed.absent]
+            return [(member["file"],) for member in self.listed(task)]
+        return [(feed.url,) for feed in self.feeds(task) if feed and not feed.absent]
 
     def is_uniform(self, series: Series) -> bool:
         """Whether all the events of a series depend on the same."""

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple, TypeVar
 
 from srmflow.manifest import names
 from srmflow.storage import transfer
@@ -17,6 +17,8 @@ from srmflow.storage.store import Store
 from srmflow.tasks.spec import Input
 from srmflow.tasks.stamps import SMALL
 from srmflow.worker.causes import Failure
+
+T = TypeVar("T")
 
 
 class Download(NamedTuple):
@@ -63,16 +65,22 @@ def _keep(store: Store, local: Path, copy: Download) -> bool:
 
 
 def _from_mirrors(store: Store, item: Input, folder: Path) -> list[Download]:
-    """A mirror that fails gives way at once. Only if all do is the whole round retried."""
     if len(item.sources) == 1:
         return _from_source(store, item.name, item.sources[0], folder)
+    return first_mirror(
+        store, item, lambda hasty, source: _whole_or_nothing(hasty, item.name, source, folder)
+    )
+
+
+def first_mirror(store: Store, item: Input, use: Callable[[Store, str], T]) -> T:
+    """A mirror that fails gives way at once. Only if all do is the whole round retried."""
     hasty = store.waiting(replace(store.patience, seconds=0))
 
-    def one_round() -> list[Download]:
+    def one_round() -> T:
         errors: list[StorageError] = []
         for source in item.sources:
             try:
-                return _whole_or_nothing(hasty, item.name, source, folder)
+                return use(hasty, source)
             except StorageError as error:
                 errors.append(error)
             except Failure:

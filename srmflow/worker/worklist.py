@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import posixpath
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,12 +13,13 @@ from srmflow.manifest import names
 from srmflow.manifest.record import decode
 from srmflow.storage import urls
 from srmflow.storage.store import Store
-from srmflow.tasks.samples import Feed
+from srmflow.tasks.samples import Feed, Member, RucioFile
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Input
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.causes import Failure
 from srmflow.worker.parents import FOLDER, Inheritance
+from srmflow.worker.replicas import find_replica, stage_replica
 from srmflow.worker.stage_in import Download, stage_copies, stage_inputs
 
 INPUT_LIST = "srmflow-inputs.txt"
@@ -48,6 +50,8 @@ def stage_worklist(
     if members and group.stage:
         listed = _stage_listed(store, workflow, task, folder)
         lines, copies = [copy.name for copy in listed], [*copies, *listed]
+    elif files := _rucio_files(task, members):
+        lines = store.map(lambda file: find_replica(store, *file), files)
     elif members:
         lines = list(map(store.url, workflow.listed_files(task)))
     if group.after or members:
@@ -60,6 +64,9 @@ def _stage_listed(store: Store, workflow: Workflow, task: Task, folder: Path) ->
         entries = enumerate(zip(workflow.listed(task), filter(None, workflow.feeds(task))))
         wanted = [(_place(index, member["name"]), feed) for index, (member, feed) in entries]
         return stage_copies(store, store.map(lambda pair: _as_recorded(store, *pair), wanted), folder)
+    if files := _rucio_files(task, workflow.listed(task)):
+        places = [_place(index, identity.split(":", 2)[2]) for index, (identity, _) in enumerate(files)]
+        return store.map(lambda each: stage_replica(store, *each[0], each[1], folder), zip(files, places))
     inputs = [
         Input(
             _place(index, source if urls.is_local(source) else unquote(urls.split_query(source)[0])),
@@ -68,6 +75,12 @@ def _stage_listed(store: Store, workflow: Workflow, task: Task, folder: Path) ->
         for index, source in enumerate(workflow.listed_files(task))
     ]
     return stage_inputs(store, inputs, folder)
+
+
+def _rucio_files(task: Task, members: Sequence[Member]) -> list[tuple[str, RucioFile]]:
+    if not ((sample := task.series.sample) and sample.rucio):
+        return []
+    return [(member["file"], sample.rucio_files[member["file"]]) for member in members]
 
 
 def _place(index: int, name: str) -> str:

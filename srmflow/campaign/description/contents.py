@@ -143,6 +143,7 @@ def software_of(groups: Iterable[Group]) -> set[Software]:
 
 def _model(spec: Spec) -> str:
     """As JSON, without what belongs to the author's machine."""
+    spec = replace(spec, samples=tuple(replace(sample, rucio_files={}) for sample in spec.samples))
     spec = replace(spec, storage="", manifest="", fallback="", transfer=Transfer())
     return json.dumps({"spec": spec}, default=_fields)
 

@@ -34,7 +34,11 @@ def by_fingerprint(store: Store, workflow: Workflow | None) -> Vouches:
         with suppress(UsageError, StorageError):  # an orphan, or an input that cannot be asked
             task = workflow.task(task_id)
             shared = all(workflow.is_shared(task.series, item) for item in task.group.inputs)
-            if shared and not (task.series.source == "files" and task.group.is_events):
+            # Rucio never gives a name other content, and a replica may go at any time.
+            is_listed = task.series.source == "files" and not (
+                task.series.sample and task.series.sample.rucio
+            )
+            if shared and not (is_listed and task.group.is_events):
                 return not task.group.inputs or (format_of(name).knows_contents and stamps.match(task, name))
         return False
 

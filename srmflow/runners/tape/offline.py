@@ -76,7 +76,7 @@ def _places(spec: Spec, group: Group, old_results: bool) -> Iterator[str]:
 
 def _needs(workflow: Workflow, task: Task, planned: Collection[str]) -> Iterator[_Need]:
     yield from (_Need(item.sources, item.name.endswith("/")) for item in workflow.inputs(task))
-    yield from (_Need((path,)) for path in workflow.listed_files(task))
+    yield from map(_Need, workflow.listed_mirrors(task))
     for series in workflow.parents(task):
         old = series.only([parent.number for parent in series if parent.id not in planned])
         for output in series.used_by(task.group):
