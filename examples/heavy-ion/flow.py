@@ -1,4 +1,4 @@
-"""A window's elliptic flow from pairs of particles, which needs no knowledge of the reaction plane."""
+"""One harmonic of a window's flow, from pairs of particles, which need no knowledge of the reaction plane."""
 
 import math
 import statistics
@@ -7,7 +7,8 @@ from pathlib import Path
 
 import columns
 
-pairs = [value for [value] in columns.read(Path(sys.argv[1]))]
-v2 = math.sqrt(statistics.fmean(pairs))
-error = statistics.stdev(pairs) / math.sqrt(len(pairs)) / (2 * v2)
-columns.write("flow.dat", "v2, its statistical error, events", [(v2, error, len(pairs))])
+n = int(sys.argv[2])
+pairs = [event[n - 2] for event in columns.read(Path(sys.argv[1]))]
+flow = math.sqrt(statistics.fmean(pairs))
+error = statistics.stdev(pairs) / math.sqrt(len(pairs)) / (2 * flow)
+columns.write("flow.dat", f"v{n}, its statistical error, events", [(flow, error, len(pairs))])

@@ -10,10 +10,10 @@ COLUMNS = ("measured", "core-hours", "projected", "written", "projected", "peak 
 _ADVICE_LINES = 10
 
 
-def table(budget: Budget) -> list[list[str]]:
+def table(budget: Budget, limit: int = MAX_ROWS) -> list[list[str]]:
     """A name and a cell for each of `COLUMNS`. Of several rows, the last is the sum."""
     costs = budget.costs
-    if len(costs) > MAX_ROWS:
+    if len(costs) > limit:
         steps = dict.fromkeys(cost.step for cost in costs)
         costs = [summed(step, [cost for cost in costs if cost.step == step]) for step in steps]
     return [

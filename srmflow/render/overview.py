@@ -168,7 +168,7 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
     yield from _waiting(now, whole)
     yield from _of_the_results(now)
     if whole["stale"]:
-        yield "Stale tasks are done, by older code or from older inputs. `srmflow diff` shows the change."
+        yield "Stale results come from older code or older inputs. `srmflow diff` shows the change."
     if whole["failed"] + whole["held"]:
         yield "`srmflow why` explains what has failed or is held."
 

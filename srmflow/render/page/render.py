@@ -29,6 +29,8 @@ from srmflow.version import __version__
 
 _PACKAGE = "srmflow.render.page"
 _HOSTS = 12
+_ROWS = 12
+"""A longer table is summed by step, so that the figures stay near the top."""
 _FEW = 10
 """A chart of fewer values says nothing."""
 _SMALL_TRANSFER = 10_000_000
@@ -61,6 +63,7 @@ def render(report: Report, findings: Findings, file: Path, clock: float) -> str:
     steps = {row.step: row.counts for row in progress.at_most(0, rows)}
     whole = progress.total(rows)
     script, style = (files(_PACKAGE).joinpath(name).read_text("utf-8") for name in ("map.js", "style.css"))
+    event_maps = maps.event_maps(now)
     context = {
         "spec": now.workflow.spec,
         "made": f"{time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(clock))} by srmflow {__version__}",
@@ -69,12 +72,13 @@ def render(report: Report, findings: Findings, file: Path, clock: float) -> str:
         "graph": graph.step_graph(now.workflow.spec, steps),
         "errors": [(one, charts.falling(one.errors, one.aim)) for one in report.errors],
         "whole": whole,
+        "short_table": overview.table(now, progress.at_most(_ROWS, rows)),
         "table": overview.table(now, rows),
         "metrics": overview.metrics_table(now),
         "warnings": now.warnings,
         "notes": [*overview.notes(now, whole, clock)],
         "budget": budget(report.campaign, now, clock),
-        "maps": maps.event_maps(now),
+        "maps": event_maps if any(one.counts.keys() != {"done"} for one in event_maps) else [],
         "timeline": _timeline(report),
         "found": found,
         "failures": explanation.standing(found.failures),
@@ -107,6 +111,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "BOX": {"width": graph.WIDTH, "height": graph.HEIGHT},
         "FEW": _FEW,
+        "ROWS": _ROWS,
         "costs": costs,
         "explanation": explanation,
         "BLAME": BLAME,
