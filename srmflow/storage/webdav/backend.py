@@ -58,7 +58,9 @@ class WebdavBackend:
                 described = response.status == 207
                 if described and (entry := propfind.entry(response.chunks)).size != propfind.UNTOLD:
                     return entry
-                if response.status not in (207, 200, 403, *_NO_PROPFIND):
+                # nginx answers a PROPFIND with 404 where it may not look, and tells the truth to a HEAD.
+                is_doubtful = response.status == 404 and self.server_name(url).startswith("nginx")
+                if response.status not in (207, 200, 403, *_NO_PROPFIND) and not is_doubtful:
                     raise response.trouble()
             with self._open("HEAD", url) as response:  # a plain web server, or one that lists nothing
                 if described and response.status in _BEING_WRITTEN:
