@@ -8,13 +8,14 @@ from pathlib import Path
 from testgrid import Grid
 
 import srmflow
-from benchmarks import adopting, auditing, planning, running, starting, submitting, transferring
+from benchmarks import adopting, auditing, growing, planning, running, starting, submitting, transferring
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
     "plan": planning.against_rivals,
     "scale": planning.scale,
     "samples": planning.samples,
+    "size": growing.at_ten_times_the_size,
     "calls": planning.calls,
     "run": running.against_snakemake,
     "submit": submitting.against_plain_dag,

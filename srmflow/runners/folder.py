@@ -20,7 +20,9 @@ from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 from srmflow.runners.software import store_software
 from srmflow.runners.worker_executable import write_bundle
-from srmflow.worker.job import JOB_FILE, job_text, ship_folder
+from srmflow.tasks.dropping import job_outlook
+from srmflow.worker.job import JOB_FILE, ship_folder
+from srmflow.worker.job_file import JobFile
 from srmflow.worker.scratch import POSTPONED
 
 WORKER = "srmflow-worker"
@@ -80,9 +82,7 @@ def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
         (home / SHARED).mkdir(exist_ok=True)
         write_bundle(draft / WORKER)
         _share(home / SHARED, draft / WORKER)
-        (draft / JOB_FILE).write_text(
-            job_text(plan.workflow, plan.survey.in_the_way.claims if plan.survey else None, plan.remake)
-        )
+        (draft / JOB_FILE).write_text(_job_file(plan).text())
         (draft / _RUNNER).write_text(runner)
         (draft / _TASKS).write_text("\n".join(t for node in plan.nodes for t in node.tasks), encoding="utf-8")
         (draft / POSTPONED).touch()
@@ -98,6 +98,12 @@ def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
         ) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _job_file(plan: Plan) -> JobFile:
+    if plan.survey is None:
+        return JobFile(plan.workflow)
+    return JobFile(plan.workflow, plan.survey.in_the_way.claims, plan.remake, job_outlook(plan.survey))
 
 
 def _with_rucio_files(plan: Plan) -> Campaign:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,9 +14,10 @@ from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropp
 from srmflow.manifest.layout import Target
 from srmflow.manifest.record import File, Record
 from srmflow.storage.store import Store
+from srmflow.tasks.finality import outlook_of, unsettled
 from srmflow.tasks.fingerprints import has_code_of
 from srmflow.tasks.listings import list_histories
-from srmflow.tasks.readiness import ALL, evidence
+from srmflow.tasks.readiness import evidence
 from srmflow.tasks.series import Series, Task, merged
 from srmflow.tasks.spec import Output
 from srmflow.tasks.survey import Survey
@@ -45,6 +46,12 @@ class Deleted(NamedTuple):
     sizes: Sequence[int] = ()
     irreplaceable: Kept | None = None
     """Why no run would bring the files back. They were deleted only if the user had named their kind."""
+
+
+def job_outlook(state: Survey) -> dict[str, bool]:
+    """For the job file of a campaign that has `temp` outputs."""
+    has_temp = any(output.temp for group in state.workflow.spec.groups for output in group.outputs)
+    return outlook_of(state, in_need(state)) if has_temp else {}
 
 
 def will_run(state: Survey, all_series: Sequence[Series], also: Iterable[str] = ()) -> set[str]:
@@ -169,7 +176,9 @@ def sweep(store: Store, state: Survey) -> None:
         _drop_spent(store, state, spent(state, in_need(state), tasks))
 
 
-def sweep_after(store: Store, workflow: Workflow, task: Task, remake: Container[str]) -> None:
+def sweep_after(
+    store: Store, workflow: Workflow, task: Task, remake: Container[str], outlook: Mapping[str, bool] | None
+) -> None:
     """Drop what a task was the last to need. Of two readers that end together, one sees the other.
 
     A reader that the plan will `remake` is done, and still needs its inputs.
@@ -180,10 +189,14 @@ def sweep_after(store: Store, workflow: Workflow, task: Task, remake: Container[
         if (temps := [output for output in series.used_by(task.group) if output.temp])
         for parent in series
     }
+    # Events run in order, so for an output that they all read, the last ones nearly always settle it.
+    many = {series for some in used.values() for series in some if len(series) > names.SHARD}
+    if behind := {one for one in many if _idle(store, [one.only(one.numbers[-names.SHARD :])])}:
+        used = {parent: some for parent, some in used.items() if behind.isdisjoint(some)}
     if not used:
         return
     others = merged(series for some in used.values() for series in some)
-    idle = {one.task for some in list_histories(store, others) for one in some if not one.live}
+    idle = _idle(store, others)
     busy = {series.prefix for series in others if not idle.isdisjoint(series.ids())}
     ripe = [
         parent
@@ -192,14 +205,19 @@ def sweep_after(store: Store, workflow: Workflow, task: Task, remake: Container[
     ]
     if not ripe:
         return
-    # A step that ran on a part of its parents runs again, and so do its readers: it cannot be taken on trust.
-    trusting = all(group.min_complete == ALL for group in workflow.spec.groups)
-    all_series, on_trust = evidence(
-        workflow, merged(one for parent in ripe for one in used[parent]), trusting
-    )
+    all_readers = merged(one for parent in ripe for one in used[parent])
+    trust_shared = task.group.per_event and outlook is not None
+    all_series, on_trust = evidence(workflow, all_readers, trust_shared=trust_shared)
     state = survey_part(store, workflow, all_series, on_trust)
-    running = will_run(state, all_series).union(name for name in state.files.dropped if name in remake)
+    doubtful = set(unsettled(store, state, [one for one in all_series if one.prefix in on_trust], outlook))
+    running = will_run(state, all_series, doubtful)
+    running.update(name for name in state.files.dropped if name in remake)
     _drop_spent(store, state, spent(state, running, ripe))
+
+
+def _idle(store: Store, all_series: Sequence[Series]) -> set[str]:
+    """The tasks that have no live record."""
+    return {one.task for some in list_histories(store, all_series) for one in some if not one.live}
 
 
 def _drop_spent(store: Store, state: Survey, drops: Iterable[Drop]) -> None:

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from srmflow.manifest import formats, names
@@ -42,7 +42,7 @@ class Ledger:
     identity: Mapping[str, Any] = field(default_factory=dict)
     runs: dict[str, list[list[int]]] = field(default_factory=dict)
     """For each matrix combination: first event, count and first seed."""
-    chunks: list[Sequence[Member]] = field(default_factory=list)
+    chunks: Sequence[Sequence[Member]] = field(default_factory=list)
     """For a list: the members of each event."""
     samples: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The `identity` and `chunks` of each sample that has a name."""
@@ -63,6 +63,8 @@ class Ledger:
     """The storage was not asked, and may have a ledger that says otherwise."""
     foreseen: bool = False
     """Not binding yet: its last entry is not on the storage, or a rival's could still replace it."""
+    awaited: list[tuple[int, str]] = field(default_factory=list)
+    """The numbers and digests of the entries that would make it binding just as it is."""
     owner: str = ""
     """The name of the campaign that the storage belongs to."""
     unclaimed: bool = False
@@ -73,8 +75,8 @@ class Ledger:
         """Whether results may be recorded. An entry of today's format first shuts earlier releases out."""
         return not self.foreseen and self.format == names.FORMAT
 
-    def chunks_of(self, sample: str) -> list[Sequence[Member]]:
-        return list(self.samples.get(sample, {}).get("chunks", ())) if sample else self.chunks
+    def chunks_of(self, sample: str) -> Sequence[Sequence[Member]]:
+        return self.samples.get(sample, {}).get("chunks", ()) if sample else self.chunks
 
     def identity_of(self, sample: Sample) -> Mapping[str, Any]:
         """What is recorded of it that may never change, if anything."""
@@ -101,10 +103,10 @@ class Ledger:
             self.identity, self.first_format = entry["identity"], entry["format"]
             self.default_base = entry.get("default_base", 0)
         self.owner = entry.get("owner", self.owner)
-        self.chunks += entry["chunks"]
+        self.chunks = [*self.chunks, *entry["chunks"]]
         for name, news in entry.get("samples", {}).items():
             sample = self.samples.setdefault(name, {"identity": news["identity"], "chunks": []})
-            sample["chunks"] += news["chunks"]
+            sample["chunks"] = [*sample["chunks"], *news["chunks"]]
         for combination, first, count, *own in entry["runs"]:
             base = own[0] if own else self.identity["seed_base"]
             given = self.given.get(str(base), 0)
@@ -262,10 +264,33 @@ def _read(store: Store, digest: str, path: str) -> dict[str, Any]:
 
 def projected(ledger: Ledger, spec: Spec) -> Ledger:
     """The ledger as it will be once it covers `spec`. Writes nothing."""
-    if entry := addition(ledger, spec):
+    entry = addition(ledger, spec)
+    if not (ledger.is_assumed or ledger.foreseen or (ledger.is_binding and not entry)):
+        last, to_write = ledger.last, [entry] if entry else []
+        if not entry or entry["runs"]:
+            to_write.append(_entry(entry["identity"] if entry and not ledger.entries else ledger.identity))
+        for number, one in enumerate(to_write, ledger.entries):
+            ledger.awaited.append((number, last := names.digest(_text(one, last))))
+    if entry:
         ledger.add(entry)
         ledger.foreseen = True
     return ledger
+
+
+def confirmed(store: Store, ledger: Ledger) -> Ledger | None:
+    """A projected ledger as a binding one, if a listing shows that it has been published since.
+
+    That spares each job of a plan reading it, with its lists.
+    """
+    awaited = {(number, digest) for number, digest in ledger.awaited}
+    if not awaited or {place for place in entries(store) if place[0] >= min(awaited)[0]} != awaited:
+        return None
+    store.expect_ledger()
+    return replace(ledger, foreseen=False, format=names.FORMAT, stored=dict(ledger.given), awaited=[])
+
+
+def _text(entry: Mapping[str, Any], after: str) -> str:
+    return json.dumps({**entry, "after": after})
 
 
 def publish(store: Store, spec: Spec) -> Ledger:
@@ -277,7 +302,7 @@ def publish(store: Store, spec: Spec) -> Ledger:
         if not ledger.entries and store.manifest and urls.is_local(store.root):
             store.backend("").makedirs(store.root)  # no worker will: without it, the storage counts as gone
         entry = entry or _entry(ledger.identity)
-        _write(store, ledger.entries, json.dumps({**entry, "after": ledger.last}))
+        _write(store, ledger.entries, _text(entry, ledger.last))
     raise BadRecord(f"{store.url(FOLDER)} does not show what was written to it", REMEDIES[Fault.PARTIAL])
 
 

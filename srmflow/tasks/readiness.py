@@ -94,15 +94,16 @@ def upstream_gap(workflow: Workflow, task: Task) -> str:
 
 
 def evidence(
-    workflow: Workflow, tasks: Sequence[Series], trusting: bool = True
+    workflow: Workflow, tasks: Sequence[Series], *, trusting: bool = True, trust_shared: bool = False
 ) -> tuple[list[Series], set[str]]:
     """What a worker must survey for some tasks, parents first, and which of these series it takes on trust.
 
     A parent that all events share may itself descend from all of them. Their jobs take its record as it
     is, or each would list the whole campaign. The planner checks it, and finds them unfinished if it is old.
+    With `trust_shared`, that holds for such a step among the `tasks` too. Without `trusting`, for none.
     """
     wanted = {series.prefix: set(series.numbers) for series in tasks}
-    traced = set(wanted)
+    traced = {one.prefix for one in tasks if one.group.per_event or one.level or not trust_shared}
     for series in reversed(workflow.series):
         for number in wanted[series.prefix] if series.prefix in traced and series.group.after else ():
             for parent in workflow.parents(Task(series, number)):

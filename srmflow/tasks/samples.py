@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -100,7 +100,7 @@ class Sample:
     """None leaves it to the ledger."""
     source: str = "count"
     """count, files, table or campaign"""
-    members: tuple[Member, ...] = ()
+    members: Sequence[Member] = ()
     per_job: int = 1
     values: Mapping[str, str] = field(default_factory=dict)
     """Placeholders that are no part of an id."""

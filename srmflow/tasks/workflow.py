@@ -9,6 +9,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from string import Formatter
+from typing import NamedTuple
 
 from srmflow.errors import UsageError
 from srmflow.manifest import formats
@@ -26,8 +27,23 @@ def placeholders(template: str) -> set[str]:
     return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
 
 
+class EventList(NamedTuple):
+    """The events of a sample that has a list."""
+
+    numbers: Sequence[int]
+    """Those that still have a member."""
+    members: Sequence[list[Member]]
+    """By number."""
+
+
+def _event_list(ledger: Ledger, sample: Sample) -> EventList:
+    members = ledger.shares(sample).events
+    return EventList([number for number, some in enumerate(members) if some], members)
+
+
 class Workflow:
-    def __init__(self, spec: Spec, ledger: Ledger) -> None:
+    def __init__(self, spec: Spec, ledger: Ledger, lists: Mapping[str, EventList] | None = None) -> None:
+        """`lists` spares sharing the samples' lists out again."""
         self.spec = spec
         self.ledger = ledger
         self.series: list[Series] = []
@@ -37,7 +53,9 @@ class Workflow:
         self._samples = {sample.name: sample for sample in spec.samples}
         self._combinations: dict[str, str] = {}
         """For each series with a task for each event, where the ledger has its seeds."""
-        self._members = {one.name: ledger.shares(one).events for one in spec.samples}
+        self.lists = lists or {
+            one.name: _event_list(ledger, one) for one in spec.samples if one.source != "count"
+        }
         self._lay_out()
         self._by_prefix = {series.prefix: series for series in self.series}
 
@@ -69,7 +87,7 @@ class Workflow:
     def _numbers(self, sample: Sample) -> Sequence[int]:
         if sample.source == "count":
             return range(sample.first, sample.first + sample.count)
-        return [number for number, members in enumerate(self._members[sample.name]) if members]
+        return self.lists[sample.name].numbers
 
     def _add(self, final: Series, parents: list[Series]) -> None:
         level, size = 0, final.group.batch
@@ -157,7 +175,7 @@ class Workflow:
         """An event's share of the list, without what has since been taken out of the list."""
         sample = task.series.sample
         is_listed = sample and sample.source != "count" and task.group.is_events
-        return self._members[sample.name][task.number] if sample and is_listed else []
+        return self.lists[sample.name].members[task.number] if sample and is_listed else []
 
     def feeds(self, task: Task) -> list[Feed | None]:
         """For an event that reads another campaign, what that holds for each entry."""
@@ -204,7 +222,7 @@ class Workflow:
         """The placeholders that the user has named: of the matrix, of `values`, and a table's columns."""
         sample = task.series.sample
         if task.group.per_event and sample and sample.source == "table" and sample.per_job == 1:
-            return {**task.series.fields, **self._members[sample.name][task.number][0]}
+            return {**task.series.fields, **self.lists[sample.name].members[task.number][0]}
         return dict(task.series.fields)
 
     def fields(self, task: Task) -> dict[str, object]:

@@ -22,6 +22,7 @@ from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
 from srmflow.tasks import ledger
 from srmflow.tasks.dropping import lacking, sweep_after
+from srmflow.tasks.finality import WHOLE, may_be_partial, unsettled
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.members import masked
 from srmflow.tasks.mixtures import has_turned_mixed
@@ -29,7 +30,6 @@ from srmflow.tasks.own_inputs import own_sizes
 from srmflow.tasks.ownership import refuse_unclaimed
 from srmflow.tasks.readiness import evidence
 from srmflow.tasks.series import Series, Task
-from srmflow.tasks.spec import Spec
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey_part
 from srmflow.tasks.takeover import Claim, find_claims
@@ -39,6 +39,7 @@ from srmflow.worker.attempt import DONE_ALREADY, Attempt, StagedTask
 from srmflow.worker.causes import Failure
 from srmflow.worker.checkpoint import RequeueTimer, Resumable, forget
 from srmflow.worker.environment import Launcher
+from srmflow.worker.job_file import JobFile
 from srmflow.worker.parking import Parking
 from srmflow.worker.payload import Command
 from srmflow.worker.result import Result
@@ -58,9 +59,8 @@ def ship_folder(group: str) -> str:
 def job_text(
     workflow: Workflow, claims: Mapping[str, Sequence[Claim]] | None = None, remake: Sequence[str] = ()
 ) -> str:
-    """Without `claims`, each worker looks for them itself."""
-    fields = {"spec": workflow.spec, "ledger": workflow.ledger, "claims": claims, "remake": remake}
-    return json.dumps(fields, default=vars)
+    """For a job file that is not a plan's. Without `claims`, each worker looks for them itself."""
+    return JobFile(workflow, claims, remake).text()
 
 
 class Job:
@@ -73,10 +73,8 @@ class Job:
         bundled: bool = False,
         installer: Installer | None = None,
     ) -> None:
-        fields = json.loads(file.read_bytes())
-        self.workflow = Workflow(Spec.from_json(fields["spec"]), ledger.Ledger(**fields["ledger"]))
-        self._claims: Mapping[str, Sequence[Any]] | None = fields.get("claims")
-        self._remake = set(fields.get("remake", ()))
+        self.workflow, self._claims, remake, self._outlook = JobFile.read(file)
+        self._remake = set(remake)
         self._home = file.parent.absolute()
         self._max_runtime, self._bundled = max_runtime, bundled
         self._requeue_timer = RequeueTimer(requeue_after or _FOR_EVER, time.monotonic())
@@ -94,7 +92,7 @@ class Job:
             if parking := Parking.of(attempt.store, self.workflow.spec):
                 parking.forget(task.id)
         try:
-            sweep_after(attempt.store, self.workflow, task, self._remake)
+            sweep_after(attempt.store, self.workflow, task, self._remake, self._outlook)
         except (StorageError, BadRecord) as error:  # the next run or submit drops them
             attempt.result.message = f"its parents' temp outputs were kept: {error.message}"
 
@@ -122,11 +120,11 @@ class Job:
         if task.group.is_events and attempt.can_skip(state.expectation(task)._replace(whole=whole), vet):
             return
         if not self.workflow.ledger.is_binding:  # the planner wrote nothing
-            self._refuse_foreign_storage(store)
-            self.workflow = Workflow(self.workflow.spec, ledger.publish(store, self.workflow.spec))
+            self._bind_seeds(store)
             self._finish(attempt)
             return
         surveyed: list[Series] = []
+        on_trust: set[str] = set()
         if task.group.after:
             surveyed, on_trust = evidence(self.workflow, [task.alone()])
             state = survey_part(store, self.workflow, surveyed, on_trust)
@@ -146,6 +144,10 @@ class Job:
         folder = Path(tempfile.mkdtemp(prefix="srmflow-work-", dir="."))
         try:
             work = self._prepare(store, state, task, ready, folder.absolute())
+            if not task.group.per_event and may_be_partial(self.workflow):
+                trusted = [series for series in surveyed if series.prefix in on_trust]
+                lacks = {*state.unfinished, *unsettled(store, state, trusted, self._outlook)} - {task.id}
+                work = replace(work, about={**work.about, WHOLE: not lacks})
             attempt.carry_out(self._surround(attempt, task, replace(work, expect=expect)))
             self._requeue_timer.fruitful = True
         finally:
@@ -178,6 +180,14 @@ class Job:
             work = replace(work, resumable=Resumable(store, task.id, rule, key, self._requeue_timer))
         return work
 
+    def _bind_seeds(self, store: Store) -> None:
+        spec = self.workflow.spec
+        if binding := ledger.confirmed(store, self.workflow.ledger):
+            self.workflow = Workflow(spec, binding, self.workflow.lists)
+        else:
+            self._refuse_foreign_storage(store)
+            self.workflow = Workflow(spec, ledger.publish(store, spec))
+
     def _refuse_strangers(self, store: Store, task: Task, name: RecordName) -> None:
         """A planner that did not ask the storage does not know whose it is."""
         if self.workflow.ledger.foreseen and not has_code_of(task, name):
@@ -189,7 +199,7 @@ class Job:
 
     def _find_claims(self, store: Store, task: Task) -> list[Claim]:
         if self._claims is not None:
-            return [Claim(*claim) for claim in self._claims.get(task.id, ())]
+            return list(self._claims.get(task.id, ()))
         return find_claims(store, {task.id: look(store, self.workflow.targets(task))}).get(task.id, [])
 
     def _prepare(
