@@ -98,7 +98,9 @@ class Site:
 
     def listdir(self, url: str) -> Listing:
         """Any listing ends at the cap. One of outputs may also lack any half of its entries."""
-        short = () if url.startswith(MANIFEST) else ("first half", "second half")
+        # If the task's records and its outputs were both hidden, nothing could tell it from a new one.
+        is_last_sign = self._scheduler.current.listed.get(_TASK_FOLDER) == ["other"]
+        short = () if url.startswith(MANIFEST) or is_last_sign else ("first half", "second half")
         fault = self._begin("list", url, ("refused", *short), changes=False)
         if url == _LEDGER:
             return Listing(["0"], [1], [0])

@@ -18,13 +18,19 @@ from srmflow.storage.store import LEDGER, NO_FOLDER, Store
 _CAPS = (1000, 1024)
 """A listing whose length is a multiple of one of these is not believed until it has grown."""
 _MORE_LOOKS = 2
+_PROBE = "_probe-"
 
 
 def list_folder(store: Store, folder: str) -> dict[str, int]:
     """Names and sizes. A folder that is absent has none."""
     sizes = _list(store, folder)
-    if sizes == {} and may_cut_listings(store, folder):  # a folder is made only to take an entry
-        sizes = _prove_whole(store, folder, sizes)
+    if (
+        sizes is not None
+        and all(name.startswith(_PROBE) for name in sizes)
+        and may_cut_listings(store, folder)
+    ):
+        # A folder is made only to take an entry, so one that shows none is suspect.
+        sizes = _prove_whole(store, folder, {}) or _list(store, folder)
     while sizes and _is_at_cap(length := len(sizes)):
         _write_probe(store, folder, length)
         if len((sizes := _list(store, folder)) or ()) == length:
@@ -88,13 +94,13 @@ def _prove_whole(store: Store, folder: str, sizes: dict[str, int]) -> dict[str, 
     finally:
         with suppress(StorageError):
             store.remove(f"{folder}/{probe}")
-    return {name: size for name, size in found.items() if name != probe}
+    return {name: size for name, size in found.items() if not name.startswith(_PROBE)}
 
 
 def _write_probe(store: Store, folder: str, length: int) -> str:
     """Returns the new file's name."""
     try:
-        return posixpath.basename(store.write(lambda: f"{folder}/_probe-{store.clock.token()}", b"\n"))
+        return posixpath.basename(store.write(lambda: f"{folder}/{_PROBE}{store.clock.token()}", b"\n"))
     except StorageError as error:
         why = f"it may be cut short at {length:,} entries, and only a write can tell"
         raise StorageError(error.fault, "list", store.url(folder), why) from error

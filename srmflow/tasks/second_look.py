@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Callable
 
@@ -12,6 +12,8 @@ from srmflow.manifest.history import DROPPED, History, by_leaf, history_of
 from srmflow.manifest.listing import list_again, list_proved, may_cut_listings
 from srmflow.storage.store import Store
 
+_CHUNK = 100
+"""A busy dCache ends a listing after a whole number of chunks, and may then cut that of the outputs too."""
 _NO_FILE_SHOWS = (f"~{DROPPED}~", f"~{names.IN_PLACE}")
 """In the names of entries whose tasks are done with nothing at their final paths."""
 
@@ -37,18 +39,20 @@ def judge_surely(store: Store, cases: list[Case]) -> list[Verdict]:
         for at, verdict in zip(grown, judge(store, [(*cases[at][:2], {}) for at in grown])):
             verdicts[at] = verdict
 
-    hiding = {
-        folder
-        for folder in {names.locate(cases[at][0].task)[0] for at in unfinished()}
-        if any(sign in name for name in store.seen.names(store.url(folder)) for sign in _NO_FILE_SHOWS)
-    }
+    folders = {names.locate(cases[at][0].task)[0] for at in unfinished()}
+    hiding = {folder for folder in folders if _may_hide_a_task(store.seen.names(store.url(folder)))}
     look([at for at in unfinished() if _may_have_run(cases[at], hiding)], list_again)
     look([at for at in unfinished() if cases[at][2] and not cases[at][0].records], list_proved)
     return verdicts
 
 
+def _may_hide_a_task(entries: Collection[str]) -> bool:
+    """Whether a folder with these entries deserves a second look even for a task that shows no output."""
+    ends_with_a_chunk = bool(entries) and len(entries) % _CHUNK == 0
+    return ends_with_a_chunk or any(sign in name for name in entries for sign in _NO_FILE_SHOWS)
+
+
 def _may_have_run(case: Case, hiding: set[str]) -> bool:
-    """`hiding` are the manifest's folders in which a done task need not show an output."""
     history, _, outputs = case
     return bool(outputs) or history != History(history.task) or names.locate(history.task)[0] in hiding
 

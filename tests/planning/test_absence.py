@@ -76,6 +76,14 @@ def test_listings_that_are_always_cut_stop_the_plan(project, server, length):
         plan(project)
 
 
+def test_a_listing_of_whole_chunks_gets_a_second_look_though_no_output_shows(project, server):
+    for number in range(98):
+        (project.folder / "store" / RECORDS / f"00~3~retired~{number}~0").write_text("{}")
+    (project.folder / "store/ev2.out").unlink()
+    server.lengths = iter([100])
+    assert plan(project).survey.files.lost.keys() == {"events/2"}
+
+
 def test_a_healthy_storage_is_asked_once_for_its_records(project, server):
     assert missing(project) == ["events/3"]
     assert server.listings[f"/{RECORDS}"] == 1
