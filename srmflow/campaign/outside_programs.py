@@ -1,5 +1,6 @@
 """Finds the user's programs that a command starts from outside the job's folder."""
 
+import functools
 import os
 import re
 import shutil
@@ -73,13 +74,20 @@ def programs_linked(environment: Environment) -> set[Path]:
 
 def libraries_of(programs: Iterable[Path], variables: Mapping[str, str]) -> set[Path]:
     """A build may change only a library. The shell's variables play no part, since jobs lack them."""
-    compiled = sorted(path for path in programs if _head(path) == _ELF)
-    if not compiled or not (ldd := shutil.which("ldd", path=os.defpath)):
-        return set()
-    search = {"PATH": os.defpath, "LD_LIBRARY_PATH": variables.get("LD_LIBRARY_PATH", "")}
-    listed = subprocess.run([ldd, *compiled], env=search, cwd="/", capture_output=True).stdout
-    found = {Path(os.path.normpath(path)) for path in re.findall(r"=> (/.*) \(0x", os.fsdecode(listed))}
+    search = variables.get("LD_LIBRARY_PATH", "")
+    compiled = (path for path in programs if _head(path) == _ELF)
+    found = {library for path in compiled for library in _loaded_by(path, path.stat().st_ctime_ns, search)}
     return {path for path in found if not is_system(path) and _is_program(path)}
+
+
+@functools.cache
+def _loaded_by(program: Path, changed: int, search: str) -> list[Path]:
+    """Many samples share a program, so `ldd` is asked again only if that has `changed`."""
+    if not (ldd := shutil.which("ldd", path=os.defpath)):
+        return []
+    variables = {"PATH": os.defpath, "LD_LIBRARY_PATH": search}
+    listed = subprocess.run([ldd, program], env=variables, cwd="/", capture_output=True).stdout
+    return [Path(os.path.normpath(path)) for path in re.findall(r"=> (/.*) \(0x", os.fsdecode(listed))]
 
 
 def _paths_in(texts: Iterable[str]) -> Iterator[Path]:

@@ -13,7 +13,7 @@ import shlex
 from collections.abc import Sequence
 
 _SHELLS = ("sh", "dash", "ash", "bash", "ksh", "zsh")
-_PREFIXES = ("env", "nice", "nohup", "stdbuf", "time", "timeout")
+_PREFIXES = ("env", "mpiexec", "mpirun", "nice", "nohup", "srun", "stdbuf", "taskset", "time", "timeout")
 _PIPE = re.compile(r"(?<![|>])\|(?!\|)")
 _ALLOWED_TO_FAIL = re.compile(_PIPE.pattern + r"\s*([^\s|<>]+)[^|;\n]*\|\|\s*(?:true|:)(?!\w)")
 """Finds the last program of a pipe that has `|| true` after it."""
