@@ -163,7 +163,7 @@ class StepTable(GroupTable, kw_only=True):
 
 
 class SubmitTable(Table, kw_only=True):
-    scheduler: Literal["htcondor"] | None = None
+    scheduler: Literal["htcondor", "slurm", "pbs"] | None = None
     command: str = ""
     state_dir: Name = ".srmflow"
     breaker: Annotated[int, Meta(ge=0)] = 20

@@ -36,8 +36,12 @@ class Suspect(NamedTuple):
 
 
 def avoidance(hosts: Iterable[str]) -> str:
-    clauses = " && ".join(f'Machine != "{host}"' for host in hosts)
-    return f"Tell the pool's admins, and add {clauses} to `requirements` under [condor]."
+    names = list(hosts)
+    clauses = " && ".join(f'Machine != "{host}"' for host in names)
+    return (
+        f"Tell the site's admins, and add {clauses} to `requirements` under [condor], "
+        f'or set exclude = "{",".join(names)}" under [slurm].'
+    )
 
 
 def suspects(journals: Iterable[Sequence[Result]]) -> list[Suspect]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from srmflow.manifest.done import State
 from srmflow.monitoring.progress import duration
 from srmflow.monitoring.task_states import UNKNOWN, CampaignStatus
+from srmflow.runners import registry
 from srmflow.runners.base import QueuedJob
 from srmflow.tasks.series import Task
 from srmflow.tasks.survey import Survey
@@ -72,7 +73,8 @@ def _why_done(now: CampaignStatus, stale: bool) -> str:
 
 def _why_held(job: QueuedJob) -> str:
     if job.held_by_user:
-        return f"{job.hold_reason}. srmflow respects this hold: the DAG waits for `condor_release`"
+        release = registry.named(job.scheduler).release_command
+        return f"{job.hold_reason}. srmflow respects this hold: the run waits for `{release}`"
     return f"{job.hold_reason}. srmflow will end the job, and count it as a failed attempt"
 
 

@@ -84,6 +84,8 @@ class Runner(ABC):
 
     name: str
     """Its key in `registry.RUNNERS`, and the value of `scheduler` under [submit]."""
+    release_command = ""
+    """What a user types to let go of a job that they hold."""
 
     @abstractmethod
     def is_here(self) -> bool:

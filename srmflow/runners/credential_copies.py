@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from srmflow.errors import SrmflowError
@@ -34,6 +35,23 @@ def source_of(credential: Credential) -> str:
     """The file in which the user renews it. A later round finds only the copy of the round before."""
     note = Path(f"{credential.path}.source")
     return note.read_text() if note.stem in FILES.values() and note.exists() else str(credential.path or "")
+
+
+def follow(folder: Path) -> None:
+    """Copy each credential that was renewed where it came from, if this host sees that file.
+
+    Under the same name in this host's /tmp there may be an older file, or somebody else's.
+    """
+    for name in FILES.values():
+        with suppress(OSError):
+            source = Path((folder / f"{name}.source").read_text())
+            found = source.stat()
+            if (
+                found.st_size
+                and found.st_uid == os.getuid()
+                and found.st_mtime > (folder / name).stat().st_mtime
+            ):
+                atomic_write(folder / name, source.read_text(), mode=0o600)
 
 
 def remove(folder: Path) -> None:

@@ -9,6 +9,8 @@ from srmflow.runners.folder import plan_folders, runner_name
 
 RUNNERS = {
     HTCONDOR: "srmflow.runners.condor.runner:CondorRunner",
+    "slurm": "srmflow.runners.batch.runner:SlurmRunner",
+    "pbs": "srmflow.runners.batch.runner:PbsRunner",
     LOCAL: "srmflow.runners.local.runner:LocalRunner",
 }
 """A host that has several schedulers gets the first."""

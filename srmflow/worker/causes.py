@@ -58,9 +58,9 @@ _ALL = (
     Cause("interrupted", 50, "scheduler", False, "Submit again."),
     Cause("internal", 51, "machine", False, "This is a fault in srmflow or the machine. Please report it."),
     Cause("held", 0, "scheduler", False, "Read the hold reason, and ask the pool's admins if it is unclear."),
-    Cause("no-match", 0, "scheduler", True, "Relax `requirements` or the requests, or raise `max_idle`."),
+    Cause("no-match", 0, "scheduler", True, "Relax the requests or `requirements`, or raise `max_idle`."),
     Cause("restarts", 0, "scheduler", False, "The job kept failing to start. Ask the pool's admins."),
-    Cause("submit", 0, "scheduler", True, "Correct the `[condor]` commands that HTCondor refused."),
+    Cause("submit", 0, "scheduler", True, "Correct what the scheduler refused in its table."),
     Cause("downtime", 0, "storage", False, "The run waits for the storage, for up to `max_idle`."),
     Cause("removed", 0, "scheduler", False, "Submit again."),
 )

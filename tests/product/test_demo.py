@@ -26,3 +26,7 @@ def test_on_a_folder(tmp_path):
 
 def test_over_srm_and_dagman(tmp_path, grid_env, pool):
     tour(tmp_path, grid_env.url("srm", "demo"), grid_env.data / "demo", env=pool.env)
+
+
+def test_on_slurm(tmp_path, slurm):
+    tour(tmp_path, tmp_path / "storage", tmp_path / "storage", env=slurm.env)

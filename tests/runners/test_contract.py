@@ -9,6 +9,7 @@ from support.campaigns import load, plan, stored
 from support.dags import until
 from support.project import Project
 from support.troubles import step, write_campaign
+from testgrid.pbs import Pbs
 
 from srmflow.planning.access import silent
 from srmflow.runners import journal, registry
@@ -116,6 +117,22 @@ class TestHTCondor(Contract):
     @staticmethod
     def life(pool, tmp_path_factory):
         yield from on_cluster("htcondor", pool, tmp_path_factory)
+
+
+class TestSlurm(Contract):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def life(slurm, tmp_path_factory):
+        yield from on_cluster("slurm", slurm, tmp_path_factory)
+
+
+@pytest.mark.slow
+class TestPbs(Contract):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def life(tmp_path_factory):
+        with Pbs(tmp_path_factory.mktemp("server")) as pbs:
+            yield from on_cluster("pbs", pbs, tmp_path_factory)
 
 
 def test_every_runner_is_tested():

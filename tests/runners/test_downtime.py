@@ -75,6 +75,11 @@ def test_a_dag_waits(project, front, pool):
     waits_it_out(project, *campaign(project, front, down), "submit", "--wait")
 
 
+def test_slurm_waits(project, front, slurm):
+    project.env = slurm.env
+    waits_it_out(project, *campaign(project, front, down), "submit", "--wait")
+
+
 def gives_up(project, starts, *command):
     assert "still down or full after max_idle (6 s)" in project(*command, status=1).stderr
     assert len(starts.read_text().split()) < 3  # DAGMan submits the next before it judges the first

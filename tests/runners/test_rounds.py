@@ -85,3 +85,8 @@ def grows_while_a_straggler_runs(project):
 def test_work_is_added_to_a_live_dag(project, pool):
     project.env = pool.env
     grows_while_a_straggler_runs(project)
+
+
+def test_work_is_added_to_a_live_run_on_slurm(project, slurm):
+    project.env = slurm.env
+    grows_while_a_straggler_runs(project)

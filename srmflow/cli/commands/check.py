@@ -11,7 +11,7 @@ from srmflow.operations.result import Result
 def check(
     context: Context,
     no_scheduler: Annotated[
-        bool, typer.Option("--no-scheduler", help="Leave HTCondor out, as for `srmflow run`.")
+        bool, typer.Option("--no-scheduler", help="Leave the scheduler out, as for `srmflow run`.")
     ] = False,
     job: Annotated[
         bool, typer.Option("--job", help="Also send one job, which reports what a machine of the pool has.")

@@ -5,7 +5,7 @@ from srmflow.operations.result import Result
 
 @options.command()
 def renew(context: Context) -> Result:
-    """Hand your present proxy and token to the DAG in the queue.
+    """Hand your present proxy and token to the run in the queue.
 
     \b
     srmflow renew

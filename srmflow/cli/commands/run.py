@@ -18,7 +18,7 @@ def run(
     set_aside: options.SetAside = False,
     no_check: Annotated[bool, typer.Option("--no-check", help="Start even if an input is missing.")] = False,
 ) -> Result:
-    """Run the unfinished tasks on this machine, without HTCondor.
+    """Run the unfinished tasks on this machine, without a scheduler.
 
     Jobs work under $TMPDIR. If you name one task, you see its output.
 

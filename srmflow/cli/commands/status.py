@@ -12,9 +12,7 @@ from srmflow.render.text import json_line
 @options.command(storage=True)
 def status(
     context: Context,
-    watch: Annotated[
-        bool, typer.Option("--watch", "-w", help="Refresh until the DAG or `run` ends.")
-    ] = False,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Refresh until the run ends.")] = False,
     interval: Annotated[
         int, typer.Option(min=1, max=86400, metavar="SECONDS", help="Between two refreshes.")
     ] = 15,

@@ -13,14 +13,14 @@ def submit(
     tasks: options.Tasks = None,
     pilot: options.Pilot = None,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Stay until the DAG ends. Ctrl-C leaves it running.")
+        bool, typer.Option("--wait", help="Stay until the run ends. Ctrl-C leaves it running.")
     ] = False,
     set_aside: options.SetAside = False,
     no_check: Annotated[
         bool, typer.Option("--no-check", help="Submit without the trials of `srmflow check`.")
     ] = False,
 ) -> Result:
-    """Check the setup, and hand the unfinished tasks to HTCondor.
+    """Check the setup, and hand the unfinished tasks to the scheduler.
 
     \b
     srmflow submit

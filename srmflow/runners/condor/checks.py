@@ -8,9 +8,9 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.submit_values import attempts_in, listed_files, text_of
 from srmflow.errors import SchedulerError
-from srmflow.runners.condor.dag import site_command
 from srmflow.runners.condor.scheduler import locate
 from srmflow.runners.condor.tools import condor
+from srmflow.runners.site_command import site_command
 from srmflow.worker.outcome import Outcome
 
 _MOUNTS = Path("/proc/self/mounts")

@@ -22,6 +22,7 @@ from srmflow.runners.delivery import for_pool, write_delivery
 from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.job_credentials import pack
 from srmflow.runners.policy import breaker, retry
+from srmflow.runners.site_command import site_command
 from srmflow.runners.submit_commands import Commands, commands_of
 from srmflow.runners.tape.offline import exposed_groups
 from srmflow.runners.worker_executable import wrapper
@@ -253,16 +254,3 @@ def _write_config(campaign: Campaign, draft: Path, folder: Path) -> None:
         (draft / _SITE_SUBMIT).chmod(0o755)
         lines += ["DAGMAN_USE_DIRECT_SUBMIT = False", f"DAGMAN_CONDOR_SUBMIT_EXE = {folder / _SITE_SUBMIT}"]
     (draft / _CONFIG).write_text("\n".join(lines) + "\n")
-
-
-def site_command(campaign: Campaign) -> list[str]:
-    """With its full path, where this machine has it. A plan may be written on one that does not submit."""
-    try:
-        program, *arguments = shlex.split(campaign.submit_command)
-    except ValueError as error:
-        raise UsageError(
-            f"submit.command is no command: {campaign.submit_command!r}", "Correct it."
-        ) from error
-    if "/" in program:
-        program = str(campaign.file.absolute().parent / Path(program).expanduser())
-    return [shutil.which(program) or program, *arguments]

@@ -21,7 +21,7 @@ from srmflow.worker.result import Result
 
 
 class CondorRunner(Runner):
-    name = HTCONDOR
+    name, release_command = HTCONDOR, "condor_release"
 
     def is_here(self) -> bool:
         return bool(shutil.which("condor_submit_dag"))

@@ -58,26 +58,43 @@ def recall(
     store: Store, folder: Path, cold: Mapping[str, Sequence[str]], max_idle: Callable[[str], float]
 ) -> Iterator[RecallState]:
     """Yields after each poll. `cold` has each task's URLs, and `max_idle` gives its limit."""
-    requests, began = _Requests(store, [url for urls in cold.values() for url in urls]), time.time()
-    now = RecallState(set(cold), set())
+    recalling = Recalling(cold)
     try:
-        while now.waiting and not breaker.stopped(folder):
-            requests.advance()
-            waited = time.time() - began
-            left = {task for task in now.waiting if any(url not in requests.online for url in cold[task])}
-            trouble = {task: requests.trouble(cold[task], waited, max_idle(task)) for task in left}
-            failed = [_failure(task, message, began) for task, message in trouble.items() if message]
-            if failed:
-                journal.append(folder, failed)
-            now = RecallState(
-                {task for task in left if not trouble[task]}, now.failed | {one.task for one in failed}
-            )
-            note_waiting(folder, now.waiting)
-            yield now
-            if now.waiting:
-                store.clock.sleep(min(1 + waited / 10, _LONGEST_PAUSE))
+        while recalling.state.waiting and not breaker.stopped(folder):
+            yield recalling.poll(store, folder, max_idle)
+            if recalling.state.waiting:
+                store.clock.sleep(recalling.pause)
     finally:
         (folder / WAITING).unlink(missing_ok=True)
+
+
+class Recalling:
+    """A recall between its polls. It holds no connection, so another process can make the next poll."""
+
+    def __init__(self, cold: Mapping[str, Sequence[str]]) -> None:
+        self.state = RecallState(set(cold), set())
+        self._cold, self._began = cold, time.time()
+        self._requests = _Requests([url for urls in cold.values() for url in urls])
+
+    @property
+    def pause(self) -> float:
+        """Seconds until the next poll."""
+        return min(1 + (time.time() - self._began) / 10, _LONGEST_PAUSE)
+
+    def poll(self, store: Store, folder: Path, max_idle: Callable[[str], float]) -> RecallState:
+        requests, cold = self._requests, self._cold
+        requests.advance(store)
+        waited = time.time() - self._began
+        left = {task for task in self.state.waiting if any(url not in requests.online for url in cold[task])}
+        trouble = {task: requests.trouble(cold[task], waited, max_idle(task)) for task in left}
+        failed = [_failure(task, message, self._began) for task, message in trouble.items() if message]
+        if failed:
+            journal.append(folder, failed)
+        self.state = RecallState(
+            {task for task in left if not trouble[task]}, self.state.failed | {one.task for one in failed}
+        )
+        note_waiting(folder, self.state.waiting)
+        return self.state
 
 
 def _failure(task: str, message: str, began: float) -> Result:
@@ -87,9 +104,8 @@ def _failure(task: str, message: str, began: float) -> Result:
 class _Requests:
     """The bulk requests for some files. A server that does not answer is asked again at the next poll."""
 
-    def __init__(self, store: Store, urls: Sequence[str]) -> None:
+    def __init__(self, urls: Sequence[str]) -> None:
         self.online: set[str] = set()
-        self._store = store
         self._unasked = list(dict.fromkeys(urls))
         self._pending: list[tuple[str, list[str]]] = []
         self._failures = dict.fromkeys(urls, 0)
@@ -99,8 +115,8 @@ class _Requests:
         self._refusals: dict[str, str] = {}
         """By URL, why no request for it was taken."""
 
-    def advance(self) -> None:
-        backend, self._silence = self._store.backend, ""
+    def advance(self, store: Store) -> None:
+        backend, self._silence = store.backend, ""
         polled, self._pending = self._pending, []
         for token, urls in polled:
             try:
@@ -112,13 +128,13 @@ class _Requests:
         for urls in by_server(unasked):
             while urls:
                 most = self._most.get(server_of(urls[0]), _FILES_A_REQUEST)
-                if self._request(urls[:most]):
+                if self._request(store, urls[:most]):
                     del urls[:most]
 
-    def _request(self, urls: list[str]) -> bool:
+    def _request(self, store: Store, urls: list[str]) -> bool:
         """False if the server should be asked for fewer at once."""
         try:
-            token, states = self._store.backend(urls[0]).recall(urls)
+            token, states = store.backend(urls[0]).recall(urls)
         except StorageError as error:
             if error.fault in _REFUSED and len(urls) > _FEWEST:
                 self._most[server_of(urls[0])] = max(len(urls) // 2, _FEWEST)

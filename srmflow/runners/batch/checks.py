@@ -1,0 +1,79 @@
+"""What would keep Slurm or PBS from running a campaign, for `srmflow check` and before a plan starts."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from srmflow.campaign.model import Campaign, Policy
+from srmflow.errors import SrmflowError, UsageError
+from srmflow.runners.batch import arrays, judging
+from srmflow.runners.batch.order import Order, Rules, rules_of
+from srmflow.runners.batch.queue import Queue, Refused, Request
+from srmflow.runners.batch.state import Attempt
+from srmflow.worker.outcome import Outcome
+
+_MOVE = "Set `state_dir` under [submit] to a folder that the nodes share."
+
+
+def check(campaign: Campaign, queue: Queue) -> Iterator[Outcome]:
+    if (state := campaign.state_dir.resolve()).is_relative_to("/tmp"):
+        yield Outcome(
+            "folder", "warning", f"the plan would lie in {state}, and each node has its own /tmp", _MOVE
+        )
+    if queue.wrapper and not shutil.which(queue.wrapper[0]):
+        message = f"{queue.wrapper[0]} is no program here"
+        yield Outcome("scheduler", "failure", message, "Correct `command` under [submit].")
+        return
+    try:
+        rules = rules_of(campaign, queue, campaign.policies)
+    except SrmflowError as error:
+        yield Outcome("scheduler", "failure", error.message, error.remedy)
+        return
+    yield Outcome("scheduler", "ok", f"{queue.title} answers")
+    for key, one in rules.items():
+        yield from _time(key, one)
+
+
+def _time(group: str, rules: Rules) -> Iterator[Outcome]:
+    """The default `max_runtime` is no claim about the payload, so it is cut to the limit in silence."""
+    wanted = rules.max_runtime if rules.max_runtime != Policy.max_runtime else 0
+    if rules.requeue_after is None and 0 < rules.site.seconds < wanted:
+        message = (
+            f"{group}: max_runtime is {wanted:g} s, and the site ends these jobs after {rules.site.seconds} s"
+        )
+        yield Outcome(
+            "time", "warning", message, "Choose a partition or queue that allows more, or use `checkpoint`."
+        )
+
+
+def usable_folder(folder: Path, queue: type[Queue]) -> Path:
+    if set(str(folder)) & set(queue.not_in_paths) or not str(folder).isprintable():
+        raise UsageError(
+            f"{queue.title} cannot write logs in {folder.parent}",
+            f"Set `state_dir` under [submit] to a path without any of {' '.join(queue.not_in_paths)}",
+        )
+    return folder
+
+
+def rehearse(folder: Path, order: Order, queue: Queue) -> None:
+    """So that a mistake in the table of a step shows now, and not when its parents have ended."""
+    for group, rules in order.rules.items():
+        request = Request(
+            name=f"{order.prefix}.trial",
+            script=arrays.script(folder),
+            output=Path(os.devnull),
+            size=judging.size_of(Attempt(tasks=()), rules),
+            options=rules.options[0],
+        )
+        try:
+            queue.rehearse(request)
+        except Refused as refusal:
+            if refusal.objection in ("request", "host"):
+                raise refused(queue, refusal, f"the jobs of {group}") from refusal
+
+
+def refused(queue: Queue, refusal: Refused, what: str = "a job") -> SrmflowError:
+    if refusal.objection == "host":
+        return SrmflowError(refusal.message, f"Work on a login host of the {queue.title} cluster.")
+    return UsageError(f"{queue.title} refuses {what}: {refusal.message}", refusal.remedy)

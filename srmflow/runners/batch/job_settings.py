@@ -1,0 +1,84 @@
+"""Writes `batch.env`, which gives `wrappers/srmflow-batch` what it needs of the submitter's shell."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import srmflow
+from srmflow.campaign.variable_kinds import WHERE_SOFTWARE_IS
+from srmflow.runners.atomic_write import atomic_write
+from srmflow.runners.job_credentials import JobCredentials
+from srmflow.storage.credentials import OWN_ONLY
+from srmflow.worker.outcome import Outcome
+
+_FILE = "batch.env"
+_WHERE_THE_SCHEDULER_IS = (
+    "SLURM_CONF",
+    "SLURM_CONF_SERVER",
+    "SLURM_CLUSTERS",
+    "PBS_CONF_FILE",
+    "PBS_DEFAULT",
+)
+_VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
+_NO_STEWARD = Outcome(
+    "scheduler",
+    "failure",
+    f"the nodes cannot run srmflow with {sys.executable}, and they need it to follow the jobs",
+    "Install srmflow in a folder that the nodes share.",
+)
+
+
+def write_settings(
+    draft: Path, folder: Path, credentials: JobCredentials, scratch: str, *, trial: bool
+) -> None:
+    copies = {name: str(folder / file) for name, file in credentials.files.items()}
+    for_all = {
+        **{name: value for name, value in os.environ.items() if _travels(name)},
+        "SRMFLOW_PYTHON": sys.executable,
+        **credentials.variables,
+        **copies,
+        **({OWN_ONLY: "1"} if credentials.proxy or credentials.token else {}),
+    }
+    for_steward = {**credentials.at_home(folder), "PYTHONPYCACHEPREFIX": sys.pycache_prefix or ""}
+    own = {
+        "python": sys.executable,
+        "library": str(Path(srmflow.__file__).parents[1]),
+        "trial": json.dumps(asdict(_NO_STEWARD)) if trial else "",
+    }
+    lines = [
+        *_assignments(for_all, "export "),
+        *_assignments(own),
+        f"scratch={_expanded_on_the_node(scratch)}"
+        if scratch
+        else "scratch=${SLURM_TMPDIR:-${TMPDIR:-/tmp}}",
+        "for_steward() {",
+        *_assignments(for_steward, "    export "),
+        "}",
+    ]
+    atomic_write(draft / _FILE, "\n".join(lines) + "\n", mode=0o600)
+
+
+def _travels(name: str) -> bool:
+    """A function of bash has no name that another shell could set."""
+    return name in _WHERE_THE_SCHEDULER_IS or bool(name.isidentifier() and WHERE_SOFTWARE_IS.fullmatch(name))
+
+
+def _assignments(values: Mapping[str, str], prefix: str = "") -> Iterator[str]:
+    return (f"{prefix}{name}={shlex.quote(value)}" for name, value in values.items())
+
+
+def _expanded_on_the_node(path: str) -> str:
+    """As a word of the shell. A variable that the job lacks has the value that it has here."""
+    word, end = "", 0
+    for found in _VARIABLE.finditer(path):
+        name = found[1] or found[2]
+        here = os.environ.get(name)
+        fallback = f":-{shlex.quote(here)}" if here else ":?"
+        word += f"{shlex.quote(path[end : found.start()])}${{{name}{fallback}}}"
+        end = found.end()
+    return word + shlex.quote(path[end:])

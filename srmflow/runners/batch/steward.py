@@ -1,0 +1,227 @@
+"""Takes turns at a plan. `wrappers/srmflow-batch` runs this on the nodes, and `runner.py` on a login host."""
+
+import json
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from srmflow.errors import SchedulerError
+from srmflow.planning.access import Progress, silent
+from srmflow.runners import credential_copies, registry, rounds
+from srmflow.runners.atomic_write import atomic_write
+from srmflow.runners.batch import submit_hosts, tape
+from srmflow.runners.batch.filling import Filling, ready_nodes
+from srmflow.runners.batch.follow_up import FollowUp
+from srmflow.runners.batch.lock import TURNS, Busy, locked
+from srmflow.runners.batch.order import Order
+from srmflow.runners.batch.queue import Queue, Refused
+from srmflow.runners.batch.state import ENDED, STATE, UNSETTLED, State
+from srmflow.runners.batch.turn import Turn
+from srmflow.runners.folder import CANCELLED
+from srmflow.runners.policy import breaker, downtime
+from srmflow.runners.tape.recall import WAITING
+from srmflow.worker.stagger import OUTCOMES
+
+if TYPE_CHECKING:
+    from srmflow.runners.batch.runner import BatchRunner
+
+Who = Literal["submit", "login", "steward", "job"]
+"""The first turn and those of jobs never end a round, since that plans again and runs `on_end`."""
+
+_MOST_CRASHES = 5
+_BETWEEN_TURNS, _AFTER_FAILURE = 30, 5
+"""Seconds after a turn, from which a job that ends takes the next."""
+_NO_ROOM_SECONDS = 60
+_FOR_A_VERDICT = 5
+"""Seconds in which Slurm decides whether a job is over a limit."""
+_CANCEL_SECONDS = 30
+_OUTAGE_SECONDS = 900
+"""A controller that restarts keeps its jobs, so this much silence is sat out."""
+
+
+def take_turn(runner: "BatchRunner", folder: Path, who: Who) -> None:
+    """Raises SchedulerError if the scheduler does not answer. What was done up to then is on record."""
+    order = Order.load(folder)
+    queue = runner.queue(order.wrapper)
+    with locked(folder, wait=who != "job") as confirm_lock:
+        if (folder / ENDED).exists():
+            return
+        turn = Turn(folder, order, State.load(folder), queue, queue.poll(), confirm_lock)
+        follow_up = FollowUp(folder, order, queue, turn.jobs)
+        if not (folder / CANCELLED).exists() and turn.state.crashes < _MOST_CRASHES:
+            follow_up.insure()
+            with _counting_crashes(turn):
+                _advance(runner, turn, follow_up, who)
+        elif who in ("login", "steward"):
+            _abandon(runner, turn, follow_up)
+
+
+def attend(runner: "BatchRunner", folder: Path, progress: Progress, *, only_if_needed: bool = False) -> None:
+    """Take turns from a login host until the round has ended, or until the nodes have shown that they can."""
+    began = answered = last_turn = time.monotonic()
+    ended_before, written, state = _jobs_ended(folder), 0, State.load(folder)
+    while not (folder / ENDED).exists():
+        if only_if_needed and submit_hosts.refusal(folder) == "":
+            return
+        if written != (written := (folder / STATE).stat().st_mtime_ns):
+            state = State.load(folder)
+        progress(len(state.outcomes) - state.outcomes.count(UNSETTLED), len(state.outcomes))
+        now, ended, queued = time.monotonic(), _jobs_ended(folder), len(state.queued())
+        is_worth_it = (ended - ended_before) * 2 >= queued and now - last_turn > min(
+            1 + (now - began) / 60, 30
+        )
+        is_last = ended - ended_before >= queued > 0
+        if is_last or is_worth_it or now - last_turn > min(5 + (now - began) / 10, _BETWEEN_TURNS):
+            try:
+                take_turn(runner, folder, "login")
+                answered = time.monotonic()
+            except SchedulerError as error:
+                if isinstance(error, Refused) or now - answered > _OUTAGE_SECONDS:
+                    raise
+            last_turn, ended_before = time.monotonic(), ended
+        else:
+            time.sleep(min(0.2 + (now - began) / 300, 2))
+    state = State.load(folder)
+    progress(len(state.outcomes) - state.outcomes.count(UNSETTLED), len(state.outcomes))
+
+
+def _jobs_ended(folder: Path) -> int:
+    return (folder / OUTCOMES).stat().st_size
+
+
+@contextmanager
+def _counting_crashes(turn: Turn) -> Iterator[None]:
+    """The count is raised beforehand, since a kill for memory or time leaves no chance afterwards."""
+    turn.state.crashes += 1
+    turn.save()
+    try:
+        yield
+    except (SchedulerError, KeyboardInterrupt):
+        turn.state = State.load(turn.folder)  # as it was last saved, and not half changed
+        turn.state.crashes -= 1
+        turn.save()
+        raise
+    turn.state.crashes = 0
+    turn.save()
+
+
+def _advance(runner: "BatchRunner", turn: Turn, follow_up: FollowUp, who: Who) -> None:
+    folder, state = turn.folder, turn.state
+    _set_due(folder, turn.now)
+    credential_copies.follow(folder)
+    turn.collect()
+    pause = _fill(turn, strict=who == "submit")
+    has_work = UNSETTLED in state.outcomes and not breaker.stopped(folder)
+    if not state.arrays and not has_work and who in ("login", "steward"):
+        if rounds.finish(runner, folder) != "waiting":
+            _end(folder, "")
+            follow_up.dismiss()
+            return
+        pause = downtime.pause(folder)
+    elif not state.arrays and has_work and pause is None:
+        pause = _NO_ROOM_SECONDS  # the user's other jobs fill the queue
+    follow_up.arrange(state, pause)
+
+
+def _fill(turn: Turn, *, strict: bool) -> float | None:
+    """Returns the seconds after which the storage must be asked again, if jobs wait for it."""
+    folder, stopped_series = turn.folder, breaker.stopped_series(turn.folder)
+    is_down = downtime.goes_on(folder)
+    if is_down or breaker.stopped(folder):
+        turn.withdraw(lambda node: True)
+        return downtime.pause(folder) if is_down else None
+    if stopped_series:
+        turn.withdraw(lambda node: turn.is_withdrawn(node, stopped_series))
+    recalling, pause = tape.poll(folder, turn.order)
+    Filling(turn, strict=strict).fill(ready_nodes(turn, recalling))
+    if not turn.state.arrays:
+        ready_nodes(turn, recalling)  # which settles the children of jobs that were refused
+    return _FOR_A_VERDICT if turn.tries_a_shorter_time else pause
+
+
+def _set_due(folder: Path, now: float) -> None:
+    for claim in (folder / TURNS).glob("due-*"):
+        claim.rmdir()
+    atomic_write(folder / TURNS / "due", f"{now + _BETWEEN_TURNS:.0f} {now + _AFTER_FAILURE:.0f}\n")
+
+
+def _abandon(runner: "BatchRunner", turn: Turn, follow_up: FollowUp) -> None:
+    """End the round before its time. The results of the jobs that had ended are kept in the journal."""
+    folder, why = turn.folder, "the run was cancelled"
+    if (folder / CANCELLED).exists():
+        turn.journal_the_ended()
+    else:
+        why = f"{_MOST_CRASHES} stewards in a row crashed: see {folder / 'steward.log'}"
+        breaker.stop(folder, f"Stopped starting jobs: {why}. Submit again.")
+    follow_up.dismiss()
+    remove_jobs(turn.queue, [f"{turn.order.prefix}.{number}" for number in turn.state.arrays])
+    try:
+        rounds.finish(runner, folder, removed=True)
+    finally:
+        _end(folder, why)
+
+
+def remove_jobs(queue: Queue, names: list[str]) -> None:
+    """Cancel the jobs of these names, and give them some time to leave."""
+    deadline, cancelled = time.monotonic() + _CANCEL_SECONDS, set[str]()
+    while time.monotonic() < deadline:
+        left = {job.array_id for job in queue.poll() if job.name in names and job.state != "ended"}
+        if not left:
+            return
+        queue.cancel(sorted(left - cancelled))
+        time.sleep(1 if cancelled else 0.2)
+        cancelled |= left
+
+
+def _end(folder: Path, why: str) -> None:
+    atomic_write(folder / ENDED, why)
+    (folder / WAITING).unlink(missing_ok=True)
+
+
+def _on_a_node(runner: "BatchRunner", folder: Path, who: Who) -> None:
+    order = Order.load(folder)
+    queue, deadline = runner.queue(order.wrapper), time.monotonic() + _OUTAGE_SECONDS
+    if (folder / ENDED).exists() or (
+        submit_hosts.in_doubt(folder, order) and submit_hosts.probe(folder, order, queue)
+    ):
+        return None
+    while True:
+        try:
+            return take_turn(runner, folder, who)
+        except Refused as refusal:
+            if refusal.objection == "host":
+                submit_hosts.note(folder, refusal.message)
+            raise
+        except SchedulerError as error:
+            if who == "job" or isinstance(error, Busy) or time.monotonic() > deadline:
+                raise
+            print(f"{time.ctime()}: {error.message}", flush=True)
+            time.sleep(_BETWEEN_TURNS)
+        except OSError:  # A full disk may not even take the lock. The next timer may find room again.
+            FollowUp(folder, order, queue, queue.poll()).insure()
+            raise
+
+
+def main(folder: Path, role: str) -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the lock is given back
+    runner: BatchRunner = registry.of_folder(folder)  # type: ignore[assignment]
+    if role == "trial":
+        order = Order.load(folder)
+        print(json.dumps(asdict(submit_hosts.report(folder, order, runner.queue(order.wrapper)))))
+    elif role == "keeper":
+        attend(runner, folder, silent, only_if_needed=True)
+    else:
+        with suppress(Busy):
+            _on_a_node(runner, folder, "job" if role == "job" else "steward")
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]), sys.argv[2])
+    except SchedulerError as failure:
+        sys.exit(f"{time.ctime()}: {failure.message}")

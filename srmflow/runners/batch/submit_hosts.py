@@ -1,0 +1,58 @@
+"""Whether the site lets its nodes submit jobs. If not, a process on the login host takes the turns.
+
+The last answer stands in the state folder, so that what `check --job` has found holds for `submit`.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from srmflow.runners.atomic_write import atomic_write
+from srmflow.runners.batch.follow_up import steward_request
+from srmflow.runners.batch.order import Order
+from srmflow.runners.batch.queue import Queue, Refused
+from srmflow.worker.outcome import Outcome
+
+REMEDY = (
+    "`submit` leaves a process on the login host, which submits instead and ends with the run. If the site "
+    'ends such processes, let the nodes submit there: command = "ssh LOGIN-HOST {program}" under [submit].'
+)
+_FILE = "nodes-refused"
+_NEVER = 86400
+
+
+def refusal(plan_folder: Path) -> str | None:
+    """Why a node could not submit when that was last tried. Empty if it could, and None if none has tried."""
+    with suppress(FileNotFoundError):
+        return (plan_folder.parents[1] / _FILE).read_text(encoding="utf-8")
+    return None
+
+
+def note(plan_folder: Path, said: str) -> None:
+    atomic_write(plan_folder.parents[1] / _FILE, said)
+
+
+def in_doubt(plan_folder: Path, order: Order) -> bool:
+    said = refusal(plan_folder)
+    if said is None:
+        return not all(rules.site.nodes_may_submit for rules in order.rules.values())
+    return bool(said)
+
+
+def probe(plan_folder: Path, order: Order, queue: Queue) -> str:
+    """On a node: submit a job and cancel it. Returns the refusal, or nothing."""
+    said = ""
+    try:
+        queue.cancel([queue.submit(steward_request(plan_folder, order, "probe", delay=_NEVER))])
+    except Refused as refused:
+        if refused.objection != "jobs":
+            said = refused.message
+    note(plan_folder, said)
+    return said
+
+
+def report(plan_folder: Path, order: Order, queue: Queue) -> Outcome:
+    """For `check --job`."""
+    if said := probe(plan_folder, order, queue):
+        remedy = REMEDY.format(program=queue.programs[0])
+        return Outcome("submit", "warning", f"the nodes may not submit jobs: {said}", remedy)
+    return Outcome("submit", "ok", "the nodes may submit jobs, so nobody has to stay logged in")

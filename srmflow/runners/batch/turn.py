@@ -1,0 +1,279 @@
+"""One turn at a plan: what it works with, and its first half, which judges the jobs that have left."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from srmflow.errors import SchedulerError
+from srmflow.runners import journal
+from srmflow.runners.batch import judging
+from srmflow.runners.batch.arrays import ArrayFolder, Trace
+from srmflow.runners.batch.judging import Ending
+from srmflow.runners.batch.order import Order, Rules
+from srmflow.runners.batch.queue import Job, Queue, Size
+from srmflow.runners.batch.state import State
+from srmflow.runners.folder import log_file
+from srmflow.runners.policy import breaker, downtime
+from srmflow.runners.policy.retry import try_again
+from srmflow.worker.result import Result
+
+_RECENT_BYTES = 2 << 20
+"""Of the journal, for the breaker."""
+_OVERDUE = 1800
+"""Seconds past its time limit, after which a job is taken to hang with its node."""
+_AVOID_SECONDS = 3600
+_OVER_THE_LIMIT = ("MaxWallDurationPerJob", "PartitionTimeLimit")
+
+
+class Element(NamedTuple):
+    """A job that has not been judged."""
+
+    number: int
+    """Of its array."""
+    position: int
+    node: int
+    job: Job | None
+    """None if the scheduler no longer knows it."""
+
+
+@dataclass
+class Turn:
+    folder: Path
+    order: Order
+    state: State
+    queue: Queue
+    jobs: list[Job]
+    """All of the user's, as the scheduler listed them when the turn began."""
+    confirm_lock: Callable[[], None]
+    now: float = field(default_factory=time.time)
+    results: list[Result] = field(default_factory=list)
+    """Those that the breaker has not been asked about."""
+    tries_a_shorter_time: bool = False
+
+    @cached_property
+    def _time_limits(self) -> list[int]:
+        return self.queue.time_limits()
+
+    def shorter(self, seconds: int) -> int:
+        return judging.shorter(seconds, self._time_limits)
+
+    def save(self) -> None:
+        self.confirm_lock()
+        self.state.save(self.folder)
+
+    def rules(self, node: int) -> Rules:
+        return self.order.rules[self.order.nodes[node].group]
+
+    def elements(self) -> list[Element]:
+        return elements(self.order.prefix, self.state, self.jobs)
+
+    def is_withdrawn(self, node: int, stopped_series: Mapping[str, str]) -> bool:
+        return breaker.series_of(self.order.nodes[node].tasks[0]) in stopped_series
+
+    def collect(self) -> None:
+        """Judge the jobs that have ended, and end those that would wait for ever."""
+        exited = {number: ArrayFolder(self.folder, number).exited() for number in self.state.arrays}
+        ended: list[Element] = []
+        others: list[Element] = []
+        for one in self.elements():
+            if one.job and not self.state.arrays[one.number].id:
+                self.state.arrays[one.number].id = one.job.array_id
+            has_ended = not one.job or one.job.state == "ended" or one.position in exited[one.number]
+            (ended if has_ended else others).append(one)
+        traces = [ArrayFolder(self.folder, one.number).trace(one.position) for one in ended]
+        history = self._history(zip(ended, traces, strict=True))
+        busy = {self.order.nodes[one.node].group for one in others if one.job and one.job.state == "running"}
+        for one, trace in zip(ended, traces, strict=True):
+            self._judge(one, trace, history)
+        self.queue.cancel([one.job.id for one in others if one.job and self._ends(one, one.job, busy)])
+        self.commit()
+
+    def journal_the_ended(self) -> None:
+        """For a round that is given up: nothing is decided."""
+        for one in self.elements():
+            trace = ArrayFolder(self.folder, one.number).trace(one.position)
+            if trace.status is not None:
+                attempt = self.state.attempt(self.order.nodes, one.node)
+                self._record(judging.results_of(attempt, trace, None, self.now))
+
+    def commit(self) -> None:
+        """Ask the breaker, and forget the arrays that have no job left."""
+        results, self.results = self.results, []
+        if failures := [result for result in results if result.status == "failed"]:
+            self._ask_breaker(failures)
+        closed = [number for number, array in self.state.arrays.items() if not array.nodes]
+        for number in closed:
+            del self.state.arrays[number]
+        self.save()
+        for number in closed:
+            ArrayFolder(self.folder, number).remove()
+
+    def withdraw(self, is_unwanted: Callable[[int], bool]) -> None:
+        """Take the nodes that have not started out of the queue."""
+        unwanted = [one for one in self.elements() if is_unwanted(one.node) and self._take_back(one)]
+        self.queue.cancel([one.job.id for one in unwanted if one.job])
+        self.commit()
+
+    def fail(self, node: int, ending: Ending, size: Size, *, may_match: bool = False) -> None:
+        """For a job that never started."""
+        attempt = self.state.attempt(self.order.nodes, node)
+        self._conclude(
+            node, judging.results_of(attempt, Trace(), ending, self.now), size, may_match=may_match
+        )
+
+    def _history(self, ended: Iterable[tuple[Element, Trace]]) -> dict[str, str]:
+        """Asks only about the jobs of which nothing else tells, since accounting may be slow or off."""
+        silent = [
+            self._id(one)
+            for one, trace in ended
+            if not one.job and trace.status is None and not judging.last_words(trace.said)
+        ]
+        with suppress(SchedulerError):
+            return dict(self.queue.endings(silent)) if any(silent) else {}
+        return {}
+
+    def _id(self, one: Element) -> str:
+        array = self.state.arrays[one.number]
+        return self.queue.element_id(array.id, one.position) if array.id and array.count > 1 else array.id
+
+    def _judge(self, one: Element, trace: Trace, history: Mapping[str, str]) -> None:
+        array, attempt = self.state.arrays[one.number], self.state.attempt(self.order.nodes, one.node)
+        del array.nodes[one.position]
+        if not trace.host and (not array.id or breaker.stopped(self.folder)):
+            return  # It was never submitted, or has obeyed the stop. Either way it is as it was before.
+        self.state.moved[self.order.nodes[one.node].group] = self.now
+        ending = judging.last_words(trace.said)
+        if ending in ("", "removed"):
+            ending = (one.job.ending if one.job else history.get(self._id(one))) or ending
+        results = judging.results_of(attempt, trace, judging.explain(ending, trace, array.size), self.now)
+        if trace.said and trace.status != 0:
+            with log_file(self.folder, attempt.tasks[0], attempt.number).open("a", encoding="utf-8") as log:
+                log.write(trace.said)
+        if judging.goes_on_for_free(attempt, self.rules(one.node), results, ending):
+            self._record(results[:-1])
+            restarts = attempt.restarts + (ending == "preempted")
+            self.state.attempts[one.node] = replace(
+                attempt, tasks=_left(attempt.tasks, results), restarts=restarts
+            )
+        else:
+            self._conclude(one.node, results, array.size)
+
+    def _conclude(self, node: int, results: Sequence[Result], had: Size, *, may_match: bool = False) -> None:
+        attempt, rules = self.state.attempt(self.order.nodes, node), self.rules(node)
+        failures = {result.cause: result for result in results if result.status == "failed"}
+        if downtime.excuses(self.folder, results):
+            self.state.attempts[node] = replace(attempt, tasks=_left(attempt.tasks, results))
+            journal.append(self.folder, results)
+            return
+        if try_again(failures, attempt.number, rules.retries, may_match=may_match):
+            for failure in failures.values():
+                attempt, news = judging.after_failure(attempt, failure, rules, had)
+                failure.message += news
+            self.state.attempts[node] = replace(
+                attempt, number=attempt.number + 1, tasks=_left(attempt.tasks, results)
+            )
+        else:
+            self.state.settle(node, succeeded=not failures)
+        self._record(results)
+
+    def _record(self, results: Sequence[Result]) -> None:
+        if results:
+            journal.append(self.folder, results)
+            self.results += results
+
+    def _ends(self, one: Element, job: Job, busy_groups: set[str]) -> bool:
+        """Whether a job that is still in the queue must leave it. If so, it is dealt with here."""
+        array, group = self.state.arrays[one.number], self.order.nodes[one.node].group
+        if job.state == "running":
+            if not (
+                array.size.seconds and job.since and self.now - job.since > array.size.seconds + _OVERDUE
+            ):
+                return False
+            trace = ArrayFolder(self.folder, one.number).trace(one.position)
+            self._judge(one._replace(job=replace(job, ending="time")), trace, {})
+            return True
+        if job.held_by_user:
+            return False
+        if any(reason in job.reason for reason in _OVER_THE_LIMIT) and (
+            less := self.shorter(array.size.seconds)
+        ):
+            self.tries_a_shorter_time = True
+            self.state.longest[group] = min(less, self.state.longest.get(group, less))
+            return self._take_back(one)
+        if job.state == "held":
+            del array.nodes[one.position]
+            ArrayFolder(self.folder, one.number).take_back(one.position)
+            self.fail(
+                one.node,
+                Ending("held", f"{self.queue.title} held the job: {job.reason}", job.reason),
+                array.size,
+            )
+            return True
+        return self._has_waited_enough(one, job, is_busy=group in busy_groups)
+
+    def _has_waited_enough(self, one: Element, job: Job, *, is_busy: bool) -> bool:
+        array, rules = self.state.arrays[one.number], self.rules(one.node)
+        if array.avoiding and self.now - array.submitted > min(rules.max_idle / 2, _AVOID_SECONDS):
+            self.state.attempts[one.node] = replace(self.state.attempt(self.order.nodes, one.node), avoid=())
+            return self._take_back(one)
+        since = max(array.submitted, self.state.moved.get(self.order.nodes[one.node].group, 0))
+        if self.now - since <= rules.max_idle or not self._take_back(one):
+            return False
+        message = (
+            f"no machine took the job within max_idle ({rules.max_idle:g} s): {job.reason}".removesuffix(": ")
+        )
+        self.fail(
+            one.node, Ending("no-match", message), array.size, may_match=is_busy or len(rules.options) > 1
+        )
+        return True
+
+    def _take_back(self, one: Element) -> bool:
+        if taken := ArrayFolder(self.folder, one.number).take_back(one.position):
+            del self.state.arrays[one.number].nodes[one.position]
+        return taken
+
+    def _ask_breaker(self, failures: Sequence[Result]) -> None:
+        """About each sample, window or step that has a new failure, as things stood at its last one."""
+        results = sorted(journal.read_journal(self.folder, _RECENT_BYTES), key=lambda result: result.ended)
+        running = [
+            breaker.Running(self.order.nodes[one.node].tasks[0], one.job.host, one.job.since)
+            for one in self.elements()
+            if one.job and one.job.state == "running"
+        ]
+        last = {
+            breaker.series_of(one.task): place for place, one in enumerate(results) if one.status == "failed"
+        }
+        for series in {breaker.series_of(failure.task) for failure in failures} & last.keys():
+            if breaker.stopped(self.folder):
+                return
+            given_up = breaker.stopped_series(self.folder)
+            tripped = breaker.trip(
+                results[: last[series] + 1], running, self.order.breaker, self.order.series, given_up
+            )
+            if tripped and tripped.series:
+                breaker.stop_series(self.folder, tripped)
+            elif tripped:
+                breaker.stop(self.folder, tripped.sentence)
+
+
+def elements(prefix: str, state: State, jobs: Iterable[Job]) -> list[Element]:
+    """Jobs are found by name, since a submission that seemed to fail has left no id."""
+    listed = {(job.name, job.index): job for job in jobs}
+    return [
+        Element(number, position, node, listed.get((array_name(prefix, number), position)))
+        for number, array in state.arrays.items()
+        for position, node in array.nodes.items()
+    ]
+
+
+def array_name(prefix: str, number: int) -> str:
+    return f"{prefix}.{number}"
+
+
+def _left(tasks: Sequence[str], results: Iterable[Result]) -> tuple[str, ...]:
+    finished = {result.task for result in results if result.status != "failed"}
+    return tuple(task for task in tasks if task not in finished)

@@ -1,0 +1,21 @@
+"""`command` under [submit]: a site's wrapper for condor_submit, sbatch or qsub."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from srmflow.campaign.model import Campaign
+from srmflow.errors import UsageError
+
+
+def site_command(campaign: Campaign) -> list[str]:
+    """With its full path, where this machine has it. A plan may be written on one that does not submit."""
+    try:
+        program, *arguments = shlex.split(campaign.submit_command)
+    except ValueError as error:
+        raise UsageError(
+            f"submit.command is no command: {campaign.submit_command!r}", "Correct it."
+        ) from error
+    if "/" in program:
+        program = str(campaign.file.absolute().parent / Path(program).expanduser())
+    return [shutil.which(program) or program, *arguments]

@@ -1,0 +1,205 @@
+"""The driver's decisions, turn by turn, on a queue that runs nothing by itself."""
+
+import threading
+import time
+from dataclasses import replace
+
+import pytest
+from support.campaigns import load, minimal, plan
+
+from srmflow.runners import journal, registry, rounds
+from srmflow.runners.batch import lock, pbs, slurm, steward, turn
+from srmflow.runners.batch.queue import Job, Refused, SiteLimits
+from srmflow.runners.batch.runner import SlurmRunner
+from srmflow.worker.result import Result, write_results
+
+
+class Site:
+    """Its `jobs` are changed by the test, which also writes what a job would."""
+
+    def __init__(self, project):
+        self.project, self.jobs, self.requests, self.history, self.limit = project, [], [], {}, 10**6
+        site = self
+
+        class Queue(slurm.Slurm):
+            def limits(self, options):
+                return SiteLimits(memory_mb=5000, machines=3)
+
+            def rehearse(self, request):
+                pass
+
+            def submit(self, request):
+                if len(site.jobs) + request.count > site.limit:
+                    raise Refused("jobs", "too many")
+                site.requests.append(request)
+                name = str(len(site.requests))
+                ids = [f"{name}_{index}" for index in range(request.count)] if request.count > 1 else [name]
+                site.jobs += [Job(one, name, request.name, index, "idle") for index, one in enumerate(ids)]
+                return name
+
+            def poll(self):
+                return list(site.jobs)
+
+            def cancel(self, ids):
+                site.jobs = [job for job in site.jobs if job.id not in ids and job.array_id not in ids]
+
+            def endings(self, ids):
+                return site.history
+
+        self.runner = SlurmRunner()
+        self.runner.queue = Queue
+
+    def submit(self, toml="", count=1):
+        minimal(self.project, toml, count=count)
+        self.folder = rounds.submit(self.runner, plan(self.project)).folder
+
+    @property
+    def work(self):
+        return [job for job in self.jobs if job.name[-1].isdecimal()]
+
+    @property
+    def last_array(self):
+        return [request for request in self.requests if request.name[-1].isdecimal()][-1]
+
+    def line(self, job):
+        return (
+            (self.folder / f"arrays/{job.name.rpartition('.')[2]}/jobs").read_text().splitlines()[job.index]
+        )
+
+    def end(self, job, *results, status=None, said="", ending=None):
+        """With an `ending`, the queue still knows the job."""
+        array = self.folder / "arrays" / job.name.rpartition(".")[2]
+        (array / f"{job.index}.start").write_text(f"n1 {time.time():.0f}\n")
+        (array / f"out-{job.index}").write_text(said)
+        write_results(array / f"{job.index}.json", results)
+        if status is not None:
+            (array / f"{job.index}.exit").write_text(f"{status}\n")
+        self.jobs.remove(job)
+        if ending is not None:
+            self.jobs.append(replace(job, state="ended", ending=ending, name=job.name))
+
+    def turn(self):
+        steward.take_turn(self.runner, self.folder, "steward")
+        self.jobs = [job for job in self.jobs if job.state != "ended"]
+        return [one.cause or one.status for one in journal.read_journal(self.folder)]
+
+
+@pytest.fixture
+def site(project, monkeypatch):
+    made = Site(project)
+    monkeypatch.setattr(registry, "in_use", lambda campaign: [made.runner])
+    return made
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        ({"said": "slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch."}, "memory"),
+        ({"said": "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT noon DUE TO TIME LIMIT ***"}, "time"),
+        ({"said": "*** JOB 7 ON n1 CANCELLED AT noon ***", "ending": "memory"}, "memory"),
+        ({"said": "=>> PBS: job killed: vmem 9 exceeded limit 8"}, "memory"),
+        ({"ending": "removed"}, "removed"),
+        ({"status": 137}, "signal"),
+        ({}, "interrupted"),
+    ],
+)
+def test_a_job_that_was_killed_gets_the_cause_that_the_scheduler_gives(site, how, cause):
+    site.submit()
+    site.end(site.work[0], Result("events/0"), **how)
+    assert site.turn() == [cause]
+    assert "--attempt 1" in site.line(site.work[0])
+
+
+def test_the_history_tells_of_a_job_that_the_queue_has_forgotten(site):
+    site.submit()
+    site.history = {site.work[0].id: "time"}
+    site.end(site.work[0], Result("events/0"))
+    assert site.turn() == ["time"]
+
+
+def test_memory_grows_no_further_than_the_largest_node(site):
+    site.submit()
+    asked = []
+    for _ in range(3):
+        site.end(site.work[0], ending="memory")
+        site.turn()
+        asked.append(site.last_array.size.memory_mb)
+    assert asked == [4096, 5000, 5000]
+
+
+def test_preemption_costs_no_retry(site):
+    site.submit("retries = 0")
+    site.end(site.work[0], Result("events/0"), ending="preempted")
+    assert site.turn() == []
+    assert "--attempt 0" in site.line(site.work[0])
+
+
+def test_a_bundle_that_outlasts_the_time_limit_goes_on_with_the_rest(site):
+    site.submit("retries = 0\nbundle = 3", count=3)
+    site.end(site.work[0], Result("events/0", status="done"), Result("events/1"), ending="time")
+    assert site.turn() == ["done"]
+    assert site.line(site.work[0]).endswith(".000 events/1 events/2")
+
+
+def test_a_job_that_its_user_holds_is_left_alone(site):
+    site.submit("max_idle = 0.001")
+    site.jobs[site.jobs.index(site.work[0])] = held = replace(site.work[0], state="held", held_by_user=True)
+    assert (site.turn(), site.work) == ([], [held])
+
+
+def test_a_large_plan_is_fed_to_a_small_queue_in_few_calls(site):
+    site.limit = 60
+    site.submit(count=600)
+    turns = 0
+    while site.work:
+        assert {job.name.rpartition(".")[2] for job in site.jobs} >= {"next", "timer"}
+        for job in [job for job in site.work if job.name == site.work[0].name]:
+            site.end(job, Result(site.line(job).split()[-1], status="done"), status=0)
+        site.jobs = [job for job in site.jobs if not job.name.endswith(".next")]
+        outcomes, turns = site.turn(), turns + 1
+    assert outcomes == ["done"] * 600
+    assert turns < 60
+    assert site.jobs == []
+
+
+def test_five_turns_that_crash_end_the_run(site, monkeypatch):
+    site.submit()
+    monkeypatch.setattr(turn.Turn, "collect", lambda self: 1 / 0)
+    for _ in range(5):
+        with pytest.raises(ZeroDivisionError):
+            site.turn()
+    site.turn()
+    assert "5 stewards in a row crashed" in site.runner.cut_short(site.folder)
+    assert (site.jobs, site.runner.observe(load(site.project)).rounds) == ([], [])
+
+
+def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
+    (tmp_path / lock.TURNS).mkdir()
+    inside = []
+
+    def take():
+        with lock.locked(tmp_path, wait=True):
+            inside.append(1)
+            time.sleep(0.02)
+            inside.append(-1)
+
+    threads = [threading.Thread(target=take) for _ in range(4)]
+    for action in ("start", "join"):
+        for thread in threads:
+            getattr(thread, action)()
+    assert inside == [1, -1] * 4
+    monkeypatch.setattr(lock, "_DEAD_SECONDS", 0.1)
+    with lock.locked(tmp_path, wait=False) as confirm:
+        with pytest.raises(lock.Busy), lock.locked(tmp_path, wait=False):
+            pass
+        take()
+        with pytest.raises(lock.Busy):
+            confirm()
+
+
+def test_times_and_sizes_are_read_as_each_scheduler_reads_them():
+    times = ["5", "5:30", "1:00:00", "2-3", "1-0:30", "1-00:00:01", "infinite"]
+    assert [slurm.seconds(text) for text in times] == [300, 330, 3600, 183600, 88200, 86401, 0]
+    assert [pbs.seconds(text) for text in ("5", "5:30", "100:00:00")] == [5, 330, 360000]
+    assert [slurm.megabytes(text) for text in ("500", "4G", "4gb", "1T")] == [500, 4096, 4096, 2**20]
+    assert [pbs.megabytes(text) for text in ("1048576", "4gb", "4g", "2048kb")] == [1, 4096, 4096, 2]
