@@ -71,7 +71,9 @@ def worker(world: World, code: str | None = None) -> None:
             parking.forget(TASK)
     except Failure as error:
         oracle.require("is parked" in error.message, 4, f"an attempt failed: {error.message}")
+        world.left_parked = True
     except StorageError as error:
+        world.left_parked |= result.phase == "stage-out" and not written
         early = not written and world.scheduler.current.faults
         hopeless = world.case.site == "crowded" or world.scheduler.current.has_lost_storage
         oracle.require(early or hopeless, 4, f"an attempt gave up: {error.message}")
@@ -97,7 +99,7 @@ def stranded_worker(world: World) -> None:
     assert world.fallback
     world.site.outage_ends = world.scheduler.now + OUTAGE
     worker(world)
-    world.parked_first = world.fallback.files
+    world.parked_first, world.left_parked = world.fallback.files, False
 
 
 def plan(world: World) -> None:

@@ -41,6 +41,8 @@ class World(Stage):
         self.parked_first: frozenset[str] = frozenset()
         """The files of the result that was parked at the start."""
         self.unparked = 0
+        self.left_parked = False
+        """A worker has left its commit to a later one, as a killed one does."""
         self.workflow = _workflow(case.shape, case.listed)
         self.targets = self.workflow.targets(self.workflow.task(TASK))
         in_place = SITES[case.site].rename == "none"

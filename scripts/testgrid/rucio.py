@@ -59,6 +59,8 @@ class Rucio(contextlib.ExitStack):
 
         with contextlib.suppress(DataIdentifierAlreadyExists):
             self.client.add_dataset(SCOPE, name)
+        if not files:
+            return f"{SCOPE}:{name}"
         for site in sites:
             replicas = []
             for file, data in files.items():
@@ -69,8 +71,7 @@ class Rucio(contextlib.ExitStack):
                     {"scope": SCOPE, "name": file, "pfn": self._grid.url(SITES[site], path), **content}
                 )
             self.client.add_replicas(site, replicas)
-        if files:
-            self.client.attach_dids(SCOPE, name, [{"scope": SCOPE, "name": file} for file in files])
+        self.client.attach_dids(SCOPE, name, [{"scope": SCOPE, "name": file} for file in files])
         return f"{SCOPE}:{name}"
 
     def replica(self, site: str, file: str) -> Path:

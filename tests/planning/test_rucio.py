@@ -43,7 +43,9 @@ def test_a_dataset_runs_with_one_replica_of_each_file_gone_and_grows(project, ca
     assert stored(project, "sum") == "bcd"
     assert record(project, "events/1").about["members"] == [{"file": f"rucio:{SCOPE}:d.dat"}]
 
-    catalogue.client.delete_replicas(SECOND, [{"scope": SCOPE, "name": "b.dat"}])
+    project.edit("srmflow.toml", f"{dataset!r}", f"{dataset!r}, rses = {SECOND!r}")  # so, other replicas
+    assert (campaign.plan().missing, campaign.plan().stale) == ((), ())
+    write(project, dataset, "per_job = 2")
     catalogue.add_dataset("run1", {"a.dat": b"a"})
     now = campaign.plan()
     assert (now.missing, now.stale) == (("events/2", "sum"), ())
@@ -73,7 +75,7 @@ def test_a_file_with_only_an_md5_is_held_to_that(project, catalogue, grid, monke
     catalogue.client.attach_dids(SCOPE, "md5", [{"scope": SCOPE, "name": "md5.dat"}])
     write(project, dataset)
     path.write_text("wrong")
-    with pytest.raises(srmflow.StorageError, match="MD5"):
+    with pytest.raises(srmflow.SrmflowError, match="MD5"):
         work(project)
     path.write_text("right")
     work(project)

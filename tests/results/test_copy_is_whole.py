@@ -44,16 +44,19 @@ def test_two_addresses_of_the_same_files_are_noticed_although_the_records_lie_el
     assert not list(project.folder.glob("new/_srmflow/events/*/*"))
 
 
-def test_a_servers_links_to_the_source_give_way_to_files_of_their_own(project, grid_env, tmp_path):
+def test_a_servers_links_to_the_source_are_no_copy(project, grid_env, tmp_path):
     minimal(project, count=1)
     work(project)
     source, copy = project.folder / "store/ev0.out", grid_env.data / f"{tmp_path.name}-linked"
     os.utime(source, (1e9, 1e9))
     copy.mkdir()
     (copy / "ev0.out").symlink_to(source)
-    project("copy", "--to", grid_env.url("davs", copy.name))
-    source.unlink()
-    assert (copy / "ev0.out").read_text() == "0\n"
+    url = grid_env.url("davs", copy.name)
+    (failure,) = project.json("copy", "--to", url, status=1)["failures"]
+    assert (failure["task"], failure["kind"], source.read_text()) == ("events/0", "linked", "0\n")
+    (copy / "ev0.out").unlink()
+    shutil.copy(source, copy)
+    assert project.json("copy", "--to", url)["files"] == 0
 
 
 @pytest.mark.parametrize("damage", ["changed", "cut", "not found"])

@@ -55,6 +55,11 @@ def _explain(made: "Copy") -> None:
         terminal.tell("The files on tape are being recalled. Run this again later.")
     if kinds & {"lost", "checksum", "bad-record"}:
         terminal.tell("Mend the source with `srmflow audit --repair` and a run. Then copy again.")
+    if "linked" in kinds:
+        terminal.tell(
+            "Files that were there already have the very time of the source's, so they may be links. "
+            "Name a new folder, or `touch` them if they are copies."
+        )
     if made.set_aside:
         terminal.tell(f"Set aside what stood at {some(made.set_aside, 3)}: see `clean --set-aside`.")
     if made.spared:

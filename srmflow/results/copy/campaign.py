@@ -40,7 +40,7 @@ _OWN_FILES = (software.FOLDER, description.FOLDER)
 
 @dataclass(frozen=True, kw_only=True)
 class CopyFailure:
-    """A file that was not copied. `kind` is lost, checksum, bad-record, tape or denied."""
+    """A file that was not copied. `kind` is lost, checksum, bad-record, tape, denied or linked."""
 
     task: str
     """Empty for an input, or for software."""

@@ -105,7 +105,7 @@ def copy_task(
     if isinstance(records, Problem):
         return [records]
     uploads, problems = _upload(copier, pair, result) if result else ({}, [])
-    if any(problem.kind in ("tape", "denied") for problem in problems):
+    if any(problem.kind in ("tape", "denied", "linked") for problem in problems):
         return problems
     # While another record is live, sizes could make it pass for the owner of the new files.
     rivalled = len(history.unretired) > 1
@@ -148,8 +148,10 @@ def _upload(copier: FileCopier, pair: Pair, result: Original) -> tuple[dict[File
         content = Content(file.size, file.adler32)
         there = location(target, file, in_place=stayed or not copier.renames)
         # An older result may have the same Adler-32.
-        is_there = older.get(there, set()) <= {file.crc32} and copier.holds(there, content)
-        if is_there and not (pair.new_records and copier.renames and may_be_linked(source, target, there)):
+        if older.get(there, set()) <= {file.crc32} and copier.holds(there, content):
+            # It is not replaced either: XRootD would move the file that a link leads to.
+            if pair.new_records and may_be_linked(source, target, there):
+                problems.append(Problem("linked", target.url(there), "it may be a link to the source's file"))
             continue
         origin = location(source, file, in_place=in_place or not source.stat(file.path))
         uploads[file] = ""
