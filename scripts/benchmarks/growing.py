@@ -33,7 +33,6 @@ outputs = { out = { to = "ev/{event}", temp = true } }
 [steps.calibrate]
 after = ["events"]
 min_complete = "90%"
-stage = false
 command = ["sh", "-c", "echo 1 > out"]
 outputs = { out = "constants" }
 [steps.apply]

@@ -17,6 +17,16 @@ while (found := folder.readpp())[0] is not None:
 print(sum(f"ev{event:05d}.dat" not in sizes for event in range(int(sys.argv[2]))), "missing", flush=True)
 os._exit(0)
 """
+_SIZES_ONLY = """
+import gc, os, sys
+gc.disable()
+from pyxrootd.client import FileSystem
+*server, path = sys.argv[1].split("/", 3)
+entries = FileSystem("/".join(server)).dirlist(path, 1)[1]["dirlist"]
+print(int(sys.argv[2]) - len(entries), "missing", flush=True)
+os._exit(0)
+"""
+"""The least that a plan must do with XRootD's bindings: list the outputs with their sizes."""
 _SAMPLES = """
 name = "bench"
 storage = "{url}"
@@ -39,9 +49,11 @@ def against_rivals(bench: Bench) -> None:
         snakemake = [str(tool("rivals/bin/snakemake")), "-s", snakefile, "--dry-run", "--nolock"]
         snakemake += ["--quiet", "rules", "--config", f"count={count}", f"url={url}"]
         floor = [str(tool("conda/bin/python")), "-c", _FLOOR, url, str(count)]
+        bare = [str(tool("rivals/bin/python")), "-c", _SIZES_ONLY, url, str(count)]
         contenders = {
             "srmflow plan --missing": plan,
             "one gfal2 listing": Contender(floor, rf"\b{_missing(count)} missing"),
+            "one XRootD listing": Contender(bare, rf"\b{_missing(count)} missing"),
             "Snakemake, listing once": Contender(snakemake, rf"simulate +{_missing(count)}\b"),
         }
         compare(f"{count:,} events over root://", contenders, bench.runs)

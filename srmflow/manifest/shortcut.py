@@ -5,6 +5,7 @@ Its only answers are "plainly done" and "ask the rule". A property test holds it
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Union
 
@@ -17,7 +18,7 @@ from srmflow.manifest.names import ALONE, NONE, RecordName
 Listed = Union[str, Entries]
 """The name of a task's sole entry, if that is a whole first record. Otherwise all its entries."""
 
-_LAYOUT, _INPUTS, _ETAGS = map(RecordName._fields.index, ("layout", "inputs", "etags"))
+_LAYOUT, _ETAGS = map(RecordName._fields.index, ("layout", "etags"))
 _PLAIN_NAMES = {
     number: (one.name_fields - 1, f"~{NONE}" if one.name_fields > _ETAGS else "")
     for number, one in FORMATS.items()
@@ -100,11 +101,10 @@ class Records(Mapping[str, RecordName]):
         return len(self.names)
 
     def unlike(self, tasks: Iterable[str], model: RecordName) -> list[str]:
-        """Those of `tasks` whose record has other fingerprints than `model`."""
-        same, inputs, found = f"~{model.code}~{model.basis}~", model.inputs, self.names
-        return [
-            task
-            for task in tasks
-            if (name := found.get(task))
-            and (same not in name or (inputs and name.split("~")[_INPUTS : _INPUTS + 1] != [inputs]))
+        """Those of `tasks` whose record has another format or other fingerprints than `model`."""
+        counted = {"format", "code", "basis", "inputs"}
+        fields = [
+            re.escape(text) if key in counted else "[^~]*" for key, text in model._asdict().items() if text
         ]
+        is_like, found = re.compile("~".join(fields)).fullmatch, self.names
+        return [task for task in tasks if task in found and not is_like(found[task])]
