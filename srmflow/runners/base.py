@@ -152,5 +152,5 @@ class Runner(ABC):
         return policy.resources.requested().cpus
 
     def time_limit(self, policy: Policy) -> float | None:
-        """The seconds that the scheduler's own table gives a group's jobs, if it names any."""
+        """The seconds that the site gives a group's jobs, if the campaign or the site names any."""
         return None

@@ -124,12 +124,12 @@ def make_order(plan: Plan, queue: Queue, folder: Path, *, trial: bool) -> Order:
 def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[str, Rules]:
     """It asks the scheduler for the site's limits."""
     checkpoints = {group.key: group.checkpoint for group in campaign.spec.groups}
-    sites: dict[object, SiteLimits] = {}
+    sites: dict[str, SiteLimits] = {}
     rules = {}
     for key in sorted(groups):
         policy, checkpoint = campaign.policies[key], checkpoints[key]
         options = options_by_attempt(policy, queue)
-        where = options[0].get("partition") or options[0].get("q")
+        where = partition_of(options[0])
         sites[where] = sites.get(where) or queue.limits(options[0])
         rules[key] = Rules(
             retries=policy.retries,
@@ -152,6 +152,11 @@ def options_by_attempt(policy: Policy, queue: Queue) -> list[dict[str, SubmitVal
         {key: values[min(attempt, len(values) - 1)] for key, values in lists.items()}
         for attempt in range(max(map(len, lists.values()), default=1))
     ]
+
+
+def partition_of(options: Mapping[str, SubmitValue]) -> str:
+    """Or on PBS the queue. Empty for the site's default."""
+    return str(options.get("partition") or options.get("q") or "")
 
 
 def _usual_size(policy: Policy, site: SiteLimits) -> Size:

@@ -16,7 +16,14 @@ from srmflow.runners.batch import checks, steward, submit_hosts
 from srmflow.runners.batch.arrays import ARRAYS, SCRIPT
 from srmflow.runners.batch.job_settings import write_settings
 from srmflow.runners.batch.lock import TURNS
-from srmflow.runners.batch.order import Order, campaign_prefix, make_order, options_by_attempt, plan_prefix
+from srmflow.runners.batch.order import (
+    Order,
+    campaign_prefix,
+    make_order,
+    options_by_attempt,
+    partition_of,
+    plan_prefix,
+)
 from srmflow.runners.batch.pbs import Pbs
 from srmflow.runners.batch.queue import Job, Queue, Refused, Size, client_environment
 from srmflow.runners.batch.slurm import Slurm
@@ -25,6 +32,7 @@ from srmflow.runners.batch.turn import elements
 from srmflow.runners.delivery import deliver_here
 from srmflow.runners.folder import CANCELLED, log_file, new_plan_folder, plan_folders, runner_name
 from srmflow.runners.job_credentials import pack
+from srmflow.runners.rounds import forget_secrets
 from srmflow.runners.site_command import site_command
 from srmflow.runners.submit_commands import commands_of
 from srmflow.runners.worker_executable import wrapper
@@ -37,6 +45,10 @@ _log = logging.getLogger(__name__)
 
 class BatchRunner(Runner):
     queue: type[Queue]
+
+    def __init__(self) -> None:
+        self._longest: dict[str, int] = {}
+        """The time limit of each partition that was asked for."""
 
     def is_here(self) -> bool:
         return all(map(shutil.which, self.queue.programs[1:]))  # a site's wrapper may submit
@@ -63,6 +75,7 @@ class BatchRunner(Runner):
         order = Order.load(folder)
         queue = self.queue(order.wrapper)
         checks.rehearse(folder, order, queue)
+        self._bury_the_dead(campaign)
         State(outcomes=bytearray(len(order.nodes))).save(folder)
         try:
             steward.take_turn(self, folder, "submit")
@@ -92,8 +105,10 @@ class BatchRunner(Runner):
         prefixes = {job.name.rpartition(".")[0] for job in listed}
         for prefix, folder in folders.items():
             if prefix in prefixes and self.may_live(folder):
-                rounds.append(self._round(prefix, folder))
-                jobs += self._queued(folder, listed)
+                own = list(self._queued(folder, listed))
+                if own or not submit_hosts.is_stranded(folder):
+                    rounds.append(self._round(prefix, folder))
+                    jobs += own
         return Observation([*rounds, *map(self._round, sorted(prefixes - folders.keys()))], jobs)
 
     def cancel(self, campaign: Campaign) -> Round | None:
@@ -139,7 +154,23 @@ class BatchRunner(Runner):
         return self._size(policy).cpus
 
     def time_limit(self, policy: Policy) -> float | None:
-        return self._size(policy).seconds or None
+        queue = self.queue()
+        options = options_by_attempt(policy, queue)[0]
+        if (where := partition_of(options)) not in self._longest:
+            self._longest[where] = 0
+            with suppress(SchedulerError):
+                self._longest[where] = queue.limits(options).seconds
+        return min(filter(None, [self._size(policy).seconds, self._longest[where]]), default=None)
+
+    def _bury_the_dead(self, campaign: Campaign) -> None:
+        """End the rounds that have lost all their stewards, so that their credentials do not lie around."""
+        if not (unended := set(filter(self.may_live, self._folders(campaign)))):
+            return
+        for folder in unended - {one.folder for one in self.observe(campaign).rounds}:
+            (folder / ENDED).write_text(self.cut_short(folder))
+            forget_secrets(folder)
+            prefix = plan_prefix(campaign, folder)
+            self.queue().cancel([job.id for job in self._jobs(campaign) if job.name.startswith(prefix)])
 
     def _size(self, policy: Policy) -> Size:
         usual, queue = Size(cpus=super().cores(policy)), self.queue()

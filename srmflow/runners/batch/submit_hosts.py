@@ -3,11 +3,13 @@
 The last answer stands in the state folder, so that what `check --job` has found holds for `submit`.
 """
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.batch.follow_up import steward_request
+from srmflow.runners.batch.lock import TURNS
 from srmflow.runners.batch.order import Order
 from srmflow.runners.batch.queue import Queue, Refused
 from srmflow.worker.outcome import Outcome
@@ -18,6 +20,8 @@ REMEDY = (
 )
 _FILE = "nodes-refused"
 _NEVER = 86400
+_SILENT_SECONDS = 90
+"""Thrice the time between the turns of a login host."""
 
 
 def refusal(plan_folder: Path) -> str | None:
@@ -36,6 +40,16 @@ def in_doubt(plan_folder: Path, order: Order) -> bool:
     if said is None:
         return not all(rules.site.nodes_may_submit for rules in order.rules.values())
     return bool(said)
+
+
+def is_stranded(plan_folder: Path) -> bool:
+    """Whether the nodes cannot take the plan's turns, and no login host is taking them."""
+    if not refusal(plan_folder):
+        return False
+    with suppress(FileNotFoundError):  # a turn is just removing the file of the last
+        last_turn = max(file.stat().st_mtime for file in (plan_folder / TURNS).iterdir())
+        return time.time() - last_turn > _SILENT_SECONDS
+    return False
 
 
 def probe(plan_folder: Path, order: Order, queue: Queue) -> str:

@@ -1,5 +1,6 @@
 """The driver's decisions, turn by turn, on a queue that runs nothing by itself."""
 
+import os
 import threading
 import time
 from dataclasses import replace
@@ -8,9 +9,10 @@ import pytest
 from support.campaigns import load, minimal, plan
 
 from srmflow.runners import journal, registry, rounds
-from srmflow.runners.batch import lock, pbs, slurm, steward, turn
+from srmflow.runners.batch import lock, pbs, slurm, steward, submit_hosts, turn
 from srmflow.runners.batch.queue import Job, Refused, SiteLimits
 from srmflow.runners.batch.runner import SlurmRunner
+from srmflow.runners.folder import plan_folders
 from srmflow.worker.result import Result, write_results
 
 
@@ -160,6 +162,33 @@ def test_a_large_plan_is_fed_to_a_small_queue_in_few_calls(site):
     assert outcomes == ["done"] * 600
     assert turns < 60
     assert site.jobs == []
+
+
+def test_a_run_that_no_host_can_go_on_with_says_so_and_gives_way_to_the_next(site):
+    site.submit()
+    first, campaign = site.folder, load(site.project)
+    site.end(site.work[0], Result("events/0"), status=10)
+    submit_hosts.note(first, "Access/permission denied")
+    assert site.runner.observe(campaign).rounds
+    for file in (first / lock.TURNS).iterdir():
+        os.utime(file, (0, 0))
+    assert not site.runner.observe(campaign).rounds
+    assert "the nodes may not submit" in site.runner.cut_short(first)
+    submit_hosts.note(first, "")
+    site.jobs = []
+    site.submit()
+    assert not site.runner.may_live(first)
+
+
+def test_short_tasks_are_packed_within_the_partitions_time_limit(site, monkeypatch):
+    minimal(site.project, count=3)
+    site.project("run")
+    [folder] = plan_folders(load(site.project))
+    journal.append(folder, [replace(one, ended=one.started + 10) for one in journal.read_journal(folder)])
+    monkeypatch.setattr(site.runner.queue, "limits", lambda *_: SiteLimits(seconds=120))
+    site.submit("max_jobs = 2", count=1000)
+    assert site.line(site.work[0]).count(" events/") == 6
+    assert site.last_array.size.seconds == 120
 
 
 def test_five_turns_that_crash_end_the_run(site, monkeypatch):
