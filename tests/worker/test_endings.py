@@ -116,7 +116,7 @@ def test_a_file_that_cannot_be_read_is_no_full_disk(bundle, tmp_path):
     assert subprocess.run([bundle, "job", "job.json", "events/0"], cwd=tmp_path).returncode == 44
     [result] = json.loads((tmp_path / "srmflow-result.json").read_text())["results"]
     assert result["cause"] == "system"
-    assert "No such file or directory: 'job.json'" in result["message"]
+    assert f"No such file or directory: '{tmp_path}/job.json'" in result["message"]
 
 
 @pytest.fixture

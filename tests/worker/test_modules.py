@@ -1,7 +1,9 @@
 """`modules` under [environment], with the real Lmod."""
 
 import pytest
+from support.batch import BatchCampaign
 from support.campaigns import load, minimal, plan, stored, work
+from testgrid.pbs import Pbs
 from testgrid.tools import tool
 
 from srmflow.errors import UsageError
@@ -54,3 +56,15 @@ def test_a_groups_list_replaces_the_shared_one(project):
     project.edit("srmflow.toml", "simcc/13 ", "module load ")
     with pytest.raises(UsageError, match=r"events\.environment.modules: 'module' is no module's name"):
         load(project)
+
+
+def test_a_batch_job_has_them_and_what_getenv_and_input_give(tmp_path):
+    tables = 'count = 1\n[environment]\nmodules = ["simcc", "tune"]\n[condor]\ngetenv = "E"\ninput = "card"'
+    cases = '*) echo "$TUNE $E ${OTHER-none} $(cat)" >out; exit ;;'
+    with Pbs(tmp_path / "pbs") as pbs:
+        shell = {"E": "7", "OTHER": "1"}
+        campaign = BatchCampaign(pbs, tmp_path / "toy", tables, cases, submit='scheduler = "pbs"', env=shell)
+        campaign.write("card", "card")
+        campaign("submit")
+        campaign.end()
+    assert stored(campaign, "ev0.txt") == "CP5 7 none card\n"
