@@ -116,7 +116,8 @@ def _preview(
 ) -> list[Deleted]:
     def preview(one: Drop) -> Deleted:
         record = read_record(guard.store, History(one.task.id), state.done[one.task.id])
-        why = irreplaceable(record, stale=one.task.id in stale)
+        is_stale = one.task.id in stale or dropping.lacks_an_input(guard.store, state.workflow, one.task)
+        why = irreplaceable(record, stale=is_stale)
         return Deleted([] if guard.protects(why) else [file.size for file in one.files(record)], why)
 
     return tracked(guard.store, preview, drops, progress)

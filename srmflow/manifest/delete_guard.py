@@ -26,7 +26,7 @@ class Kept(Enum):
     ADOPTED = "adopted"
     """srmflow did not make it, so it cannot make it again."""
     STALE = "stale"
-    """Today's code and inputs would make another file."""
+    """Today's code and inputs would make another file, or an input is gone."""
     STRANGER = "stranger"
     """Its bytes are not those of a record."""
     UNVERIFIED = "unverified"

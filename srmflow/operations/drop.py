@@ -38,9 +38,12 @@ def drop(
             f"unfinished, so left alone: {some(found.unfinished)}. "
             "What `redo` has retired goes with `srmflow clean --retired`."
         )
-    for kind, kept in (("adopted", found.kept_adopted), ("stale", found.kept_stale)):
+    for flag, why, kept in (
+        ("--adopted", "adopted", found.kept_adopted),
+        ("--stale", "stale or without their inputs", found.kept_stale),
+    ):
         if kept:
             context.warn(
-                f"kept, as what is {kind} cannot be made again: {some(kept)}. --{kind} drops it too."
+                f"kept, as they are {why} and cannot be made again: {some(kept)}. {flag} drops them."
             )
     return Dropped(**vars(found), bytes=found.size, deleted=yes, warnings=context.warnings)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from srmflow.manifest.formats import format_of
 from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropped, read_record
 from srmflow.manifest.layout import Target
 from srmflow.manifest.record import File, Record
+from srmflow.storage.faults import StorageError
+from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
 from srmflow.tasks.finality import outlook_of, unsettled
 from srmflow.tasks.fingerprints import has_code_of
@@ -224,6 +227,19 @@ def _drop_spent(store: Store, state: Survey, drops: Iterable[Drop]) -> None:
     store.map(partial(drop_one, DeleteGuard(store), state), drops)
 
 
+def lacks_an_input(store: Store, workflow: Workflow, task: Task) -> bool:
+    """Whether a task could not run again, as one of its inputs is not to be found at any of its mirrors."""
+    hasty = store.waiting(Patience(0))
+
+    def is_there(source: str) -> bool:
+        with suppress(StorageError):
+            return hasty.stat(source) is not None
+        return False
+
+    inputs = [*(item.sources for item in workflow.inputs(task)), *workflow.listed_mirrors(task)]
+    return not all(any(map(is_there, mirrors)) for mirrors in inputs)
+
+
 def drop_one(
     guard: DeleteGuard, state: Survey, one: Drop, *, stale: bool = False, marked: bool = True
 ) -> Deleted:
@@ -236,7 +252,9 @@ def drop_one(
     if name not in history.live or history.unrivalled not in (name, None):
         return Deleted()
     record, earlier = read_record(store, history, name), history.gone(name, DROPPED)
-    if guard.protects(why := irreplaceable(record, stale=stale)):
+    if guard.protects(
+        why := irreplaceable(record, stale=stale or lacks_an_input(store, state.workflow, one.task))
+    ):
         return Deleted(irreplaceable=why)
 
     def screen(file: File) -> Cleared | Kept | None:

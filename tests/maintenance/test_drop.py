@@ -125,6 +125,20 @@ def test_a_stale_result_is_dropped_only_by_name(project):
     assert (drop_now(project, "events", stale=True).files, raw(project)) == (2, [])
 
 
+def test_a_result_whose_input_is_gone_cannot_be_made_again(project):
+    inputs = 'inputs = { data = ["data{event}", "mirror{event}"] }\n'
+    write(project, inputs + EACH, temp=False)
+    for path in ("data0", "data1", "mirror1"):
+        project.write(f"store/{path}", "x")
+    work(project)
+    for path in ("data0", "data1"):
+        (project.folder / "store" / path).unlink()
+    write(project, inputs + EACH)
+    project("run")
+    assert (drop_now(project, "events").kept_stale, raw(project)) == (("events/0",), ["raw0"])
+    assert (drop_now(project, "events", stale=True).files, raw(project)) == (1, [])
+
+
 def full_while(monkeypatch, is_full):
     """Not even an empty file can be made, as under a quota that is exceeded."""
     write = FolderBackend.write

@@ -16,7 +16,7 @@ def drop(
     yes: options.Yes = False,
     adopted: Annotated[bool, typer.Option("--adopted", help="Also files that `adopt` recorded.")] = False,
     stale: Annotated[
-        bool, typer.Option("--stale", help="Also files that older code or inputs made.")
+        bool, typer.Option("--stale", help="Also files of older code, or whose inputs changed or are gone.")
     ] = False,
 ) -> Result:
     """Delete finished outputs to free space. Their tasks stay done.
