@@ -26,6 +26,7 @@ def check(campaign: Campaign, queue: Queue) -> Iterator[Outcome]:
         yield Outcome("scheduler", "failure", message, "Correct `command` under [submit].")
         return
     try:
+        queue.poll()
         rules = rules_of(campaign, queue, campaign.policies)
     except SrmflowError as error:
         yield Outcome("scheduler", "failure", error.message, error.remedy)

@@ -10,13 +10,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 import srmflow
+from srmflow.campaign.model import Campaign
 from srmflow.campaign.variable_kinds import WHERE_SOFTWARE_IS
 from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.job_credentials import JobCredentials
 from srmflow.storage.credentials import OWN_ONLY
 from srmflow.worker.outcome import Outcome
 
-_FILE = "batch.env"
+SETTINGS = "batch.env"
+"""It is deleted when the round ends, since the address of a proxy may hold a password."""
 _WHERE_THE_SCHEDULER_IS = (
     "SLURM_CONF",
     "SLURM_CONF_SERVER",
@@ -24,6 +26,7 @@ _WHERE_THE_SCHEDULER_IS = (
     "PBS_CONF_FILE",
     "PBS_DEFAULT",
 )
+_HOW_TO_REACH_HOSTS = re.compile(r"SSL_CERT_(FILE|DIR)|(?i:(https?|no|all)_proxy)")
 _VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
 _NO_STEWARD = Outcome(
     "scheduler",
@@ -34,8 +37,11 @@ _NO_STEWARD = Outcome(
 
 
 def write_settings(
-    draft: Path, folder: Path, credentials: JobCredentials, scratch: str, *, trial: bool
+    draft: Path, folder: Path, credentials: JobCredentials, campaign: Campaign, *, trial: bool
 ) -> None:
+    scratch = os.path.expanduser(campaign.scratch)
+    if scratch and not scratch.startswith("$"):
+        scratch = str(campaign.file.parent / scratch)
     copies = {name: str(folder / file) for name, file in credentials.files.items()}
     for_all = {
         **{name: value for name, value in os.environ.items() if _travels(name)},
@@ -60,12 +66,13 @@ def write_settings(
         *_assignments(for_steward, "    export "),
         "}",
     ]
-    atomic_write(draft / _FILE, "\n".join(lines) + "\n", mode=0o600)
+    atomic_write(draft / SETTINGS, "\n".join(lines) + "\n", mode=0o600)
 
 
 def _travels(name: str) -> bool:
     """A function of bash has no name that another shell could set."""
-    return name in _WHERE_THE_SCHEDULER_IS or bool(name.isidentifier() and WHERE_SOFTWARE_IS.fullmatch(name))
+    is_wanted = WHERE_SOFTWARE_IS.fullmatch(name) or _HOW_TO_REACH_HOSTS.fullmatch(name)
+    return name in _WHERE_THE_SCHEDULER_IS or bool(is_wanted and name.isidentifier())
 
 
 def _assignments(values: Mapping[str, str], prefix: str = "") -> Iterator[str]:
@@ -77,8 +84,7 @@ def _expanded_on_the_node(path: str) -> str:
     word, end = "", 0
     for found in _VARIABLE.finditer(path):
         name = found[1] or found[2]
-        here = os.environ.get(name)
-        fallback = f":-{shlex.quote(here)}" if here else ":?"
-        word += f"{shlex.quote(path[end : found.start()])}${{{name}{fallback}}}"
+        here = os.environ.get(name) or f"{os.devnull}/{name} is not set"  # which no job can make
+        word += f"{shlex.quote(path[end : found.start()])}${{{name}:-{shlex.quote(here)}}}"
         end = found.end()
     return word + shlex.quote(path[end:])

@@ -64,7 +64,7 @@ class BatchRunner(Runner):
             credentials = pack(plan.workflow.spec, draft, with_proxy=with_proxy)
             make_order(plan, self._queue_of(campaign), folder, trial=trial).save(draft)
             deliver_here(plan, draft)
-            write_settings(draft, folder, credentials, campaign.scratch, trial=trial)
+            write_settings(draft, folder, credentials, campaign, trial=trial)
             shutil.copy(wrapper(SCRIPT), draft)
             for name in ("logs", ARRAYS, TURNS):
                 (draft / name).mkdir()
@@ -81,7 +81,7 @@ class BatchRunner(Runner):
             steward.take_turn(self, folder, "submit")
         except Refused as refusal:
             (folder / STATE).unlink()
-            (folder / ENDED).touch()
+            steward.end(folder, "")
             queue.cancel(sorted({job.array_id for job in queue.poll() if job.name.startswith(order.prefix)}))
             raise checks.refused(queue, refusal) from refusal
         except SchedulerError as error:
@@ -167,7 +167,7 @@ class BatchRunner(Runner):
         if not (unended := set(filter(self.may_live, self._folders(campaign)))):
             return
         for folder in unended - {one.folder for one in self.observe(campaign).rounds}:
-            (folder / ENDED).write_text(self.cut_short(folder))
+            steward.end(folder, self.cut_short(folder))
             forget_secrets(folder)
             prefix = plan_prefix(campaign, folder)
             self.queue().cancel([job.id for job in self._jobs(campaign) if job.name.startswith(prefix)])

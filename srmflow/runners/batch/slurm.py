@@ -69,10 +69,12 @@ class Slurm(Queue):
         return size
 
     def limits(self, options: Options) -> SiteLimits:
-        config = self.ask("scontrol", "show", "config")
+        config = self.run("scontrol", "show", "config").stdout  # a site may hide it
         arrays = re.findall(r"(?:MaxArraySize\s*= |max_array_tasks=)(\d+)", config)
         jobs = re.search(r"MaxJobCount\s*= (\d+)", config)
-        lines = self.ask("sinfo", "--all", "--noheader", "--exact", "--format=%P|%l|%m|%d|%D|%S").splitlines()
+        lines = self.run(
+            "sinfo", "--all", "--noheader", "--exact", "--format=%P|%l|%m|%d|%D|%S"
+        ).stdout.splitlines()
         wanted = str(options.get("partition") or "").split(",")
         rows = [line.split("|") for line in lines if line.count("|") == 5]
         rows = [row for row in rows if row[0].rstrip("*") in wanted or (wanted == [""] and "*" in row[0])]

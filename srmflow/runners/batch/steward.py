@@ -17,6 +17,7 @@ from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.batch import submit_hosts, tape
 from srmflow.runners.batch.filling import Filling, ready_nodes
 from srmflow.runners.batch.follow_up import FollowUp
+from srmflow.runners.batch.job_settings import SETTINGS
 from srmflow.runners.batch.lock import TURNS, Busy, locked
 from srmflow.runners.batch.order import Order
 from srmflow.runners.batch.queue import Queue, Refused
@@ -119,7 +120,7 @@ def _advance(runner: "BatchRunner", turn: Turn, follow_up: FollowUp, who: Who) -
     has_work = UNSETTLED in state.outcomes and not breaker.stopped(folder)
     if not state.arrays and not has_work and who in ("login", "steward"):
         if rounds.finish(runner, folder) != "waiting":
-            _end(folder, "")
+            end(folder, "")
             follow_up.dismiss()
             return
         pause = downtime.pause(folder)
@@ -163,7 +164,7 @@ def _abandon(runner: "BatchRunner", turn: Turn, follow_up: FollowUp) -> None:
     try:
         rounds.finish(runner, folder, removed=True)
     finally:
-        _end(folder, why)
+        end(folder, why)
 
 
 def remove_jobs(queue: Queue, names: list[str]) -> None:
@@ -178,9 +179,11 @@ def remove_jobs(queue: Queue, names: list[str]) -> None:
         cancelled |= left
 
 
-def _end(folder: Path, why: str) -> None:
+def end(folder: Path, why: str) -> None:
+    """Mark the round as over. `why` is empty unless it has ended before its time."""
     atomic_write(folder / ENDED, why)
-    (folder / WAITING).unlink(missing_ok=True)
+    for name in (WAITING, SETTINGS):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _on_a_node(runner: "BatchRunner", folder: Path, who: Who) -> None:

@@ -1,5 +1,6 @@
 """One turn at a plan: what it works with, and its first half, which judges the jobs that have left."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -89,8 +90,9 @@ class Turn:
         busy = {self.order.nodes[one.node].group for one in others if one.job and one.job.state == "running"}
         for one, trace in zip(ended, traces, strict=True):
             self._judge(one, trace, history)
-        self.queue.cancel([one.job.id for one in others if one.job and self._ends(one, one.job, busy)])
+        overdue = [one.job.id for one in others if one.job and self._ends(one, one.job, busy)]
         self.commit()
+        self._cancel_strays(overdue)
 
     def journal_the_ended(self) -> None:
         """For a round that is given up: nothing is decided."""
@@ -115,8 +117,8 @@ class Turn:
     def withdraw(self, is_unwanted: Callable[[int], bool]) -> None:
         """Take the nodes that have not started out of the queue."""
         unwanted = [one for one in self.elements() if is_unwanted(one.node) and self._take_back(one)]
-        self.queue.cancel([one.job.id for one in unwanted if one.job])
         self.commit()
+        self.queue.cancel([one.job.id for one in unwanted if one.job])
 
     def fail(self, node: int, ending: Ending, size: Size, *, may_match: bool = False) -> None:
         """For a job that never started."""
@@ -124,6 +126,13 @@ class Turn:
         self._conclude(
             node, judging.results_of(attempt, Trace(), ending, self.now), size, may_match=may_match
         )
+
+    def _cancel_strays(self, ids: Sequence[str]) -> None:
+        """These, and all that wait but are no longer wanted, as after a `cancel` that got no answer."""
+        wanted = {one.job.id for one in self.elements() if one.job}
+        waiting = [job for job in self.jobs if job.state in ("idle", "held") and job.id not in wanted]
+        is_array = re.compile(rf"{re.escape(self.order.prefix)}\.\d+").fullmatch
+        self.queue.cancel(sorted({*ids, *(job.id for job in waiting if is_array(job.name))}))
 
     def _history(self, ended: Iterable[tuple[Element, Trace]]) -> dict[str, str]:
         """Asks only about the jobs of which nothing else tells, since accounting may be slow or off."""
@@ -221,8 +230,13 @@ class Turn:
             self.state.attempts[one.node] = replace(self.state.attempt(self.order.nodes, one.node), avoid=())
             return self._take_back(one)
         since = max(array.submitted, self.state.moved.get(self.order.nodes[one.node].group, 0))
-        if self.now - since <= rules.max_idle or not self._take_back(one):
+        if self.now - since <= rules.max_idle:
             return False
+        if not self._take_back(one):  # It has just started, or PBS has requeued it after its node went down.
+            trace = ArrayFolder(self.folder, one.number).trace(one.position)
+            if was_requeued := self.now - trace.started > _OVERDUE:
+                self._judge(one._replace(job=replace(job, ending="node")), trace, {})
+            return was_requeued
         message = (
             f"no machine took the job within max_idle ({rules.max_idle:g} s): {job.reason}".removesuffix(": ")
         )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from support.campaigns import load, minimal, plan
 
+from srmflow.errors import SchedulerError
 from srmflow.runners import journal, registry, rounds
 from srmflow.runners.batch import lock, pbs, slurm, steward, submit_hosts, turn
 from srmflow.runners.batch.queue import Job, Refused, SiteLimits
@@ -147,6 +148,20 @@ def test_a_job_that_its_user_holds_is_left_alone(site):
     site.submit("max_idle = 0.001")
     site.jobs[site.jobs.index(site.work[0])] = held = replace(site.work[0], state="held", held_by_user=True)
     assert (site.turn(), site.work) == ([], [held])
+
+
+def test_a_cancel_that_gets_no_answer_is_made_up_for(site, monkeypatch):
+    def silent(queue, ids):
+        if ids:
+            raise SchedulerError("timed out", "")
+
+    site.submit("retries = 0")
+    site.jobs[site.jobs.index(site.work[0])] = replace(site.work[0], state="held")
+    with monkeypatch.context() as patch:
+        patch.setattr(site.runner.queue, "cancel", silent)
+        with pytest.raises(SchedulerError):
+            site.turn()
+    assert (site.turn(), site.jobs) == (["held"], [])
 
 
 def test_a_large_plan_is_fed_to_a_small_queue_in_few_calls(site):
