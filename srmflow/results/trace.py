@@ -206,7 +206,7 @@ class _Tracer:
             if version
             else (),
             git=version.commit if version else None,
-            values=_values(own),
+            values=_values(self._state, own),
             inputs=tuple(dict.fromkeys(file for one in made for file in self._inputs(one))),
             parents=tuple(self._parents(own)),
             accepted=accepted_changes(self._state, ids),
@@ -280,11 +280,14 @@ def _shown(name: str, text: str) -> str:
     return screened_line(f"{name}: {text}").removeprefix(f"{name}: ")
 
 
-def _values(made: Sequence[_Made]) -> tuple[Mapping[str, str], ...]:
+def _values(state: Survey, made: Sequence[_Made]) -> tuple[Mapping[str, str], ...]:
+    """Records hold only the values in an id. The others are today's, unless something has changed."""
     found = {}
     for task, record in made:
         rows = record.about.get("members", ()) if task.series.source == "table" else ()
         used = {name: text for name, text in task.series.fields.items() if name in task.group.mentions}
+        if task.id in state.changes or task.id in state.accepted:
+            used = {}
         for row in rows or [{}]:
             if values := {**used, **record.about.get("values", {}), **row}:
                 found[repr(values)] = values

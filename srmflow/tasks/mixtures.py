@@ -74,7 +74,7 @@ def has_turned_mixed(state: Survey, all_series: Sequence[Series], parents: Seque
     for series in (one for one in all_series if one.group.is_events):
         records = (state.done[task] for task in series.ids() if task in state.done)
         if len({(name.code, name.inputs) for name in records}) > 1:
-            find_stale(state, all_series)
+            find_stale(state, all_series, {})
             return is_mixture(state, (parent.id for parent in parents))
     return False
 
@@ -95,14 +95,16 @@ def _origins(state: Survey, running: Container[str]) -> dict[str, frozenset[Orig
         for task, name in zip(series, series.ids()):
             if name not in running and name not in state.done:
                 continue
+            parents = (parent for some in workflow.parents(task) for parent in some.ids())
+            found = frozenset[Origin]().union(*{origins[one] for one in parents if one in origins})
             if series.group.is_events:
+                found = frozenset(one for one in found if one.label != _BEFORE_EVENTS)
                 labels = _labels(state, task, runs=name in running)
-                found = frozenset(Origin(series, label) for label in labels)
-            elif series.group.name in before_events:
-                found = frozenset([Origin(series, _BEFORE_EVENTS)])
             else:
-                parents = (parent for some in workflow.parents(task) for parent in some.ids())
-                found = frozenset[Origin]().union(*{origins[one] for one in parents if one in origins})
+                labels = [_BEFORE_EVENTS] if series.group.name in before_events else []
+                if name in state.changes and name not in running:  # an input of its own was replaced
+                    labels.append(label_of(state, series, state.changes[name]))
+            found |= {Origin(series, label) for label in labels}
             origins[name] = alike.setdefault(found, found)
     return origins
 

@@ -6,7 +6,7 @@ Shared inputs count by content (`stamps`). For these, that would take a question
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -43,8 +43,11 @@ def own_sizes(workflow: Workflow, task: Task, staged: Mapping[str, int]) -> dict
     return {name: staged[path] for name in sources for path in reversed(sources[name]) if path in staged}
 
 
-def replaced_inputs(store: Store, state: Survey) -> Iterator[str]:
-    """The done tasks that read a file which has another size now. One that is gone is taken as unchanged."""
+def replaced_inputs(store: Store, state: Survey) -> dict[str, str]:
+    """The done tasks that read a file which has another size now, each with the digest of today's sizes.
+
+    A file that is gone is taken as unchanged.
+    """
     workflow, wanted = state.workflow, {}
     for series in workflow.series:
         if _stages_a_list(series) or not all(workflow.is_shared(series, one) for one in series.group.inputs):
@@ -52,10 +55,12 @@ def replaced_inputs(store: Store, state: Survey) -> Iterator[str]:
                 if task.id in state.done and (then := state.done[task.id].sizes) not in ("", names.NONE):
                     wanted[task.id] = then, {name: one[0] for name, one in _sources(workflow, task).items()}
     sizes = _sizes(store, {path for _, paths in wanted.values() for path in paths.values()})
-    for name, (then, paths) in wanted.items():
-        is_known = paths and all(path in sizes for path in paths.values())
-        if is_known and names.digest_of_pairs((one, sizes[path]) for one, path in paths.items()) != then:
-            yield name
+    now = {
+        name: names.digest_of_pairs((one, sizes[path]) for one, path in paths.items())
+        for name, (_, paths) in wanted.items()
+        if paths and all(path in sizes for path in paths.values())
+    }
+    return {name: digest for name, digest in now.items() if digest != wanted[name][0]}
 
 
 def _sizes(store: Store, paths: set[str]) -> dict[str, int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import ChainMap
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from srmflow.manifest import names
@@ -24,30 +24,26 @@ class _Found(NamedTuple):
     """The same change as it could be accepted while the event's parents were still to run again."""
 
 
-def find_stale(state: Survey, all_series: Sequence[Series]) -> None:
+def find_stale(state: Survey, all_series: Sequence[Series], replaced: Mapping[str, str]) -> None:
     """Fill in `changes`, `accepted` and `stale`. What is made from a stale task is stale too.
 
-    At the start, `stale_itself` has the tasks that the done rule or `own_inputs` calls stale.
+    At the start, `stale_itself` has the tasks that the done rule calls stale. For `replaced`, see
+    `own_inputs`.
     """
-    marked, state.stale_itself = state.stale_itself, set()
+    marked = {**dict.fromkeys(state.stale_itself, ""), **replaced}
+    state.stale_itself = set()
     stale: set[str] = set()
     for series in all_series:
-        if series.group.is_events:
-            found = [
-                task.id for task, changes in _changed(state, series, marked) if _enter(state, task, changes)
-            ]
-        elif stale or marked:
-            done = (task for task in series if task.id in state.done)
-            found = [task.id for task in done if task.id in marked or _inherits(state, task, stale)]
-            state.stale_itself.update(marked.intersection(found))
-        else:
-            continue
-        state.stale += found
-        stale.update(found)
+        own = {task.id for task, found in _changed(state, series, marked) if _enter(state, task, found)}
+        if own or (stale and series.group.after):
+            done = ((task, name) for task, name in zip(series, series.ids()) if name in state.done)
+            found = [name for task, name in done if name in own or _inherits(state, task, stale)]
+            state.stale += found
+            stale.update(found)
 
 
 def _enter(state: Survey, task: Task, found: Sequence[_Found]) -> bool:
-    """Whether the event is stale: some of its changes are not accepted."""
+    """Whether the task is stale: some of its changes are not accepted."""
     name, acceptances = state.done[task.id], state.fingerprints.acceptances
     standing: list[Change] = []
     accepted: dict[Acceptance, None] = {}
@@ -67,12 +63,28 @@ def _enter(state: Survey, task: Task, found: Sequence[_Found]) -> bool:
 
 
 def _inherits(state: Survey, task: Task, stale: set[str]) -> bool:
-    if state.done[task.id].code == UNKNOWN:
+    if not stale or state.done[task.id].code == UNKNOWN:
         return False
     return any(not stale.isdisjoint(series.ids()) for series in state.workflow.parents(task))
 
 
-def _changed(state: Survey, series: Series, marked: Container[str]) -> Iterator[tuple[Task, list[_Found]]]:
+def _changed(state: Survey, series: Series, marked: Mapping[str, str]) -> Iterator[tuple[Task, list[_Found]]]:
+    """A step that is done has today's fingerprints, so only a mark can be against it."""
+    if series.group.is_events:
+        yield from _changed_events(state, series, marked)
+    elif marked:
+        yield from ((task, [_of_record(state, task, marked)]) for task in series if task.id in marked)
+
+
+def _of_record(state: Survey, task: Task, marked: Mapping[str, str]) -> _Found:
+    outputs = sorted([one.name, one.to] for one in task.series.outputs)
+    now = names.digest(json.dumps([outputs, marked[task.id]]))
+    return _Found(Change(RECORD, state.done[task.id].token, now))
+
+
+def _changed_events(
+    state: Survey, series: Series, marked: Mapping[str, str]
+) -> Iterator[tuple[Task, list[_Found]]]:
     """Counted events mostly have the same fingerprints, so one stands for its like."""
     ids, is_uniform = series.ids(), state.workflow.is_uniform(series)
     last = next((name for name in reversed(ids) if name in state.done), None)
@@ -86,7 +98,7 @@ def _changed(state: Survey, series: Series, marked: Container[str]) -> Iterator[
         if is_uniform:
             known[key] = found
         if task.id in marked:
-            found = [*found, _Found(Change(RECORD, name.token, _outputs(task)))]
+            found = [*found, _of_record(state, task, marked)]
         if found:
             yield task, found
 
@@ -129,7 +141,3 @@ def _recipe(state: Survey, task: Task) -> str:
         for one in series
     ]
     return names.digest(json.dumps([fingerprints.basis(task, [], {}), parents]))
-
-
-def _outputs(task: Task) -> str:
-    return names.digest(json.dumps(sorted([one.name, one.to] for one in task.series.outputs)))

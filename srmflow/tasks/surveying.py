@@ -31,8 +31,7 @@ _AT_ONCE = 10_000
 def survey(store: Store, workflow: Workflow, *, as_made: bool = False) -> Survey:
     """Ask the storage about every task. With `as_made`, those whose files were lost count as done."""
     result = survey_part(store, workflow, workflow.series, as_made=as_made)
-    result.stale_itself.update(replaced_inputs(store, result))
-    find_stale(result, workflow.series)
+    find_stale(result, workflow.series, replaced_inputs(store, result))
     return result
 
 

@@ -3,6 +3,7 @@
 import pytest
 from support.campaigns import load, minimal, plan, record, stored, work
 
+from srmflow.maintenance.accept import accept
 from srmflow.manifest.history import exclude, list_history, retire
 from srmflow.planning.access import opened
 from srmflow.worker.causes import Failure
@@ -53,6 +54,7 @@ def test_a_step_for_each_event_sees_its_event_and_the_shared_parent(project):
     assert plan(project).missing == []
     mark(project, retire, "events/0")
     project.edit("srmflow.toml", "echo {event}", "echo new")
+    accept(load(project), ())
     assert work(project) == ["events/0", "all", "each/0", "each/1", "each/2"]
     assert plan(project).missing == []
 
@@ -122,10 +124,9 @@ def chain(project):
 @pytest.mark.parametrize(("file", "old", "new"), [("event.sh", "cat", "tac"), ("store/eos", "1", "22")])
 def test_events_of_older_code_or_inputs_stay_done_and_are_called_stale(chain, file, old, new):
     chain.edit(file, old, new)
-    chain.edit("srmflow.toml", "count = 2", "count = 3")
-    assert work(chain) == ["events/2", "s", "last"]
+    assert work(chain) == []
     ended = chain("plan", "--missing")
-    assert "5 of 5 tasks done" in ended.stdout
+    assert "4 of 4 tasks done" in ended.stdout
     assert "redo --stale" in ended.stderr
     assert plan(chain).survey.stale == ["events/0", "events/1", "s", "last"]
     assert chain.json("redo", "--stale")["retired"] == ["events/0", "events/1"]

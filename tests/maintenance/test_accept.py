@@ -9,6 +9,13 @@ from support.versions import CAMPAIGN, mend, run, start
 import srmflow
 
 EVENTS = ("events/0", "events/1", "events/2")
+EACH = """
+[steps.each]
+after = ["events"]
+per = ["event"]
+command = ["cp", "{input}", "copy"]
+outputs = { copy = "copy{event}" }
+"""
 
 
 @pytest.fixture
@@ -134,3 +141,22 @@ def test_diff_finds_shared_scripts_on_the_storage_and_shows_no_credential(projec
         assert "-tau0=0.6" in shown
         assert "table differs" in shown
         assert "hunter" not in shown
+
+
+@pytest.mark.parametrize("reader", ["events", "each"])
+def test_a_replaced_input_of_one_task_stops_the_merge_and_is_accepted_only_as_it_is_now(project, reader):
+    text = CAMPAIGN.replace('after = ["events"]', 'after = ["each"]') + EACH
+    campaign = start(
+        project, text.replace(f"{reader}]\n", f'{reader}]\ninputs = {{ ic = "ic/{{event}}" }}\n')
+    )
+    for number in range(3):
+        project.write(f"store/ic/{number}", "1")
+    run(project, "events", "each")
+    project.write("store/ic/1", "22")
+    with pytest.raises(srmflow.UsageError, match="an input of their own was replaced"):
+        run(project)
+    assert campaign.accept().accepted == (f"{reader}/1",)
+    assert run(project) == ["merge"]
+    assert campaign.plan().stale == ()
+    project.write("store/ic/1", "333")
+    assert {f"{reader}/1", "merge"} <= set(campaign.plan().stale)
