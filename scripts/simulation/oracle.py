@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from simulation.disk import ROOT, Disk, url_of
 from simulation.scheduler import Scheduler
 from simulation.site import MANIFEST, TASK
-from srmflow.manifest import names
+from srmflow.manifest import etags, names
 from srmflow.manifest.done import Expectation, State, location, verdict_of
 from srmflow.manifest.history import History, list_history, read_record
 from srmflow.manifest.layout import Target
 from srmflow.manifest.names import RecordName
+from srmflow.manifest.record import BadRecord
 from srmflow.storage.store import Store
 
 Execution = Mapping[str, bytes]
@@ -110,7 +111,14 @@ class Oracle(Judge):
         return self.moments[-1]
 
     def _check_done(self, history: History, name: RecordName, finals: Execution) -> None:
-        record = read_record(self._reader, history, name)
+        try:
+            record = read_record(self._reader, history, name)
+        except BadRecord:
+            if not etags.were_uploaded_directly(history):
+                raise
+            # The server let a spoiled record in, and a rival's late upload of the same bytes completed it.
+            self.require(finals in self.executions.values(), 1, f"done, but the storage holds {finals}")
+            return
         wrote = self.executions[record.about["attempt"]]
         made_by = self.codes.get(record.about["attempt"], record.code)
         self.require(

@@ -58,8 +58,6 @@ class Uploads(Protocol):
     def prepare(self) -> list[File]:
         """Before each try at a record."""
 
-    def to_set_aside(self, standing: list[str]) -> list[str]: ...
-
     def place(self, record: Record, name: RecordName) -> None:
         """For an unrivalled record."""
 
@@ -81,9 +79,6 @@ class HiddenUploads:
         work = zip_longest(self._products, self._sums, self._files)
         self._files = self._store.map(lambda each: _upload(self._store, *each), work)
         return self._files
-
-    def to_set_aside(self, standing: list[str]) -> list[str]:
-        return standing
 
     def place(self, record: Record, name: RecordName) -> None:
         _place(self._store, record, name)
@@ -165,7 +160,7 @@ def _round(
         if history.records:
             clearing.fence(store, history, set(record.files))
             standing = clearing.after_fence(store, expect.targets, record.files)
-        clearing.clear(store, uploads.to_set_aside(standing))
+        clearing.clear(store, standing)
     except StorageError as error:
         if error.fault not in _REFUSED or not uploads.can_stay_in_place:
             raise

@@ -32,21 +32,12 @@ class DirectUploads:
     def __init__(self, store: Store, products: Sequence[Product]) -> None:
         self._store, self._products = store, products
         self._sums = store.map(_measure, products)
-        self._kept: set[str] = set()
 
     def prepare(self) -> list[File]:
         return [
             File(one.name, one.path, sums.size, sums.adler32, crc32=sums.crc32, mode=one.mode, etag=sums.etag)
             for one, sums in zip(self._products, self._sums)
         ]
-
-    def to_set_aside(self, standing: list[str]) -> list[str]:
-        """A file that has our bytes already, as one of an earlier round has, is not sent again."""
-        ours = {file.path: file.etag for file in self.prepare()}
-        asked = [path for path in standing if path in ours]
-        sizes = self._store.map(self._store.size, asked)
-        self._kept = {path for path, size in zip(asked, sizes) if etag_of(size) == ours[path]}
-        return [path for path in standing if path not in self._kept]
 
     def place(self, record: Record, name: RecordName) -> None:
         """The done rule tells whether that worked. It reads back what the server has not checked."""
@@ -85,7 +76,7 @@ class DirectUploads:
                     raise StorageError(Fault.TRANSIENT, "upload", error.url, error.detail) from None
                 raise
 
-        return sums.etag if path in self._kept else store.retrying(attempt)
+        return store.retrying(attempt)
 
 
 def _measure(product: Product) -> digests.Digests:

@@ -24,6 +24,7 @@ _HOW_TO_OPEN = {
         "the addresses start with https://, since uproot does not know davs://. It sends no grid credential "
         "by itself: if the storage wants one, name its root:// door with --via URL"
     ),
+    "s3": "the addresses name only the bucket. uproot needs s3fs, and the server in AWS_ENDPOINT_URL",
 }
 
 
@@ -64,9 +65,10 @@ def fileset(
 
 
 def _through(door: str, url: str, root: str) -> str:
-    """uproot knows WebDAV only as HTTP."""
+    """uproot knows WebDAV only as HTTP, and takes an address on S3 without its host."""
     path = url.removeprefix(root).lstrip("/")
-    return urls.join(re.sub("^dav", "http", door), path if urls.is_local(root) else unquote(path))
+    address = urls.join(re.sub("^dav", "http", door), path if urls.is_local(root) else unquote(path))
+    return f"s3://{unquote(address.split('/', 3)[3])}" if urls.is_s3(address) else address
 
 
 def _doubts(found: Finished, tasks: Sequence[FinishedTask]) -> dict[str, object]:

@@ -16,7 +16,7 @@ from srmflow.tasks.spec import Spec
 from srmflow.worker.software import APPTAINER_HINT, find_apptainer
 
 _AS_THEY_ARE = ("SRMFLOW_PYTHON", "GLOBUS_USAGE_OPTOUT")
-_WEB_PROXY = ("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
+WEB_PROXY = ("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 # `wrappers/srmflow-worker` adopts each of these only on a machine that has the path.
 _HINTS = ("SRMFLOW_GFAL2_PYTHON", "SRMFLOW_GFAL2_SETUP", "X509_CERT_DIR", "GFAL_CONFIG_DIR")
 
@@ -41,7 +41,7 @@ class JobCredentials:
     def at_home(self, folder: Path) -> dict[str, str]:
         """The variables for DAGMan's scripts, to which it passes almost none of the submitter's."""
         variables = {name.removeprefix("SRMFLOW_HINT_"): value for name, value in self.variables.items()}
-        variables |= {name: os.environ[name] for name in _WEB_PROXY if name in os.environ}
+        variables |= {name: os.environ[name] for name in WEB_PROXY if name in os.environ}
         return variables | {name: str(folder / file) for name, file in self.files.items()}
 
 

@@ -137,7 +137,7 @@ def test_the_usual_spellings_of_an_address_mean_the_same(project, monkeypatch, s
         (f'"{SRM}"', "would be a local folder"),
         ("root://se.example.org//store/$USER", r"\$ is not expanded"),
         ("results/{name}", "{ is not expanded"),
-        ("s3://se.example.org/a", "unknown protocol"),
+        ("ftp://se.example.org/a", "unknown protocol"),
         ("root:///store/me", "no valid host"),
         ("https://me:secret@se.example.org/a", "no user name"),
         ("https://se.example.org/a?authz=secret", "no user name"),

@@ -172,7 +172,7 @@ def test_a_list_as_people_save_it(project, text):
         ("table", "a,b\n", "lists nothing"),
         ("files", "# none\n", "lists nothing"),
         ("files", "a\n../b\n", "line 2: the path '../b' leaves its root"),
-        ("files", "a\ns3://se.example.org/b\n", "line 2: unknown protocol"),
+        ("files", "a\nftp://se.example.org/b\n", "line 2: unknown protocol"),
         pytest.param("files", "a\n" * 200_001, "more than 200,000 entries", id="too long"),
     ],
 )

@@ -71,6 +71,8 @@ def test_a_fileset_has_each_samples_values_and_the_sums_of_what_it_lists(made):
     ended = made("urls", "events/ttbar", "--format", "coffea", "--via", "davs://se.example.org/top")
     assert list(json.loads(ended.stdout)["ttbar"]["files"]) == ["https://se.example.org/top/ttbar/nt0.root"]
     assert "root:// door" in ended.stderr
+    ended = made("urls", "events/ttbar", "--format", "coffea", "--via", "s3://objects.example.org/b/top")
+    assert list(json.loads(ended.stdout)["ttbar"]["files"]) == ["s3://b/top/ttbar/nt0.root"]
     skims = json.loads(made("urls", "skim", "--format", "coffea", "--tree", "t").stdout)
     assert skims["ttbar"]["files"] == {str(made.folder / "store/ttbar/skim0.root"): "t"}
     assert skims["signal"]["metadata"] == fileset["signal"]["metadata"]

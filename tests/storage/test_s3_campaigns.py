@@ -3,17 +3,23 @@
 import os
 import shutil
 import subprocess
+from unittest import mock
 
 import pytest
-from support.campaigns import load
+from support.batch import BatchCampaign
+from support.campaigns import load, minimal, work
 from support.clients import write_campaign
 from support.dags import Campaigns, until
 from support.s3 import bucket  # noqa: F401
 from testgrid.s3 import SERVERS
+from testgrid.tools import tool
 from typer.testing import CliRunner
 
 from srmflow.cli.app import build
 from srmflow.runners.job_credentials import pack
+from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.s3.backend import S3Backend
+from srmflow.worker.causes import Failure
 
 # ruff: noqa: F811
 
@@ -79,7 +85,7 @@ def test_jobs_on_a_pool_get_the_keys_and_nobody_else_does(pool, s3, tmp_path):
     """The keys are only in the submitter's shell, and the machines lack the file of the CA too."""
     top, secret = s3.path("pool"), s3.env["AWS_SECRET_ACCESS_KEY"]
     authorities = shutil.copy(s3.env["AWS_CA_BUNDLE"], tmp_path / "ca.pem")
-    env = s3.env | {"AWS_CA_BUNDLE": str(authorities)}
+    env = s3.env | {"AWS_CA_BUNDLE": str(authorities), "SRMFLOW_PYTHON": str(tool("py39/bin/python"))}
     with Campaigns(pool, tmp_path) as campaigns:
         campaign = campaigns.new("objects", "count = 1", "env > out", storage=top.url, env=env)
         command = campaign("plan", "--missing").stdout.splitlines()[-1]
@@ -89,10 +95,39 @@ def test_jobs_on_a_pool_get_the_keys_and_nobody_else_does(pool, s3, tmp_path):
         until(lambda: (campaign.plan / "finished").exists() and campaign.jobs("condor_history"), 120)
     assert campaign.story("events/0") == ["done"]
     assert secret not in pool.run("condor_history", "-long") + pool.run("condor_q", "-long")
-    assert not any(secret in (top / path).read_text() for path in top.files())
+    assert not any(secret.encode() in (top / path).read_bytes() for path in top.files())
     assert not [
         path for path in tmp_path.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
     ]
+
+
+def test_jobs_on_slurm_get_them_too(slurm_env, s3, tmp_path):
+    top, secret = s3.path("slurm"), s3.env["AWS_SECRET_ACCESS_KEY"]
+    campaign = BatchCampaign(
+        slurm_env,
+        tmp_path,
+        "count = 1",
+        "*) env > $here/seen;;",
+        submit='scheduler = "slurm"',
+        storage=top.url,
+        env=s3.env,
+    )
+    campaign("submit")
+    campaign.end()
+    assert (campaign.story("events/0"), (top / "ev0.txt").read_text()) == (["done"], "0\n")
+    assert not [
+        path for path in tmp_path.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
+    ]
+
+
+def test_a_result_that_finds_no_room_after_its_record_is_parked_and_stored_later(project, bucket):
+    minimal(project, storage=f'"{bucket.url}/store"\nfallback = "{bucket.url}/spare"', count=1)
+    full = StorageError(Fault.QUOTA, "upload", bucket.url)
+    with mock.patch.object(S3Backend, "put", side_effect=full), pytest.raises(Failure, match="is parked"):
+        work(project)
+    assert project.missing() == ["events/0"]
+    assert work(project) == []  # no payload ran
+    assert (project.missing(), (bucket / "spare").files()) == ([], [])
 
 
 def test_the_keys_stay_at_home_unless_the_campaign_uses_s3(project, s3_env, tmp_path):

@@ -83,13 +83,14 @@ class S3Backend:
 
     def write(self, url: str, data: bytes) -> None:
         with explained("write", url):
-            self._put(url, io.BytesIO(data), digests.measure(io.BytesIO(data)))
+            self._uploads.put(url, io.BytesIO(data), digests.measure(io.BytesIO(data)))
 
     def upload(self, local: Path, url: str) -> None:
         with explained("upload", url), local.open("rb") as file:
             self._put(url, file, digests.measure(file))
 
     def put(self, local: Path, url: str, sums: Digests) -> str:
+        """Like `upload`. Returns the ETag if the server is known to have stored just these bytes."""
         with explained("upload", url), local.open("rb") as file:
             return self._put(url, file, sums)
 
