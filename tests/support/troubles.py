@@ -27,7 +27,7 @@ def write_campaign(project, count, cases="", events="", rest="", storage="store"
     project.write(
         "srmflow.toml",
         f'name = "toy"\nstorage = "{storage}"\n'
-        f'[events]\ncount = {count}\ncommand = ["./sim.sh"]\nship = ["sim.sh"]\n'
+        f'[events]\ncount = {count}\nseed_base = 0\ncommand = ["./sim.sh"]\nship = ["sim.sh"]\n'
         f'outputs = {{ out = "{"{c}/" * ("matrix" in events)}{{event}}.dat" }}\n{events}\n{rest}\n',
     )
 

@@ -61,7 +61,7 @@ class Filling:
         """If `strict`, a request that the site refuses is an error, and otherwise a failure of its tasks."""
         self._turn, self._state, self._strict = turn, turn.state, strict
         self._in_queue = sum(job.state != "ended" for job in turn.jobs)
-        self._of_group = Counter(turn.order.nodes[node].group for node in turn.state.queued())
+        self._of_family = Counter(turn.rules(node).family for node in turn.state.queued())
         self._probe: int | None = None
         """Once the site has refused more jobs, the size of the next array to try."""
         if turn.now - self._state.capacity_found > _CAPACITY_SECONDS:
@@ -97,12 +97,12 @@ class Filling:
         rules, state = self._turn.order.rules[kind.group], self._state
         count = min(waiting, state.array_size or rules.site.array_size)
         if rules.max_jobs:
-            count = min(count, rules.max_jobs - self._of_group[kind.group], math.ceil(rules.max_jobs / 2))
+            count = min(count, rules.max_jobs - self._of_family[rules.family], math.ceil(rules.max_jobs / 2))
         if self._probe is not None:
             return min(count, self._probe) if self._probe * _PARTS**2 >= self._in_queue else 0
-        room = rules.site.queued_jobs - self._of_group.total()
+        room = rules.site.queued_jobs - self._of_family.total()
         if (
-            state.capacity and self._of_group.total()
+            state.capacity and self._of_family.total()
         ):  # With none of ours in the queue, nothing would make room.
             usable = state.capacity - _FOR_STEWARDS
             count, room = min(count, max(1, usable // _PARTS)), min(room, usable - self._in_queue)
@@ -188,12 +188,12 @@ class Filling:
             folder.remove()
             raise
         self._in_queue += len(nodes)
-        self._of_group[kind.group] += len(nodes)
+        self._of_family[self._turn.order.rules[kind.group].family] += len(nodes)
 
     def _lines(self, kind: Kind, nodes: Sequence[int], size: Size) -> Iterator[str]:
         """For `wrappers/srmflow-batch`: place, stagger, the log's name and the worker's arguments."""
         turn, rules = self._turn, self._turn.order.rules[kind.group]
-        ahead = self._of_group.total()
+        ahead = self._of_family.total()
         together = min(ahead + len(nodes), _CROWD.stop)
         stagger = f"{together / turn.order.starts_per_second:.3f}" if together > _CROWD.start else "0"
         options = ["--trial"] if turn.order.trial else []

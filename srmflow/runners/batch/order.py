@@ -38,6 +38,8 @@ class Rules:
     max_runtime: float
     max_idle: float
     max_jobs: int | None
+    family: str
+    """The groups of one table, which `max_jobs` counts together."""
     max_growth: float
     requeue_after: float | None
     """None without checkpoints, and 0 if the job's time limit decides."""
@@ -123,11 +125,11 @@ def make_order(plan: Plan, queue: Queue, folder: Path, *, trial: bool) -> Order:
 
 def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[str, Rules]:
     """It asks the scheduler for the site's limits."""
-    checkpoints = {group.key: group.checkpoint for group in campaign.spec.groups}
+    by_key = {group.key: group for group in campaign.spec.groups}
     sites: dict[str, SiteLimits] = {}
     rules = {}
     for key in sorted(groups):
-        policy, checkpoint = campaign.policies[key], checkpoints[key]
+        policy, checkpoint = campaign.policies[key], by_key[key].checkpoint
         options = options_by_attempt(policy, queue)
         where = partition_of(options[0])
         sites[where] = sites.get(where) or queue.limits(options[0])
@@ -136,6 +138,7 @@ def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[
             max_runtime=policy.max_runtime,
             max_idle=policy.max_idle,
             max_jobs=policy.max_jobs,
+            family=by_key[key].family,
             max_growth=policy.max_growth,
             requeue_after=(checkpoint.requeue_after or 0) if checkpoint else None,
             options=options,
