@@ -61,6 +61,8 @@ def launches(
         pythons = [chosen]
 
     inherited = {**_tuning(settings.timeout), **_with_credentials(environ, offered)}
+    if settings.verify == "size":  # nothing else would notice a spoiled upload
+        inherited.setdefault("XRD_CPUSEPGWRTRD", "1")
     if not token:  # nor one that the setup script exports
         inherited["SRMFLOW_NO_TOKEN"] = "1"
     clean = {name: value for name, value in inherited.items() if name not in _LOADER_VARIABLES}

@@ -6,6 +6,7 @@ They use the compiled module, whose answers are plain dicts: wrapper objects cos
 import contextlib
 import os
 import tempfile
+import threading
 from array import array
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,6 +16,7 @@ import XRootD.client
 from pyxrootd import client as bindings
 
 ENTRIES_PER_PART = 10000
+LARGE = 1 << 24
 IS_FOLDER, IS_OFFLINE, IS_BACKED_UP = 2, 8, 128
 IS_MANAGER = 2
 WITH_STAT, MAKE_PATH, READ, CHECKSUM, STAGE = 1, 1, 16, 3, 8
@@ -68,6 +70,33 @@ def local_url(path: str) -> "Iterator[str]":
     with tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
         os.symlink(path, folder + "/link")
         yield f"file://localhost{folder}/link"
+
+
+class PageChecksums:
+    """Switches the library's CRC-32C of each page, which doubles the cost of a copy.
+
+    Large uploads do without, since srmflow compares their Adler-32 afterwards. The switch is the whole
+    process's, so it is on while any other copy runs. XRD_CPUSEPGWRTRD overrides it.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+    @contextlib.contextmanager
+    def wanted(self, is_wanted: bool) -> "Iterator[None]":
+        self.add(int(is_wanted))
+        try:
+            yield
+        finally:
+            self.add(-int(is_wanted))
+
+    def add(self, users: int) -> None:
+        with self.lock:
+            self.users += users
+            XRootD.client.EnvPutInt("CpUsePgWrtRd", int(self.users > 0))
+
+
+PAGE_CHECKSUMS = PageChecksums()
 
 
 class Client:
@@ -157,7 +186,7 @@ class Client:
 
     def upload(self, path: str, url: str) -> None:
         with local_url(path) as source:
-            self.copy(source, literal(url))
+            self.copy(source, literal(url), by_page=os.path.getsize(path) < LARGE)
 
     def download(self, url: str, path: str) -> bool:
         """False for a file that is only on tape, which a copy would wait for."""
@@ -170,11 +199,12 @@ class Client:
     def third_party_copy(self, source: str, url: str) -> None:
         self.copy(literal(source), literal(url), thirdparty="only")
 
-    def copy(self, source: str, destination: str, **options: Any) -> None:
+    def copy(self, source: str, destination: str, by_page: bool = True, **options: Any) -> None:
         process = XRootD.client.CopyProcess()
         process.add_job(source, destination, **options)
         checked((vars(process.prepare()), None))
-        status, results = process.run()
+        with PAGE_CHECKSUMS.wanted(by_page):
+            status, results = process.run()
         checked((vars(results[0].get("status", status) if results else status), None))
 
     def rename(self, url: str, to: str) -> None:
