@@ -13,7 +13,7 @@ import srmflow
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.variable_kinds import WHERE_SOFTWARE_IS
 from srmflow.runners.atomic_write import atomic_write
-from srmflow.runners.job_credentials import WEB_PROXY, JobCredentials
+from srmflow.runners.job_credentials import JobCredentials
 from srmflow.storage.credentials import OWN_ONLY
 from srmflow.worker.outcome import Outcome
 
@@ -72,7 +72,7 @@ def write_settings(
 def _travels(name: str) -> bool:
     """A function of bash has no name that another shell could set."""
     is_wanted = WHERE_SOFTWARE_IS.fullmatch(name) or _HOW_TO_REACH_HOSTS.fullmatch(name)
-    return name in (*_WHERE_THE_SCHEDULER_IS, *WEB_PROXY) or bool(is_wanted and name.isidentifier())
+    return name in _WHERE_THE_SCHEDULER_IS or bool(is_wanted and name.isidentifier())
 
 
 def _assignments(values: Mapping[str, str], prefix: str = "") -> Iterator[str]:
