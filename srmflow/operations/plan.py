@@ -15,6 +15,7 @@ from srmflow.planning.precision import SHORT_OF_AIM, precisions
 from srmflow.render.text import count, some, tally
 from srmflow.runners import registry
 from srmflow.runners.base import HTCONDOR
+from srmflow.tasks.mixtures import mixed_steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +109,8 @@ def old_work(plan: planning.Plan) -> Iterator[str]:
             f"stale, as the code or inputs have changed since: {some(state.stale, 3)}. "
             "See `srmflow diff`, and then `srmflow accept` or `srmflow redo --stale`."
         )
+    if mixed := mixed_steps(state):
+        yield f"made from a mixture of versions of the events: {some(mixed, 3)}."
     if plan.remake:
         yield f"made again, since unfinished tasks need what they dropped: {some(plan.remake, 3)}."
     for sample in state.workflow.spec.samples:

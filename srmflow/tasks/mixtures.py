@@ -10,7 +10,8 @@ from typing import Callable, NamedTuple
 
 from srmflow.manifest.record import UNKNOWN
 from srmflow.tasks.acceptances import BASIS, CODE, INPUTS, PARENTS, UPSTREAM, Change
-from srmflow.tasks.series import Series, Task
+from srmflow.tasks.series import Series, Task, group_of
+from srmflow.tasks.spec import EVENTS
 from srmflow.tasks.staleness import find_stale
 from srmflow.tasks.survey import Survey
 
@@ -64,6 +65,13 @@ def is_mixture(state: Survey, tasks: Iterable[str]) -> bool:
         return False
     origins = _origins(state, ())
     return _is_mixed({origin for task in tasks for origin in origins.get(task, ())})
+
+
+def mixed_steps(state: Survey) -> list[str]:
+    """The done tasks of steps that have joined several versions, as earlier releases let them."""
+    origins = _origins(state, ()) if state.changes else {}
+    steps = (task for task in state.stale if group_of(task) != EVENTS)
+    return [task for task in steps if _is_mixed(origins.get(task, ()))]
 
 
 def has_turned_mixed(state: Survey, all_series: Sequence[Series], parents: Sequence[Task]) -> bool:

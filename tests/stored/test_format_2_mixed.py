@@ -34,6 +34,7 @@ def test_the_bug_is_redone_and_the_good_events_are_kept(mixed):
 def test_the_mixture_is_reported_and_its_step_can_be_fetched(mixed):
     campaign = srmflow.load_campaign(mixed.folder / "srmflow.toml")
     assert campaign.run().stale == ("events/0", "events/1", "events/2", "events/3", "merge")
+    assert "made from a mixture of versions of the events: merge." in campaign.plan().warnings
     fetched = campaign.fetch("merge", to=mixed.folder / "here")
     assert "stale" in " ".join(fetched.warnings)
     assert (mixed.folder / "here/all.txt").read_text() == stored(mixed, "all.txt")
