@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,11 +25,14 @@ def init(
     storage: str | None,
     manifest: str | None,
     code: str,
+    outputs: Sequence[str],
 ) -> Written:
     if context.file.name in ("", ".."):
         raise UsageError(f"-c {context.file}: that is a folder", "Give a file's name, or leave -c out.")
     file = folder / context.file
     urls.resolve(storage or DEFAULT_STORAGE, folder)  # an address with a password must not reach the file
+    if outputs and not (source and Path(source).is_file()):
+        raise UsageError("--output names the results of a batch script", "Name the script with --from.")
     if source and ("://" in source or manifest or Path(source, "_srmflow").is_dir()):
         with Context(storage=source, manifest=manifest).store() as store:
             files, notes = take_over(store, file, storage, code)
@@ -36,7 +40,7 @@ def init(
         raise UsageError("--manifest and --code need a storage", "Name it with --from URL.")
     else:
         if source:
-            texts, notes = convert(Path(source), file, storage)
+            texts, notes = convert(Path(source), file, storage, outputs)
         else:
             texts, notes = starter(file, storage or DEFAULT_STORAGE), []
         write_new(texts)

@@ -155,7 +155,7 @@ def test_an_event_with_no_output_at_all_is_done(project):
     [
         ("echo 1 > a", '{ a = "a", b = "b" }', "did not write b"),
         ("touch a", '{ a = { to = "a", optional = true } }', "left a empty"),
-        ("mkdir a", '{ a = "a" }', "did not write a"),
+        ("mkdir a", '{ a = "a" }', "made a a folder"),
         ("mkdir d", '{ "d/" = "d" }', "did not write d/"),
         ("echo 1 > a.dat", '{ "*.root" = "d" }', r"did not write \*.root"),
         (

@@ -84,6 +84,7 @@ def test_on_a_folder_as_its_readme_says(example, monkeypatch):
 def test_over_srm_with_dagman(example, grid_env, pool):
     """One window goes through every step, and must give the very numbers that it gives on a folder."""
     example.edit("srmflow.toml", ', "10-30", "30-50"', "")
+    example.edit("srmflow.toml", "start = 6", "start = 15")  # where it ends anyway, in fewer rounds
     shutil.copytree(example.folder / "pargn", grid_env.data / "heavy-ion/pargn")
     example.edit("srmflow.toml", '"results"', f'"{grid_env.url("srm", "heavy-ion")}"')
     example.env = pool.env

@@ -1,16 +1,17 @@
-"""Turns an HTCondor submit file, or the JDL of gLite or DIRAC, into a campaign."""
+"""Turns an HTCondor submit file, the JDL of gLite or DIRAC, or a batch script into a campaign."""
 
 import os
 import re
-import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from srmflow.campaign.importing.batch_directives import scheduler_of
+from srmflow.campaign.importing.batch_script import convert_script
 from srmflow.campaign.importing.events import Builder, Events
 from srmflow.campaign.importing.fitting import Fitter
 from srmflow.campaign.importing.jobs import SourceFile
-from srmflow.campaign.importing.writing import DEFAULT_STORAGE, campaign_name, quoted
+from srmflow.campaign.importing.writing import DEFAULT_STORAGE, campaign_name, comments, quoted, toml_table
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
 from srmflow.errors import UsageError
@@ -26,9 +27,16 @@ class Conversion(NamedTuple):
     """What was not carried over, or not exactly."""
 
 
-def convert(source: Path, file: Path, storage: str | None) -> Conversion:
+def convert(source: Path, file: Path, storage: str | None, outputs: Sequence[str] = ()) -> Conversion:
     """Writes nothing, and runs nothing that the file names."""
     text = read_text(source, MAX_CAMPAIGN_BYTES)
+    if scheduler_of(text):
+        with at(source.name):
+            return Conversion(*convert_script(source, text, file, storage=storage, outputs=outputs))
+    if outputs:
+        raise UsageError(
+            f"--output is for a batch script, and {source} has no #SBATCH or #PBS line", "Leave it out."
+        )
     folder, home = (Path(os.path.abspath(path)).parent for path in (source, file))
     with at(source.name):
         found = _read(source, text, folder)
@@ -39,18 +47,18 @@ def convert(source: Path, file: Path, storage: str | None) -> Conversion:
     own = {key: value for key, value in events.condor.items() if placeholders(value)}
     container = {"container": found.container} if found.container else {}
     lines = [
-        *_comments(source, notes),
+        *comments(source, notes),
         f"name = {quoted(campaign_name(source.stem))}",
         f"storage = {quoted(storage or found.storage or DEFAULT_STORAGE)}",
         "\n[events]",
         *([f"table = {quoted(table.name)}"] if fitter.has_table else _count(found.numbers)),
         *_events(found, events, fitter),
-        *_table("events.inputs", _finished(events.inputs, fitter)),
+        *toml_table("events.inputs", _finished(events.inputs, fitter)),
         *_outputs(events, fitter),
-        *_table("events.condor", {key: _for_condor(fitter.finish(value)) for key, value in own.items()}),
-        *_table("environment", container),
-        *_table("environment.vars", _finished(events.variables, fitter)),
-        *_table(
+        *toml_table("events.condor", {key: _for_condor(fitter.finish(value)) for key, value in own.items()}),
+        *toml_table("environment", container),
+        *toml_table("environment.vars", _finished(events.variables, fitter)),
+        *toml_table(
             "condor", {key: _for_condor(value) for key, value in events.condor.items() if key not in own}
         ),
     ]
@@ -79,14 +87,6 @@ def _read(source: Path, text: str, folder: Path) -> SourceFile:
     return (read_jdl if is_jdl(source, text) else read_submit_file)(text, folder)
 
 
-def _comments(source: Path, notes: list[str]) -> Iterator[str]:
-    for text in (f"Converted from {source.name}.", *(f"Note: {note}." for note in notes)):
-        printable = "".join(letter if letter.isprintable() else " " for letter in text)
-        yield textwrap.fill(
-            printable, 110, initial_indent="# ", subsequent_indent="#   ", break_long_words=False
-        )
-
-
 def _count(numbers: range) -> list[str]:
     return [f"count = {len(numbers)}", *[f"first = {numbers.start}"] * bool(numbers.start)]
 
@@ -101,7 +101,7 @@ def _events(found: SourceFile, events: Events, fitter: Fitter) -> Iterator[str]:
     if events.checkpoint:
         yield f"checkpoint = {{ files = {listed(events.checkpoint)}, exit_code = {found.checkpoint_code} }}"
     if any(name != entry for name, entry in events.ship.items()):
-        yield from _table("events.ship", events.ship)
+        yield from toml_table("events.ship", events.ship)
     elif events.ship:
         yield f"ship = [{', '.join(map(quoted, events.ship))}]"
 
@@ -127,10 +127,3 @@ def _for_condor(template: str) -> str:
     return re.sub(
         r"(\{\{[^\W\d]\w*\}\}|\{[^\W\d][\w:]*\})|([{}])\2", lambda found: found[1] or found[2], template
     )
-
-
-def _table(title: str, entries: Mapping[str, str]) -> Iterator[str]:
-    if entries:
-        yield f"\n[{title}]"
-    for key, value in entries.items():
-        yield f"{key if re.fullmatch(r'[A-Za-z0-9_]+', key) else quoted(key)} = {quoted(value)}"

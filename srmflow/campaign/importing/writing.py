@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from string import Template
 
@@ -18,6 +19,23 @@ def quoted(text: str) -> str:
     if '"' in text and "'" not in text and text.isprintable():
         return f"'{text}'"
     return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def comments(source: Path, notes: list[str]) -> Iterator[str]:
+    for text in (f"Converted from {source.name}.", *(f"Note: {note}." for note in notes)):
+        printable = "".join(letter if letter.isprintable() else " " for letter in text)
+        yield textwrap.fill(
+            printable, 110, initial_indent="# ", subsequent_indent="#   ", break_long_words=False
+        )
+
+
+def toml_table(title: str, entries: Mapping[str, str | int]) -> list[str]:
+    """Its lines, or none if it is empty."""
+    lines = [f"\n[{title}]"] if entries else []
+    for key, value in entries.items():
+        name = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else quoted(key)
+        lines.append(f"{name} = {quoted(value) if isinstance(value, str) else json.dumps(value)}")
+    return lines
 
 
 def campaign_name(text: str) -> str:

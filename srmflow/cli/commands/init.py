@@ -16,7 +16,11 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write.")] = Path(),
     source: Annotated[
         str | None,
-        typer.Option("--from", metavar="FILE|URL", help="A submit file or JDL, or a campaign's storage."),
+        typer.Option("--from", metavar="FILE|URL", help="A submit file, batch script or JDL, or a storage."),
+    ] = None,
+    outputs: Annotated[
+        list[str] | None,
+        typer.Option("--output", metavar="NAME", help="A result of the batch script. May be repeated."),
     ] = None,
     storage: Annotated[
         str | None, typer.Option(metavar="URL", help="Where results go. Default: the folder `results`.")
@@ -37,11 +41,14 @@ def init(
     srmflow init
     srmflow init pi --storage root://se.example.org//store/me/pi
     srmflow init --from hydro.sub
+    srmflow init --from job.sbatch --output 'out_{event}.root'
     srmflow init mine --from davs://se.example.org/store/you/top --storage results
     """
     from srmflow.operations.init import init
 
-    result = init(context, folder, source=source, storage=storage, manifest=manifest, code=code)
+    result = init(
+        context, folder, source=source, storage=storage, manifest=manifest, code=code, outputs=outputs or ()
+    )
     file = folder / context.file
     which = "" if file == DEFAULT_FILE else f" -c {shlex.quote(str(file))}"
     terminal.say(f"Wrote {', '.join(map(str, result.written))}.")

@@ -1,7 +1,6 @@
 """The commands of OpenPBS, PBS Pro and Torque, and their answers."""
 
 import getpass
-import math
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
+from srmflow.campaign.batch_units import pbs_megabytes, pbs_seconds
 from srmflow.errors import SchedulerError
 from srmflow.runners.batch.queue import (
     Job,
@@ -54,9 +54,9 @@ class Pbs(Queue):
         given |= dict(re.findall(r"(\w+)=([^:+]+)", given.get("select") or given.get("nodes") or ""))
         size = replace(default, cpus=int(given.get("ncpus") or given.get("ppn") or default.cpus))
         if "walltime" in given:
-            size = replace(size, seconds=seconds(given["walltime"]))
+            size = replace(size, seconds=pbs_seconds(given["walltime"]))
         if "mem" in given:
-            return replace(size, memory_mb=megabytes(given["mem"]))
+            return replace(size, memory_mb=pbs_megabytes(given["mem"]))
         return replace(size, memory_mb=0) if options.keys() & {"mem", "pmem"} else size
 
     def limits(self, options: Options) -> SiteLimits:
@@ -66,8 +66,8 @@ class Pbs(Queue):
         arrays = known.get("max_array_size") or known.get("max_job_array_size") or SiteLimits.array_size
         return SiteLimits(
             array_size=max(1, min(SiteLimits.array_size, int(arrays))),
-            seconds=seconds(known.get("resources_max.walltime", "0")),
-            memory_mb=megabytes(known.get("resources_max.mem", "0")),
+            seconds=pbs_seconds(known.get("resources_max.walltime", "0")),
+            memory_mb=pbs_megabytes(known.get("resources_max.mem", "0")),
             nodes_may_submit="True" in (server.get("flatuid"), server.get("allow_node_submit")),
         )
 
@@ -159,20 +159,6 @@ class Pbs(Queue):
             for one in records
             if one["id"] not in arrays
         ]
-
-
-def seconds(text: str) -> int:
-    """A time as PBS writes it: S, M:S or H:M:S, and on Torque D:H:M:S too."""
-    if not re.fullmatch(r"\d+(:\d+){0,3}", text):
-        raise ValueError(f"{text!r} is no time of PBS, such as 36:00:00")
-    parts = reversed(text.split(":"))
-    return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
-
-
-def megabytes(text: str) -> int:
-    if not (found := re.fullmatch(r"(\d+)([kmgt]?)b?", text.lower())):
-        raise ValueError(f"{text!r} is no size of PBS, such as 4gb")
-    return math.ceil(int(found[1]) * 1024.0 ** (" kmgt".index(found[2] or " ") - 2))
 
 
 def _records(text: str) -> Iterator[Attributes]:

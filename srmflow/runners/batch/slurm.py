@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
+from srmflow.campaign.batch_units import slurm_megabytes, slurm_seconds
 from srmflow.errors import SchedulerError
 from srmflow.runners.batch.queue import (
     Job,
@@ -61,11 +62,11 @@ class Slurm(Queue):
             tasks = given.get("ntasks-per-node") or given.get("ntasks", "1")
             size = replace(size, cpus=int(given.get("cpus-per-task", 1)) * int(tasks))
         if "time" in given:
-            size = replace(size, seconds=seconds(given["time"]))
+            size = replace(size, seconds=slurm_seconds(given["time"]))
         if "tmp" in given:
-            size = replace(size, disk_mb=megabytes(given["tmp"]))
+            size = replace(size, disk_mb=slurm_megabytes(given["tmp"]))
         if key := _memory_key(options):
-            return replace(size, memory_mb=megabytes(given.get(key, "0")) * _shares(key, size))
+            return replace(size, memory_mb=slurm_megabytes(given.get(key, "0")) * _shares(key, size))
         return size
 
     def limits(self, options: Options) -> SiteLimits:
@@ -81,7 +82,7 @@ class Slurm(Queue):
         return SiteLimits(
             array_size=max(1, min([SiteLimits.array_size, *map(int, arrays)])),
             queued_jobs=min(SiteLimits.queued_jobs, int(jobs[1]) // 2) if jobs else SiteLimits.queued_jobs,
-            seconds=min(filter(None, (seconds(row[1]) for row in rows)), default=0),
+            seconds=min(filter(None, (slurm_seconds(row[1]) for row in rows)), default=0),
             memory_mb=max((int(row[2].rstrip("+")) for row in rows), default=0),
             has_disk=any(row[3] != "0" for row in rows),
             machines=sum(int(row[4]) for row in rows),
@@ -124,24 +125,6 @@ class Slurm(Queue):
         options = ("--allocations", "--noheader", "--parsable2", "--format=JobID,State")
         text = self.ask("sacct", *options, f"--jobs={','.join(ids[:_IDS_A_CALL])}", seconds=15)
         return {job: _ENDINGS.get(state, "") for job, state in re.findall(r"(?m)^(\S+)\|([A-Z_]+)", text)}
-
-
-def seconds(text: str) -> int:
-    """A time as Slurm writes it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. 0 stands for no limit."""
-    if text.lower() in ("infinite", "unlimited", "n/a"):
-        return 0
-    if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", text):
-        raise ValueError(f"{text!r} is no time of Slurm's, such as 1-12:00:00")
-    days, _, clock = text.rpartition("-")
-    parts = [int(part) for part in clock.split(":")]
-    units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
-    return int(days or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
-
-
-def megabytes(text: str) -> int:
-    if not (found := re.fullmatch(r"(\d+)(?:([KMGT])B?)?", text.upper())):
-        raise ValueError(f"{text!r} is no size of Slurm's, such as 4G")
-    return math.ceil(int(found[1]) * 1024.0 ** ("KMGT".index(found[2] or "M") - 1))
 
 
 def _memory_key(options: Options) -> str:

@@ -8,9 +8,10 @@ from dataclasses import replace
 import pytest
 from support.campaigns import load, minimal, plan
 
+from srmflow.campaign import batch_units
 from srmflow.errors import SchedulerError
 from srmflow.runners import journal, registry, rounds
-from srmflow.runners.batch import lock, pbs, slurm, steward, submit_hosts, turn
+from srmflow.runners.batch import lock, slurm, steward, submit_hosts, turn
 from srmflow.runners.batch.queue import Job, Refused, SiteLimits
 from srmflow.runners.batch.runner import SlurmRunner
 from srmflow.runners.folder import plan_folders
@@ -243,7 +244,17 @@ def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeyp
 
 def test_times_and_sizes_are_read_as_each_scheduler_reads_them():
     times = ["5", "5:30", "1:00:00", "2-3", "1-0:30", "1-00:00:01", "infinite"]
-    assert [slurm.seconds(text) for text in times] == [300, 330, 3600, 183600, 88200, 86401, 0]
-    assert [pbs.seconds(text) for text in ("5", "5:30", "100:00:00")] == [5, 330, 360000]
-    assert [slurm.megabytes(text) for text in ("500", "4G", "4gb", "1T")] == [500, 4096, 4096, 2**20]
-    assert [pbs.megabytes(text) for text in ("1048576", "4gb", "4g", "2048kb")] == [1, 4096, 4096, 2]
+    assert [batch_units.slurm_seconds(text) for text in times] == [300, 330, 3600, 183600, 88200, 86401, 0]
+    assert [batch_units.pbs_seconds(text) for text in ("5", "5:30", "100:00:00")] == [5, 330, 360000]
+    assert [batch_units.slurm_megabytes(text) for text in ("500", "4G", "4gb", "1T")] == [
+        500,
+        4096,
+        4096,
+        2**20,
+    ]
+    assert [batch_units.pbs_megabytes(text) for text in ("1048576", "4gb", "4g", "2048kb")] == [
+        1,
+        4096,
+        4096,
+        2,
+    ]
