@@ -12,7 +12,7 @@ from testgrid.tools import tool
 
 from benchmarks.bench import Bench
 from benchmarks.measure import Contender, compare
-from srmflow.runners.worker_executable import write_bundle
+from srmflow.runners.worker_executable import write_worker
 from srmflow.storage.registry import NATIVE
 
 _NAMES = ("a.dat", "b.dat", "c.dat")
@@ -45,7 +45,7 @@ def three_files(bench: Bench) -> Iterator[Job]:
     (source := bench.work / "transfer").mkdir(parents=True)
     for name in _NAMES:
         (source / name).write_bytes(os.urandom(250_000_000))
-    write_bundle(worker := bench.work / "worker")
+    write_worker(worker := bench.work / "worker")
     yield Job(str(worker), f"ln {source}/*.dat .")
     shutil.rmtree(source)
 

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
+from srmflow.runners.folder import log_file
 from srmflow.worker.outcome import Outcome
 from srmflow.worker.result import Result
 
@@ -17,7 +18,7 @@ HTCONDOR, LOCAL = "htcondor", "local"
 
 @dataclass(frozen=True)
 class Round:
-    """A plan that has been started."""
+    """A plan that has been started. A run has one or more: see `rounds.py`."""
 
     scheduler: str
     id: str
@@ -49,6 +50,14 @@ class QueuedJob:
     """Which of the site's schedulers has it, if not the default one."""
 
 
+class Removal(NamedTuple):
+    """Why the scheduler, or srmflow, took a job out of the queue before it had a result."""
+
+    cause: str
+    message: str
+    hold_reason: str = ""
+
+
 @dataclass(frozen=True)
 class Observation:
     """What a scheduler has of one campaign, oldest first."""
@@ -64,7 +73,7 @@ class Tail:
     file: Path
 
     def files(self) -> list[Path]:
-        """Each holds a beginning of the stream."""
+        """The files that hold the stream so far. One may be longer than another."""
         return [self.file]
 
     def wait(self) -> str:
@@ -97,14 +106,14 @@ class Runner(ABC):
 
     @abstractmethod
     def write(self, plan: Plan, *, trial: bool = False) -> Path:
-        """Make its folder, with `new_plan_folder`. A `trial` job only reports on its machine."""
+        """Write the plan's folder, with `new_plan_folder`. A `trial` job only reports on its machine."""
 
     def write_dag(self, plan: Plan) -> Path | None:
-        """A plan that users may submit themselves. Only HTCondor has such a file."""
+        """Write a plan that users may submit themselves. Only HTCondor has such a file."""
         return None
 
     def by_hand(self, dag: Path) -> str:
-        """The shell command that submits it."""
+        """The shell command that submits the file of `write_dag`."""
         return ""
 
     @abstractmethod
@@ -125,19 +134,20 @@ class Runner(ABC):
 
     @abstractmethod
     def was_started(self, folder: Path) -> bool:
-        """Whether the plan has run, or only been written. This and the next two ask no scheduler."""
+        """Whether the plan was started, or only written. It asks no scheduler."""
 
     @abstractmethod
     def may_live(self, folder: Path) -> bool:
-        """Whether it was started, and is not known to have ended."""
+        """Whether the plan was started, and is not known to have ended. It asks no scheduler."""
 
     def cut_short(self, folder: Path) -> str:
-        """Why it ended before it had come to all of its jobs, or nothing."""
+        """Why the plan ended before it had come to all of its jobs, or nothing. It asks no scheduler."""
         return ""
 
-    @abstractmethod
     def logs(self, folder: Path, first_task: str, attempt: Result) -> list[Path]:
         """The logs of an attempt that has ended, standard error last. A job is named by its first task."""
+        file = log_file(folder, first_task, attempt.attempt)
+        return [file] if file.exists() else []
 
     @abstractmethod
     def tails(self, campaign: Campaign, job: QueuedJob, scratch: Path) -> Sequence[Tail]:

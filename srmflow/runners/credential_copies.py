@@ -24,7 +24,7 @@ def usable() -> list[Credential]:
 
 
 def copy_into(folder: Path, found: Sequence[Credential]) -> dict[str, str]:
-    """Returns the names of the files, by kind."""
+    """Copy the credentials into the folder. Returns the names of the files, by kind."""
     for credential in found:
         atomic_write(folder / FILES[credential.kind], credential.content + "\n", mode=0o600)
         atomic_write(folder / f"{FILES[credential.kind]}.source", source_of(credential))

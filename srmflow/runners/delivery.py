@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 def write_delivery(folder: Path, group: str, delivery: Delivery) -> str:
-    """Returns the file's name, if one is needed. Unlike a job's ad, only its owner can read it."""
+    """Write the file if one is needed, and return its name. Unlike a job's ad, it is private."""
     if delivery == Delivery():
         return ""
     file = folder / delivery_file(group)
@@ -33,19 +33,19 @@ def write_delivery(folder: Path, group: str, delivery: Delivery) -> str:
 
 
 def for_pool(group: Group, commands: Commands) -> Delivery:
-    """HTCondor's own `getenv` sees only DAGMan's few variables, and its `input` can be read only once."""
+    """What HTCondor cannot deliver: its `getenv` sees only DAGMan's variables, and `input` reads once."""
     return Delivery(inherited=_inherited(group, commands), stdin=os.path.basename(_input(commands)))
 
 
 def deliver_here(plan: Plan, folder: Path) -> None:
-    """For runners without HTCondor, whose jobs see this machine's files."""
+    """Write each group's delivery for a runner without HTCondor, whose jobs see this machine's files."""
     groups = {group.key: group for group in plan.campaign.spec.groups}
     for key, commands in commands_of(plan).items():
         write_delivery(folder, key, without_pool(groups[key], commands, plan.campaign.policies[key].retries))
 
 
 def without_pool(group: Group, commands: Commands, retries: int) -> Delivery:
-    """A payload has what it would on a pool, and the variables that say where software is.
+    """What a payload would have on a pool, and the variables that say where software is.
 
     It goes without those in a container, or with `getenv = false`.
     """

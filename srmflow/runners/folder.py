@@ -19,11 +19,12 @@ from srmflow.campaign.versions.kept import keep_todays
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 from srmflow.runners.software import store_software
-from srmflow.runners.worker_executable import write_bundle
+from srmflow.runners.worker_executable import write_worker
 from srmflow.tasks.dropping import job_outlook
 from srmflow.worker.job import JOB_FILE, ship_folder
 from srmflow.worker.job_file import JobFile
 from srmflow.worker.scratch import POSTPONED
+from srmflow.worker.stagger import OUTCOMES
 
 WORKER = "srmflow-worker"
 SHARED = "shared"
@@ -36,7 +37,7 @@ _TASKS = "tasks.txt"
 
 
 def plan_folders(campaign: Campaign) -> list[Path]:
-    """Oldest first."""
+    """The folders of the campaign's plans, oldest first."""
     return sorted(file.parent for file in (campaign.state_dir / campaign.spec.name).glob(f"plan-*/{_RUNNER}"))
 
 
@@ -45,7 +46,7 @@ def runner_name(folder: Path) -> str:
 
 
 def campaign_of(folder: Path) -> Campaign:
-    """As it was planned, with the plan's copies of the shipped files. Later edits do not reach it."""
+    """The campaign as it was planned, with the plan's copies of the shipped files."""
     campaign: Campaign = pickle.loads((folder / _CAMPAIGN).read_bytes())
     return campaign
 
@@ -54,8 +55,15 @@ def planned_tasks(folder: Path) -> frozenset[str]:
     return frozenset((folder / _TASKS).read_text(encoding="utf-8").split())
 
 
+def jobs_ended(folder: Path) -> int:
+    """How many of the plan's jobs have ended. The scripts in `wrappers/` write a letter for each."""
+    with suppress(FileNotFoundError):
+        return (folder / OUTCOMES).stat().st_size
+    return 0
+
+
 def log_file(folder: Path, first_task: str, attempt: int) -> Path:
-    """For all that a job prints, where the job can write to the plan's folder."""
+    """The file that takes all that a job prints, on runners whose jobs see the plan's folder."""
     return folder / "logs" / f"{first_task.replace('/', ':')[-200:]}.{attempt}.log"
 
 
@@ -80,7 +88,7 @@ def new_plan_folder(plan: Plan, runner: str) -> Iterator[tuple[Path, Path]]:
         keep_todays(plan.campaign)
         draft.mkdir()
         (home / SHARED).mkdir(exist_ok=True)
-        write_bundle(draft / WORKER)
+        write_worker(draft / WORKER)
         _share(home / SHARED, draft / WORKER)
         (draft / JOB_FILE).write_text(_job_file(plan).text())
         (draft / _RUNNER).write_text(runner)
@@ -107,7 +115,7 @@ def _job_file(plan: Plan) -> JobFile:
 
 
 def _with_rucio_files(plan: Plan) -> Campaign:
-    """Later rounds are planned on hosts that may have no login to Rucio."""
+    """The campaign with its datasets' files filled in, for later rounds on hosts without Rucio."""
     spec, asked = plan.campaign.spec, plan.workflow.spec.samples
     samples = tuple(now if own.rucio else own for own, now in zip(spec.samples, asked, strict=True))
     return replace(plan.campaign, spec=replace(spec, samples=samples))

@@ -27,19 +27,18 @@ class JobCredentials:
 
     variables: Mapping[str, str]
     proxy: str = ""
-    """A file in the plan's folder, as are the next two."""
+    """The name of a file in the plan's folder, like `token` and the S3 `keys`."""
     token: str = ""
     keys: str = ""
-    """For S3."""
 
     @property
     def files(self) -> dict[str, str]:
-        """Those that there are, by the variable that names each in a job."""
+        """The credentials' files, by the variable that names each in a job."""
         files = {"X509_USER_PROXY": self.proxy, "BEARER_TOKEN_FILE": self.token, JOB_VARIABLE: self.keys}
         return {name: file for name, file in files.items() if file}
 
-    def at_home(self, folder: Path) -> dict[str, str]:
-        """The variables for DAGMan's scripts, to which it passes almost none of the submitter's."""
+    def for_scripts(self, folder: Path) -> dict[str, str]:
+        """The variables for srmflow's own scripts, to which a scheduler passes almost none of the user's."""
         variables = {name.removeprefix("SRMFLOW_HINT_"): value for name, value in self.variables.items()}
         variables |= {name: os.environ[name] for name in WEB_PROXY if name in os.environ}
         return variables | {name: str(folder / file) for name, file in self.files.items()}

@@ -61,6 +61,6 @@ def first_of_job(plan_folder: Path, attempt: Result) -> str:
 
 
 def _parse(line: bytes) -> Iterator[Result]:
-    """A line that a full disk or a kill has torn holds nothing."""
+    """The results in a line. One that a full disk or a kill has torn holds none."""
     with suppress(ValueError, KeyError, TypeError):
         yield from map(Result.from_json, json.loads(line)["results"])

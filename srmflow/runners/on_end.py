@@ -38,7 +38,7 @@ def summary(
 
 
 def tell(run: RunState, folder: Path, *, removed: bool) -> None:
-    """`folder` is that of the round that ended last."""
+    """Run `on_end`, if the campaign has one. `folder` is that of the round that ended last."""
     campaign = campaign_of(run.rounds[-1])
     if not campaign.on_end:
         return

@@ -39,7 +39,7 @@ _FOLLOW = "Follow it with `srmflow status`, or end it with `srmflow cancel`."
 def submit(runner: Runner, plan: Plan, chosen: Collection[str] | None = None) -> Round:
     """Start a run, or add to the live one what it lacks. Returns the round that has the first new jobs."""
     campaign = plan.campaign
-    with _turn(campaign):
+    with _submit_lock(campaign):
         live = joinable(runner, campaign, plan.workflow)
         if not live:
             return _start(runner, _write(runner, plan, RunState(chosen=chosen)))
@@ -91,9 +91,9 @@ def finish(runner: Runner, folder: Path, *, removed: bool = False) -> Literal["n
 
     After `waiting`, which says that the storage is down, call it again in `downtime.pause` seconds.
     """
-    if not removed and downtime.goes_on(folder):
+    if not removed and downtime.still_down(folder):
         return "waiting"
-    with _turn(campaign_of(folder)):
+    with _submit_lock(campaign_of(folder)):
         state = RunState.of(folder)
         removed = removed or any((one / CANCELLED).exists() for one in state.rounds)
         others = [one for one in _unfinished(runner, state.rounds) if one != folder]
@@ -138,7 +138,7 @@ def cancel(runner: Runner, campaign: Campaign) -> Round | None:
     """End the live run. The mark comes first, or a round that is just ending would start another."""
     folders = [one for one in registry.live_folders(campaign) if registry.of_folder(one).name == runner.name]
     if folders:
-        with _turn(campaign):
+        with _submit_lock(campaign):
             folders = [one for folder in folders for one in RunState.of(folder).rounds]
             for folder in _unfinished(runner, folders):
                 (folder / CANCELLED).touch()
@@ -176,7 +176,7 @@ def _go_on(runner: Runner, state: RunState, taken: Collection[str]) -> list[Path
 
 
 def _may_go_on(campaign: Campaign, state: RunState) -> bool:
-    """Most runs have one round, and are spared a second survey."""
+    """Whether another round may follow. Most runs have one, and are spared a second survey."""
     return bool(state.postponed) or any(sample.until for sample in campaign.spec.samples)
 
 
@@ -244,8 +244,8 @@ def _tasks_of(folders: Sequence[Path]) -> set[str]:
 
 
 @contextmanager
-def _turn(campaign: Campaign) -> Iterator[None]:
-    """Rounds start and end one at a time, where the file system has locks."""
+def _submit_lock(campaign: Campaign) -> Iterator[None]:
+    """Lets rounds start and end one at a time, where the file system has locks."""
     with ExitStack() as stack:
         with suppress(OSError):
             lock = stack.enter_context((make_state_folder(campaign) / ".submit.lock").open("a"))

@@ -14,7 +14,7 @@ _FILE = "run.json"
 
 @dataclass(frozen=True)
 class RunState:
-    """Each round saves it in its folder, so the newest round has the present one."""
+    """The state of a run. Each round saves it in its folder, so the newest round has the present one."""
 
     rounds: Sequence[Path] = ()
     """Their folders, oldest first."""
@@ -25,7 +25,7 @@ class RunState:
     postponed: Collection[str] = field(default_factory=set)
     """Steps that wait for a later round, since several rounds make their parents."""
     bundles: Sequence[Sequence[str]] = ()
-    """Those that srmflow packed. A task that its bundle left behind gets a job of its own later."""
+    """The bundles that srmflow packed. A task that one left behind gets a job of its own later."""
 
     @classmethod
     def of(cls, folder: Path) -> Self:

@@ -31,7 +31,7 @@ def as_submitted(campaign: Campaign, folder: Path) -> Iterator[None]:
 
 
 def remove(folder: Path) -> None:
-    """Also those that were written down for the jobs. They may hold secrets."""
+    """Delete the saved variables, and those that were written for the jobs. They may hold secrets."""
     for file in (folder / _FILE, *folder.glob(delivery_file("*"))):
         file.unlink(missing_ok=True)
 

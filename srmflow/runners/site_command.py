@@ -9,7 +9,7 @@ from srmflow.errors import UsageError
 
 
 def site_command(campaign: Campaign) -> list[str]:
-    """With its full path, where this machine has it. A plan may be written on one that does not submit."""
+    """The command as words, with its program's full path if this machine has it."""
     try:
         program, *arguments = shlex.split(campaign.submit_command)
     except ValueError as error:

@@ -58,7 +58,7 @@ class Commands:
 
     @property
     def asks_for_proxy(self) -> bool:
-        """For the user's usual one."""
+        """Whether the payload wants the user's usual proxy."""
         asks = (self.text("use_x509userproxy") or "").lower() in ("true", "1")
         return asks and not self.text("x509userproxy")
 
@@ -68,14 +68,14 @@ def macro(number: int) -> str:
 
 
 def commands_of(plan: Plan) -> dict[str, Commands]:
-    """By group, for those that have jobs."""
+    """The commands of each group that has jobs in the plan."""
     return commands_of_groups(plan.campaign, plan.workflow, {node.group for node in plan.nodes})
 
 
 def commands_of_groups(
     campaign: Campaign, workflow: Workflow, planned: Container[str]
 ) -> dict[str, Commands]:
-    """It warns of commands that will not do what they do natively."""
+    """The commands of the `planned` groups. It warns of those that will not act as under condor_submit."""
     fields: dict[str, dict[str, object]] = {}
     for series in workflow.series:
         if len(series) and series.group.key not in fields:
@@ -95,7 +95,7 @@ def commands_of_groups(
 
 
 def _with_pinned_images(condor: Condor, outside: Mapping[str, str]) -> Condor:
-    """So that jobs that wait in the queue get the image that their fingerprint names."""
+    """The commands with each image's digest, so that waiting jobs get the image of their fingerprint."""
     pinned = dict(condor)
     for key, value in condor.items():
         if (head := IMAGE_COMMANDS.get(key.lower())) is not None:
@@ -137,7 +137,10 @@ def _resolved(condor: Condor, fields: Fields, anywhere: set[str], warn: Callable
 def _can_be_filled(
     key: str, values: Sequence[SubmitValue], fields: Fields, anywhere: set[str], warn: Callable[[str], None]
 ) -> bool:
-    """An `environment` that cannot be filled stays, for the sake of its other variables."""
+    """Whether the group has the command's placeholders.
+
+    `environment` stays anyway, for its other variables.
+    """
     for name in sorted(set(_names(values)) - fields.keys()):
         if name in anywhere and key.lower() != "environment":
             warn(f"`{key}` under [condor] is left out for the steps that have no {{{name}}}.")
@@ -155,7 +158,7 @@ def _names(values: Sequence[SubmitValue]) -> Iterator[str]:
 
 
 def _from_shell(name: str, default: str | None, warn: Callable[[str], None]) -> str:
-    """DAGMan, which reads the description, does not have the submitter's variables."""
+    """The value of `$ENV(name)`. It is read now, since DAGMan does not have the submitter's variables."""
     if name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
         raise UsageError(
             f"$ENV({name}) would put the key in the job's ad, which anybody may read",
@@ -170,5 +173,5 @@ def _from_shell(name: str, default: str | None, warn: Callable[[str], None]) -> 
         warn(f"{name} is not set, so $ENV({name}) is the word UNDEFINED, as for condor_submit.")
     value = shell_value(name, default)
     if not value.isprintable() or "$$(" in value or value.endswith("\\"):
-        raise UsageError(f"${name} cannot stand in a submit description", "Pass it on with `getenv`.")
+        raise UsageError(f"${name} cannot stand in a submit file", "Pass it on with `getenv`.")
     return value.replace("$", "$(DOLLAR)")

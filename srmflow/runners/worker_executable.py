@@ -28,14 +28,14 @@ def wrapper(name: str) -> Path:
     return installed if installed.exists() else _PACKAGE.parent / "wrappers" / name
 
 
-def is_bundle(path: Path) -> bool:
-    """Of any version, or the empty file that `mktemp` made for one."""
+def is_worker(path: Path) -> bool:
+    """Whether the file is a worker of any version, or the empty file that `mktemp` made for one."""
     if zipfile.is_zipfile(path):
         return zipfile.Path(path, "srmflow/worker/").exists()
     return path.is_file() and not path.stat().st_size
 
 
-def write_bundle(path: Path) -> None:
+def write_worker(path: Path) -> None:
     files = dict(_files())
     modules = [name for name in files if name.endswith(".py") and name != "__main__.py"]
     digest = hashlib.sha256(b"\0".join(name.encode() + files[name] for name in files)).hexdigest()[:32]
@@ -47,7 +47,7 @@ def write_bundle(path: Path) -> None:
 
 
 def _append(path: Path, files: dict[str, bytes]) -> None:
-    """Without times, so that equal sources give equal bundles."""
+    """Add files to the zip, without times, so that equal sources give equal executables."""
     with zipfile.ZipFile(path, "a") as archive:
         for name, content in files.items():
             packing = zipfile.ZIP_DEFLATED if name.endswith(".py") else zipfile.ZIP_STORED
@@ -84,13 +84,13 @@ def _pythons() -> list[str]:
     return list(dict.fromkeys(os.path.realpath(found) for name in names if (found := shutil.which(name))))
 
 
-def _compiled(python: str, bundle: Path, digest: str) -> tuple[str, bytes] | None:
+def _compiled(python: str, executable: Path, digest: str) -> tuple[str, bytes] | None:
     """The bytecode of that Python, with its name in the archive. None if it cannot run the worker."""
     key = f"bytecode {digest} {python} {os.stat(python).st_mtime_ns}"
     if not (answer := recall_bytes(key)):
         answer = b"\n"
         with suppress(OSError, subprocess.SubprocessError):
-            command = [python, "-I", "-S", str(bundle.absolute()), "compile"]
+            command = [python, "-I", "-S", str(executable.absolute()), "compile"]
             answer = subprocess.run(
                 command, capture_output=True, check=True, timeout=_COMPILING_SECONDS
             ).stdout

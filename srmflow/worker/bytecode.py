@@ -1,7 +1,7 @@
-"""The bundle's `__main__`: starts the worker from bytecode, on whichever Python the machine has.
+"""The executable's `__main__`: starts the worker from bytecode, on whichever Python the machine has.
 
 Python reads one version's bytecode from a zip archive, and compiling costs more than all else in a short job.
-So a bundle has a file of bytecode for each Python of the host that wrote it. For any other, the worker keeps
+So it brings a file of bytecode for each Python of the host that wrote it. For any other, the worker keeps
 such a file in the user's cache, if the machine sees that.
 """
 
@@ -73,8 +73,8 @@ def _from_cache(archive: zipimporter) -> bytes:
         return file.read()
 
 
-def start(bundle: str) -> int:
-    archive = zipimporter(bundle)
+def start(executable: str) -> int:
+    archive = zipimporter(executable)
     if sys.argv[1:] == ["compile"]:
         sys.stdout.buffer.write(PYTHON.encode() + b"\n" + compile_all(archive))
         return 0

@@ -35,7 +35,7 @@ def test_a_command_that_acts_otherwise_is_warned_of(command, warning, project, c
         ('[condor]\nrequest_memory = "{mem}"', "$(Cluster)", "events/0: {mem} holds '$'"),
         ('bundle = 2\n[condor]\nrequest_memory = "{mem}"', "1", "differs between the tasks of a job"),
         ('[condor]\nenvironment = "T=$ENV(BEARER_TOKEN)"', "1", "anybody may read"),
-        ('[condor]\nbatch_name = "$ENV(LINES_OF)"', "1", "cannot stand in a submit description"),
+        ('[condor]\nbatch_name = "$ENV(LINES_OF)"', "1", "cannot stand in a submit file"),
         ("[condor]\nuse_x509userproxy = true", "1", "there is no valid proxy"),
     ],
 )

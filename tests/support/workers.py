@@ -12,7 +12,7 @@ import pytest
 from support.expect import eventually
 
 from srmflow.planning.wrapped import missing_ids
-from srmflow.runners.worker_executable import write_bundle
+from srmflow.runners.worker_executable import write_worker
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import connect
 
@@ -128,7 +128,7 @@ class Site:
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory):
     path = tmp_path_factory.mktemp("bundle") / "srmflow-worker"
-    write_bundle(path)
+    write_worker(path)
     return path
 
 

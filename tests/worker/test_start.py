@@ -37,7 +37,7 @@ def start(python, bundle, folder):
 
 def test_it_has_bytecode_for_each_python_of_the_submit_host(tmp_path, monkeypatch):
     monkeypatch.setenv("SRMFLOW_PYTHON", str(tool("py39/bin/python")))
-    worker_executable.write_bundle(tmp_path / "worker")
+    worker_executable.write_worker(tmp_path / "worker")
     monkeypatch.setenv("XDG_CACHE_HOME", "/no/cache")
     for python in (sys.executable, tool("py39/bin/python")):
         compiled, modules = start(python, tmp_path / "worker", tmp_path)
@@ -48,7 +48,7 @@ def test_it_has_bytecode_for_each_python_of_the_submit_host(tmp_path, monkeypatc
 @pytest.mark.parametrize(("mode", "is_used"), [(0o700, True), (0o777, False)])
 def test_another_python_keeps_its_bytecode_in_a_private_cache(mode, is_used, tmp_path, monkeypatch):
     monkeypatch.setattr(worker_executable, "_pythons", list)
-    worker_executable.write_bundle(tmp_path / "worker")
+    worker_executable.write_worker(tmp_path / "worker")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     (tmp_path / "srmflow").mkdir()
     (tmp_path / "srmflow").chmod(mode)
@@ -70,6 +70,6 @@ def test_a_python_with_a_known_version_starts_once_and_a_broken_one_is_passed_ov
 
 
 def test_equal_sources_give_equal_bundles(bundle, tmp_path):
-    worker_executable.write_bundle(tmp_path / "again")
+    worker_executable.write_worker(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == bundle.read_bytes()
     assert zipfile.ZipFile(bundle).testzip() is None

@@ -20,21 +20,21 @@ ARRAYS = "arrays"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trace:
-    """What a job has left behind."""
+class JobReport:
+    """What a job has written into its array's folder."""
 
     host: str = ""
     """Empty if it never started."""
     started: float = 0.0
     status: int | None = None
-    """The worker's, unless the job was stopped."""
+    """The worker's exit status. None if the job was stopped."""
     results: list[Result] = field(default_factory=list)
     said: str = ""
     """The end of what the scheduler and the job's shell printed."""
 
 
 def script(plan_folder: Path, *arguments: str) -> str:
-    """What is submitted. Schedulers run a copy of it, in a folder of their choice."""
+    """The job script to submit. It only calls ours, since schedulers run a copy in another folder."""
     return f"#!/bin/sh\nexec /bin/sh {shlex.join([str(plan_folder / SCRIPT), *arguments])}\n"
 
 
@@ -48,7 +48,7 @@ class ArrayFolder:
         (self._path / "jobs").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
     def remove(self) -> None:
-        """An element that starts after this does nothing."""
+        """Delete the folder. An element that starts after this does nothing."""
         shutil.rmtree(self._path, ignore_errors=True)
 
     def exited(self) -> set[int]:
@@ -56,7 +56,7 @@ class ArrayFolder:
         return {int(name[:-5]) for name in os.listdir(self._path) if name.endswith(".exit")}
 
     def take_back(self, index: int) -> bool:
-        """Whether the element has not started. If so, it never will."""
+        """Keep the element from ever starting. Returns False if it has started already."""
         start = self._path / f"{index}.start"
         try:
             start.symlink_to("jobs")  # an element makes a plain file
@@ -64,13 +64,13 @@ class ArrayFolder:
             return start.is_symlink()
         return True
 
-    def trace(self, index: int) -> Trace:
+    def report(self, index: int) -> JobReport:
         said = tail(self._path / f"out-{index}") or tail(self.output)
         if self.take_back(index):
-            return Trace(said=said)
+            return JobReport(said=said)
         host, _, started = (self._path / f"{index}.start").read_text().partition(" ")
         status = None
         with suppress(FileNotFoundError, ValueError):
             status = int((self._path / f"{index}.exit").read_text())
         results = read_results(self._path / f"{index}.json")
-        return Trace(host=host, started=float(started or 0), status=status, results=results, said=said)
+        return JobReport(host=host, started=float(started or 0), status=status, results=results, said=said)

@@ -10,14 +10,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from srmflow.runners.base import Removal
 from srmflow.runners.batch import arrays, judging
 from srmflow.runners.batch.arrays import ArrayFolder
-from srmflow.runners.batch.judging import Ending
 from srmflow.runners.batch.queue import Refused, Request, Size
 from srmflow.runners.batch.state import SUCCEEDED, Array
 from srmflow.runners.batch.turn import Turn, array_name
 from srmflow.runners.folder import log_file
-from srmflow.runners.policy import breaker
+from srmflow.runners.policy import breaker, timing
 from srmflow.runners.tape.recall import RecallState
 from srmflow.worker.stagger import OUTCOMES
 
@@ -26,10 +26,6 @@ _PARTS = 4
 _FOR_STEWARDS = 2
 _CAPACITY_SECONDS = 3600
 """After so long, the site is asked for more again: the limit may have been that of a whole group."""
-_STAY = 0.9
-"""Of a job's time limit. The rest is for its checkpoint."""
-_CROWD = range(100, 1000)
-"""Fewer jobs need not spread their start."""
 
 
 class Kind(NamedTuple):
@@ -144,7 +140,7 @@ class Filling:
             raise refusal
         for node in nodes:
             self._turn.fail(
-                node, Ending("submit", f"{self._turn.queue.title} refused the job: {refusal.message}"), size
+                node, Removal("submit", f"{self._turn.queue.title} refused the job: {refusal.message}"), size
             )
         return len(nodes)
 
@@ -194,11 +190,11 @@ class Filling:
         """For `wrappers/srmflow-batch`: place, stagger, the log's name and the worker's arguments."""
         turn, rules = self._turn, self._turn.order.rules[kind.group]
         ahead = self._of_family.total()
-        together = min(ahead + len(nodes), _CROWD.stop)
-        stagger = f"{together / turn.order.starts_per_second:.3f}" if together > _CROWD.start else "0"
+        spread = timing.stagger(ahead + len(nodes), turn.order.starts_per_second)
+        stagger = f"{spread:.3f}" if spread else "0"
         options = ["--trial"] if turn.order.trial else []
         if rules.requeue_after is not None and (
-            limits := [s for s in (rules.requeue_after, _STAY * size.seconds) if s]
+            limits := [s for s in (rules.requeue_after, timing.RUN_SHARE * size.seconds) if s]
         ):
             options += ["--requeue-after", f"{min(limits):.3f}"]
         for place, node in enumerate(nodes, os.path.getsize(turn.folder / OUTCOMES) + ahead):

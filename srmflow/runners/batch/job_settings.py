@@ -50,7 +50,7 @@ def write_settings(
         **copies,
         **({OWN_ONLY: "1"} if credentials.proxy or credentials.token else {}),
     }
-    for_steward = {**credentials.at_home(folder), "PYTHONPYCACHEPREFIX": sys.pycache_prefix or ""}
+    for_steward = {**credentials.for_scripts(folder), "PYTHONPYCACHEPREFIX": sys.pycache_prefix or ""}
     own = {
         "python": sys.executable,
         "library": str(Path(srmflow.__file__).parents[1]),

@@ -4,14 +4,15 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from srmflow.runners import journal
-from srmflow.runners.batch.arrays import Trace
+from srmflow.runners.base import Removal
+from srmflow.runners.batch.arrays import JobReport
 from srmflow.runners.batch.order import Rules
 from srmflow.runners.batch.queue import Size
 from srmflow.runners.batch.state import Attempt
 from srmflow.runners.policy import growth
+from srmflow.runners.policy.retry import NOT_THE_MACHINE
 from srmflow.worker.causes import CAUSES
 from srmflow.worker.result import Result
 
@@ -25,19 +26,10 @@ _LAST_WORDS = {
 """What Slurm and PBS write into a job's output. The first match counts."""
 _MAY_BE_A_KILL = ("interrupted", "signal", "payload", "internal")
 """Schedulers signal all of a job's processes, so the payload may die before the worker knows why."""
-_NOT_THE_MACHINE = ("memory", "removed", "no-match")
 _MOST_RESTARTS = 100
 _USUAL_LIMITS = [minutes * 60 for minutes in (5, 10, 15, 20, 30)] + [
     hours * 3600 for hours in (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 36, 48, 72, 96, 120, 168, 336)
 ]
-
-
-class Ending(NamedTuple):
-    """Why the scheduler, or srmflow, has ended a job."""
-
-    cause: str
-    message: str
-    hold_reason: str = ""
 
 
 def last_words(said: str) -> str:
@@ -45,37 +37,37 @@ def last_words(said: str) -> str:
     return next((ending for ending, words in _LAST_WORDS.items() if re.search(words, said)), "")
 
 
-def explain(ending: str, trace: Trace, size: Size) -> Ending | None:
+def explain(ending: str, report: JobReport, size: Size) -> Removal | None:
     """None if the job has ended by itself."""
     endings = {
-        "memory": Ending("memory", f"the job outgrew its request of {size.memory_mb} MB of memory"),
-        "time": Ending("time", f"the job reached its time limit of {size.seconds} s"),
-        "node": Ending("interrupted", "the job's node went down"),
-        "preempted": Ending("restarts", f"the job was preempted over {_MOST_RESTARTS} times"),
-        "removed": Ending("removed", "the job was cancelled"),
+        "memory": Removal("memory", f"the job outgrew its request of {size.memory_mb} MB of memory"),
+        "time": Removal("time", f"the job reached its time limit of {size.seconds} s"),
+        "node": Removal("interrupted", "the job's node went down"),
+        "preempted": Removal("restarts", f"the job was preempted over {_MOST_RESTARTS} times"),
+        "removed": Removal("removed", "the job was cancelled"),
     }
-    if ending or trace.status is not None:
+    if ending or report.status is not None:
         return endings.get(ending)
-    if trace.host:
-        return Ending("interrupted", "the job was stopped, and the scheduler does not say why")
-    return Ending(
+    if report.host:
+        return Removal("interrupted", "the job was stopped, and the scheduler does not say why")
+    return Removal(
         "restarts", "the job ended before its script had started. Its node must see the state folder"
     )
 
 
-def results_of(attempt: Attempt, trace: Trace, ending: Ending | None, now: float) -> list[Result]:
+def results_of(attempt: Attempt, report: JobReport, ending: Removal | None, now: float) -> list[Result]:
     """What the worker reported, with the failure that it could not see or report."""
 
     def unreported(task: str) -> Result:
-        return Result(task, attempt.number, started=trace.started or now, stderr=trace.said)
+        return Result(task, attempt.number, started=report.started or now, stderr=report.said)
 
-    results = list(trace.results)
+    results = list(report.results)
     if ending is None:
-        status = trace.status or 0
+        status = report.status or 0
         results = journal.completed(
             results, 128 - status if status > 128 else status, lambda: unreported(attempt.tasks[0])
         )
-        if status == CAUSES["disk"].status and not trace.results:
+        if status == CAUSES["disk"].status and not report.results:
             results[-1].cause, results[-1].message = (
                 "disk",
                 "cannot make a scratch folder: see `scratch` under [submit]",
@@ -84,12 +76,12 @@ def results_of(attempt: Attempt, trace: Trace, ending: Ending | None, now: float
         cut_off = [last for last in results[-1:] if last.status == "running" or last.cause in _MAY_BE_A_KILL]
         if not cut_off and not any(result.cause == ending.cause for result in results):
             rest = attempt.tasks[len(results) :]
-            cut_off = [unreported(task) for task in (rest[:1] if trace.host else rest)]
+            cut_off = [unreported(task) for task in (rest[:1] if report.host else rest)]
             results += cut_off
         for result in cut_off:
             result.status, result.phase, result.ended = "failed", "scheduler", result.ended or now
             result.cause, result.message, result.hold_reason = ending
-    return [replace(result, host=trace.host) for result in results]
+    return [replace(result, host=report.host) for result in results]
 
 
 def goes_on_for_free(attempt: Attempt, rules: Rules, results: Sequence[Result], ending: str) -> bool:
@@ -125,7 +117,7 @@ def size_of(attempt: Attempt, rules: Rules) -> Size:
 
 def after_failure(attempt: Attempt, failure: Result, rules: Rules, had: Size) -> tuple[Attempt, str]:
     """The attempt with what the failure teaches it, and an addition to the failure's message."""
-    if failure.host and failure.cause not in _NOT_THE_MACHINE:
+    if failure.host and failure.cause not in NOT_THE_MACHINE:
         attempt = replace(attempt, avoid=(*attempt.avoid, failure.host))
 
     def larger(amount: float, first: float, used: float = 0) -> int:

@@ -17,7 +17,7 @@ from srmflow.errors import UsageError
 from srmflow.planning.plan import Node, Plan
 from srmflow.runners.batch.queue import Queue, SiteLimits, Size
 from srmflow.runners.policy import breaker
-from srmflow.runners.tape.offline import exposed_groups
+from srmflow.runners.tape.offline import groups_with_tape
 
 _FILE = "order.json"
 _STAGING = 1800
@@ -116,7 +116,7 @@ def make_order(plan: Plan, queue: Queue, folder: Path, *, trial: bool) -> Order:
         breaker=campaign.breaker,
         series=breaker.count_series(node.tasks[0] for node in plan.nodes),
         starts_per_second=campaign.spec.transfer.starts_per_second,
-        tape_groups=sorted(exposed_groups(plan)),
+        tape_groups=sorted(groups_with_tape(plan)),
         steward_options=options,
         steward_size=_size(queue, options, usual),
         trial=trial,

@@ -37,7 +37,6 @@ from srmflow.runners.site_command import site_command
 from srmflow.runners.submit_commands import commands_of
 from srmflow.runners.worker_executable import wrapper
 from srmflow.worker.outcome import Outcome
-from srmflow.worker.result import Result
 from srmflow.worker.stagger import OUTCOMES
 
 _log = logging.getLogger(__name__)
@@ -135,10 +134,6 @@ class BatchRunner(Runner):
         if said := submit_hosts.refusal(folder):
             return f"the run has no steward left, and the nodes may not submit one ({said})"
         return "the run has no steward left in the queue"
-
-    def logs(self, folder: Path, first_task: str, attempt: Result) -> list[Path]:
-        file = log_file(folder, first_task, attempt.attempt)
-        return [file] if file.exists() else []
 
     def tails(self, campaign: Campaign, job: QueuedJob, scratch: Path) -> Sequence[Tail]:
         folders = filter(self.may_live, self._folders(campaign))

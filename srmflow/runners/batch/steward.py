@@ -23,10 +23,10 @@ from srmflow.runners.batch.order import Order
 from srmflow.runners.batch.queue import Queue, Refused
 from srmflow.runners.batch.state import ENDED, STATE, UNSETTLED, State
 from srmflow.runners.batch.turn import Turn
-from srmflow.runners.folder import CANCELLED
+from srmflow.runners.folder import CANCELLED, jobs_ended
 from srmflow.runners.policy import breaker, downtime
+from srmflow.runners.policy.timing import CANCEL_SECONDS, OUTAGE_SECONDS
 from srmflow.runners.tape.recall import WAITING
-from srmflow.worker.stagger import OUTCOMES
 
 if TYPE_CHECKING:
     from srmflow.runners.batch.runner import BatchRunner
@@ -40,9 +40,6 @@ _BETWEEN_TURNS, _AFTER_FAILURE = 30, 5
 _NO_ROOM_SECONDS = 60
 _FOR_A_VERDICT = 5
 """Seconds in which Slurm decides whether a job is over a limit."""
-_CANCEL_SECONDS = 30
-_OUTAGE_SECONDS = 900
-"""A controller that restarts keeps its jobs, so this much silence is sat out."""
 
 
 def take_turn(runner: "BatchRunner", folder: Path, who: Who) -> None:
@@ -65,14 +62,14 @@ def take_turn(runner: "BatchRunner", folder: Path, who: Who) -> None:
 def attend(runner: "BatchRunner", folder: Path, progress: Progress, *, only_if_needed: bool = False) -> None:
     """Take turns from a login host until the round has ended, or until the nodes have shown that they can."""
     began = answered = last_turn = time.monotonic()
-    ended_before, written, state = _jobs_ended(folder), 0, State.load(folder)
+    ended_before, written, state = jobs_ended(folder), 0, State.load(folder)
     while not (folder / ENDED).exists():
         if only_if_needed and submit_hosts.refusal(folder) == "":
             return
         if written != (written := (folder / STATE).stat().st_mtime_ns):
             state = State.load(folder)
         progress(len(state.outcomes) - state.outcomes.count(UNSETTLED), len(state.outcomes))
-        now, ended, queued = time.monotonic(), _jobs_ended(folder), len(state.queued())
+        now, ended, queued = time.monotonic(), jobs_ended(folder), len(state.queued())
         is_worth_it = (ended - ended_before) * 2 >= queued and now - last_turn > min(
             1 + (now - began) / 60, 30
         )
@@ -82,17 +79,13 @@ def attend(runner: "BatchRunner", folder: Path, progress: Progress, *, only_if_n
                 take_turn(runner, folder, "login")
                 answered = time.monotonic()
             except SchedulerError as error:
-                if isinstance(error, Refused) or now - answered > _OUTAGE_SECONDS:
+                if isinstance(error, Refused) or now - answered > OUTAGE_SECONDS:
                     raise
             last_turn, ended_before = time.monotonic(), ended
         else:
             time.sleep(min(0.2 + (now - began) / 300, 2))
     state = State.load(folder)
     progress(len(state.outcomes) - state.outcomes.count(UNSETTLED), len(state.outcomes))
-
-
-def _jobs_ended(folder: Path) -> int:
-    return (folder / OUTCOMES).stat().st_size
 
 
 @contextmanager
@@ -132,7 +125,7 @@ def _advance(runner: "BatchRunner", turn: Turn, follow_up: FollowUp, who: Who) -
 def _fill(turn: Turn, *, strict: bool) -> float | None:
     """Returns the seconds after which the storage must be asked again, if jobs wait for it."""
     folder, stopped_series = turn.folder, breaker.stopped_series(turn.folder)
-    is_down = downtime.goes_on(folder)
+    is_down = downtime.still_down(folder)
     if is_down or breaker.stopped(folder):
         turn.withdraw(lambda node: True)
         return downtime.pause(folder) if is_down else None
@@ -169,7 +162,7 @@ def _abandon(runner: "BatchRunner", turn: Turn, follow_up: FollowUp) -> None:
 
 def remove_jobs(queue: Queue, names: list[str]) -> None:
     """Cancel the jobs of these names, and give them some time to leave."""
-    deadline, cancelled = time.monotonic() + _CANCEL_SECONDS, set[str]()
+    deadline, cancelled = time.monotonic() + CANCEL_SECONDS, set[str]()
     while time.monotonic() < deadline:
         left = {job.array_id for job in queue.poll() if job.name in names and job.state != "ended"}
         if not left:
@@ -188,7 +181,7 @@ def end(folder: Path, why: str) -> None:
 
 def _on_a_node(runner: "BatchRunner", folder: Path, who: Who) -> None:
     order = Order.load(folder)
-    queue, deadline = runner.queue(order.wrapper), time.monotonic() + _OUTAGE_SECONDS
+    queue, deadline = runner.queue(order.wrapper), time.monotonic() + OUTAGE_SECONDS
     if (folder / ENDED).exists() or (
         submit_hosts.in_doubt(folder, order) and submit_hosts.probe(folder, order, queue)
     ):

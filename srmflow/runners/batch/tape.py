@@ -4,7 +4,7 @@ import pickle
 from pathlib import Path
 
 from srmflow.runners.batch.order import Order
-from srmflow.runners.tape.offline import cold_inputs
+from srmflow.runners.tape.offline import inputs_on_tape
 from srmflow.runners.tape.recall import Recalling, RecallState
 from srmflow.worker.job import JOB_FILE, Job
 
@@ -21,7 +21,7 @@ def poll(folder: Path, order: Order) -> tuple[RecallState, float | None]:
         workflow = Job(folder / JOB_FILE).workflow
         limits = {task: order.rules[node.group].max_idle for node in order.nodes for task in node.tasks}
         with workflow.spec.connect() as store:
-            recalling = recalling or Recalling(cold_inputs(store, workflow, limits, order.tape_groups))
+            recalling = recalling or Recalling(inputs_on_tape(store, workflow, limits, order.tape_groups))
             recalling.poll(store, folder, limits.__getitem__)
         draft = file.with_suffix(".draft")
         draft.write_bytes(pickle.dumps(recalling))

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from srmflow.errors import SchedulerError
 from srmflow.runners import journal
+from srmflow.runners.base import Removal
 from srmflow.runners.batch import judging
-from srmflow.runners.batch.arrays import ArrayFolder, Trace
-from srmflow.runners.batch.judging import Ending
+from srmflow.runners.batch.arrays import ArrayFolder, JobReport
 from srmflow.runners.batch.order import Order, Rules
 from srmflow.runners.batch.queue import Job, Queue, Size
 from srmflow.runners.batch.state import State
@@ -85,11 +85,11 @@ class Turn:
                 self.state.arrays[one.number].id = one.job.array_id
             has_ended = not one.job or one.job.state == "ended" or one.position in exited[one.number]
             (ended if has_ended else others).append(one)
-        traces = [ArrayFolder(self.folder, one.number).trace(one.position) for one in ended]
-        history = self._history(zip(ended, traces, strict=True))
+        reports = [ArrayFolder(self.folder, one.number).report(one.position) for one in ended]
+        history = self._history(zip(ended, reports, strict=True))
         busy = {self.order.nodes[one.node].group for one in others if one.job and one.job.state == "running"}
-        for one, trace in zip(ended, traces, strict=True):
-            self._judge(one, trace, history)
+        for one, report in zip(ended, reports, strict=True):
+            self._judge(one, report, history)
         overdue = [one.job.id for one in others if one.job and self._ends(one, one.job, busy)]
         self.commit()
         self._cancel_strays(overdue)
@@ -97,10 +97,10 @@ class Turn:
     def journal_the_ended(self) -> None:
         """For a round that is given up: nothing is decided."""
         for one in self.elements():
-            trace = ArrayFolder(self.folder, one.number).trace(one.position)
-            if trace.status is not None:
+            report = ArrayFolder(self.folder, one.number).report(one.position)
+            if report.status is not None:
                 attempt = self.state.attempt(self.order.nodes, one.node)
-                self._record(judging.results_of(attempt, trace, None, self.now))
+                self._record(judging.results_of(attempt, report, None, self.now))
 
     def commit(self) -> None:
         """Ask the breaker, and forget the arrays that have no job left."""
@@ -120,11 +120,11 @@ class Turn:
         self.commit()
         self.queue.cancel([one.job.id for one in unwanted if one.job])
 
-    def fail(self, node: int, ending: Ending, size: Size, *, may_match: bool = False) -> None:
+    def fail(self, node: int, ending: Removal, size: Size, *, may_match: bool = False) -> None:
         """For a job that never started."""
         attempt = self.state.attempt(self.order.nodes, node)
         self._conclude(
-            node, judging.results_of(attempt, Trace(), ending, self.now), size, may_match=may_match
+            node, judging.results_of(attempt, JobReport(), ending, self.now), size, may_match=may_match
         )
 
     def _cancel_strays(self, ids: Sequence[str]) -> None:
@@ -134,12 +134,12 @@ class Turn:
         is_array = re.compile(rf"{re.escape(self.order.prefix)}\.\d+").fullmatch
         self.queue.cancel(sorted({*ids, *(job.id for job in waiting if is_array(job.name))}))
 
-    def _history(self, ended: Iterable[tuple[Element, Trace]]) -> dict[str, str]:
+    def _history(self, ended: Iterable[tuple[Element, JobReport]]) -> dict[str, str]:
         """Asks only about the jobs of which nothing else tells, since accounting may be slow or off."""
         silent = [
             self._id(one)
-            for one, trace in ended
-            if not one.job and trace.status is None and not judging.last_words(trace.said)
+            for one, report in ended
+            if not one.job and report.status is None and not judging.last_words(report.said)
         ]
         with suppress(SchedulerError):
             return dict(self.queue.endings(silent)) if any(silent) else {}
@@ -149,19 +149,19 @@ class Turn:
         array = self.state.arrays[one.number]
         return self.queue.element_id(array.id, one.position) if array.id and array.count > 1 else array.id
 
-    def _judge(self, one: Element, trace: Trace, history: Mapping[str, str]) -> None:
+    def _judge(self, one: Element, report: JobReport, history: Mapping[str, str]) -> None:
         array, attempt = self.state.arrays[one.number], self.state.attempt(self.order.nodes, one.node)
         del array.nodes[one.position]
-        if not trace.host and (not array.id or breaker.stopped(self.folder)):
+        if not report.host and (not array.id or breaker.stopped(self.folder)):
             return  # It was never submitted, or has obeyed the stop. Either way it is as it was before.
         self.state.moved[self.order.nodes[one.node].group] = self.now
-        ending = judging.last_words(trace.said)
+        ending = judging.last_words(report.said)
         if ending in ("", "removed"):
             ending = (one.job.ending if one.job else history.get(self._id(one))) or ending
-        results = judging.results_of(attempt, trace, judging.explain(ending, trace, array.size), self.now)
-        if trace.said and trace.status != 0:
+        results = judging.results_of(attempt, report, judging.explain(ending, report, array.size), self.now)
+        if report.said and report.status != 0:
             with log_file(self.folder, attempt.tasks[0], attempt.number).open("a", encoding="utf-8") as log:
-                log.write(trace.said)
+                log.write(report.said)
         if judging.goes_on_for_free(attempt, self.rules(one.node), results, ending):
             self._record(results[:-1])
             restarts = attempt.restarts + (ending == "preempted")
@@ -202,8 +202,8 @@ class Turn:
                 array.size.seconds and job.since and self.now - job.since > array.size.seconds + _OVERDUE
             ):
                 return False
-            trace = ArrayFolder(self.folder, one.number).trace(one.position)
-            self._judge(one._replace(job=replace(job, ending="time")), trace, {})
+            report = ArrayFolder(self.folder, one.number).report(one.position)
+            self._judge(one._replace(job=replace(job, ending="time")), report, {})
             return True
         if job.held_by_user:
             return False
@@ -218,7 +218,7 @@ class Turn:
             ArrayFolder(self.folder, one.number).take_back(one.position)
             self.fail(
                 one.node,
-                Ending("held", f"{self.queue.title} held the job: {job.reason}", job.reason),
+                Removal("held", f"{self.queue.title} held the job: {job.reason}", job.reason),
                 array.size,
             )
             return True
@@ -233,15 +233,15 @@ class Turn:
         if self.now - since <= rules.max_idle:
             return False
         if not self._take_back(one):  # It has just started, or PBS has requeued it after its node went down.
-            trace = ArrayFolder(self.folder, one.number).trace(one.position)
-            if was_requeued := self.now - trace.started > _OVERDUE:
-                self._judge(one._replace(job=replace(job, ending="node")), trace, {})
+            report = ArrayFolder(self.folder, one.number).report(one.position)
+            if was_requeued := self.now - report.started > _OVERDUE:
+                self._judge(one._replace(job=replace(job, ending="node")), report, {})
             return was_requeued
         message = (
             f"no machine took the job within max_idle ({rules.max_idle:g} s): {job.reason}".removesuffix(": ")
         )
         self.fail(
-            one.node, Ending("no-match", message), array.size, may_match=is_busy or len(rules.options) > 1
+            one.node, Removal("no-match", message), array.size, may_match=is_busy or len(rules.options) > 1
         )
         return True
 

@@ -6,11 +6,11 @@ from srmflow.runners.condor.removal import Ad
 from srmflow.runners.condor.tools import DEFAULT_SCHEDD, Schedd, condor
 
 _RECENT = "50000"
-"""A busy scheduler's whole history takes minutes to search."""
+"""How many jobs of the history are searched. All of a busy scheduler's would take minutes."""
 
 
 def job_ad(job_id: str, schedd: Schedd = DEFAULT_SCHEDD) -> classad2.ClassAd | None:
-    """From the queue or else from the history, which is the way that a job moves."""
+    """A job's ad, from the queue or else from the history, which is the way that a job moves."""
     ads = _parse(schedd.run("condor_q", "-long", job_id)) or _parse(
         schedd.run("condor_history", "-long", "-limit", "1", "-scanlimit", _RECENT, job_id)
     )
@@ -18,7 +18,7 @@ def job_ad(job_id: str, schedd: Schedd = DEFAULT_SCHEDD) -> classad2.ClassAd | N
 
 
 def slot_ads(attributes: set[str]) -> list[classad2.ClassAd]:
-    """A partitionable slot stands for those that were split from it."""
+    """These attributes of the pool's slots. A partitionable one stands for those split from it."""
     whole = 'SlotType =!= "Dynamic"'
     return _parse(condor("condor_status", "-long", "-constraint", whole, "-attributes", ",".join(attributes)))
 

@@ -29,7 +29,7 @@ def check(campaign: Campaign) -> Iterator[Outcome]:
 
 
 def folders(campaign: Campaign, mounts: str) -> Iterator[Outcome]:
-    """Shipped files are copied to the state folder, so only it and `transfer_input_files` matter."""
+    """Warns of a state folder or `transfer_input_files` on a file system that HTCondor cannot use well."""
     state = campaign.state_dir.resolve()
     if hazard := _hazard(state, mounts):
         yield Outcome("folder", "warning", f"the submit folder {state} {hazard}", _MOVE)
@@ -60,7 +60,7 @@ def _hazard(path: Path, mounts: str) -> str:
 
 
 def _keeps_tickets() -> bool:
-    """As CERN and DESY do, whose schedulers see nothing else of the login hosts."""
+    """Whether the site renews Kerberos tickets for jobs, as CERN and DESY do."""
     with suppress(SchedulerError):
         return bool(condor("condor_config_val", "SEC_CREDENTIAL_PRODUCER").strip())
     return False

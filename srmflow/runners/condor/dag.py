@@ -16,15 +16,22 @@ from srmflow.planning.plan import Node, Plan
 from srmflow.runners import credential_copies
 from srmflow.runners.base import HTCONDOR
 from srmflow.runners.condor import dag_state, layout, self_description
-from srmflow.runners.condor.submit_file import Jobs, Setting, describe, job_macros, scheduled_requests, varies
+from srmflow.runners.condor.submit_file import (
+    Jobs,
+    Setting,
+    job_macros,
+    scheduled_requests,
+    submit_text,
+    varies,
+)
 from srmflow.runners.condor.tools import Schedd
 from srmflow.runners.delivery import for_pool, write_delivery
 from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.job_credentials import pack
-from srmflow.runners.policy import breaker, retry
+from srmflow.runners.policy import breaker, retry, timing
 from srmflow.runners.site_command import site_command
 from srmflow.runners.submit_commands import Commands, commands_of
-from srmflow.runners.tape.offline import exposed_groups
+from srmflow.runners.tape.offline import groups_with_tape
 from srmflow.runners.worker_executable import wrapper
 from srmflow.tasks.series import group_of
 from srmflow.worker.stagger import OUTCOMES
@@ -35,12 +42,10 @@ _CONFIG = "dagman.config"
 _SITE_SUBMIT = "site-submit"
 _SKIP = 96
 """The exit status by which the last node's script spares DAGMan the node itself."""
-_FEW_JOBS, _MOST_IDLE = 100, 1000
-"""Fewer jobs need not spread their start, and DAGMan keeps no more than this idle."""
 
 
 def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> Path:
-    """The jobs of a `trial` do no task, and only report what they find on their machines.
+    """Write the plan's folder, and return its DAG. The jobs of a `trial` only report on their machines.
 
     A `describing` DAG stores the campaign's description, as `submit` would have done.
     """
@@ -56,7 +61,7 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
             plan.workflow.spec, draft, with_proxy=any(one.asks_for_proxy for one in commands.values())
         )
         setting = Setting(key, folder.name, shards, job_credentials, trial)
-        _write_descriptions(plan, commands, macros, setting, draft)
+        _write_submit_files(plan, commands, macros, setting, draft)
         for name in (layout.LEARNED, *(f"logs/{shard}" for shard in range(shards))):
             (draft / name).mkdir(parents=True)
         for name in (layout.BRAKE, layout.PAUSE, OUTCOMES):
@@ -80,7 +85,7 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
                 self_description.prepare(campaign, draft)
                 file.write(f'JOB describe~campaign none.sub DIR "{folder}" NOOP\n')
                 file.write(f"SCRIPT POST describe~campaign /bin/sh {layout.SCRIPT} describe\n")
-            if groups := exposed_groups(plan) & {group_of(node.tasks[0]) for node in plan.nodes}:
+            if groups := groups_with_tape(plan) & {group_of(node.tasks[0]) for node in plan.nodes}:
                 from srmflow.runners.condor import tape
 
                 nodes = {name: node.tasks for name, node in zip(names, plan.nodes, strict=True)}
@@ -100,7 +105,7 @@ def by_hand(dag: Path) -> str:
 
 
 def _needs_own_folder(folder: Path) -> bool:
-    """DAGMan 25 needs quotes around a CONFIG path with a space, and 23 takes them for part of the name."""
+    """Whether the path has a space. DAGMan 25 needs quotes around it, and 23 takes them for the name's."""
     return " " in str(folder)
 
 
@@ -122,12 +127,6 @@ def _checked(folder: Path) -> Path:
     return folder
 
 
-def _stagger(campaign: Campaign, group: str, jobs: int) -> float:
-    """The longest that a job may have to wait for its turn at the storage."""
-    together = min(jobs, campaign.policies[group].max_jobs or jobs, _MOST_IDLE)
-    return together / campaign.spec.transfer.starts_per_second if together > _FEW_JOBS else 0.0
-
-
 def _macros(plan: Plan, node: Node, commands: Commands) -> Macros:
     if not commands.templates:
         return {}
@@ -135,15 +134,17 @@ def _macros(plan: Plan, node: Node, commands: Commands) -> Macros:
         return job_macros(commands, [plan.workflow.fields(plan.workflow.task(task)) for task in node.tasks])
 
 
-def _write_descriptions(
+def _write_submit_files(
     plan: Plan, commands: Mapping[str, Commands], macros: Sequence[Macros], setting: Setting, draft: Path
 ) -> None:
     sizes = Counter(node.group for node in plan.nodes)
     examples = {node.group: own for node, own in zip(plan.nodes, macros, strict=True)}
     for key, group in {group.key: group for group in plan.campaign.spec.groups if group.key in sizes}.items():
         delivery = write_delivery(draft, key, for_pool(group, commands[key]))
-        jobs = Jobs(group, commands[key], delivery, _stagger(plan.campaign, key, sizes[key]), examples[key])
-        (draft / f"{key}.sub").write_text(describe(jobs, plan.campaign.policies[key], setting))
+        together = min(sizes[key], plan.campaign.policies[key].max_jobs or sizes[key])
+        stagger = timing.stagger(together, plan.campaign.spec.transfer.starts_per_second)
+        jobs = Jobs(group, commands[key], delivery, stagger, examples[key])
+        (draft / f"{key}.sub").write_text(submit_text(jobs, plan.campaign.policies[key], setting))
 
 
 def _jobs(plan: Plan, names: Sequence[str], macros: Sequence[Macros], folder: Path) -> Iterator[str]:
@@ -164,7 +165,7 @@ def _jobs(plan: Plan, names: Sequence[str], macros: Sequence[Macros], folder: Pa
 
 
 def _retries(plan: Plan, names: Sequence[str]) -> Iterator[str]:
-    """The first node's rules go to all, and then each node that differs gets its own."""
+    """The RETRY and POST lines: the first node's for all, and then those of each node that differs."""
     if not plan.nodes:
         return
     lenient = forgiven(plan.nodes)
@@ -195,7 +196,7 @@ def _edges(nodes: Sequence[Node], names: Sequence[str]) -> Iterator[str]:
 
 
 def _own_nodes(setting: Setting, folder: Path) -> Iterator[str]:
-    """They have no job, and only run a script on the scheduler's host."""
+    """srmflow's own nodes, which have no job and only run a script on the scheduler's host."""
     if setting.job_credentials.proxy or setting.job_credentials.token:
         yield f'JOB follow~credentials none.sub DIR "{folder}" NOOP\n'
         yield f"SCRIPT POST follow~credentials /bin/sh {layout.SCRIPT} follow\n"
@@ -226,7 +227,7 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
         credential_copies.usable() if setting.job_credentials.proxy or setting.job_credentials.token else []
     )
     values = {
-        **{f"export {name}": value for name, value in setting.job_credentials.at_home(folder).items()},
+        **{f"export {name}": value for name, value in setting.job_credentials.for_scripts(folder).items()},
         "export PYTHONPYCACHEPREFIX": sys.pycache_prefix or "",
         "export LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),  # a Python from CVMFS needs it
         **{f"{credential.kind}_source": credential_copies.source_of(credential) for credential in copied},

@@ -8,7 +8,7 @@ from srmflow.runners import rounds
 from srmflow.runners.condor.runner import CondorRunner
 
 _REMOVED = "4"
-"""Of DAGMan's $DAG_STATUS."""
+"""DAGMan's $DAG_STATUS for a DAG that was removed."""
 
 if __name__ == "__main__":
     logging.disable()  # the log is for errors

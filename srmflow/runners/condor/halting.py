@@ -18,7 +18,7 @@ RECENT_BYTES = 1 << 19
 _BYTES_A_FAILURE = 1 << 14
 
 
-def consider(folder: Path, rules: layout.Rules, group: str, pool: Callable[[], Collection[str]]) -> None:
+def ask_breaker(folder: Path, rules: layout.Rules, group: str, pool: Callable[[], Collection[str]]) -> None:
     """Call this after journalling a failure of `group`."""
     if breaker.stopped(folder):
         return
@@ -41,7 +41,7 @@ def consider(folder: Path, rules: layout.Rules, group: str, pool: Callable[[], C
 
 
 def _withdraw(folder: Path, rules: layout.Rules, tripped: breaker.Trip) -> None:
-    """DAGMan cannot skip nodes. It submits the rest of the series, which leave the queue unstarted."""
+    """Stop one sample or window. DAGMan cannot skip nodes, so their jobs leave the queue unstarted."""
     breaker.stop_series(folder, tripped)
     start = f"{tripped.series}/"
     ours = f'substr(SrmflowTasks, 0, {len(start)}) =?= "{start}"'

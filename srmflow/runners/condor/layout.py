@@ -18,7 +18,7 @@ LEARNED = "learned"
 BRAKE = "brake.inc"
 """Submit commands that every job includes. It is empty until the breaker stops the DAG."""
 PAUSE = "pause.inc"
-"""Another, which is empty until the storage has a downtime."""
+"""Submit commands that every job includes. It is empty until the storage has a downtime."""
 REPEAT, RETRY, GIVE_UP = 97, 98, 99
 """Verdicts on a failed job: the same attempt again, the next one, or none."""
 REPEATS = 20
@@ -32,7 +32,7 @@ _LONGEST_NAME = 200
 
 @dataclass(frozen=True)
 class Limits:
-    """Of one group."""
+    """How the jobs of one group are tried again."""
 
     retries: int
     max_runtime: float

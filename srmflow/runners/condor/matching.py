@@ -51,7 +51,7 @@ def explain(job: ClassAd, slots: Sequence[ClassAd]) -> list[str]:
 
 
 def _unused(slot: ClassAd) -> ClassAd:
-    """A partitionable slot advertises only what its jobs leave over."""
+    """The slot as it is without jobs. A partitionable one advertises only what they leave over."""
     for left, total in _DIVISIBLE.items():
         if total in slot:
             slot[left] = slot[total]
@@ -59,7 +59,10 @@ def _unused(slot: ClassAd) -> ClassAd:
 
 
 def _fitting(clause: str, own: ClassAd, others: Sequence[ClassAd]) -> set[int]:
-    """HTCondor looks a bare name up in the other ad too. The bindings do not, so it is copied over."""
+    """The indices of the ads that meet the clause.
+
+    HTCondor looks a bare name up in the other ad too. The bindings do not, so it is copied over.
+    """
     expression, scope, found = ExprTree(clause), ClassAd(str(own)), set()
     bare = [name for name in _outside(own, clause) if name not in own]
     for index, other in enumerate(others):

@@ -10,11 +10,11 @@ from srmflow.runners.condor import site_limits
 from srmflow.runners.condor.layout import LEARNED, Limits
 from srmflow.runners.condor.removal import Ad
 from srmflow.runners.policy import growth
+from srmflow.runners.policy.retry import NOT_THE_MACHINE
 from srmflow.worker.result import Result
 
 _COMMANDS = {"memory": "request_memory", "disk": "request_disk", "time": "srmflow_runtime"}
 _ATTRIBUTES = {"memory": ("RequestMemory", "MemoryUsage"), "disk": ("RequestDisk", "DiskUsage")}
-_NOT_THE_MACHINE = ("memory", "removed", "no-match")
 _BRIEFLY = 300
 """Seconds: a few negotiation cycles."""
 
@@ -30,7 +30,7 @@ class Adjustments:
     """Machines, the latest last."""
     avoid_seconds: int = 0
     time_limits: dict[str, str] = field(default_factory=dict)
-    """Those that the site is told, by attribute."""
+    """The time limits that the site is told, by attribute."""
 
     @classmethod
     def load(cls, folder: Path, node: str) -> Self:
@@ -40,7 +40,7 @@ class Adjustments:
             return cls()
 
     def save(self, folder: Path, node: str) -> None:
-        """As submit commands, which the retry includes. The comment above them is for `load`."""
+        """Write them as submit commands, which the retry includes. The comment above them is for `load`."""
         lines = [f"# {json.dumps(asdict(self))}"]
         for cause, amount in self.requests.items():
             lines.append(f"{_COMMANDS[cause]} = {amount}{site_limits.UNITS.get(_COMMANDS[cause], '')}")
@@ -73,8 +73,8 @@ class Adjustments:
     def avoiding_machine(
         self, failure: Result, pool: Collection[str], proven: Collection[str], limits: Limits
     ) -> Self:
-        """Never avoids the whole `pool`, and waits long only if a machine that takes such jobs remains."""
-        if failure.cause in _NOT_THE_MACHINE or not _is_machine_name(failure.host):
+        """Add the failure's machine to `avoid`. It waits long only if one that is `proven` remains."""
+        if failure.cause in NOT_THE_MACHINE or not _is_machine_name(failure.host):
             return self
         avoid = [*(host for host in self.avoid if host != failure.host), failure.host]
         while pool and set(pool) <= set(avoid):
@@ -85,7 +85,7 @@ class Adjustments:
         return replace(self, avoid=avoid, avoid_seconds=int(seconds))
 
     def news(self, before: Self, cause: str) -> str:
-        """An addition to the failure's message."""
+        """What the retry gets more of, as an addition to the failure's message."""
         if self.time_limits != before.time_limits:
             return "; the retry gets " + ", ".join(f"{name} = {v}" for name, v in self.time_limits.items())
         amount = self.requests.get(cause)
@@ -99,5 +99,5 @@ def _file(folder: Path, node: str) -> Path:
 
 
 def _is_machine_name(host: str) -> bool:
-    """It comes from the job, and goes into a submit description."""
+    """Whether the name is safe in a submit file. It comes from the job."""
     return host.isascii() and host.translate(str.maketrans("", "", ".-_")).isalnum()

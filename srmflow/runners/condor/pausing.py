@@ -39,7 +39,7 @@ def watch(folder: Path) -> None:
     while downtime.current(folder) and dag_state.may_live(folder):
         _pause_all(folder, rules, _AHEAD)
         time.sleep(downtime.pause(folder))
-        if downtime.goes_on(folder):
+        if downtime.still_down(folder):
             continue
         if sentence := breaker.stopped(folder):
             halting.halt(folder, rules, sentence)

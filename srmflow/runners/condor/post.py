@@ -18,11 +18,11 @@ from typing import Any
 from srmflow.errors import SchedulerError
 from srmflow.runners import journal
 from srmflow.runners.atomic_write import atomic_write
-from srmflow.runners.base import QueuedJob
+from srmflow.runners.base import QueuedJob, Removal
 from srmflow.runners.condor import halting, layout, pausing
 from srmflow.runners.condor.jobs import host_of, queued_jobs
 from srmflow.runners.condor.next_attempt import Adjustments
-from srmflow.runners.condor.removal import RUNNING, Ad, RemovalCause, why_removed
+from srmflow.runners.condor.removal import RUNNING, Ad, why_removed
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.folder import tail
 from srmflow.runners.policy import breaker, downtime, retry
@@ -70,7 +70,7 @@ class FailedJob:
             self._prepare_retry(failures)
         journal.append(self.folder, results)
         with suppress(SchedulerError):
-            halting.consider(self.folder, self.rules, group_of(self.tasks[0]), self._pool)
+            halting.ask_breaker(self.folder, self.rules, group_of(self.tasks[0]), self._pool)
         return layout.RETRY if again else layout.GIVE_UP
 
     def _results(self) -> list[Result]:
@@ -94,11 +94,11 @@ class FailedJob:
         started = float(self._ad.get("JobCurrentStartDate", now))
         return {"host": host_of(self._ad), "started": started, "ended": now}
 
-    def _scheduler_cause(self) -> RemovalCause:
+    def _scheduler_cause(self) -> Removal:
         if self.status == _NOT_SUBMITTED:
             return _refusal(self.folder)
         if self.status != _REMOVED:
-            return RemovalCause("internal", f"DAGMan gave the job the status {self.status}")
+            return Removal("internal", f"DAGMan gave the job the status {self.status}")
         removal = why_removed(self._ad, time.time())
         if removal.cause != "no-match":
             return removal
@@ -159,13 +159,13 @@ class FailedJob:
         return answer
 
 
-def _refusal(folder: Path) -> RemovalCause:
+def _refusal(folder: Path) -> Removal:
     log = folder / f"{layout.DAG}.dagman.out"
     errors = _SUBMIT_ERROR.findall(tail(log, 1 << 16))
     if not errors:
-        return RemovalCause("submit", f"HTCondor refused the job: see {log}")
+        return Removal("submit", f"HTCondor refused the job: see {log}")
     cause = "credential" if "proxy" in errors[-1].lower() else "submit"
-    return RemovalCause(cause, f"HTCondor refused the job: {errors[-1].strip()}")
+    return Removal(cause, f"HTCondor refused the job: {errors[-1].strip()}")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from srmflow.runners.base import Removal
 from srmflow.runners.condor.site_limits import DECLARED_SECONDS, declared_seconds
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
@@ -26,7 +27,7 @@ _LAST_EVICTIONS = 5
 JOB_SECONDS = (
     "int($(srmflow_bundle) * ($(srmflow_runtime) + max({1800, $(srmflow_runtime) / 4})) + $(srmflow_stagger))"
 )
-"""The worker ends a payload at its limit. This allows for staging, and catches a worker that hangs."""
+"""A whole job's time limit, with room for staging. It catches a worker that hangs."""
 TIMING = {
     "My.SrmflowMaxIdle": "$(srmflow_idle)",
     "My.SrmflowMaxHeld": "$(srmflow_held)",
@@ -59,53 +60,43 @@ Ad = Mapping[str, Any]
 """A job's ad, with its expressions evaluated and what is undefined left out."""
 
 
-class RemovalCause(NamedTuple):
-    """Why a job left the queue without a result."""
-
-    cause: str
-    message: str
-    hold_reason: str = ""
-
-
-def why_removed(ad: Ad, now: float) -> RemovalCause:
-    """The ad does not say when `periodic_remove` fired, nor which of its terms."""
+def why_removed(ad: Ad, now: float) -> Removal:
+    """Work the cause out from the ad, which does not say when `periodic_remove` fired, nor why."""
     reason = str(ad.get("RemoveReason", ""))
     before = ad.get("LastJobStatus")
     if before == HELD and (code := ad.get("LastHoldReasonCode", ad.get("HoldReasonCode"))) not in USER_HOLDS:
         return _held(ad, code, str(ad.get("LastHoldReason", ad.get("HoldReason", ""))))
     if "PeriodicRemove" not in reason:
         cause = "" if reason.startswith("via condor_rm") else _resource(reason, ad)
-        return RemovalCause(cause or "removed", f"the job was removed: {reason or 'no reason is known'}")
+        return Removal(cause or "removed", f"the job was removed: {reason or 'no reason is known'}")
     if before == IDLE and ad.get("SrmflowOverMemory"):
         used, asked = ad["MemoryUsage"], ad["RequestMemory"]
-        return RemovalCause(
+        return Removal(
             "memory", f"the job was evicted, having used {used} MB of memory and asked for {asked}"
         )
     if before == IDLE and ad.get("SrmflowOverTime"):
-        return RemovalCause("time", "the job was evicted after the time that it had asked of the site")
+        return Removal("time", "the job was evicted after the time that it had asked of the site")
     shadows, starts = ad.get("NumShadowStarts", 0), ad.get("NumJobStarts", 0)
     if shadows - starts > _FAILED_STARTS or starts > _STARTS:
-        return RemovalCause("restarts", f"the job was sent to a machine {shadows} times, and never finished")
+        return Removal("restarts", f"the job was sent to a machine {shadows} times, and never finished")
     if before == IDLE and now - ad.get("QDate", 0) > (limit := ad.get("SrmflowMaxIdle", 0)):
-        return RemovalCause("no-match", f"no machine took the job within max_idle ({limit} s)")
+        return Removal("no-match", f"no machine took the job within max_idle ({limit} s)")
     if before != IDLE and now - ad.get("JobCurrentStartDate", now) > (limit := ad.get("SrmflowMaxRun", 0)):
-        return RemovalCause("time", f"the worker was still running after {limit} s")
-    return RemovalCause("removed", "the campaign's own `periodic_remove` removed the job")
+        return Removal("time", f"the worker was still running after {limit} s")
+    return Removal("removed", "the campaign's own `periodic_remove` removed the job")
 
 
-def _held(ad: Ad, code: object, reason: str) -> RemovalCause:
+def _held(ad: Ad, code: object, reason: str) -> Removal:
     cause = "time" if code in _TIME_HOLDS else "" if code in _TRANSFER_HOLDS else _resource(reason, ad)
     if cause == "memory" and "RequestMemory" in ad:
-        return RemovalCause(
-            cause, f"the job outgrew its request of {ad['RequestMemory']} MB of memory", reason
-        )
+        return Removal(cause, f"the job outgrew its request of {ad['RequestMemory']} MB of memory", reason)
     if cause == "disk" and "RequestDisk" in ad:
-        return RemovalCause(cause, f"the job outgrew its request of {ad['RequestDisk']} KB of disk", reason)
-    return RemovalCause(cause or "held", f"HTCondor held the job: {reason}", reason)
+        return Removal(cause, f"the job outgrew its request of {ad['RequestDisk']} KB of disk", reason)
+    return Removal(cause or "held", f"HTCondor held the job: {reason}", reason)
 
 
 def _resource(reason: str, ad: Ad) -> str:
-    """Sites word their own limits. Where a reason quotes a whole expression, the ad shows what ran out."""
+    """What ran out, by a site's own words. If they quote a whole expression, the ad decides."""
     named = [cause for cause, words in _WORDS.items() if re.search(words, reason, re.IGNORECASE)]
     if len(named) == 1:
         return named[0]

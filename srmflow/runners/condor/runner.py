@@ -62,7 +62,7 @@ class CondorRunner(Runner):
         return dag_state.cut_short(folder)
 
     def logs(self, folder: Path, first_task: str, attempt: Result) -> list[Path]:
-        """They are named NODE.CLUSTER, so only the time tells which attempt wrote them."""
+        """The logs nearest in time to the attempt. They are named NODE.CLUSTER, with no attempt."""
         node = layout.node_name([first_task]).rstrip("~")
         alike = folder.glob(f"logs/*/{glob.escape(node)}[.~]*.err")
         errors = [file for file in alike if file.name.rsplit(".", 2)[0].rstrip("~") == node]

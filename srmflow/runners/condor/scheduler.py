@@ -26,13 +26,9 @@ from srmflow.runners.condor import dag_state, layout
 from srmflow.runners.condor.jobs import queued_jobs
 from srmflow.runners.condor.removal import COMPLETED, HELD, REMOVED, USER_HOLDS
 from srmflow.runners.condor.tools import Schedd, condor
-from srmflow.runners.folder import plan_folders
+from srmflow.runners.folder import jobs_ended, plan_folders
+from srmflow.runners.policy.timing import CANCEL_SECONDS, OUTAGE_SECONDS
 from srmflow.runners.tape import recall
-from srmflow.worker.stagger import OUTCOMES
-
-_OUTAGE_SECONDS = 900
-"""A scheduler that restarts keeps its DAGs, so `wait` sits out this much silence."""
-_CANCEL_SECONDS = 30
 
 
 def submit(campaign: Campaign, folder: Path) -> Round:
@@ -44,7 +40,7 @@ def submit(campaign: Campaign, folder: Path) -> Round:
     if not (found := re.search(r"submitted to cluster (\d+)", said)):
         raise SchedulerError(f"condor_submit_dag named no cluster: {said.strip()}", "Look at `condor_q`.")
     if not schedd.name:
-        dag_state.remember(folder, _taker(f"{_ours(campaign)} && ClusterId == {found[1]}"))
+        dag_state.remember(folder, _schedd_with(f"{_ours(campaign)} && ClusterId == {found[1]}"))
     return _round(int(found[1]), folder)
 
 
@@ -97,7 +93,7 @@ def wait(started: Round, progress: Progress) -> None:
     total = layout.Rules.load(folder).nodes
     patiently = Retrying(
         retry=retry_if_exception_type(SchedulerError),
-        stop=stop_after_delay(_OUTAGE_SECONDS),
+        stop=stop_after_delay(OUTAGE_SECONDS),
         wait=wait_exponential(max=30),
         reraise=True,
     )
@@ -106,7 +102,7 @@ def wait(started: Round, progress: Progress) -> None:
     while True:
         ads = ask(f"ClusterId == {cluster}", ("JobStatus", "HoldReason", "HoldReasonCode"))
         ask = patiently.wraps(query)
-        progress(_ended_nodes(folder), total)
+        progress(jobs_ended(folder), total)
         if not ads or ads[0]["JobStatus"] == COMPLETED:
             return
         if ads[0]["JobStatus"] == HELD and ads[0].get("HoldReasonCode") not in USER_HOLDS:
@@ -119,7 +115,7 @@ def wait(started: Round, progress: Progress) -> None:
 
 def cancel(campaign: Campaign) -> Round | None:
     until_gone = Retrying(
-        retry=retry_if_result(bool), stop=stop_after_delay(_CANCEL_SECONDS), wait=wait_fixed(0.5)
+        retry=retry_if_result(bool), stop=stop_after_delay(CANCEL_SECONDS), wait=wait_fixed(0.5)
     )
     found = locate(campaign)
     for schedd, rounds in found.items():
@@ -140,8 +136,8 @@ def _ours(campaign: Campaign) -> str:
     return f'SrmflowCampaign == "{_key(campaign)}"'
 
 
-def _taker(constraint: str) -> Schedd:
-    """A site's wrapper may have picked any of the pool's schedulers, and its default may change."""
+def _schedd_with(constraint: str) -> Schedd:
+    """The scheduler that has this job. A site's wrapper may have picked any of the pool's."""
     for scope in _scopes():
         with suppress(SchedulerError):
             said = condor("condor_q", *scope, "-constraint", constraint, "-af", "GlobalJobId")
@@ -152,7 +148,7 @@ def _taker(constraint: str) -> Schedd:
 
 
 def _scopes() -> Iterator[tuple[str, ...]]:
-    """`condor_q -global` would pass over a scheduler that has not yet reported its first job."""
+    """The options that name each scheduler. `-global` passes over one that has reported no job yet."""
     yield ()
     with suppress(SchedulerError):
         yield from (("-name", name) for name in condor("condor_status", "-schedd", "-af", "Name").split())
@@ -161,24 +157,17 @@ def _scopes() -> Iterator[tuple[str, ...]]:
 def _rehearse(campaign: Campaign, folder: Path) -> None:
     """DAGMan takes half a minute to give up on each node that HTCondor refuses, so find that out here."""
     if campaign.submit_command:
-        return  # The site's wrapper may complete the description.
+        return  # The site's wrapper may complete the submit file.
     macros = ("attempt=0", "RETRY=0", "JOB=trial", "srmflow_node=trial", "srmflow_tasks=trial")
-    for description in sorted(folder.glob("*.sub")):
+    for submit_file in sorted(folder.glob("*.sub")):
         try:
-            condor("condor_submit", "-dry-run", os.devnull, *macros, description.name, folder=folder)
+            condor("condor_submit", "-dry-run", os.devnull, *macros, submit_file.name, folder=folder)
         except SchedulerError as error:
             if "ERROR" not in error.message:
                 raise
             if "proxy" in error.message.lower():
                 raise SchedulerError(error.message, "Renew the proxy, then submit again.") from error
             raise UsageError(
-                f"HTCondor refuses the jobs of {description.stem}: {error.message}",
-                f"Correct the `[condor]` commands. The whole description is {description}.",
+                f"HTCondor refuses the jobs of {submit_file.stem}: {error.message}",
+                f"Correct the `[condor]` commands. The whole submit file is {submit_file}.",
             ) from error
-
-
-def _ended_nodes(folder: Path) -> int:
-    """The POST script writes a letter for each."""
-    with suppress(FileNotFoundError):
-        return (folder / OUTCOMES).stat().st_size
-    return 0

@@ -34,7 +34,7 @@ _SPELLING = {name.lower(): name for name in (*_TIME_LIMITS, *_TIME_CLASSES)}
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 
 DECLARED_SECONDS = " ?: ".join(f"({unit} * MY.{name})" for name, unit in _TIME_LIMITS.items())
-"""A ClassAd expression."""
+"""The time that a job has asked of the site, as a ClassAd expression."""
 
 
 def time_attribute(key: str) -> str:
@@ -43,7 +43,7 @@ def time_attribute(key: str) -> str:
 
 
 def for_the_site(key: str, value: str) -> str:
-    """A request gets its unit. A site times the whole job, so it hears of more than `max_runtime`."""
+    """The value as the site gets it: a request with its unit, a time limit with room for staging."""
     if key in UNITS and _NUMBER.fullmatch(value):
         return value + UNITS[key]
     if time_attribute(key) or key.lower().startswith(("+", "my.")):

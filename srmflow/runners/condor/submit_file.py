@@ -1,4 +1,4 @@
-"""The submit description of one group: srmflow's commands, merged with the campaign's."""
+"""The submit file of one group: srmflow's commands, merged with the campaign's."""
 
 import math
 import re
@@ -13,6 +13,7 @@ from srmflow.runners.condor.layout import BRAKE, LEARNED, PAUSE
 from srmflow.runners.condor.removal import JOB_SECONDS, REMOVE_WHEN, TIMING
 from srmflow.runners.folder import WORKER
 from srmflow.runners.job_credentials import JobCredentials
+from srmflow.runners.policy import timing
 from srmflow.runners.submit_commands import Commands, Fields
 from srmflow.storage.credentials import OWN_ONLY
 from srmflow.tasks.spec import Checkpoint, Group
@@ -24,8 +25,6 @@ from srmflow.worker.scratch import POSTPONED
 from srmflow.worker.stagger import OUTCOMES
 
 _RELEASE_SECONDS = 3600
-_STAY = 0.9
-"""Of the time that a job has asked of the site. The rest is for its checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def job_macros(commands: Commands, tasks: Sequence[Fields]) -> dict[str, str]:
     return values
 
 
-def describe(jobs: Jobs, policy: Policy, setting: Setting) -> str:
+def submit_text(jobs: Jobs, policy: Policy, setting: Setting) -> str:
     requests = _requests(policy.resources, jobs.commands)
     attempts = [
         requests | _commands(jobs, _given(jobs.commands, attempt), setting)
@@ -126,7 +125,7 @@ def varies(value: SubmitValue | list[SubmitValue]) -> bool:
 
 
 def _given(commands: Commands, attempt: int) -> dict[str, str]:
-    """Commands know no case. Attributes keep theirs, for people who read the ad."""
+    """The campaign's commands for one attempt, in lower case. Attributes keep their spelling."""
     given = {}
     for key, value in commands.condor.items():
         name = key if key.lower().startswith(("+", "my.")) else key.lower()
@@ -194,8 +193,8 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
 
 
 def _resumable(checkpoint: Checkpoint, arguments: str, given: Mapping[str, str]) -> dict[str, str]:
-    """A worker that was stopped goes back to the queue, and DAGMan counts no attempt."""
-    stay = checkpoint.requeue_after or _STAY * (site_limits.declared_seconds(given) or 0)
+    """The commands that send a stopped worker back to the queue, with no attempt counted."""
+    stay = checkpoint.requeue_after or timing.RUN_SHARE * (site_limits.declared_seconds(given) or 0)
     # After a signal, ExitCode is still that of an earlier start.
     ended = f"(ExitBySignal =?= true || ExitCode =!= {CAUSES['interrupted'].status})"
     return {
@@ -206,7 +205,7 @@ def _resumable(checkpoint: Checkpoint, arguments: str, given: Mapping[str, str])
 
 
 def _environment(ours: Mapping[str, str], given: str) -> str:
-    """In the quoted syntax. The campaign's variables come last, so they win."""
+    """The `environment` command, in the quoted syntax. The campaign's variables come last, and win."""
     entries = [f"{name}={_quote(value).replace('$', '$(DOLLAR)')}" for name, value in ours.items()]
     if len(given) > 1 and given[0] == given[-1] == '"':
         entries.append(given[1:-1])
@@ -221,7 +220,7 @@ def _quote(value: str) -> str:
 
 
 def _by_attempt(attempts: list[dict[str, str]]) -> Iterator[str]:
-    """A command that differs between attempts takes its value from a macro with the attempt in its name."""
+    """The commands as lines. One that differs between attempts takes its value from a numbered macro."""
     if len(attempts) > 1:
         yield f"srmflow_turn = min({{$(attempt), {len(attempts) - 1}}})"
     for number, (key, first) in enumerate(attempts[0].items()):

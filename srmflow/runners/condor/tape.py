@@ -10,7 +10,7 @@ from pathlib import Path
 from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.condor import layout
 from srmflow.runners.tape import recall
-from srmflow.runners.tape.offline import cold_inputs
+from srmflow.runners.tape.offline import inputs_on_tape
 from srmflow.runners.worker_executable import wrapper
 from srmflow.tasks.series import group_of
 from srmflow.worker.job import JOB_FILE, Job
@@ -45,7 +45,7 @@ def main(folder: Path, action: str) -> None:
     with workflow.spec.connect() as store:
         if action == "find":
             tasks = {task for some in nodes.values() for task in some}
-            if cold := cold_inputs(store, workflow, tasks, planned["groups"]):
+            if cold := inputs_on_tape(store, workflow, tasks, planned["groups"]):
                 (folder / _COLD).write_text(json.dumps(cold))
                 recall.note_waiting(folder, cold)
                 _set_gates(folder, nodes, recall.RecallState(set(cold), set()))

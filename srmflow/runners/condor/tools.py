@@ -64,7 +64,7 @@ class Schedd:
 
     @property
     def variables(self) -> dict[str, str]:
-        """These send condor_submit_dag there. DAGMan and its scripts inherit them."""
+        """The variables that send condor_submit_dag to it. DAGMan and its scripts inherit them."""
         return {"_CONDOR_SCHEDD_HOST": self.name} if self.name else {}
 
 

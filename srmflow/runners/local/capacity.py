@@ -26,6 +26,6 @@ class Capacity(NamedTuple):
         return cls(cpus, memory >> 20)
 
     def holds(self, jobs: Sequence[Resources]) -> bool:
-        """Only what [resources] names counts, so that `-j` alone decides for a campaign without it."""
+        """Whether these jobs fit. Only what [resources] names counts, so without it `-j` alone decides."""
         cpus, memory = sum(job.cpus or 0 for job in jobs), sum(job.memory_mb or 0 for job in jobs)
         return cpus <= self.cpus and memory <= self.memory_mb

@@ -35,7 +35,7 @@ _ANY_SHELL = 'command -v bash >/dev/null && exec bash --rcfile "$1"; PS1="$SRMFL
 
 
 def stage(campaign: Campaign, store: Store, workflow: Workflow, task: Task, home: Path) -> StagedTask:
-    """`home` gets the task's folder and its software. If staging fails, it is removed."""
+    """Stage the task's folder and its software under `home`, which is removed if that fails."""
     key = task.group.key
     try:
         require_pinned(task.group.environment.container)
@@ -88,7 +88,7 @@ def where_core_files_go() -> str:
 
 
 def _write_script(command: Command, *, in_bash: bool) -> None:
-    """With the redirections that the worker would make."""
+    """Write `SCRIPT`, with the redirections that the worker would make."""
     line = shlex.join(failing_with_its_pipes(command.arguments))
     if command.stdin:
         line += f" <{shlex.quote(command.stdin)}"
@@ -104,7 +104,7 @@ def _write_script(command: Command, *, in_bash: bool) -> None:
 
 
 def _at_the_terminal(command: Command) -> Ending:
-    """A crash leaves a core file, and Ctrl-C is the command's business."""
+    """Run the command so that a crash leaves a core file, and Ctrl-C reaches only it."""
     limits = resource.getrlimit(resource.RLIMIT_CORE)
     handlers = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
     resource.setrlimit(resource.RLIMIT_CORE, (limits[1], limits[1]))

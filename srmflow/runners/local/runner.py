@@ -13,11 +13,9 @@ from srmflow.runners.base import LOCAL, Observation, QueuedJob, Round, Runner, T
 from srmflow.runners.delivery import deliver_here
 from srmflow.runners.folder import CANCELLED, log_file, new_plan_folder, plan_folders
 from srmflow.runners.local import running_jobs
+from srmflow.runners.policy.timing import CANCEL_SECONDS
 from srmflow.runners.run_state import RunState
 from srmflow.worker.outcome import Outcome
-from srmflow.worker.result import Result
-
-_CANCEL_SECONDS = 30
 
 
 class LocalRunner(Runner):
@@ -46,7 +44,7 @@ class LocalRunner(Runner):
         return Round(self.name, folder.name, "`srmflow run`", folder)
 
     def wait(self, started: Round, progress: Progress) -> None:
-        """It also runs the rounds that follow, since nobody else would."""
+        """Run the jobs, and those of the rounds that follow, since nobody else would."""
         while self._plans:
             folder = min(self._plans)
             try:
@@ -81,7 +79,7 @@ class LocalRunner(Runner):
         return Observation([self.start(campaign, folder) for folder in folders], jobs)
 
     def cancel(self, campaign: Campaign) -> Round | None:
-        folders, deadline = self._live(campaign), time.monotonic() + _CANCEL_SECONDS
+        folders, deadline = self._live(campaign), time.monotonic() + CANCEL_SECONDS
         for folder in folders:
             (folder / CANCELLED).touch()
         while any(map(self.may_live, folders)) and time.monotonic() < deadline:
@@ -96,10 +94,6 @@ class LocalRunner(Runner):
 
     def cut_short(self, folder: Path) -> str:
         return "the run was cancelled" if (folder / CANCELLED).exists() else ""
-
-    def logs(self, folder: Path, first_task: str, attempt: Result) -> list[Path]:
-        file = log_file(folder, first_task, attempt.attempt)
-        return [file] if file.exists() else []
 
     def tails(self, campaign: Campaign, job: QueuedJob, scratch: Path) -> Sequence[Tail]:
         files = [log_file(folder, job.tasks[0], job.attempt) for folder in self._live(campaign)]

@@ -43,7 +43,7 @@ def note_running(plan_folder: Path, jobs: Iterable[LocalJob]) -> None:
 
 
 def running(plan_folder: Path) -> list[LocalJob]:
-    """Holds only while the plan `is_attended`."""
+    """The jobs that the plan runs. The answer holds only while it `is_attended`."""
     with suppress(FileNotFoundError):
         return [
             LocalJob(tuple(ids), *rest) for ids, *rest in json.loads((plan_folder / _RUNNING).read_bytes())

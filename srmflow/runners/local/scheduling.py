@@ -23,7 +23,7 @@ from srmflow.runners.local.slots import Slot
 from srmflow.runners.policy import breaker, downtime, growth
 from srmflow.runners.policy.retry import try_again
 from srmflow.runners.tape import recall
-from srmflow.runners.tape.offline import cold_inputs, exposed_groups
+from srmflow.runners.tape.offline import groups_with_tape, inputs_on_tape
 from srmflow.worker.job import JOB_FILE
 from srmflow.worker.result import RESULT_FILE, Result, machine, read_results
 from srmflow.worker.slot import JobRequest
@@ -53,7 +53,7 @@ class LocalRun:
     succeeded: dict[int, bool] = field(default_factory=dict)
     free: list[Slot] = field(default_factory=list)
     runtimes: dict[int, float] = field(default_factory=dict)
-    """By node, for those that ran out of time."""
+    """The longer `max_runtime` of each node that ran out of time."""
     stopped: bool = False
     """No more jobs start."""
     stopped_series: set[str] = field(default_factory=set)
@@ -74,7 +74,7 @@ class LocalRun:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """After a fault such as a full disk no job starts, but those that run may store their results."""
+        """Note a fault such as a full disk. No job starts after it, but those that run may store results."""
         try:
             yield
         except OSError as error:
@@ -90,7 +90,7 @@ class LocalRun:
                 progress(len(self.succeeded), len(self.plan.nodes))
                 with self.writing():
                     if self.paused:
-                        self.paused = downtime.goes_on(self.folder)
+                        self.paused = downtime.still_down(self.folder)
                         self.stopped = self.stopped or bool(breaker.stopped(self.folder))
                     while not (self.stopped or self.paused) and self._has_room(jobs):
                         self._start(pool, *self.waiting.popleft())
@@ -123,10 +123,12 @@ class LocalRun:
     def _recalls(self, stack: ExitStack) -> Iterator[recall.RecallState]:
         """Each step of the iterator waits for the next poll of the tape."""
         plan, spec = self.plan, self.plan.campaign.spec
-        if not (groups := exposed_groups(plan)):
+        if not (groups := groups_with_tape(plan)):
             return iter(())
         store = stack.enter_context(spec.connect())
-        cold = cold_inputs(store, plan.workflow, {task for node in plan.nodes for task in node.tasks}, groups)
+        cold = inputs_on_tape(
+            store, plan.workflow, {task for node in plan.nodes for task in node.tasks}, groups
+        )
         self.tape = recall.RecallState(set(cold), set())
         limits = {t: plan.campaign.policies[node.group].max_idle for node in plan.nodes for t in node.tasks}
         return recall.recall(store, self.folder, cold, limits.__getitem__)

@@ -17,7 +17,7 @@ _STOPPED_SERIES = "stopped-series"
 """A line for each: its name, a tab, and the sentence as JSON. `wrappers/srmflow-post` reads the names."""
 _SHARED_BY_ALL = ("quota", "credential")
 _SPREAD = 3
-"""Failures in a row that reach so many samples or windows are the campaign's."""
+"""Failures in a row that reach so many samples or windows stop the whole plan."""
 
 
 class Running(NamedTuple):
@@ -51,7 +51,7 @@ def trip(
     given_up: Collection[str],
     machines: Collection[str] = (),
 ) -> Trip | None:
-    """Like `verdict`, but a broken sample or window stops only itself while the plan has others.
+    """What to stop, if anything. A broken sample or window stops only itself while the plan has others.
 
     `all_series` is their number, and `given_up` are those that were stopped.
     """
@@ -167,7 +167,7 @@ def stop_series(plan_folder: Path, tripped: Trip) -> None:
 
 
 def stopped_series(plan_folder: Path) -> dict[str, str]:
-    """Each with its sentence."""
+    """The samples and windows that the breaker has stopped, each with the reason."""
     found = {}
     with suppress(FileNotFoundError):
         for line in (plan_folder / _STOPPED_SERIES).read_text(encoding="utf-8").splitlines():

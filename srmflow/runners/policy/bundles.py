@@ -15,7 +15,7 @@ from srmflow.worker.causes import CAUSES
 from srmflow.worker.result import Result
 
 _EVIDENCE = 3
-"""Finished tasks of the same sample or window."""
+"""How many tasks of a sample or window must have finished before others are packed."""
 _FEWEST_JOBS = 16
 _MANY_JOBS = 1000
 _BRIEF, _LONGEST = 30.0, 600.0
@@ -64,7 +64,7 @@ def left_behind(bundles: Iterable[Sequence[str]], results: Sequence[Result]) -> 
 
 
 def _sizes(plan: Plan, runner: Runner, results: Sequence[Result]) -> Iterator[tuple[str, int]]:
-    """By sample or window. Only results that count today say how long today's code takes."""
+    """The bundle size of each sample or window, from the times of results that today's code made."""
     current = plan.survey.done.keys() - set(plan.survey.stale) if plan.survey else set()
     seconds: dict[str, list[float]] = defaultdict(list)
     for result in {one.task: one for one in results if one.status == "done"}.values():

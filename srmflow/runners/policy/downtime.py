@@ -83,7 +83,7 @@ def met(folder: Path, error: StorageError) -> bool:
     return True
 
 
-def goes_on(folder: Path) -> bool:
+def still_down(folder: Path) -> bool:
     """Whether to start no job now. It tries the storage when due, and stops the plan at `max_idle`."""
     if (down := current(folder)) is None:
         return False
@@ -107,7 +107,7 @@ def goes_on(folder: Path) -> bool:
 
 
 def pause(folder: Path) -> float:
-    """The seconds until `goes_on` tries the storage again."""
+    """The seconds until `still_down` tries the storage again."""
     down = current(folder)
     return max(0.0, down.next_try - time.time()) if down else 0.0
 

@@ -29,8 +29,8 @@ class _Need(NamedTuple):
     is_folder: bool = False
 
 
-def exposed_groups(plan: Plan) -> set[str]:
-    """Those whose jobs may read from tape, as far as the campaign alone tells."""
+def groups_with_tape(plan: Plan) -> set[str]:
+    """The groups whose jobs may read from tape, as far as the campaign alone tells."""
     spec = plan.workflow.spec
     old_results = plan.survey is None or bool(plan.survey.done)
     return {
@@ -40,7 +40,7 @@ def exposed_groups(plan: Plan) -> set[str]:
     }
 
 
-def cold_inputs(
+def inputs_on_tape(
     store: Store, workflow: Workflow, planned: Collection[str], groups: Collection[str]
 ) -> dict[str, list[str]]:
     """The URLs to recall, by task. What the `planned` tasks will write themselves is on disk."""

@@ -24,7 +24,7 @@ _FILES_A_REQUEST = 500
 _FEWEST = 10
 _REFUSED = (Fault.PERMISSION, Fault.QUOTA)
 _REQUESTS = 2
-"""For one file. A server that restarts forgets the first."""
+"""How often one file is asked for. A server that restarts forgets the first request."""
 _LONGEST_PAUSE = 300
 _ABANDONED = 6 * _LONGEST_PAUSE
 _log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class RecallState(NamedTuple):
     """Journalled already. All other tasks may start."""
 
     def gate(self, tasks: Sequence[str]) -> Literal["open", "waiting", "failed"]:
-        """Of one job. A bundle runs for the sake of those of its tasks that can."""
+        """Whether a job with these tasks may start. A bundle runs for the sake of those that can."""
         if not self.waiting.isdisjoint(tasks):
             return "waiting"
         return "failed" if self.failed.issuperset(tasks) else "open"
@@ -57,7 +57,7 @@ def note_waiting(plan_folder: Path, tasks: Collection[str]) -> None:
 def recall(
     store: Store, folder: Path, cold: Mapping[str, Sequence[str]], max_idle: Callable[[str], float]
 ) -> Iterator[RecallState]:
-    """Yields after each poll. `cold` has each task's URLs, and `max_idle` gives its limit."""
+    """Recall the URLs of each task in `cold`, for at most its `max_idle`. Yields after each poll."""
     recalling = Recalling(cold)
     try:
         while recalling.state.waiting and not breaker.stopped(folder):
@@ -132,7 +132,7 @@ class _Requests:
                     del urls[:most]
 
     def _request(self, store: Store, urls: list[str]) -> bool:
-        """False if the server should be asked for fewer at once."""
+        """Ask for these files. Returns False if the server should be asked for fewer at once."""
         try:
             token, states = store.backend(urls[0]).recall(urls)
         except StorageError as error:
