@@ -30,7 +30,7 @@ def test_a_job_inherits_nothing_from_the_one_before_and_a_kill_costs_one_attempt
         events/[34]:0) mkdir ../litter || exit
             (ls /proc/self/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status; cat) >$HERE/$SRMFLOW_EVENT;;
     """
-    write_campaign(project, 6, cases)
+    write_campaign(project, 6, cases, rest='[condor]\ngetenv = "HERE"')
     project("run")
     assert stories(project) == {
         "events/0": ["signal", "done"],
