@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from srmflow.manifest import names
@@ -31,6 +32,9 @@ _MARKERS = (RETIRED, TORN, IN_PLACE, EXCLUDED, STALE)
 """The kinds whose names say no more than which record they are about."""
 _KEYS_A_MARKER = 20
 _MAX_RECORD = 1 << 28
+_LARGE = 1 << 16
+_decode_large = lru_cache(maxsize=2)(decode)
+"""The record of a step over all events grows with the campaign, and each job after it reads it twice."""
 _MAX_MARKER = 1 << 20
 _NONE: frozenset[str] = frozenset()
 
@@ -210,7 +214,7 @@ def read_record(store: Store, history: History, name: RecordName) -> Record:
         raise BadRecord(f"{store.url(path)} is torn: it is longer than its name says")
     if (data := store.read(path)) is None:
         store.require_present()
-    return decode(name, data or b"", store.url(path))
+    return (_decode_large if data and len(data) > _LARGE else decode)(name, data or b"", store.url(path))
 
 
 def refuse_newer(store: Store, history: History) -> None:
