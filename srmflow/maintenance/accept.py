@@ -12,7 +12,7 @@ from srmflow.planning.access import opened
 from srmflow.planning.selection import select, whole_code
 from srmflow.storage.redact import mask
 from srmflow.tasks.acceptances import UPSTREAM, write_acceptance
-from srmflow.tasks.readiness import evidence
+from srmflow.tasks.readiness import series_to_survey
 from srmflow.tasks.series import Series, merged
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
@@ -29,14 +29,14 @@ class Accepted:
 
 
 def accept(campaign: Campaign, patterns: Sequence[str], *, code: str = "", reason: str = "") -> Accepted:
-    """No pattern means every stale event. A step stands for the events that it was made from."""
+    """Accept the chosen stale events, or all. A step stands for the events that it was made from."""
     if len(reason) > MAX_REASON:
         raise UsageError(f"the reason has more than {MAX_REASON:,} characters", "Shorten it.")
     with opened(campaign) as (store, workflow):
         chosen: Collection[Series] = workflow.series
         if patterns:
             named = merged(task.alone() for task in select(workflow.series, patterns))
-            chosen, _ = evidence(workflow, named, trusting=False)
+            chosen, _ = series_to_survey(workflow, named, trusting=False)
         state = survey(store, workflow)
         stale = [task for series in chosen for task in series if task.id in state.changes]
         if code:

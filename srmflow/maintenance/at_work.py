@@ -18,7 +18,7 @@ from srmflow.tasks.workflow import Workflow
 def refuse_if_at_work(
     store: Store, workflow: Workflow | None, campaign: Campaign | None, *, force: bool = False
 ) -> None:
-    """`force` is the user's word where nobody can be asked. It does not overrule jobs that are seen."""
+    """Raise if jobs may be running. `force` is the user's word where no scheduler can be asked."""
     if campaign is None:  # the scheduler still knows its jobs by these two names
         campaign = _outline(ledger.load(store).owner or "the campaign", store.root, os.devnull)
     _refuse_seen(campaign, force=force)

@@ -62,7 +62,7 @@ class Cleaning:
     """For each retired result at its final path, its task as it was seen."""
 
     def propose(self, leftovers: Mapping[Leftover, Candidate], progress: Progress = silent) -> None:
-        """Those that the guard clears are chosen."""
+        """Ask the guard about each leftover, and choose those that it clears."""
         rulings = tracked(self.guard.store, self.guard.screen, list(leftovers.values()), progress)
         for leftover, ruling in zip(leftovers, rulings, strict=True):
             if isinstance(ruling, Cleared):
@@ -84,7 +84,7 @@ def find_leftovers(
     force: bool = False,
     progress: Progress = silent,
 ) -> Cleaning:
-    """Changes nothing. With no workflow, it looks only in the folders of recorded outputs.
+    """Find what may go, and change nothing. With no workflow, it looks only beside recorded outputs.
 
     `force` is the user's word that no attempt is alive.
     """
@@ -194,7 +194,7 @@ def find_debris(store: Store, paths: Iterable[str]) -> Iterator[Leftover]:
 
 
 def _placed(store: Store, histories: Sequence[History]) -> set[History]:
-    """Those done at their final paths, so that any attempt which is still alive will drop its uploads."""
+    """The tasks that are done at their final paths, so that a live attempt would discard its uploads."""
 
     def is_placed(history: History) -> bool:
         return not history.in_place and verdict_of(store, history, Expectation()).state is State.DONE

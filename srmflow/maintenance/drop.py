@@ -57,7 +57,7 @@ def drop(
     stale: bool = False,
     progress: Progress = silent,
 ) -> Dropped:
-    """`names` are globs for the outputs' names or paths. If any output is still needed, none is dropped."""
+    """Drop the chosen tasks' outputs that match the globs in `names`. If one is still needed, none goes."""
     chosen = select(workflow.series, patterns)
     matched = {task: _matching(workflow, task, names) for task in chosen}
     if not any(matched.values()):
@@ -89,7 +89,7 @@ def drop(
 
 
 def _survey(store: Store, workflow: Workflow, matched: Mapping[str, Sequence[str]]) -> Survey:
-    """If all that the campaign has lost is what is to be dropped anyway, its tasks count as done.
+    """A survey in which tasks count as done if all that they have lost is to be dropped anyway.
 
     That is how a drop on a full storage leaves them, when it is stopped before its markers.
     """
@@ -126,7 +126,7 @@ def _preview(
 def _delete(
     guard: DeleteGuard, state: Survey, drops: Sequence[Drop], stale: Container[str], progress: Progress
 ) -> list[Deleted]:
-    """Where not even an empty marker fits, the files go first, and make room for it."""
+    """Delete the outputs. Where not even an empty marker fits, the files go first, and make room for it."""
     unmarked = []
 
     def drop_one(one: Drop, *, marked: bool = True) -> Deleted:
@@ -152,7 +152,7 @@ def _delete(
 
 
 def _matching(workflow: Workflow, task: Task, names: Sequence[str]) -> list[str]:
-    """Patterns that share a folder go together, so all of them must be chosen."""
+    """The paths of the outputs that `names` choose. Patterns that share a folder must all be chosen."""
     wanted: dict[str, bool] = {}
     for path, _, name in workflow.targets(task):
         spellings = (name, name.rstrip("/"), path, path.rstrip("/"))
@@ -165,11 +165,13 @@ def _matching(workflow: Workflow, task: Task, names: Sequence[str]) -> list[str]
 
 def _refuse_needed(state: Survey, drops: Sequence[Drop]) -> None:
     workflow = state.workflow
-    running = dropping.in_need(state)
+    running = dropping.will_read_parents(state)
     waiting_tasks = (task for task in workflow if task.id in running)
     if read := read_among(workflow, waiting_tasks, (path for one in drops for path in one.paths)):
         raise UsageError(f"an unfinished task has {min(read)} among its `inputs`", _FINISH_FIRST)
-    for task, paths in drops if running else ():
+    if not running:
+        return
+    for task, paths in drops:
         for output, target in zip(task.series.outputs, workflow.targets(task), strict=True):
             readers = dropping.readers(workflow, task, output) if target.path in paths else []
             if waiting := next((name for one in readers for name in one.ids() if name in running), None):

@@ -22,7 +22,7 @@ from srmflow.worker.parking import Parking
 
 
 def old_plans(campaign: Campaign, older_than: float) -> tuple[list[Path], list[Path]]:
-    """And the others: the newest, which `status` and `why` speak of, and the rounds of a live run."""
+    """The old plans, and those that stay: the young, the newest, and the rounds of a live run."""
     folders = plan_folders(campaign)
     live = {one for folder in registry.live_folders(campaign) for one in RunState.of(folder).rounds}
     old = [
@@ -53,7 +53,7 @@ def add_leftovers(
     *,
     set_aside: bool,
 ) -> None:
-    """Software that is no longer used made the older results, so it goes only with what was set aside."""
+    """Add spent checkpoints, parked results and, with `set_aside`, the software of older results."""
     store = cleaning.guard.store
     jobs = [file.read_text() for folder in kept_plans for file in folder.glob(JOB_FILE)]
     unused = _unused_software(store, [repr(workflow.spec.groups), *jobs])
@@ -81,7 +81,7 @@ def _spent_savings(cleaning: Cleaning, workflow: Workflow) -> Iterator[Leftover]
 
 
 def _unused_software(store: Store, users: Sequence[str]) -> Iterator[Leftover]:
-    """`users` are texts that name software by its digest."""
+    """The stored archives and images whose digest stands in none of the texts in `users`."""
     for stored_file in checksummed.listed(store, software.FOLDER):
         if (entry := store.stat(stored_file.path)) is None:
             continue

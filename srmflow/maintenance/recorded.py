@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class TaskRecords(NamedTuple):
 def read_task_records(
     store: Store, histories: Iterable[History], progress: Progress = silent
 ) -> list[TaskRecords]:
-    """In the natural order of their tasks."""
+    """Read the tasks' records, and return them in the natural order of the tasks."""
     ordered = sorted(histories, key=lambda history: natural(history.task))
     return tracked(store, lambda history: _read(store, history), ordered, progress)
 
@@ -73,7 +73,7 @@ class Retired(NamedTuple):
 
 
 def retired_results(recorded_tasks: Iterable[TaskRecords]) -> Retired:
-    """Not those that an audit retired: their sound files may be all that is left of a result."""
+    """What `redo` has retired. Not what an audit has: its sound files may be all that is left of a result."""
     found, others = Retired({}, {}), set[str]()
     for history, records, bad in recorded_tasks:
         is_unclear = not bad.keys().isdisjoint(history.unretired)
@@ -87,18 +87,18 @@ def retired_results(recorded_tasks: Iterable[TaskRecords]) -> Retired:
     return found._replace(standing={path: one for path, one in found.standing.items() if path not in others})
 
 
-def sizes_of(store: Store, paths: Iterable[str]) -> dict[str, int]:
-    """Of those that are there, with one listing for each folder."""
+def sizes_beside(store: Store, paths: Iterable[str]) -> dict[str, int]:
+    """The sizes of the files at these paths and of their neighbours, with one listing for each folder."""
     folders: dict[str, list[str]] = {}
     for path in paths:
         folders.setdefault(posixpath.dirname(path), []).append(path)
-    found = store.map(lambda folder: store.sizes_in(folder, folders[folder]), folders)
-    return {
-        path: sizes[path]
-        for some, sizes in zip(folders.values(), found, strict=True)
-        for path in some
-        if path in sizes
-    }
+    found = store.map(lambda item: store.sizes_in(*item), folders.items())
+    return {path: size for sizes in found for path, size in sizes.items()}
+
+
+def sizes_of(store: Store, paths: Collection[str]) -> dict[str, int]:
+    sizes = sizes_beside(store, paths)
+    return {path: sizes[path] for path in paths if path in sizes}
 
 
 def changed_since(store: Store, recorded_tasks: Iterable[TaskRecords]) -> list[TaskRecords]:
@@ -122,7 +122,7 @@ def _read(store: Store, history: History) -> TaskRecords:
 
 
 def _staged(record: Record) -> list[Staged]:
-    """Not the outputs of parents and of upstream campaigns, which have records of their own."""
+    """A record's plain inputs. The outputs of parents and upstream campaigns have records of their own."""
     upstream = any(member.keys() == {"task", "name"} for member in record.about.get("members", ()))
     return [
         Staged(one.get("path", one["url"]), one["size"], one["adler32"])

@@ -12,7 +12,7 @@ from srmflow.planning.tracking import tracked
 from srmflow.storage.backend import Entry
 from srmflow.storage.store import Store
 from srmflow.tasks.acceptances import PARENTS
-from srmflow.tasks.dropping import in_need
+from srmflow.tasks.dropping import will_read_parents
 from srmflow.tasks.listings import list_histories
 from srmflow.tasks.mixtures import find_mixtures
 from srmflow.tasks.series import UNNUMBERED, Series, group_of
@@ -46,7 +46,7 @@ def redo(
     dry_run: bool = False,
     progress: Progress = silent,
 ) -> Redo:
-    """No pattern means every task. With no workflow, the tasks are those that the manifest knows."""
+    """Retire the chosen tasks' results, or all. With no workflow, the tasks are those of the manifest."""
     if stale and workflow is None:
         raise UsageError("--stale needs the campaign file, to know today's code", "Drop --storage.")
     chosen = _recorded_tasks(store) if workflow is None else workflow.series
@@ -84,13 +84,13 @@ def redo(
 
 
 def _codes(history: History) -> set[str]:
-    """Of the record that stands for the task's result, or after a race of all that may."""
+    """The code of the record that stands for the task's result, or after a race of all that may."""
     return {name.code for name in ([history.unrivalled] if history.unrivalled else history.live)}
 
 
 def _blocking(state: Survey) -> set[str]:
     """Events whose parents are to run again, and which cannot wait for that: the run would make a mixture."""
-    mixtures = find_mixtures(state, in_need(state), lambda *_: True) if state.changes else []
+    mixtures = find_mixtures(state, will_read_parents(state), lambda *_: True) if state.changes else []
     events = (task for mixture in mixtures for series in mixture.stale for task in series.ids())
     return {task for task in events if any(one.kind == PARENTS for one in state.changes.get(task, ()))}
 

@@ -41,7 +41,7 @@ class Removal:
 
 
 def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress = silent) -> Removal:
-    """Changes nothing. A file counts as recorded only if its bytes are those of a record."""
+    """Find all that belongs to the campaign, and change nothing. A file must have a record's bytes."""
     store = guard.store
     owner = ledger.load(store).owner
     if workflow and owner not in ("", workflow.spec.name, workflow.spec.renamed_from):
@@ -60,14 +60,14 @@ def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress =
     for name, entry in store.walk(names.ROOT).items():
         path = f"{names.ROOT}/{name}"
         if not ("~" in name or name.startswith("_partial/") or "_probe-" in name):
-            kept[Kept.STRANGER][path] = entry.size
+            kept[Kept.UNRECORDED][path] = entry.size
         elif not (tokens and (path.startswith(f"{ledger.FOLDER}/") or tokens.intersection(name.split("~")))):
             ruling = guard.screen(Candidate(path, entry.size, unrecorded_too=True, in_use=True))
             manifest += [ruling] if isinstance(ruling, Cleared) else []
     return Removal(
         outputs={file.path: file.size for file in outputs},
         manifest={file.path: file.size for file in manifest},
-        kept=dict(sorted(kept[Kept.STRANGER].items())),
+        kept=dict(sorted(kept[Kept.UNRECORDED].items())),
         adopted=sum(file.adopted for file in outputs),
         kept_adopted=kept[Kept.ADOPTED],
         kept_unverified=kept[Kept.UNVERIFIED],
@@ -110,7 +110,7 @@ def _tokens_of(recorded_tasks: Iterable[TaskRecords], spared: Iterable[Candidate
 
 
 def remove_all(guard: DeleteGuard, found: Removal, progress: Progress = silent) -> None:
-    """An interruption leaves the records of all that is left, and the seeds of all those records."""
+    """Delete it all. An interruption leaves the records of all that is left, and their seeds."""
     ours = {path for path in found.manifest if path.startswith(f"{names.ROOT}/_")}
     seeds = sorted((path for path in ours if path.startswith(f"{ledger.FOLDER}/")), key=natural, reverse=True)
     waves = [found.outputs, found.manifest.keys() - ours, ours.difference(seeds), *([path] for path in seeds)]
@@ -122,7 +122,7 @@ def remove_all(guard: DeleteGuard, found: Removal, progress: Progress = silent) 
 
 
 def _forget_entries(folder: Path) -> None:
-    """What a state folder remembers of the manifest would count as lost.
+    """Delete what a state folder remembers of the manifest, which would otherwise count as lost.
 
     The storage named the folder, so only files with the names that srmflow gives them there are removed.
     """
@@ -132,7 +132,7 @@ def _forget_entries(folder: Path) -> None:
 
 
 def _remove_empty_folders(store: Store, paths: Iterable[str]) -> None:
-    """Only on a file system: some grid servers remove a folder with all that is in it."""
+    """Remove empty folders, but only on a file system: some grid servers remove one with all it holds."""
     folders = {
         folder for path in paths if not urls.is_absolute(path) for folder in list(names.holders(path))[1:]
     }

@@ -16,7 +16,7 @@ SAFE_AGE = 7 * 86400.0
 
 
 def find_unfinished(store: Store, older_than: float) -> list[UnfinishedUpload]:
-    """Below `storage`. None if the keys may not ask."""
+    """The unfinished uploads below `storage`. None if the keys may not ask."""
     if not urls.is_s3(store.root):
         return []
     try:

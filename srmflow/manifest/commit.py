@@ -139,7 +139,9 @@ def _upload(store: Store, product: Product, sums: tuple[transfer.Content, str], 
         store, product.local, content, lambda: names.beside(product.path, "upload", store.clock.token())
     )
     verified = "checksum" if compared else "size"
-    return File(product.name, product.path, *content, verified, path, crc32, product.mode)
+    return File(
+        product.name, product.path, *content, verified=verified, upload=path, crc32=crc32, mode=product.mode
+    )
 
 
 def _round(

@@ -1,7 +1,8 @@
-"""The one guard for all that deletes: `drop`, `temp`, `clean` and `clean --all`.
+"""Where a user's stored file is deleted: the one guard of `drop`, `temp`, `clean` and `clean --all`.
 
 A command proposes files. The guard asks of each whether jobs may be using it, whether it could be made
 again, and whether it is the file that was recorded. Only what it has cleared can be deleted.
+Other callers of `Store.remove` delete only srmflow's own files, such as probes, uploads and checkpoints.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ class Kept(Enum):
     """srmflow did not make it, so it cannot make it again."""
     STALE = "stale"
     """Today's code and inputs would make another file, or an input is gone."""
-    STRANGER = "stranger"
+    UNRECORDED = "stranger"
     """Its bytes are not those of a record."""
     UNVERIFIED = "unverified"
     """It is only on tape, and the server has no checksum to show whose it is."""
@@ -47,9 +48,9 @@ class Candidate(NamedTuple):
     path: str
     size: int
     recorded: Sequence[Recorded] = ()
-    """What the records say that it could be."""
+    """The files of records that it could be."""
     unrecorded_too: bool = False
-    """It may go even if it is none of those: it is srmflow's own, or a flag named all files of its kind."""
+    """It may go even if no record has it: it is srmflow's own, or a flag named all files of its kind."""
     in_use: bool = False
     """A job at work could need it."""
 
@@ -75,6 +76,7 @@ def kinds_named(*, adopted: bool = False, stale: bool = False) -> set[Kept]:
 
 
 def _assume_jobs() -> None:
+    """The default for `refuse_if_at_work`: where nobody has looked, jobs may be running."""
     raise UsageError("jobs may be using these files", "Give the command when the campaign's run has ended.")
 
 
@@ -90,7 +92,7 @@ class DeleteGuard:
         return why is not None and why not in self.named
 
     def screen(self, candidate: Candidate) -> Cleared | Kept | None:
-        """Changes nothing. None says that the file has gone already."""
+        """Decide whether a file may go, and change nothing. None says that it has gone already."""
         path, size, recorded, unrecorded_too, in_use = candidate
         same = [one for one in recorded if one.file.size == size]
         protected = [one.irreplaceable for one in same if self.protects(one.irreplaceable)]
@@ -106,7 +108,7 @@ class DeleteGuard:
                     raise
                 return Kept.UNVERIFIED if error.fault is Fault.OFFLINE else None
         if not same:
-            return Cleared(path, size, in_use, adopted=False) if unrecorded_too else Kept.STRANGER
+            return Cleared(path, size, in_use, adopted=False) if unrecorded_too else Kept.UNRECORDED
         if all(self.protects(one.irreplaceable) for one in same):
             return same[0].irreplaceable
         return Cleared(path, size, in_use, all(one.irreplaceable is Kept.ADOPTED for one in same))
@@ -117,7 +119,7 @@ class DeleteGuard:
         progress: Callable[[int, int], None] = lambda done, total: None,
         unless: Callable[[Cleared], bool] = lambda file: False,
     ) -> None:
-        """One wave after the other. `unless` is a last look at each file.
+        """Delete the files, one wave after the other. `unless` can spare a file at the last moment.
 
         It writes nothing, so it works on a storage that is full.
         """

@@ -37,7 +37,7 @@ def silent(done: int, total: int) -> None:
 
 @contextmanager
 def opened(campaign: Campaign) -> Iterator[tuple[Store, Workflow]]:
-    """Binds no seed. Call `bind_seeds` before recording a result."""
+    """The campaign's store and workflow. It binds no seed: call `bind_seeds` before recording a result."""
     with campaign.spec.connect() as store:
         cache = None
         if not campaign.spec.described:
@@ -60,7 +60,7 @@ def bind_seeds(store: Store, workflow: Workflow) -> Workflow:
 
 
 def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | None = None) -> Workflow:
-    """`readers` are the storages of the campaigns that wait for this one's answer."""
+    """The workflow, by the storage's ledger. `readers` are the storages of the campaigns that wait for it."""
     if spec.storage in readers:
         raise UsageError(f"the campaign at {spec.storage} would read its own outputs", "Use a step for that.")
     stored = ledger.load(store)
@@ -76,7 +76,7 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | Non
 
 
 def _with_rucio_files(spec: Spec, stored: ledger.Ledger) -> Spec:
-    """A description and a run's later rounds have the files already, and need no login to Rucio."""
+    """The spec with its datasets' files. Samples that have theirs already need no login to Rucio."""
     from srmflow.planning.rucio_datasets import with_rucio_files
 
     samples = list(spec.samples)

@@ -24,7 +24,7 @@ class OtherChange(NamedTuple):
 
 
 def code_diff(versions: KnownVersions, code: str, group: Group) -> CodeDiff:
-    """From the version with this fingerprint to the group's of today."""
+    """The difference between the version with this fingerprint and the group's of today."""
     if code == UNKNOWN:
         return CodeDiff([], ["These results were adopted or wrapped, so their code is not known."])
     today = versions.today(group)
@@ -41,7 +41,7 @@ def code_diff(versions: KnownVersions, code: str, group: Group) -> CodeDiff:
 
 
 def other_changes(store: Store, state: Survey, tasks: Sequence[Task]) -> Iterator[OtherChange]:
-    """For some stale events. One record is read for each set of changed inputs."""
+    """How these stale events differ, apart from their code. One record is read for each kind."""
     texts: dict[tuple[str, str, str], str] = {}
     counts = Counter[str]()
     for task in tasks:

@@ -30,7 +30,7 @@ class MixtureError(UsageError):
 
 
 def refuse_mixture(campaign: Campaign, state: Survey, only: Collection[str] | None = None) -> None:
-    """For a run of the chosen tasks, or of all that are unfinished."""
+    """Raise `MixtureError` if running the chosen tasks, or all unfinished ones, would mix versions."""
     if not may_mix(state):
         return
     running = {task for node in make_plan(campaign, state.workflow, state, only).nodes for task in node.tasks}

@@ -88,7 +88,9 @@ def _parents(
 ) -> defaultdict[str, set[int]]:
     """The nodes that each task waits for."""
     parents = defaultdict[str, set[int]](set)
-    for number, task in wanted if series.group.after else ():
+    if not series.group.after:
+        return parents
+    for number, task in wanted:
         ids = (parent for some in workflow.parents(Task(series, number)) for parent in some.ids())
         parents[task] = {node_of[parent] for parent in ids if parent in node_of}
     return parents

@@ -29,7 +29,7 @@ def plan_missing(campaign: Campaign) -> Plan:
 
 
 def survey_for_plan(store: Store, workflow: Workflow) -> Survey:
-    """Spares each job the search for who else has recorded the files in its way."""
+    """A survey that also finds who else has recorded the files in a task's way, so that no job has to."""
     _check_paths_again(workflow)
     state = survey(store, workflow)
     state.in_the_way.claims = find_claims(store, state.in_the_way.paths, state.done)
@@ -42,7 +42,7 @@ def survey_for_plan(store: Store, workflow: Workflow) -> Survey:
 
 
 def _check_paths_again(workflow: Workflow) -> None:
-    """The loader saw the numbers and seeds of a new storage. Those of an edited campaign may be others."""
+    """Check the output paths with the storage's numbers and seeds. The loader saw those of a new one."""
     by_seed = any("seed" in output.to for group in workflow.spec.groups for output in group.outputs)
     if workflow.ledger.stored and (by_seed or any(series.source != "count" for series in workflow.series)):
         check_paths(workflow)
@@ -58,7 +58,7 @@ def plan_all(campaign: Campaign) -> Plan:
 
 
 def survey_if_edited(campaign: Campaign) -> Survey | None:
-    """For a plan that does not ask what is done, and must still make no mixture.
+    """A survey for a plan that does not ask what is done, and must still make no mixture.
 
     The storage is asked if that costs no connection, or if other code has been run from this folder.
     """

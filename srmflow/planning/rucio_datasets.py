@@ -25,7 +25,7 @@ _QUIET = logging.Logger("rucio", logging.CRITICAL)
 
 
 def with_rucio_files(sample: Sample, known: Sequence[Sequence[Member]], timeout: float) -> Sample:
-    """`known` has the files that the sample's events were given. One that has gone is asked for twice."""
+    """The sample with its datasets' files. If one that is `known` has gone, Rucio is asked twice."""
     with _client(sample, timeout) as client:
         files = _files(client, sample)
         if any(member["file"] not in files for chunk in known for member in chunk):
@@ -40,7 +40,7 @@ def with_rucio_files(sample: Sample, known: Sequence[Sequence[Member]], timeout:
 
 @contextmanager
 def _client(sample: Sample, timeout: float) -> Iterator[Any]:
-    """Whatever keeps Rucio from answering is an error, and never an empty dataset."""
+    """Rucio's client. Whatever keeps it from answering is an error, and never an empty dataset."""
     try:
         from rucio.client import Client
         from rucio.common.exception import DataIdentifierNotFound, InvalidRSEExpression
@@ -62,7 +62,7 @@ def _one_line(error: Exception) -> str:
 
 
 def _files(client: Any, sample: Sample) -> dict[str, RucioFile]:
-    """By identity. A file with no replica is among them, so that its event fails instead of vanishing."""
+    """The files, by Rucio name. One with no replica is among them, so that its event fails, not vanishes."""
     dids = [dict(zip(("scope", "name"), name.split(":", 1), strict=True)) for name in sample.rucio]
     # Only this call refuses a dataset that is unknown. The next answers that it is empty.
     rows = [row for did in dids for row in client.list_files(**did)]
@@ -81,7 +81,7 @@ def _files(client: Any, sample: Sample) -> dict[str, RucioFile]:
 
 
 def _mirrors(pfns: Mapping[str, Mapping[str, Any]]) -> tuple[str, ...]:
-    """Disks before tapes. Among each, in Rucio's order: one address of every site, and then the next."""
+    """A file's addresses, disks before tapes, and in Rucio's order: one of every site, then the next."""
     mirrors: list[str] = []
     for on_tape in (False, True):
         by_site: dict[str, list[str]] = {}

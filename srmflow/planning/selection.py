@@ -16,7 +16,7 @@ _RANGES = re.compile(r"\d{1,18}(-\d{1,18})?(,\d{1,18}(-\d{1,18})?)*", re.ASCII)
 
 
 def select(all_series: Sequence[Series], patterns: Iterable[str]) -> list[Task]:
-    """In task order, each once. A pattern that names nothing is an error."""
+    """The tasks that the patterns name, in task order and each once. One that names nothing is an error."""
     chosen: dict[str, set[int]] = {}
     for pattern in patterns:
         text = pattern.strip().rstrip("/")
@@ -67,7 +67,7 @@ def parse_ranges(text: str) -> list[range] | None:
 
 
 def _by_name(all_series: Sequence[Series], pattern: str) -> Iterator[Task]:
-    """A name also stands for all that lies below it."""
+    """The tasks whose ids match. A name also stands for all that lies below it."""
     matches = re.compile(fnmatch.translate(f"{pattern}/*")).match
     for series in all_series:
         yield from (task for task, name in zip(series, series.ids(), strict=True) if matches(f"{name}/"))
@@ -84,7 +84,7 @@ def _by_number(all_series: Sequence[Series], pattern: str) -> Iterator[Task]:
 
 
 def _refuse_doubt(series: Series, head: str, leaf: str) -> None:
-    """Where windows are called 0-5, a slip in a window's name must not choose events of all windows."""
+    """Refuse `0-5` where it could be a window or a range, so that a slip chooses no other events."""
     windows = [value for value in series.values.values() if _SPAN.fullmatch(value)]
     if windows and _SPAN.fullmatch(leaf) and not fnmatch.fnmatchcase(series.prefix, head):
         raise UsageError(

@@ -33,7 +33,7 @@ def note_submitter(store: Store, campaign: Campaign) -> None:
 
 
 def submitters(store: Store) -> set[Submitter]:
-    """A torn note is passed over: its writer started no job before it had written a whole one."""
+    """Read the notes. A torn one is passed over: its writer started no job before it wrote a whole one."""
     found = set()
     for data in store.map(lambda name: store.read(f"{FOLDER}/{name}"), store.sizes(FOLDER)):
         with suppress(ValueError, TypeError, KeyError):

@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 
 
 def decide(until: Until, count: int, outcomes: Sequence[Outcome]) -> Growth:
-    """`outcomes` are those of the first events, and all later ones are unfinished.
+    """How far a window has come. `outcomes` are those of its first events; all later ones are unfinished.
 
     No finished event is left out: after an edit of `until`, or a `redo`, the rounds go on to include it.
     """
@@ -112,7 +112,7 @@ def _likely_size(store: Store, window: _Window) -> int:
 def _decide_all(
     store: Store, workflow: Workflow, sizes: Mapping[_Window, int], cache: Path | None
 ) -> dict[_Window, Growth]:
-    """From so many events of each window."""
+    """`decide` for each window, from its first `sizes` events."""
     parts = {window: window.series.only(window.series.numbers[:size]) for window, size in sizes.items()}
     spec = _with(workflow.spec, {window: Growth(size, "growing") for window, size in sizes.items()})
     state = survey_part(store, Workflow(spec, workflow.ledger), list(parts.values()))

@@ -20,7 +20,7 @@ from srmflow.worker.outputs import local_name
 
 
 def follow(sample: Sample, known: Sequence[Sequence[Member]], store: Store, state: Survey) -> Sample:
-    """With the upstream campaign's files as its members. `known` are its events so far.
+    """The sample with the upstream campaign's files as its members. `known` are its events so far.
 
     An entry stays while its task is unfinished or its file is gone, so that no event changes its files.
     """
@@ -56,13 +56,13 @@ def _matches(globs: Collection[str], *spellings: str) -> bool:
 
 
 def _may_match(globs: Collection[str], state: Survey, task: Task) -> bool:
-    """Nobody knows yet which files a folder or a pattern will have."""
+    """Whether an unfinished task may write a matching file. Any folder or pattern may."""
     targets = state.workflow.targets(task)
     return any(path.endswith("/") or _matches(globs, name, path) for path, _, name in targets)
 
 
 def _feeds(store: Store, state: Survey, task: Task, stale: bool) -> Iterator[tuple[Member, Feed]]:
-    """A record is read only if the campaign cannot tell which files it has, and where."""
+    """The files of an upstream task. Its record is read only if the campaign cannot tell them."""
     history, name = History(task.id), state.files.lost.get(task.id) or state.done[task.id]
     fields, in_place = state.workflow.fields(task), task.id in state.files.in_place
     outputs = [output.filled(fields) for output in task.series.outputs]

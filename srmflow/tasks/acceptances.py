@@ -21,13 +21,14 @@ from srmflow.tasks.series import Task
 FOLDER = f"{names.ROOT}/_accepted"
 
 CODE = "code"
+"""The kinds of `Change`, down to `UPSTREAM`."""
 INPUTS = "inputs"
 BASIS = "basis"
 """The event's parents, its entries of a list, or its sample's values."""
 PARENTS = "parents"
 """A step before the event is to run again. `now` stands for that step's code and inputs."""
 RECORD = "record"
-"""Of one record alone: an output was renamed or added, or an input of its own was replaced."""
+"""An output was renamed or added, or an input that only this task reads was replaced."""
 UPSTREAM = "upstream"
 """What it read of another campaign is stale or unfinished there, and only there can that be settled."""
 
@@ -52,7 +53,7 @@ _Key = tuple[Change, int, str]
 
 
 class Acceptances:
-    """Those of one storage, which is asked only when the first change is looked up."""
+    """The acceptances on one storage, which is asked only when the first change is looked up."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -73,7 +74,7 @@ class Acceptances:
         return index
 
     def _read(self, path: str) -> list[tuple[_Key, _Spans, Acceptance]]:
-        """A damaged file accepts nothing, so its events are stale again."""
+        """The entries of one file. A damaged file accepts nothing, so its events are stale again."""
         data = self._store.read(path) or b""
         if names.digest(data.decode(errors="replace")) != path.split("~")[-2]:
             return []
@@ -96,7 +97,7 @@ def _change(fields: Mapping[str, Any]) -> Change:
 
 
 def stored_files(store: Store) -> list[str]:
-    """The paths of the whole ones, newest first. They are named `LENGTH~DIGEST~TOKEN`."""
+    """The paths of the whole acceptances, newest first. They are named `LENGTH~DIGEST~TOKEN`."""
     listed = store.sizes(FOLDER).items()
     whole = [name for name, size in listed if name.startswith(f"{size}~") and name.count("~") == 2]
     return [f"{FOLDER}/{name}" for name in sorted(whole, key=lambda name: name.split("~")[2], reverse=True)]

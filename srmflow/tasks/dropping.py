@@ -20,7 +20,7 @@ from srmflow.storage.store import Store
 from srmflow.tasks.finality import outlook_of, unsettled
 from srmflow.tasks.fingerprints import has_code_of
 from srmflow.tasks.listings import list_histories
-from srmflow.tasks.readiness import evidence
+from srmflow.tasks.readiness import series_to_survey
 from srmflow.tasks.series import Series, Task, merged
 from srmflow.tasks.spec import Output
 from srmflow.tasks.survey import Survey
@@ -28,7 +28,7 @@ from srmflow.tasks.surveying import survey_part
 from srmflow.tasks.workflow import Workflow
 
 _WHY_KEPT = {
-    Kept.STRANGER: "it is not the file that {} stored",
+    Kept.UNRECORDED: "it is not the file that {} stored",
     Kept.UNVERIFIED: "it is only on tape, and no checksum shows that {} stored it",
 }
 
@@ -52,9 +52,9 @@ class Deleted(NamedTuple):
 
 
 def job_outlook(state: Survey) -> dict[str, bool]:
-    """For the job file of a campaign that has `temp` outputs."""
+    """Which shared steps are done for good, for the jobs of a campaign that has `temp` outputs."""
     has_temp = any(output.temp for group in state.workflow.spec.groups for output in group.outputs)
-    return outlook_of(state, in_need(state)) if has_temp else {}
+    return outlook_of(state, will_read_parents(state)) if has_temp else {}
 
 
 def will_run(state: Survey, all_series: Sequence[Series], also: Iterable[str] = ()) -> set[str]:
@@ -69,12 +69,14 @@ def will_run(state: Survey, all_series: Sequence[Series], also: Iterable[str] = 
     return found
 
 
-def lacking(state: Survey, task: Task) -> list[Task]:
+def parents_with_drops(state: Survey, task: Task) -> list[Task]:
     """The parents that have dropped an output which a task works on."""
     workflow, dropped = state.workflow, state.files.dropped
+    if not dropped:
+        return []
     return [
         parent
-        for series in (workflow.parents(task) if dropped else ())
+        for series in workflow.parents(task)
         for parent in series
         if parent.id in dropped
         and any(names.key(output.to) in dropped[parent.id] for output in workflow.used(task, parent))
@@ -88,10 +90,10 @@ def to_remake(state: Survey, only: Container[str] | None = None) -> set[str]:
         running = {
             task for task in will_run(state, workflow.series, changing) if only is None or task in only
         }
-        for series in reversed(workflow.series):
-            for task in series if series.group.after else ():
+        for series in (one for one in reversed(workflow.series) if one.group.after):
+            for task in series:
                 if task.id in running or task.id in found:
-                    found.update(parent.id for parent in lacking(state, task))
+                    found.update(parent.id for parent in parents_with_drops(state, task))
         if (different := cannot_repeat(state, found)) == changing:
             break
         changing = different  # so all that was made from these runs again, and has needs of its own
@@ -118,7 +120,7 @@ def to_make_whole(state: Survey, running: Container[str]) -> set[str]:
     return found
 
 
-def in_need(state: Survey) -> set[str]:
+def will_read_parents(state: Survey) -> set[str]:
     """All the tasks that will read their parents' outputs, also those that only run to bring one back."""
     again = to_remake(state)
     return will_run(state, state.workflow.series, cannot_repeat(state, again)) | again
@@ -166,17 +168,17 @@ def spent(state: Survey, running: Container[str], tasks: Iterable[Task]) -> Iter
 
 
 def is_there(state: Survey, task: str, path: str) -> bool:
-    """Not dropped, or dropped by somebody who was stopped before the deletion."""
+    """Whether an output still exists: it was not dropped, or the drop was stopped before the deletion."""
     left = state.in_the_way.paths.get(task, ())
     return names.key(path) not in state.files.dropped.get(task, ()) or any(map(Target(path).holds, left))
 
 
 def sweep(store: Store, state: Survey) -> None:
-    """Drop all that is spent in a whole campaign."""
+    """Drop every `temp` output of the campaign that no task needs any more."""
     all_series = state.workflow.series
     tasks = [task for series in all_series if any(out.temp for out in series.outputs) for task in series]
     if tasks:
-        _drop_spent(store, state, spent(state, in_need(state), tasks))
+        _drop_spent(store, state, spent(state, will_read_parents(state), tasks))
 
 
 def sweep_after(
@@ -194,12 +196,12 @@ def sweep_after(
     }
     # Events run in order, so for an output that they all read, the last ones nearly always settle it.
     many = {series for some in used.values() for series in some if len(series) > names.SHARD}
-    if behind := {one for one in many if _idle(store, [one.only(one.numbers[-names.SHARD :])])}:
+    if behind := {one for one in many if _without_record(store, [one.only(one.numbers[-names.SHARD :])])}:
         used = {parent: some for parent, some in used.items() if behind.isdisjoint(some)}
     if not used:
         return
     others = merged(series for some in used.values() for series in some)
-    idle = _idle(store, others)
+    idle = _without_record(store, others)
     busy = {series.prefix for series in others if not idle.isdisjoint(series.ids())}
     ripe = [
         parent
@@ -210,7 +212,7 @@ def sweep_after(
         return
     all_readers = merged(one for parent in ripe for one in used[parent])
     trust_shared = task.group.per_event and outlook is not None
-    all_series, on_trust = evidence(workflow, all_readers, trust_shared=trust_shared)
+    all_series, on_trust = series_to_survey(workflow, all_readers, trust_shared=trust_shared)
     state = survey_part(store, workflow, all_series, on_trust)
     doubtful = set(unsettled(store, state, [one for one in all_series if one.prefix in on_trust], outlook))
     running = will_run(state, all_series, doubtful)
@@ -218,7 +220,7 @@ def sweep_after(
     _drop_spent(store, state, spent(state, running, ripe))
 
 
-def _idle(store: Store, all_series: Sequence[Series]) -> set[str]:
+def _without_record(store: Store, all_series: Sequence[Series]) -> set[str]:
     """The tasks that have no live record."""
     return {one.task for some in list_histories(store, all_series) for one in some if not one.live}
 

@@ -23,7 +23,7 @@ def may_be_partial(workflow: Workflow) -> bool:
 
 
 def outlook_of(state: Survey, running: Container[str]) -> dict[str, bool]:
-    """What the planner knows: for the records of the shared steps, by id, whether each will stay."""
+    """For the record of each shared step, by its token: whether the plan leaves it as it is."""
     shared = (series for series in state.workflow.series if not (series.group.per_event or series.level))
     records = {
         task: state.done[task] if task in state.done else state.unfinished[task].name

@@ -25,7 +25,7 @@ def has_code_of(task: Task, name: RecordName) -> bool:
 
 
 def identity(name: RecordName, paths: Sequence[str] | None = None) -> str:
-    """Stands for the content of a record's outputs at `paths`, or of all. Format 1 has only an id."""
+    """A digest of the content of a record's outputs at `paths`, or of all. Format 1 has only a token."""
     if (parts := name.parts()) is None:
         return name.contents or name.token
     held = parts.values() if paths is None else (parts.get(names.key(path), "") for path in paths)
@@ -40,7 +40,7 @@ class Fingerprints:
         self._old = OldBasis(store, workflow)
 
     def basis(self, task: Task, parents: Sequence[Task], records: Mapping[str, RecordName]) -> str:
-        """From the values and the entries of a list that the task gets, and from its `parents`' `records`."""
+        """The fingerprint of the task's values, its entries of a list, and its `parents`' `records`."""
         workflow, group, fields = self._workflow, task.group, task.series.fields
         lines = [
             repr((name, fields[name]))
@@ -60,7 +60,7 @@ class Fingerprints:
     def is_current(
         self, task: Task, name: RecordName, parents: Sequence[Task] | None, records: Mapping[str, RecordName]
     ) -> bool:
-        """If the `parents` are not known, the basis is not compared."""
+        """Whether today's campaign would make this record. Without `parents`, the basis is not compared."""
         return has_code_of(task, name) and not self.changes(task, name, parents, records)
 
     def changes(
@@ -81,7 +81,7 @@ class Fingerprints:
         return found
 
     def is_as_good_as_todays(self, task: Task, name: RecordName) -> bool:
-        """Its code and declared inputs are today's, or were accepted."""
+        """Whether the record's code and declared inputs are today's, or were accepted."""
         return all(self.acceptances.of(task, name, one) for one in self.changes(task, name, None, {}))
 
     def was_adopted_without_parents(self, task: Task, name: RecordName) -> bool:

@@ -20,7 +20,7 @@ TIMES = f"{names.ROOT}/_times"
 
 
 class OldBasis:
-    """A shared input counts by size and time. Mirrors, and an event's own inputs, count by address."""
+    """Works out format 1's basis. A shared input counts by size and time, and others by address."""
 
     def __init__(self, store: Store, workflow: Workflow) -> None:
         self._store = store
@@ -30,7 +30,7 @@ class OldBasis:
         self._stamps = Stamps(store, workflow)
 
     def of(self, task: Task, parents: Iterable[str]) -> str:
-        """`parents` are the tokens of the parents' records."""
+        """The task's basis. `parents` are the tokens of the parents' records."""
         if (shared := self._of_series.get(task.series.prefix)) is None:
             shared = self._of_series[task.series.prefix] = self._shared(task)
         if members := self._workflow.listed(task):
@@ -56,14 +56,16 @@ class OldBasis:
 
     @cached_property
     def _notes(self) -> list[str]:
-        """Newest first. They are named `KEY~DIGEST~TOKEN`."""
+        """The names in `TIMES`, newest first. They are `KEY~DIGEST~TOKEN`."""
         return sorted(self._store.sizes(TIMES), key=lambda name: name.rpartition("~")[2], reverse=True)
 
     def _key(self, source: str) -> str:
         return names.digest(f"{source} {self._stamps.content(Input('', (source,)))}")
 
     def _note(self, source: str) -> str | None:
-        for name in () if urls.is_absolute(source) else self._notes:
+        if urls.is_absolute(source):
+            return None
+        for name in self._notes:
             if name.startswith(f"{self._key(source)}~"):
                 text = (self._store.read(f"{TIMES}/{name}") or b"").decode(errors="replace")
                 if name.split("~")[1] == names.digest(text):

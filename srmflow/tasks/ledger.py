@@ -28,7 +28,7 @@ _RESTORE = "Restore it: it holds the events' seeds."
 
 
 def load(store: Store) -> Ledger:
-    """A listing may miss an entry that appears meanwhile, so a gap in the chain gets a second look."""
+    """Read the ledger. A listing may miss an entry that appears meanwhile, so a gap gets a second look."""
     if (ledger := _follow(store) or _follow(store)) is None:
         raise lacks_entry(store)
     return ledger
@@ -39,7 +39,7 @@ def lacks_entry(store: Store) -> BadRecord:
 
 
 def entries(store: Store) -> dict[tuple[int, str], str]:
-    """The paths of the whole ones, by number and digest. They are named `NUMBER~LENGTH~DIGEST~TOKEN`."""
+    """The paths of the whole entries, by number and digest. They are named `NUMBER~LENGTH~DIGEST~TOKEN`."""
     paths: dict[tuple[int, str], str] = {}
     for name, size in list_folder(store, FOLDER).items():
         fields = name.split("~")
@@ -49,7 +49,7 @@ def entries(store: Store) -> dict[tuple[int, str], str]:
 
 
 def _follow(store: Store) -> Ledger | None:
-    """Of chains of one length, the highest digest counts."""
+    """Add up the longest chain, or return None if it has a gap. Of equal ones, the highest digest counts."""
     if not (paths := entries(store)):
         return Ledger(is_assumed=False)
     rivals = dict(zip(paths, store.map(lambda place: _read(store, place[1], paths[place]), paths)))
@@ -61,7 +61,7 @@ def _follow(store: Store) -> Ledger | None:
         chain.append(rivals.pop((number, digest)))
         digest = chain[-1]["after"]
     contested = bool(chain[0]["runs"]) or any(number > top - 2 for number, _ in rivals)
-    ledger = Ledger(last=last, format=chain[0]["format"], foreseen=contested, is_assumed=False)
+    ledger = Ledger(last=last, format=chain[0]["format"], provisional=contested, is_assumed=False)
     for entry in reversed(chain):
         ledger.add(entry)
     ledger.stored, ledger.unclaimed = dict(ledger.given), not ledger.owner
@@ -85,7 +85,7 @@ def _read(store: Store, digest: str, path: str) -> dict[str, Any]:
 def projected(ledger: Ledger, spec: Spec) -> Ledger:
     """The ledger as it will be once it covers `spec`. Writes nothing."""
     entry = addition(ledger, spec)
-    if not (ledger.is_assumed or ledger.foreseen or (ledger.is_binding and not entry)):
+    if not (ledger.is_assumed or ledger.provisional or (ledger.is_binding and not entry)):
         last, to_write = ledger.last, [entry] if entry else []
         if not entry or entry["runs"]:
             to_write.append(empty_entry(ledger.identity or to_write[0]["identity"]))
@@ -93,7 +93,7 @@ def projected(ledger: Ledger, spec: Spec) -> Ledger:
             ledger.awaited.append((number, last := names.digest(_text(one, last))))
     if entry:
         ledger.add(entry)
-        ledger.foreseen = True
+        ledger.provisional = True
     return ledger
 
 
@@ -106,7 +106,7 @@ def confirmed(store: Store, ledger: Ledger) -> Ledger | None:
     if not awaited or {place for place in entries(store) if place[0] >= min(awaited)[0]} != awaited:
         return None
     store.expect_ledger()
-    return replace(ledger, foreseen=False, format=names.FORMAT, stored=dict(ledger.given), awaited=[])
+    return replace(ledger, provisional=False, format=names.FORMAT, stored=dict(ledger.given), awaited=[])
 
 
 def _text(entry: Mapping[str, Any], after: str) -> str:

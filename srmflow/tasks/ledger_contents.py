@@ -42,14 +42,14 @@ class Ledger:
     last: str = ""
     """The digest of the last entry on the storage."""
     format: int = names.FORMAT
-    """Of that entry."""
+    """The format of the last entry."""
     first_format: int = names.FORMAT
-    """That of the first entry. Its rules for seeds and rows hold for good."""
+    """The format of the first entry. Its rules for seeds and rows hold for good."""
     default_base: int | None = None
     """The `seed_base` of samples that give none. The first entry records it."""
     is_assumed: bool = True
     """The storage was not asked, and may have a ledger that says otherwise."""
-    foreseen: bool = False
+    provisional: bool = False
     """Not binding yet: its last entry is not on the storage, or a rival's could still replace it."""
     awaited: list[tuple[int, str]] = field(default_factory=list)
     """The numbers and digests of the entries that would make it binding just as it is."""
@@ -61,7 +61,7 @@ class Ledger:
     @property
     def is_binding(self) -> bool:
         """Whether results may be recorded. An entry of today's format first shuts earlier releases out."""
-        return not self.foreseen and self.format == names.FORMAT
+        return not self.provisional and self.format == names.FORMAT
 
     def chunks_of(self, sample: str) -> Sequence[Sequence[Member]]:
         return self.samples.get(sample, {}).get("chunks", ()) if sample else self.chunks
@@ -138,7 +138,7 @@ def addition(ledger: Ledger, spec: Spec) -> dict[str, Any] | None:
 
 
 def empty_entry(identity: Mapping[str, Any]) -> dict[str, Any]:
-    """One that adds nothing."""
+    """An entry that adds nothing, and only lengthens the chain."""
     return {"format": names.FORMAT, "identity": identity, "runs": [], "chunks": []}
 
 
@@ -176,8 +176,8 @@ def _identity(sample: Sample, recorded: Mapping[str, Any], default_base: int) ->
         "source": sample.source,
         "columns": sorted(sample.members[0]) if sample.source == "table" else [],
     }
-    for name in _IDENTITY if recorded else ():
-        if identity[name] != (before := recorded.get(name, "")):
+    for name in _IDENTITY:
+        if recorded and identity[name] != (before := recorded.get(name, "")):
             said = [repr(one) if name == "seeds_of" else one for one in (before, identity[name])]
             raise IdentityError(
                 f"{_IDENTITY[name].format(sample.table)} changed from {said[0]} to {said[1]}, "

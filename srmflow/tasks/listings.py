@@ -40,7 +40,7 @@ class TaskListing(NamedTuple):
 
 
 class SeriesListing:
-    """Of each task of one series."""
+    """The `TaskListing` of each task of one series, made only when it is asked for."""
 
     def __init__(
         self, render: _Render, series: Series, listed: list[Listed], paths: list[list[str]], found: _Found
@@ -135,7 +135,10 @@ class _Found:
         self._trees: dict[str, dict[str, int]] = {}
 
     def questions(self, early: Sequence[str], last: Sequence[str]) -> tuple[_Wave, _Wave]:
-        """The file that a commit renames last is looked at last, so that it vouches for the rest."""
+        """What to ask, in two waves.
+
+        The file that a commit renames last comes last, and vouches for the rest.
+        """
         wanted: dict[str, list[str]] = {}
         for path in (*early, *last):
             wanted.setdefault(path[: path.rfind("/") + 1], []).append(path)

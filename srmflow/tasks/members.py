@@ -21,7 +21,7 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 
 
 def masked(member: Member) -> Member:
-    """As it may be stored: a cell that holds a credential gives way to its digest."""
+    """The member as it may be stored: a cell that holds a credential gives way to its digest."""
     if "file" in member and len(member) == 1:  # a list refuses them, and may be long
         return member
     return {name: cell if mask(cell) == cell else hidden(cell) for name, cell in member.items()}
@@ -43,7 +43,7 @@ class Shares(NamedTuple):
     events: list[list[Member]]
     """For each event, its members that are still listed."""
     fresh: list[Member]
-    """Those that no event has, sorted so that the list's order never matters."""
+    """The members that no event has, sorted so that the list's order never matters."""
 
 
 def share_out(chunks: Sequence[Sequence[Member]], listed: Iterable[Member]) -> Shares:

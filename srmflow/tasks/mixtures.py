@@ -16,7 +16,7 @@ from srmflow.tasks.staleness import find_stale
 from srmflow.tasks.survey import Survey
 
 Label = tuple[tuple[str, str], ...]
-"""The same for the events of one series that one version made: the kind of each change, and what was."""
+"""Stands for the version that made some events: the kind of each change since, and the old value."""
 TODAY: Label = ()
 _MIXED_UPSTREAM: Label = ((UPSTREAM, "mixed"),)
 _BEFORE_EVENTS: Label = (("step before the events", ""),)
@@ -41,13 +41,13 @@ Affects = Callable[[Series, Label, Series], bool]
 
 
 def may_mix(state: Survey) -> bool:
-    """False for nearly every plan, and quick to tell."""
+    """Whether anything is stale. False for nearly every plan, and quick to tell."""
     feeds = (feed for sample in state.workflow.spec.samples for feed in sample.feeds.values())
     return bool(state.changes) or any(feed.stale for feed in feeds)
 
 
 def find_mixtures(state: Survey, running: Container[str], affects: Affects) -> list[Mixture]:
-    """Those that would come about if the `running` tasks were made with today's code."""
+    """The mixtures that would come about if the `running` tasks were made with today's code."""
     if not may_mix(state):
         return []
     origins = _origins(state, running)
@@ -75,7 +75,7 @@ def mixed_steps(state: Survey) -> list[str]:
 
 
 def has_turned_mixed(state: Survey, all_series: Sequence[Series], parents: Sequence[Task]) -> bool:
-    """For a step's worker, which has surveyed only `all_series`. An input may have changed since the plan.
+    """Whether a step's parents have become a mixture since the plan. For a worker's part of a survey.
 
     Staleness is worked out only if the records of some series differ, which they seldom do.
     """
@@ -88,13 +88,13 @@ def has_turned_mixed(state: Survey, all_series: Sequence[Series], parents: Seque
 
 
 def label_of(state: Survey, series: Series, changes: Iterable[Change]) -> Label:
-    """Where each event has a basis or a record of its own, only the kind of change can be compared."""
+    """The label of these changes. Where each event has a basis of its own, only their kinds count."""
     shared = (CODE, INPUTS, BASIS, PARENTS) if state.workflow.is_uniform(series) else (CODE, INPUTS)
     return tuple((kind, was if kind in shared else "") for kind, was, _ in changes)
 
 
 def _origins(state: Survey, running: Container[str]) -> dict[str, frozenset[Origin]]:
-    """For each task that is done or `running`, as it will be afterwards."""
+    """The origins of each task that is done or `running`, as they will be after the run."""
     origins: dict[str, frozenset[Origin]] = {}
     alike: dict[frozenset[Origin], frozenset[Origin]] = {}
     workflow = state.workflow
@@ -118,7 +118,7 @@ def _origins(state: Survey, running: Container[str]) -> dict[str, frozenset[Orig
 
 
 def _labels(state: Survey, task: Task, *, runs: bool) -> list[Label]:
-    """No label for an event whose code nobody saw. Several for one that reads several versions."""
+    """An event's labels: none if nobody saw its code, and a special one if it reads several versions."""
     feeds = [feed for feed in state.workflow.feeds(task) if feed]
     if any(feed.mixed for feed in feeds) or len({feed.stale for feed in feeds}) > 1:
         return [_MIXED_UPSTREAM]
@@ -148,7 +148,7 @@ def _is_mixed(origins: Collection[Origin]) -> bool:
 def _among_events(
     state: Survey, running: Container[str], origins: dict[str, frozenset[Origin]], affects: Affects
 ) -> Iterator[Mixture]:
-    """A series that has results of today's version already is held only against its own stale ones."""
+    """Where new events would join stale ones. A series with results of today's meets only its own."""
     events = [series for series in state.workflow.series if series.group.is_events]
     own = {series: {one for task in series.ids() for one in origins.get(task, ())} for series in events}
     stale = [origin for series in events for origin in own[series] if origin.label != TODAY]

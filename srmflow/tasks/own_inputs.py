@@ -38,7 +38,7 @@ def _stages_a_list(series: Series) -> bool:
 
 
 def own_sizes(workflow: Workflow, task: Task, staged: Mapping[str, int]) -> dict[str, int]:
-    """For the task's record. `staged` has the size of each file that it has read, by its source."""
+    """The sizes of a task's own inputs, for its record. `staged` has each file's size by its source."""
     sources = _sources(workflow, task)
     return {name: staged[path] for name in sources for path in reversed(sources[name]) if path in staged}
 
@@ -64,7 +64,7 @@ def replaced_inputs(store: Store, state: Survey) -> dict[str, str]:
 
 
 def _sizes(store: Store, paths: set[str]) -> dict[str, int]:
-    """Of those that a few calls can tell. No other server is asked, since a plan must not depend on one."""
+    """The sizes that a few calls can tell. No other server is asked, since a plan must not depend on one."""
     folders: dict[str, list[str]] = {}
     for path in paths:
         folders.setdefault(posixpath.dirname(path), []).append(path)

@@ -10,7 +10,7 @@ from srmflow.tasks.workflow import Workflow
 
 
 def refuse_unclaimed(store: Store, workflow: Workflow) -> None:
-    """Format 1 recorded no owner. There, an event that the campaign's own code made shows whose it is."""
+    """Refuse a storage of format 1, which names no owner, unless this campaign's code made an event there."""
     spec = workflow.spec
     if not workflow.ledger.unclaimed or spec.renamed_from or spec.described:
         return

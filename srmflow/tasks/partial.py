@@ -40,7 +40,7 @@ _Counts = tuple[int, int, int]
 
 
 def find_partial(state: Survey) -> dict[str, Partial]:
-    """By task. A step is done only for the parents that are done now, so no record need be read."""
+    """The partial tasks, by id. A step is done only for the parents done now, so no record is read."""
     found: dict[str, Partial] = {}
     if not (state.unfinished or state.excluded):
         return found
@@ -59,7 +59,7 @@ def find_partial(state: Survey) -> dict[str, Partial]:
 
 
 def _own_joins(state: Survey, series: Series, parents: Sequence[Series]) -> dict[_Join, _Counts]:
-    """Events outlast their parents, and a step for each event has that event or is not done."""
+    """The counts of what a series itself gathers. Events, and steps for each event, gather nothing."""
     joins: dict[_Join, _Counts] = {}
     for parent in parents:
         if not series.group.is_events and not (series.group.per_event and parent.group.per_event):
@@ -71,7 +71,7 @@ def _own_joins(state: Survey, series: Series, parents: Sequence[Series]) -> dict
 
 
 def _widest_gap(joins: Mapping[_Join, _Counts]) -> Partial | None:
-    """The windows of one step count together."""
+    """The join with the smallest share of its parents, if any lacks one. Windows count together."""
     sums: dict[_Join, _Counts] = {}
     for join, counts in joins.items():
         key = join._replace(prefix="")

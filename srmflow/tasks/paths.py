@@ -45,7 +45,7 @@ def check_final_path(path: str) -> None:
 
 
 def check_outputs(outputs: Sequence[Output]) -> None:
-    """Within one task, only patterns may share a path."""
+    """Refuse two outputs of one task at one path. Only patterns may share one."""
     files = [output.to for output in outputs if not output.is_tree]
     for path in files:
         if files.count(path) > 1:

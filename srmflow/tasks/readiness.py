@@ -47,39 +47,39 @@ class Standing(NamedTuple):
         )
 
     def has_nothing_left(self, task: Task) -> bool:
-        """All its parents are excluded or, in a step for each event, one of its own event's is."""
+        """Whether all its parents are excluded or, in a step for each event, one of its own event's is."""
         parents = self.workflow.parents(task)
         own = [series for series in parents if series.group.per_event and task.group.per_event]
         return not self.counts(parents)[1] or any(not self.counts([series])[1] for series in own)
 
     def _shortfall(self, task: Task, parents: Sequence[Series]) -> str:
-        """`min_complete` holds for the step as a whole. Its batches take what there is."""
+        """Why too few parents are done, or nothing. `min_complete` holds for the step, not for each batch."""
         if not task.series.level:
             whole = self.workflow.counted(task.series) if parents[0].level else parents
             if short := self._below(task.group.min_complete, whole):
                 return short
         if not parents[0].level:
-            return self._below(ALL, parents) if task.group.min_complete == ALL else self._idle(task)
+            return self._below(ALL, parents) if task.group.min_complete == ALL else self._without_input(task)
         batches = [batch for batch in parents[0] if batch.id not in self.excluded]
         if task.group.min_complete != ALL:
-            batches = [batch for batch in batches if batch.id in self.done or not self._idle(batch)]
+            batches = [batch for batch in batches if batch.id in self.done or not self._without_input(batch)]
         if waiting := [batch.id for batch in batches if batch.id not in self.done]:
             return f"{len(waiting):,} of its {len(batches):,} batches are unfinished, such as {waiting[0]}"
-        return self._idle(task)
+        return self._without_input(task)
 
     def _below(self, min_complete: str, parents: Sequence[Series]) -> str:
-        """Each name in `after` counts by itself, so that many events cannot stand in for one table."""
+        """Why these parents miss `min_complete`, or nothing. Each name in `after` counts by itself."""
         for name in dict.fromkeys(series.group.name for series in parents):
             done, total = self.counts(series for series in parents if series.group.name == name)
             if done < total and done < (wanted := needed(min_complete, total)):
                 return f"{done:,} of its {total:,} parents in {name} are done, and it needs {wanted:,}"
         return ""
 
-    def _idle(self, task: Task) -> str:
+    def _without_input(self, task: Task) -> str:
         """Says so if nothing that the task would work on is done, looking through its step's batches."""
         parents = self.workflow.parents(task)
         if parents[0].level:
-            has_input = any(not self._idle(batch) for batch in parents[0])
+            has_input = any(not self._without_input(batch) for batch in parents[0])
         else:
             has_input = self.counts(parents)[0] > 0
         return "" if has_input else "none of its parents is done"
@@ -93,7 +93,7 @@ def upstream_gap(workflow: Workflow, task: Task) -> str:
     return ""
 
 
-def evidence(
+def series_to_survey(
     workflow: Workflow, tasks: Sequence[Series], *, trusting: bool = True, trust_shared: bool = False
 ) -> tuple[list[Series], set[str]]:
     """What a worker must survey for some tasks, parents first, and which of these series it takes on trust.
@@ -105,7 +105,9 @@ def evidence(
     wanted = {series.prefix: set(series.numbers) for series in tasks}
     traced = {one.prefix for one in tasks if one.group.per_event or one.level or not trust_shared}
     for series in reversed(workflow.series):
-        for number in wanted[series.prefix] if series.prefix in traced and series.group.after else ():
+        if series.prefix not in traced or not series.group.after:
+            continue
+        for number in wanted[series.prefix]:
             for parent in workflow.parents(Task(series, number)):
                 wanted.setdefault(parent.prefix, set()).update(parent.numbers)
                 if parent.group.per_event or not (series.group.per_event and trusting):

@@ -106,7 +106,7 @@ class Sample:
     """Placeholders that are no part of an id."""
     upstream: Upstream | None = None
     feeds: Mapping[str, Feed] = field(default_factory=dict)
-    """By `feed_key`. An entry whose task is unfinished for now has none."""
+    """What `upstream` holds, by `feed_key`. An entry whose task is unfinished for now has nothing."""
     rucio: tuple[str, ...] = ()
     """The datasets and containers whose files are its `members`, each as `scope:name`."""
     rses: str = ""
@@ -132,7 +132,7 @@ class Sample:
 
     @property
     def table(self) -> str:
-        """In the campaign file."""
+        """The name of its table in the campaign file."""
         return f"samples.{self.name}" if self.name else EVENTS
 
     @property

@@ -35,7 +35,7 @@ def _scattered(text: str) -> int:
 
 
 def check_ranges(given: Mapping[str, int]) -> None:
-    """`given` has the number of seeds that each base hands out."""
+    """Refuse seeds that would overlap or overflow. `given` has the number that each base hands out."""
     spans = sorted((int(base), int(base) + count) for base, count in given.items() if count)
     if spans and max(last for _, last in spans) > MAX_SEED:
         raise IdentityError(f"events.seed_base: the seeds would pass {MAX_SEED}", "Lower seed_base.")
@@ -48,7 +48,7 @@ def check_ranges(given: Mapping[str, int]) -> None:
 
 
 def refuse_shared_base(samples: Sequence[Sample], recorded: Container[str]) -> None:
-    """Samples with one base take turns, so who gives two the same does not get the same seeds, as they hoped.
+    """Refuse two samples with one `seed_base`: they would take turns, and not get the same seeds.
 
     Earlier releases allowed it, so samples that are `recorded` in the ledger may stay.
     """

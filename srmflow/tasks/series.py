@@ -29,7 +29,7 @@ def natural(task: str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """A million events are a few series, so that planning builds no object for each."""
+    """Tasks that differ only in their number. Planning builds no object for each of a million events."""
 
     group: Group
     prefix: str
@@ -85,12 +85,16 @@ class Series:
         if not self.level:
             return self.group.outputs
         return tuple(
-            replace(output, to=f"{PARTIAL}/{self.prefix}/{{event}}.{index}{'/' * output.is_tree}", temp=False)
+            replace(
+                output,
+                to=f"{PARTIAL}/{self.prefix}/{{event}}.{index}" + ("/" if output.is_tree else ""),
+                temp=False,
+            )
             for index, output in enumerate(self.group.outputs)
         )
 
     def used_by(self, child: Group) -> list[Output]:
-        """A merge takes all of a batch's outputs."""
+        """The outputs that a child works on. A merge takes all of a batch's."""
         return [output for output in self.outputs if self.level or not child.use or output.name in child.use]
 
 
@@ -115,7 +119,7 @@ def id_hint(all_series: Iterable[Series]) -> str:
 
 
 def merged(parts: Iterable[Series]) -> list[Series]:
-    """One for each prefix, with the tasks of all its parts."""
+    """One series for each prefix, with the tasks of all its parts."""
     found: dict[str, tuple[Series, set[int]]] = {}
     for part in dict.fromkeys(parts):
         found.setdefault(part.prefix, (part, set()))[1].update(part.numbers)

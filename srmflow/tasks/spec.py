@@ -111,7 +111,7 @@ class Group:
     code: str = "0"
     """The fingerprint of all that the campaign file and the shipped files say about its results."""
     code_1: str = "0"
-    """As format 1 took it."""
+    """The same fingerprint as format 1 took it."""
     code_2: str = ""
     """As format 2 took it, if that differs from `code`."""
     outside: tuple[tuple[str, str], ...] = ()
@@ -167,7 +167,7 @@ class Group:
 
     @property
     def table(self) -> str:
-        """In the campaign file."""
+        """The name of its table in the campaign file."""
         return f"samples.{self.sample}" if self.sample else EVENTS if self.is_events else f"steps.{self.name}"
 
     @classmethod

@@ -20,7 +20,7 @@ _INHERITED = (PARENTS, UPSTREAM)
 
 class _Found(NamedTuple):
     change: Change
-    foreseen: Change | None = None
+    before_parents: Change | None = None
     """The same change as it could be accepted while the event's parents were still to run again."""
 
 
@@ -43,13 +43,15 @@ def find_stale(state: Survey, all_series: Sequence[Series], replaced: Mapping[st
 
 
 def _enter(state: Survey, task: Task, found: Sequence[_Found]) -> bool:
-    """Whether the task is stale: some of its changes are not accepted."""
+    """Sort a task's changes into the survey. Returns whether it is stale: some are not accepted."""
     name, acceptances = state.done[task.id], state.fingerprints.acceptances
     standing: list[Change] = []
     accepted: dict[Acceptance, None] = {}
-    for change, foreseen in found:
+    for change, before_parents in found:
         acceptance = None if change.kind == UPSTREAM else acceptances.of(task, name, change)
-        if acceptance := acceptance or (acceptances.of(task, name, foreseen) if foreseen else None):
+        if acceptance := acceptance or (
+            acceptances.of(task, name, before_parents) if before_parents else None
+        ):
             accepted[acceptance] = None
         else:
             standing.append(change)
@@ -69,7 +71,7 @@ def _inherits(state: Survey, task: Task, stale: set[str]) -> bool:
 
 
 def _changed(state: Survey, series: Series, marked: Mapping[str, str]) -> Iterator[tuple[Task, list[_Found]]]:
-    """A step that is done has today's fingerprints, so only a mark can be against it."""
+    """The series' done tasks that have changes. A done step has today's fingerprints, so only marks count."""
     if series.group.is_events:
         yield from _changed_events(state, series, marked)
     elif marked:
@@ -85,7 +87,7 @@ def _of_record(state: Survey, task: Task, marked: Mapping[str, str]) -> _Found:
 def _changed_events(
     state: Survey, series: Series, marked: Mapping[str, str]
 ) -> Iterator[tuple[Task, list[_Found]]]:
-    """Counted events mostly have the same fingerprints, so one stands for its like."""
+    """The done events that have changes. Counted events with equal fingerprints are compared once."""
     ids, is_uniform = series.ids(), state.workflow.is_uniform(series)
     last = next((name for name in reversed(ids) if name in state.done), None)
     if is_uniform and last and not marked and not _changes(state, _task(series, last)):
@@ -108,7 +110,7 @@ def _task(series: Series, name: str) -> Task:
 
 
 def _changes(state: Survey, task: Task) -> list[_Found]:
-    """Events outlast their parents and upstream tasks, so one of those may be waiting to run again."""
+    """One event's changes. It outlasts its parents, so one of those may be waiting to run again."""
     name, fingerprints, feeds = state.done[task.id], state.fingerprints, state.workflow.feeds(task)
     if name.code == UNKNOWN:
         return []

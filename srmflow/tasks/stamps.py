@@ -29,7 +29,7 @@ FEW = 100
 
 
 class Stamps:
-    """Shared inputs count by content. An event's own count by address, or a plan would ask for each."""
+    """Fingerprints inputs. Shared ones count by content, an event's own by address, to spare a call each."""
 
     def __init__(self, store: Store, workflow: Workflow) -> None:
         self._store = store
@@ -52,7 +52,7 @@ class Stamps:
         return agreed
 
     def _match(self, task: Task, name: RecordName) -> bool:
-        """An input that is gone, or on tape, is taken to be what it was, while its address is the same."""
+        """Compare a record's inputs with today's. One that is gone or on tape counts by its address."""
         stamps = self.of(task)
         if (same := fingerprint_of(stamps) == name.inputs) or None not in self._contents.values():
             return same
@@ -84,14 +84,17 @@ class Stamps:
         )
 
     def content(self, item: Input) -> str | None:
-        """None if no source can show it now."""
+        """The digest of an input's content, or None if no source can show it now."""
         if item.sources not in self._contents:
             found = (self._at(source, mirrored=len(item.sources) > 1) for source in item.sources)
             self._contents[item.sources] = next(filter(None, found), None)
         return self._contents[item.sources]
 
     def _at(self, source: str, *, mirrored: bool) -> str | None:
-        """A mirror may be down without stopping a plan. A description sends its reader to no other host."""
+        """The digest at one source, or None.
+
+        A mirror may be down, and a description leads to no other host.
+        """
         if self._workflow.spec.described and urls.is_absolute(source):
             return None
         store = self._store.waiting(replace(self._store.patience, seconds=0)) if mirrored else self._store

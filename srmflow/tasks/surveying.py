@@ -43,7 +43,7 @@ def survey_part(
     *,
     as_made: bool = False,
 ) -> Survey:
-    """For some series that include their own ancestors. It does not say which tasks are stale.
+    """Survey some series, which include their own ancestors. It does not say which tasks are stale.
 
     The steps whose prefixes are `on_trust` need no ancestors: a record of today's code will do.
     """
@@ -84,7 +84,7 @@ def _cases(
 def _judged(
     store: Store, series: Series, indices: Sequence[int], cases: list[Case]
 ) -> Iterator[tuple[Case, Verdict]]:
-    """A file that seems lost may have been dropped since the manifest was listed.
+    """Judge the cases. Where a file seems lost, look again: it may have been dropped since the listing.
 
     Where files stay in place, a rival's result would then stand in for it.
     """
@@ -146,7 +146,7 @@ def _lost(history: History, expect: Expectation, verdict: Verdict) -> RecordName
 
 
 def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
-    """If the ledger was deleted, a new one may give other events the seeds or inputs that these have used."""
+    """Refuse a new ledger that would give other events the seeds or inputs that done ones have used."""
     workflow = result.workflow
 
     def differs(task: Task) -> bool:

@@ -150,7 +150,7 @@ class Workflow:
         return self.counted(parents[0]) if parents and parents[0].level else parents
 
     def growth(self, series: Series) -> Growth | None:
-        """For events under `until`, their variations, and the steps for each of them."""
+        """How far `until` has come, for its events, their variations and the steps for each of them."""
         if series.sample is None or (combination := self._combinations.get(series.prefix)) is None:
             return None
         return self._samples[series.sample.origin].growth.get(combination)
@@ -207,7 +207,7 @@ class Workflow:
         return placeholders("".join(declared.sources)) <= series.fields.keys()
 
     def event_seed(self, task: Task) -> int:
-        """For an event, or a step for each event."""
+        """The seed of an event, or of the event that a step's task is for."""
         return self.ledger.seed(self._combinations[task.series.prefix], task.number)
 
     def seed(self, task: Task) -> int | None:

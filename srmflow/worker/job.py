@@ -21,14 +21,14 @@ from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
 from srmflow.tasks import ledger
-from srmflow.tasks.dropping import lacking, sweep_after
+from srmflow.tasks.dropping import parents_with_drops, sweep_after
 from srmflow.tasks.finality import WHOLE, may_be_partial, unsettled
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.members import masked
 from srmflow.tasks.mixtures import has_turned_mixed
 from srmflow.tasks.own_inputs import own_sizes
 from srmflow.tasks.ownership import refuse_unclaimed
-from srmflow.tasks.readiness import evidence
+from srmflow.tasks.readiness import series_to_survey
 from srmflow.tasks.series import Series, Task
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey_part
@@ -100,11 +100,11 @@ class Job:
         """Fill the task's folder, even if it is done. Nothing is written to the storage."""
         task, state = self.workflow.task(task_id), Survey(self.workflow, Fingerprints(store, self.workflow))
         if task.group.after:
-            state = survey_part(store, self.workflow, *evidence(self.workflow, [task.alone()]))
+            state = survey_part(store, self.workflow, *series_to_survey(self.workflow, [task.alone()]))
         ready, short = state.readiness(task)
         if short:
             raise Failure("parents", f"{task.id} cannot run: {short}")
-        if gone := lacking(state, task):
+        if gone := parents_with_drops(state, task):
             raise Failure(
                 "dropped",
                 f"{task.id} needs what {gone[0].id} has dropped",
@@ -126,7 +126,7 @@ class Job:
         surveyed: list[Series] = []
         on_trust: set[str] = set()
         if task.group.after:
-            surveyed, on_trust = evidence(self.workflow, [task.alone()])
+            surveyed, on_trust = series_to_survey(self.workflow, [task.alone()])
             state = survey_part(store, self.workflow, surveyed, on_trust)
         if (task.id in state.done and not whole) or task.id in state.excluded:
             attempt.skip(DONE_ALREADY if task.id in state.done else "it is excluded")
@@ -139,7 +139,7 @@ class Job:
             return
         if has_turned_mixed(state, surveyed, ready):
             raise Failure("mixture", "its events were made by several versions of the code or the inputs")
-        if gone := lacking(state, task):
+        if gone := parents_with_drops(state, task):
             raise Failure("dropped", f"it needs what {gone[0].id} has dropped")
         folder = Path(tempfile.mkdtemp(prefix="srmflow-work-", dir="."))
         try:
@@ -190,7 +190,7 @@ class Job:
 
     def _refuse_strangers(self, store: Store, task: Task, name: RecordName) -> None:
         """A planner that did not ask the storage does not know whose it is."""
-        if self.workflow.ledger.foreseen and not has_code_of(task, name):
+        if self.workflow.ledger.provisional and not has_code_of(task, name):
             self._refuse_foreign_storage(store)
 
     def _refuse_foreign_storage(self, store: Store) -> None:

@@ -56,7 +56,7 @@ def workflow_of(shape: str, temp: bool) -> Workflow:
     )
     spec = Spec("simulation", ROOT, groups, samples=(Sample(count=1),))
     ledger = projected(Ledger(), spec)
-    return Workflow(spec, replace(ledger, foreseen=False, stored=ledger.given))
+    return Workflow(spec, replace(ledger, provisional=False, stored=ledger.given))
 
 
 def sampled(source: random.Random) -> Chain:

@@ -20,7 +20,7 @@ from srmflow.planning.access import Progress, bind_seeds, opened, silent
 from srmflow.storage import transfer
 from srmflow.storage.faults import OF_ONE_FILE, StorageError
 from srmflow.storage.store import Store
-from srmflow.tasks.readiness import evidence
+from srmflow.tasks.readiness import series_to_survey
 from srmflow.tasks.series import Task, merged
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey_part
@@ -58,7 +58,7 @@ def adopt(
         require_evidence(campaign)
     with opened(campaign) as (store, workflow), ExitStack() as stack:
         sorting = sort_out(store, workflow, keep_outliers)
-        if sorting.candidates and not dry_run and workflow.ledger.foreseen:
+        if sorting.candidates and not dry_run and workflow.ledger.provisional:
             workflow = bind_seeds(store, workflow)  # a rival's ledger may share out a list differently
             sorting = sort_out(store, workflow, keep_outliers)
         if sorting.candidates and not dry_run:
@@ -82,25 +82,25 @@ def adopt(
 
 
 def _survey_of_parents(store: Store, workflow: Workflow, candidates: Sequence[Candidate]) -> Survey:
-    all_series, _ = evidence(workflow, merged(one.task.alone() for one in candidates), trusting=False)
+    all_series, _ = series_to_survey(workflow, merged(one.task.alone() for one in candidates), trusting=False)
     return survey_part(store, workflow, [series for series in all_series if not series.group.is_events])
 
 
 def _basis(state: Survey, task: Task) -> str:
-    """An adopted event counts as made today. Parents that have not run yet play no part in that."""
+    """The basis of an adopted event, as if it were made today. Parents that have not run play no part."""
     parents, short = state.readiness(task)
     return names.ADOPTED + state.fingerprints.basis(task, [] if short else parents, state.done)
 
 
 def _batches(candidates: Sequence[Candidate], size: int) -> Iterator[Sequence[Candidate]]:
-    """Each lies in one folder of the manifest."""
+    """The candidates in batches, each of which lies in one folder of the manifest."""
     for _, group in groupby(candidates, lambda one: names.locate(one.task.id)[0]):
         neighbours = list(group)
         yield from (neighbours[start : start + size] for start in range(0, len(neighbours), size))
 
 
 def _at_once(store: Store) -> int:
-    """Each event under validation takes up the local disk."""
+    """How many events are validated at once. Each takes up the local disk."""
     return min(store.settings.streams, store.settings.connections)
 
 
@@ -161,4 +161,12 @@ def _conclusion(store: Store, sorting: Sorting, flaws: Sequence[LeftOut | None])
     expected = found = None
     if sorting.unmatched and sorting.recorded < sorting.total:
         expected, found = store.url(sorting.unmatched[0]), lookalike(store, sorting.unmatched[0])
-    return Adoption(sorting.total, sorting.matched, sorting.recorded, adopted, left_out, expected, found)
+    return Adoption(
+        total=sorting.total,
+        matched=sorting.matched,
+        recorded=sorting.recorded,
+        adopted=adopted,
+        left_out=left_out,
+        expected=expected,
+        found=found,
+    )

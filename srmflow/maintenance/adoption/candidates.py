@@ -69,7 +69,7 @@ class Sorting:
 
 
 def usual_sizes(sizes: Sequence[int]) -> Band:
-    """Sizes are compared by ratio, with a spread that the truncated files themselves hardly move."""
+    """The band of usual sizes. It goes by ratio, with a spread that truncated files hardly move."""
     logs = [math.log(size) for size in sizes if size > 0]
     if len(logs) < 3:
         return Band()

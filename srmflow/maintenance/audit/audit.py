@@ -1,16 +1,15 @@
-"""Holds the manifest against the storage."""
+"""The audit: reads the records, examines each task, and gathers the findings."""
 
-import posixpath
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from srmflow.errors import UsageError
 from srmflow.maintenance.audit import claims, inputs
-from srmflow.maintenance.audit.by_name import sealed_holdings
+from srmflow.maintenance.audit.by_name import vouched_by_name
 from srmflow.maintenance.audit.claims import Finding
 from srmflow.maintenance.audit.examination import Examination, Level, examine
-from srmflow.maintenance.recorded import TaskRecords, changed_since, read_task_records
+from srmflow.maintenance.recorded import TaskRecords, changed_since, read_task_records, sizes_beside
 from srmflow.manifest import names
 from srmflow.manifest.history import BY_AUDIT, RETIRED, TORN, list_all, mark
 from srmflow.planning.access import Progress, silent
@@ -51,17 +50,17 @@ class Audit:
 def audit(
     store: Store, workflow: Workflow | None, level: str, *, repair: bool = False, progress: Progress = silent
 ) -> Audit:
-    """With no workflow there are no orphans, and final paths are guessed from the recorded ones."""
+    """Audit the storage. With no workflow there are no orphans, and final paths are guessed from records."""
     if level not in list(Level):
         raise UsageError(f"there is no audit level {level!r}", f"Choose one of {', '.join(Level)}.")
     histories = list_all(store)
     vouches = inputs.by_fingerprint(store, workflow)
     simple = (one for one in histories if len(one.records) == 1 and vouches(one.task, one.records[0]))
-    sealed = sealed_holdings(store, workflow, simple, Level(level), progress)
+    sealed = vouched_by_name(store, workflow, simple, Level(level), progress)
     unsealed = [history for history in histories if history.task not in sealed]
     read = read_task_records(store, unsealed, lambda done, total: progress(done, 2 * total))
     recorded_tasks = [*sealed.values(), *read]
-    sizes = _list_outputs(store, recorded_tasks)
+    sizes = sizes_beside(store, sorted(claims.recorded_paths(recorded_tasks)))
     owners = _owners(store, workflow, recorded_tasks, sizes)
     exams = _examine(store, read, sizes, Level(level), progress)
     # A worker that commits meanwhile is no finding, and its record must not be retired.
@@ -80,28 +79,20 @@ def audit(
         *claims.duplicates(store, recorded_tasks),
     ]
     return Audit(
-        str(level),
-        sum(bool(history.unretired or history.newer) for history, _, _ in recorded_tasks),
-        tuple(sorted(findings, key=lambda finding: natural(finding.task or ""))),
-        _retire(store, judged) if repair else (),
-        sum(exam.unverified for exam in exams),
-        tuple(sorted(busy | {task for task, exam in judged.items() if exam.pending}, key=natural)),
-        _count_debris(recorded_tasks, sizes),
-        len(sealed),
-        unasked,
+        level=str(level),
+        checked=sum(bool(history.unretired or history.newer) for history, _, _ in recorded_tasks),
+        findings=tuple(sorted(findings, key=lambda finding: natural(finding.task or ""))),
+        retired=_retire(store, judged) if repair else (),
+        unverified=sum(exam.unverified for exam in exams),
+        pending=tuple(sorted(busy | {task for task, exam in judged.items() if exam.pending}, key=natural)),
+        debris=_count_debris(recorded_tasks, sizes),
+        unread=len(sealed),
+        unasked_inputs=unasked,
     )
 
 
 def _ids(workflow: Workflow) -> set[str]:
     return {task for series in workflow.series for task in series.ids()}
-
-
-def _list_outputs(store: Store, recorded_tasks: Sequence[TaskRecords]) -> dict[str, int]:
-    folders: dict[str, list[str]] = {}
-    for path in sorted(claims.recorded_paths(recorded_tasks)):
-        folders.setdefault(posixpath.dirname(path), []).append(path)
-    found = store.map(lambda item: store.sizes_in(*item), folders.items())
-    return {path: size for sizes in found for path, size in sizes.items()}
 
 
 def _owners(

@@ -17,7 +17,7 @@ from srmflow.tasks.listings import TaskListing, list_series
 from srmflow.tasks.workflow import Workflow
 
 
-def sealed_holdings(
+def vouched_by_name(
     store: Store, workflow: Workflow | None, histories: Iterable[History], level: Level, progress: Progress
 ) -> dict[str, TaskRecords]:
     """Those of `histories` that are sound at `level`, with as much of their records as the storage shows.

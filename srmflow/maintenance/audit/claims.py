@@ -46,7 +46,7 @@ def orphans(store: Store, recorded_tasks: Iterable[TaskRecords], tasks: Collecti
 def unrecorded(
     store: Store, recorded_tasks: Sequence[TaskRecords], owners: Mapping[str, str | None]
 ) -> Iterator[Finding]:
-    """`owners` has the files that stand at final paths. A retired record still accounts for its files."""
+    """The files at final paths, given in `owners`, that no record names, not even a retired one."""
     recorded = recorded_paths(recorded_tasks)
     unreadable = {stored.history.task for stored in recorded_tasks if stored.bad or stored.history.newer}
     for path, task in owners.items():
@@ -61,7 +61,7 @@ def recorded_paths(recorded_tasks: Iterable[TaskRecords]) -> set[str]:
 
 
 def lookalikes(paths: Iterable[str], recorded: Iterable[str]) -> list[str]:
-    """With no campaign, a final path is one that differs from a recorded one only in its numbers."""
+    """The paths that differ from a recorded one only in their numbers, and so look like final paths."""
     shapes = set(map(_shape, recorded))
     return [path for path in paths if _shape(path) in shapes and names.MARK not in path]
 

@@ -36,7 +36,7 @@ class Examination(NamedTuple):
 
 
 def examine(store: Store, stored: TaskRecords, sizes: Mapping[str, int], level: Level) -> Examination:
-    """`sizes` is what listings showed. Whatever they do not confirm is asked for by name."""
+    """Examine one task. Whatever the listings' `sizes` do not confirm is asked for by name."""
     history = stored.history
     bad = {name: error for name, error in stored.bad.items() if name in history.unretired}
     problems = [
@@ -80,7 +80,7 @@ def _examine_files(store: Store, stored: TaskRecords, sizes: Mapping[str, int], 
 
 
 def _case(stored: TaskRecords, sizes: Mapping[str, int]) -> Case:
-    """A record is held to its own outputs, whatever the campaign declares today."""
+    """The done rule's case: a record is held to its own outputs, whatever the campaign declares today."""
     history, name = stored.history, stored.history.unrivalled
     if name not in stored.records or history.gone(name, TAKEN):
         return history, Expectation(), {}
