@@ -37,7 +37,7 @@ def check(campaign: Campaign, queue: Queue) -> Iterator[Outcome]:
 
 
 def _time(group: str, rules: Rules) -> Iterator[Outcome]:
-    """The default `max_runtime` is no claim about the payload, so it is cut to the limit in silence."""
+    """Warns of a `max_runtime` above the site's limit. The default is cut to the limit in silence."""
     wanted = rules.max_runtime if rules.max_runtime != Policy.max_runtime else 0
     if rules.requeue_after is None and 0 < rules.site.seconds < wanted:
         message = (
@@ -57,8 +57,8 @@ def usable_folder(folder: Path, queue: type[Queue]) -> Path:
     return folder
 
 
-def rehearse(folder: Path, order: Order, queue: Queue) -> None:
-    """So that a mistake in the table of a step shows now, and not when its parents have ended."""
+def dry_run(folder: Path, order: Order, queue: Queue) -> None:
+    """Ask whether each group's jobs would be taken, so that a mistake in a late step shows now."""
     for group, rules in order.rules.items():
         request = Request(
             name=f"{order.prefix}.trial",
@@ -68,7 +68,7 @@ def rehearse(folder: Path, order: Order, queue: Queue) -> None:
             options=rules.options[0],
         )
         try:
-            queue.rehearse(request)
+            queue.dry_run(request)
         except Refused as refusal:
             if refusal.objection in ("request", "host"):
                 raise refused(queue, refusal, f"the jobs of {group}") from refusal

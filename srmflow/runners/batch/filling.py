@@ -25,7 +25,7 @@ _PARTS = 4
 """The queue is filled in so many arrays, so that it is topped up while the others run."""
 _FOR_STEWARDS = 2
 _CAPACITY_SECONDS = 3600
-"""After so long, the site is asked for more again: the limit may have been that of a whole group."""
+"""How long a limit on jobs is believed. It may have been that of a whole group of users."""
 
 
 class Kind(NamedTuple):
@@ -39,7 +39,7 @@ class Kind(NamedTuple):
 
 
 def ready_nodes(turn: Turn, tape: RecallState) -> list[int]:
-    """Those that may start now. Those that never can are settled on the way."""
+    """The nodes that may start now. Those that never can are marked as failed."""
     state, stopped_series, ready = turn.state, breaker.stopped_series(turn.folder), []
     for index in state.unblocked(turn.order.nodes):
         node = turn.order.nodes[index]
@@ -64,7 +64,7 @@ class Filling:
             self._state.capacity = 0
 
     def fill(self, ready: Sequence[int]) -> None:
-        """Retries and later steps go first, so that the queue is not all first attempts until the end."""
+        """Submit the ready nodes. Retries and later steps go first, so that they do not wait for the end."""
         kinds: defaultdict[Kind, list[int]] = defaultdict(list)
         for node in ready:
             kinds[self._kind(node)].append(node)
@@ -107,7 +107,7 @@ class Filling:
         return max(0, min(count, room)) if room * 2 >= count else 0
 
     def _try(self, kind: Kind, nodes: Sequence[int]) -> int:
-        """Returns how many of the nodes are dealt with. After a refusal for their number, none is."""
+        """Submit one array, and return how many nodes are dealt with: none if there were too many."""
         longest = self._state.longest.get(kind.group) or kind.size.seconds
         size, avoid = replace(kind.size, seconds=min(kind.size.seconds, longest)), self._to_avoid(kind, nodes)
         first: Refused | None = None
@@ -153,7 +153,7 @@ class Filling:
         return []
 
     def _submit(self, kind: Kind, nodes: Sequence[int], size: Size, avoid: Sequence[str]) -> None:
-        """The array is on record before it is submitted, so that no fault leaves unknown jobs."""
+        """Submit an array. It is put on record first, so that no fault leaves unknown jobs."""
         turn, state = self._turn, self._state
         number = state.arrays_made = state.arrays_made + 1
         folder = ArrayFolder(turn.folder, number)

@@ -37,8 +37,8 @@ class FollowUp:
         self.timer_due = 0.0
         """If a timer was submitted here."""
 
-    def insure(self) -> None:
-        """Call this before anything else can fail."""
+    def keep_timers_queued(self) -> None:
+        """Submit `timer` and `spare` unless they wait. Call this before anything else can fail."""
         self._queue.cancel(self._held)
         if not self._waiting["timer"]:
             shortest_idle = min(rules.max_idle for rules in self._order.rules.values())
@@ -47,8 +47,8 @@ class FollowUp:
         if not self._waiting["spare"]:
             self._submit("spare", delay=_SPARE_SECONDS)
 
-    def arrange(self, state: State, pause: float | None) -> None:
-        """`pause` is the time after which a turn is needed even if no job ends."""
+    def queue_next(self, state: State, pause: float | None) -> None:
+        """Submit `next`. `pause` is the time after which a turn is needed even if no job ends."""
         state.timer_due = self.timer_due or state.timer_due
         if pause is not None and state.timer_due > time.time() + 2 * pause:
             self._set_timer(pause)
@@ -63,7 +63,7 @@ class FollowUp:
             self._submit("next", delay=rest, after=[state.arrays[number].id for number in arrays])
             state.followed = arrays
 
-    def dismiss(self) -> None:
+    def cancel_stewards(self) -> None:
         self._queue.cancel([job for some in self._waiting.values() for job in some])
 
     def _set_timer(self, seconds: float) -> None:
@@ -71,7 +71,7 @@ class FollowUp:
         self.timer_due = time.time() + seconds
 
     def _submit(self, role: str, *, delay: int, after: Sequence[str] = ()) -> None:
-        """In the place of the one that waits. In a queue that is full, the spare gives up its place."""
+        """Replace the waiting steward of this role. In a full queue, the spare gives up its place."""
         request = steward_request(self._folder, self._order, role, delay=delay, after=after)
         self._queue.cancel(self._waiting[role])
         self._waiting[role] = []

@@ -44,7 +44,7 @@ def write_settings(
         scratch = str(campaign.file.parent / scratch)
     copies = {name: str(folder / file) for name, file in credentials.files.items()}
     for_all = {
-        **{name: value for name, value in os.environ.items() if _travels(name)},
+        **{name: value for name, value in os.environ.items() if _goes_to_jobs(name)},
         "SRMFLOW_PYTHON": sys.executable,
         **credentials.variables,
         **copies,
@@ -69,8 +69,8 @@ def write_settings(
     atomic_write(draft / SETTINGS, "\n".join(lines) + "\n", mode=0o600)
 
 
-def _travels(name: str) -> bool:
-    """A function of bash has no name that another shell could set."""
+def _goes_to_jobs(name: str) -> bool:
+    """Whether jobs get this variable of the shell. Bash's exported functions stay behind."""
     is_wanted = WHERE_SOFTWARE_IS.fullmatch(name) or _HOW_TO_REACH_HOSTS.fullmatch(name)
     return name in _WHERE_THE_SCHEDULER_IS or bool(is_wanted and name.isidentifier())
 
@@ -80,7 +80,7 @@ def _assignments(values: Mapping[str, str], prefix: str = "") -> Iterator[str]:
 
 
 def _expanded_on_the_node(path: str) -> str:
-    """As a word of the shell. A variable that the job lacks has the value that it has here."""
+    """The path as a shell word. A variable that the job lacks has the value that it has here."""
     word, end = "", 0
     for found in _VARIABLE.finditer(path):
         name = found[1] or found[2]

@@ -16,7 +16,7 @@ from srmflow.runners.policy.retry import NOT_THE_MACHINE
 from srmflow.worker.causes import CAUSES
 from srmflow.worker.result import Result
 
-_LAST_WORDS = {
+_ENDINGS_IN_OUTPUT = {
     "memory": r"Exceeded job memory limit|oom.kill|job killed: p?v?mem|Cgroup mem\w* limit",
     "time": r"DUE TO TIME LIMIT|job killed: (walltime|cput)",
     "node": r"DUE TO NODE FAILURE",
@@ -32,13 +32,13 @@ _USUAL_LIMITS = [minutes * 60 for minutes in (5, 10, 15, 20, 30)] + [
 ]
 
 
-def last_words(said: str) -> str:
+def ending_in_output(said: str) -> str:
     """The `Job.ending` that a job's output tells of, or nothing."""
-    return next((ending for ending, words in _LAST_WORDS.items() if re.search(words, said)), "")
+    return next((ending for ending, words in _ENDINGS_IN_OUTPUT.items() if re.search(words, said)), "")
 
 
 def explain(ending: str, report: JobReport, size: Size) -> Removal | None:
-    """None if the job has ended by itself."""
+    """The cause and the message for a `Job.ending`. None if the job has ended by itself."""
     endings = {
         "memory": Removal("memory", f"the job outgrew its request of {size.memory_mb} MB of memory"),
         "time": Removal("time", f"the job reached its time limit of {size.seconds} s"),
@@ -84,7 +84,7 @@ def results_of(attempt: Attempt, report: JobReport, ending: Removal | None, now:
     return [replace(result, host=report.host) for result in results]
 
 
-def goes_on_for_free(attempt: Attempt, rules: Rules, results: Sequence[Result], ending: str) -> bool:
+def costs_no_retry(attempt: Attempt, rules: Rules, results: Sequence[Result], ending: str) -> bool:
     """Whether the last failure is none of the job's doing, so that it is neither counted nor journalled."""
     if not results or results[-1].status != "failed":
         return False
@@ -105,7 +105,9 @@ def shorter(seconds: int, known_limits: Sequence[int]) -> int:
 def size_of(attempt: Attempt, rules: Rules) -> Size:
     size = rules.sizes[min(attempt.number, len(rules.sizes) - 1)]
     seconds = (
-        size.seconds if _is_scheduled(rules, "seconds") else math.ceil(size.seconds * attempt.time_factor)
+        size.seconds
+        if _varies_by_attempt(rules, "seconds")
+        else math.ceil(size.seconds * attempt.time_factor)
     )
     return replace(
         size,
@@ -123,11 +125,11 @@ def after_failure(attempt: Attempt, failure: Result, rules: Rules, had: Size) ->
     def larger(amount: float, first: float, used: float = 0) -> int:
         return growth.larger(had=amount, used=used, first=first, max_growth=rules.max_growth) or 0
 
-    if failure.cause == "memory" and not _is_scheduled(rules, "memory_mb"):
+    if failure.cause == "memory" and not _varies_by_attempt(rules, "memory_mb"):
         more = larger(had.memory_mb, rules.sizes[0].memory_mb, failure.peak_memory / 2**20)
         if (more := min(more, rules.site.memory_mb or more)) > had.memory_mb:
             return replace(attempt, memory_mb=more), f"; the retry gets {more} MB"
-    may_get_disk = failure.cause == "disk" and not _is_scheduled(rules, "disk_mb")
+    may_get_disk = failure.cause == "disk" and not _varies_by_attempt(rules, "disk_mb")
     if may_get_disk and (more := larger(had.disk_mb, rules.sizes[0].disk_mb)):
         return replace(attempt, disk_mb=more), f"; the retry gets {more} MB"
     if failure.cause == "time" and (
@@ -144,6 +146,6 @@ def after_failure(attempt: Attempt, failure: Result, rules: Rules, had: Size) ->
     return attempt, ""
 
 
-def _is_scheduled(rules: Rules, amount: str) -> bool:
+def _varies_by_attempt(rules: Rules, amount: str) -> bool:
     """Whether the campaign itself changes that amount from attempt to attempt."""
     return len({getattr(size, amount) for size in rules.sizes}) > 1

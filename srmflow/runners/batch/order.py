@@ -21,7 +21,7 @@ from srmflow.runners.tape.offline import groups_with_tape
 
 _FILE = "order.json"
 _STAGING = 1800
-"""Seconds. A task gets this much on top of `max_runtime`, or a quarter of it if that is more."""
+"""The seconds that a task gets on top of `max_runtime`, or a quarter of that if it is more."""
 _STEWARD = Size(memory_mb=2048, seconds=1800)
 _WHERE_AND_WHO = (
     *("account", "partition", "qos", "reservation", "constraint", "wckey", "comment"),
@@ -53,7 +53,7 @@ class Rules:
 class Order:
     scheduler: str
     prefix: str
-    """Of the names of its jobs."""
+    """How the names of the plan's jobs begin."""
     written: float
     wrapper: list[str]
     nodes: list[Node]
@@ -124,7 +124,7 @@ def make_order(plan: Plan, queue: Queue, folder: Path, *, trial: bool) -> Order:
 
 
 def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[str, Rules]:
-    """It asks the scheduler for the site's limits."""
+    """The rules of these groups. It asks the scheduler for the site's limits."""
     by_key = {group.key: group for group in campaign.spec.groups}
     sites: dict[str, SiteLimits] = {}
     rules = {}
@@ -158,7 +158,7 @@ def options_by_attempt(policy: Policy, queue: Queue) -> list[dict[str, SubmitVal
 
 
 def partition_of(options: Mapping[str, SubmitValue]) -> str:
-    """Or on PBS the queue. Empty for the site's default."""
+    """Slurm's partition, or the queue of PBS. Empty for the site's default."""
     return str(options.get("partition") or options.get("q") or "")
 
 

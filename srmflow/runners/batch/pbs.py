@@ -20,7 +20,7 @@ from srmflow.runners.batch.queue import (
     Request,
     SiteLimits,
     Size,
-    complaint,
+    error_text,
     submit_error,
 )
 
@@ -72,7 +72,10 @@ class Pbs(Queue):
         )
 
     def submit(self, request: Request) -> str:
-        """PBS cannot wait for either of several jobs, and aborts a job that waits for one that has gone."""
+        """Submit it, to wait for the first of `after` only.
+
+        PBS aborts a job that waits for one that has gone.
+        """
         if request.after:
             with suppress(Refused):
                 waiting = self._qsub(request)
@@ -139,14 +142,14 @@ class Pbs(Queue):
         return {**given, "select": "+".join(chunks), "mem": False}
 
     def _about(self, command: Sequence[str], ids: Sequence[str]) -> str:
-        """The output of a command about some jobs, which fails if only one of them has gone."""
+        """The output of a command about some jobs. It does not matter that some of them have gone."""
         text = ""
         for start in range(0, len(ids), _IDS_A_CALL):
             ended = self.run(*command, *ids[start : start + _IDS_A_CALL])
             if ended.returncode and (
                 not re.search(_GONE, ended.stderr) or re.search(_NO_ANSWER, ended.stderr)
             ):
-                raise SchedulerError(complaint(ended), f"See whether `{command[0]}` works here.")
+                raise SchedulerError(error_text(ended), f"See whether `{command[0]}` works here.")
             text += ended.stdout
         return text
 

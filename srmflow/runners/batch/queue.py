@@ -61,7 +61,7 @@ class Request:
     options: Options = field(default_factory=dict)
     count: int = 1
     avoid: Sequence[str] = ()
-    """Machines."""
+    """The machines on which it must not run."""
     after: Sequence[str] = ()
     """Ids of arrays, oldest first. It starts once one of them has ended, well or not."""
     delay: int = 0
@@ -125,7 +125,7 @@ class Queue(ABC):
 
     @abstractmethod
     def limits(self, options: Options) -> SiteLimits:
-        """Of the partition or queue that the options choose."""
+        """The limits of the partition or queue that the options choose."""
 
     @abstractmethod
     def submit(self, request: Request) -> str:
@@ -137,22 +137,22 @@ class Queue(ABC):
 
     @abstractmethod
     def cancel(self, ids: Sequence[str]) -> None:
-        """Those that are gone already do not matter."""
+        """Remove these jobs or arrays. Those that are gone already do not matter."""
 
     @abstractmethod
     def element_id(self, array_id: str, index: int) -> str:
         """The `Job.id` of one element."""
 
-    def rehearse(self, request: Request) -> None:
+    def dry_run(self, request: Request) -> None:
         """Raise `Refused` as `submit` would, if the scheduler can tell without making the job."""
         return
 
     def default_options(self) -> Options:
-        """Those that the user's shell sets for every job."""
+        """The options that the user's shell sets for every job."""
         return {}
 
     def time_limits(self) -> list[int]:
-        """Seconds of which one may be the limit that holds a job back, though `limits` did not tell it."""
+        """Time limits, in seconds, that `limits` does not show, and of which one may hold a job back."""
         return []
 
     def endings(self, ids: Sequence[str]) -> Mapping[str, str]:
@@ -192,16 +192,16 @@ class Queue(ABC):
         """The output of a command that must succeed."""
         ended = self.run(*command, seconds=seconds)
         if ended.returncode:
-            raise SchedulerError(complaint(ended), f"See whether `{command[0]}` works here.")
+            raise SchedulerError(error_text(ended), f"See whether `{command[0]}` works here.")
         return ended.stdout
 
 
 def client_environment() -> dict[str, str]:
-    """All that the commands get of ours. They store it with the job, and take options from it."""
+    """The few variables that the commands get. They store them with the job, and take options from them."""
     return {name: os.environ[name] for name in _CLIENT_VARIABLES if name in os.environ}
 
 
-def complaint(ended: "subprocess.CompletedProcess[str]") -> str:
+def error_text(ended: "subprocess.CompletedProcess[str]") -> str:
     """What a command that failed has said, on one line."""
     said = " ".join((ended.stderr.strip() or ended.stdout).split())[:600]
     return said or f"{ended.args[0]} failed with status {ended.returncode}"
@@ -210,8 +210,8 @@ def complaint(ended: "subprocess.CompletedProcess[str]") -> str:
 def submit_error(
     ended: "subprocess.CompletedProcess[str]", objections: Mapping[Objection, str], no_answer: str
 ) -> SchedulerError:
-    """Of a submission that gave no id. The patterns are the scheduler's words."""
-    said = complaint(ended)
+    """The error for a submission that gave no id. The patterns match the scheduler's messages."""
+    said = error_text(ended)
     if ended.returncode <= 0 or re.search(no_answer, said):
         return SchedulerError(said, "Try again later.")
     found = (objection for objection, words in objections.items() if re.search(words, said))

@@ -73,8 +73,8 @@ class BatchRunner(Runner):
     def start(self, campaign: Campaign, folder: Path) -> Round:
         order = Order.load(folder)
         queue = self.queue(order.wrapper)
-        checks.rehearse(folder, order, queue)
-        self._bury_the_dead(campaign)
+        checks.dry_run(folder, order, queue)
+        self._end_orphaned_rounds(campaign)
         State(outcomes=bytearray(len(order.nodes))).save(folder)
         try:
             steward.take_turn(self, folder, "submit")
@@ -88,7 +88,7 @@ class BatchRunner(Runner):
                 (folder / STATE).unlink()
                 raise
             _log.warning("warning: %s. The steward will submit what is missing.", error.message.rstrip("."))
-        if submit_hosts.in_doubt(folder, order) and not order.trial:
+        if submit_hosts.may_be_refused(folder, order) and not order.trial:
             _log.warning("The nodes may be unable to submit jobs. If so, a process on this host does that.")
             command = ["/bin/sh", str(folder / SCRIPT), "keeper"]
             subprocess.run(command, env=client_environment(), start_new_session=True, check=True)
@@ -96,7 +96,7 @@ class BatchRunner(Runner):
 
     def wait(self, started: Round, progress: Progress) -> None:
         assert started.folder
-        steward.attend(self, started.folder, progress)
+        steward.take_turns(self, started.folder, progress)
 
     def observe(self, campaign: Campaign) -> Observation:
         folders = {plan_prefix(campaign, folder): folder for folder in self._folders(campaign)}
@@ -157,7 +157,7 @@ class BatchRunner(Runner):
                 self._longest[where] = queue.limits(options).seconds
         return min(filter(None, [self._size(policy).seconds, self._longest[where]]), default=None)
 
-    def _bury_the_dead(self, campaign: Campaign) -> None:
+    def _end_orphaned_rounds(self, campaign: Campaign) -> None:
         """End the rounds that have lost all their stewards, so that their credentials do not lie around."""
         if not (unended := set(filter(self.may_live, self._folders(campaign)))):
             return

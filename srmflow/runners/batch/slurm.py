@@ -19,7 +19,7 @@ from srmflow.runners.batch.queue import (
     Request,
     SiteLimits,
     Size,
-    complaint,
+    error_text,
     submit_error,
 )
 
@@ -97,7 +97,7 @@ class Slurm(Queue):
             return found[1]
         raise submit_error(ended, _OBJECTIONS, _NO_ANSWER)
 
-    def rehearse(self, request: Request) -> None:
+    def dry_run(self, request: Request) -> None:
         ended = self.run("sbatch", "--test-only", *_arguments(request), stdin=request.script)
         if ended.returncode:
             raise submit_error(ended, _OBJECTIONS, _NO_ANSWER)
@@ -114,10 +114,10 @@ class Slurm(Queue):
         for start in range(0, len(ids), _IDS_A_CALL):
             ended = self.run("scancel", "--quiet", *ids[start : start + _IDS_A_CALL])
             if ended.returncode and re.search(_NO_ANSWER, ended.stderr):
-                raise SchedulerError(complaint(ended), "Try again later.")
+                raise SchedulerError(error_text(ended), "Try again later.")
 
     def time_limits(self) -> list[int]:
-        """Those of the user's accounts and of each qos."""
+        """The time limits of the user's accounts and of each qos."""
         said = self.run("scontrol", "show", "assoc_mgr", f"users={getpass.getuser()}", "flags=assoc,qos")
         return [60 * int(minutes) for minutes in re.findall(r"MaxWallPJ=(\d+)", said.stdout)]
 
@@ -128,7 +128,7 @@ class Slurm(Queue):
 
 
 def _memory_key(options: Options) -> str:
-    """The one of the three that is in use. They exclude each other, and `mem = false` alone asks for none."""
+    """Which of the three memory options is in use. `mem = false` alone asks for no memory."""
     named = [key for key in _MEMORY if key in options]
     return max(named, key=lambda key: options[key] is not False, default="")
 

@@ -22,7 +22,7 @@ class Attempt:
     """The next try at one of the plan's nodes, or the one that is in the queue."""
 
     tasks: tuple[str, ...]
-    """Those that are not done yet."""
+    """The node's tasks that are not done yet."""
     number: int = 0
     memory_mb: int = 0
     """0 until it has grown, as is `disk_mb`."""
@@ -43,7 +43,7 @@ class Array:
     size: Size
     count: int
     nodes: dict[int, int]
-    """By their index in the array, those that have not been judged."""
+    """The nodes that have not been judged, by their index in the array."""
     avoiding: bool = False
 
 
@@ -52,7 +52,7 @@ class State:
     outcomes: bytearray
     """For each node UNSETTLED, SUCCEEDED or FAILED."""
     attempts: dict[int, Attempt] = field(default_factory=dict)
-    """By node, except for first ones."""
+    """The attempt of each node that has had one before."""
     arrays: dict[int, Array] = field(default_factory=dict)
     """By their number, which is in their name."""
     arrays_made: int = 0
@@ -63,9 +63,9 @@ class State:
     """The jobs that the user had in the queue when the site refused more. 0 if it has not."""
     capacity_found: float = 0.0
     array_size: int = 0
-    """The site refused a larger one."""
+    """The largest array to try, once the site has refused one."""
     longest: dict[str, int] = field(default_factory=dict)
-    """Seconds, by group. The site refused more."""
+    """The most seconds to ask for, by group, once the site has refused more."""
 
     followed: list[int] = field(default_factory=list)
     """The arrays that the next steward waits for."""

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from srmflow.runners.batch.runner import BatchRunner
 
 Who = Literal["submit", "login", "steward", "job"]
-"""The first turn and those of jobs never end a round, since that plans again and runs `on_end`."""
+"""Who takes a turn. `submit` and `job` never end a round, since that plans again and runs `on_end`."""
 
 _MOST_CRASHES = 5
 _BETWEEN_TURNS, _AFTER_FAILURE = 30, 5
@@ -43,7 +43,7 @@ _FOR_A_VERDICT = 5
 
 
 def take_turn(runner: "BatchRunner", folder: Path, who: Who) -> None:
-    """Raises SchedulerError if the scheduler does not answer. What was done up to then is on record."""
+    """Judge, submit and follow up once. If it raises SchedulerError, what was done is on record."""
     order = Order.load(folder)
     queue = runner.queue(order.wrapper)
     with locked(folder, wait=who != "job") as confirm_lock:
@@ -52,14 +52,16 @@ def take_turn(runner: "BatchRunner", folder: Path, who: Who) -> None:
         turn = Turn(folder, order, State.load(folder), queue, queue.poll(), confirm_lock)
         follow_up = FollowUp(folder, order, queue, turn.jobs)
         if not (folder / CANCELLED).exists() and turn.state.crashes < _MOST_CRASHES:
-            follow_up.insure()
+            follow_up.keep_timers_queued()
             with _counting_crashes(turn):
                 _advance(runner, turn, follow_up, who)
         elif who in ("login", "steward"):
             _abandon(runner, turn, follow_up)
 
 
-def attend(runner: "BatchRunner", folder: Path, progress: Progress, *, only_if_needed: bool = False) -> None:
+def take_turns(
+    runner: "BatchRunner", folder: Path, progress: Progress, *, only_if_needed: bool = False
+) -> None:
     """Take turns from a login host until the round has ended, or until the nodes have shown that they can."""
     began = answered = last_turn = time.monotonic()
     ended_before, written, state = jobs_ended(folder), 0, State.load(folder)
@@ -90,7 +92,7 @@ def attend(runner: "BatchRunner", folder: Path, progress: Progress, *, only_if_n
 
 @contextmanager
 def _counting_crashes(turn: Turn) -> Iterator[None]:
-    """The count is raised beforehand, since a kill for memory or time leaves no chance afterwards."""
+    """Count the turn as crashed until it has ended, since a kill leaves no chance afterwards."""
     turn.state.crashes += 1
     turn.save()
     try:
@@ -114,16 +116,16 @@ def _advance(runner: "BatchRunner", turn: Turn, follow_up: FollowUp, who: Who) -
     if not state.arrays and not has_work and who in ("login", "steward"):
         if rounds.finish(runner, folder) != "waiting":
             end(folder, "")
-            follow_up.dismiss()
+            follow_up.cancel_stewards()
             return
         pause = downtime.pause(folder)
     elif not state.arrays and has_work and pause is None:
         pause = _NO_ROOM_SECONDS  # the user's other jobs fill the queue
-    follow_up.arrange(state, pause)
+    follow_up.queue_next(state, pause)
 
 
 def _fill(turn: Turn, *, strict: bool) -> float | None:
-    """Returns the seconds after which the storage must be asked again, if jobs wait for it."""
+    """Submit what may start. Returns the seconds after which a turn is needed even if no job ends."""
     folder, stopped_series = turn.folder, breaker.stopped_series(turn.folder)
     is_down = downtime.still_down(folder)
     if is_down or breaker.stopped(folder):
@@ -152,7 +154,7 @@ def _abandon(runner: "BatchRunner", turn: Turn, follow_up: FollowUp) -> None:
     else:
         why = f"{_MOST_CRASHES} stewards in a row crashed: see {folder / 'steward.log'}"
         breaker.stop(folder, f"Stopped starting jobs: {why}. Submit again.")
-    follow_up.dismiss()
+    follow_up.cancel_stewards()
     remove_jobs(turn.queue, [f"{turn.order.prefix}.{number}" for number in turn.state.arrays])
     try:
         rounds.finish(runner, folder, removed=True)
@@ -183,7 +185,7 @@ def _on_a_node(runner: "BatchRunner", folder: Path, who: Who) -> None:
     order = Order.load(folder)
     queue, deadline = runner.queue(order.wrapper), time.monotonic() + OUTAGE_SECONDS
     if (folder / ENDED).exists() or (
-        submit_hosts.in_doubt(folder, order) and submit_hosts.probe(folder, order, queue)
+        submit_hosts.may_be_refused(folder, order) and submit_hosts.probe(folder, order, queue)
     ):
         return None
     while True:
@@ -199,7 +201,7 @@ def _on_a_node(runner: "BatchRunner", folder: Path, who: Who) -> None:
             print(f"{time.ctime()}: {error.message}", flush=True)
             time.sleep(_BETWEEN_TURNS)
         except OSError:  # A full disk may not even take the lock. The next timer may find room again.
-            FollowUp(folder, order, queue, queue.poll()).insure()
+            FollowUp(folder, order, queue, queue.poll()).keep_timers_queued()
             raise
 
 
@@ -210,7 +212,7 @@ def main(folder: Path, role: str) -> None:
         order = Order.load(folder)
         print(json.dumps(asdict(submit_hosts.report(folder, order, runner.queue(order.wrapper)))))
     elif role == "keeper":
-        attend(runner, folder, silent, only_if_needed=True)
+        take_turns(runner, folder, silent, only_if_needed=True)
     else:
         with suppress(Busy):
             _on_a_node(runner, folder, "job" if role == "job" else "steward")

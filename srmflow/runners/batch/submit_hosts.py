@@ -35,7 +35,7 @@ def note(plan_folder: Path, said: str) -> None:
     atomic_write(plan_folder.parents[1] / _FILE, said)
 
 
-def in_doubt(plan_folder: Path, order: Order) -> bool:
+def may_be_refused(plan_folder: Path, order: Order) -> bool:
     said = refusal(plan_folder)
     if said is None:
         return not all(rules.site.nodes_may_submit for rules in order.rules.values())
@@ -65,7 +65,7 @@ def probe(plan_folder: Path, order: Order, queue: Queue) -> str:
 
 
 def report(plan_folder: Path, order: Order, queue: Queue) -> Outcome:
-    """For `check --job`."""
+    """Whether this node may submit, as an outcome of `check --job`."""
     if said := probe(plan_folder, order, queue):
         remedy = REMEDY.format(program=queue.programs[0])
         return Outcome("submit", "warning", f"the nodes may not submit jobs: {said}", remedy)

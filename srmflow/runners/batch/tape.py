@@ -12,7 +12,7 @@ _FILE = "tape.pickle"
 
 
 def poll(folder: Path, order: Order) -> tuple[RecallState, float | None]:
-    """Also returns the seconds until the next poll, if a task still waits."""
+    """Ask the tape once. Returns the state, and the seconds until the next poll if a task still waits."""
     if not order.tape_groups:
         return RecallState(set(), set()), None
     file = folder / _FILE

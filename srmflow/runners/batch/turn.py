@@ -23,7 +23,7 @@ from srmflow.runners.policy.retry import try_again
 from srmflow.worker.result import Result
 
 _RECENT_BYTES = 2 << 20
-"""Of the journal, for the breaker."""
+"""How much of the journal's end the breaker reads."""
 _OVERDUE = 1800
 """Seconds past its time limit, after which a job is taken to hang with its node."""
 _AVOID_SECONDS = 3600
@@ -34,7 +34,7 @@ class Element(NamedTuple):
     """A job that has not been judged."""
 
     number: int
-    """Of its array."""
+    """The number of its array."""
     position: int
     node: int
     job: Job | None
@@ -52,7 +52,7 @@ class Turn:
     confirm_lock: Callable[[], None]
     now: float = field(default_factory=time.time)
     results: list[Result] = field(default_factory=list)
-    """Those that the breaker has not been asked about."""
+    """The results that the breaker has not been asked about."""
     tries_a_shorter_time: bool = False
 
     @cached_property
@@ -95,7 +95,7 @@ class Turn:
         self._cancel_strays(overdue)
 
     def journal_the_ended(self) -> None:
-        """For a round that is given up: nothing is decided."""
+        """Journal the jobs that have ended, and decide nothing. For a round that is given up."""
         for one in self.elements():
             report = ArrayFolder(self.folder, one.number).report(one.position)
             if report.status is not None:
@@ -121,25 +121,25 @@ class Turn:
         self.queue.cancel([one.job.id for one in unwanted if one.job])
 
     def fail(self, node: int, ending: Removal, size: Size, *, may_match: bool = False) -> None:
-        """For a job that never started."""
+        """Count a failed attempt for a job that never started."""
         attempt = self.state.attempt(self.order.nodes, node)
         self._conclude(
             node, judging.results_of(attempt, JobReport(), ending, self.now), size, may_match=may_match
         )
 
     def _cancel_strays(self, ids: Sequence[str]) -> None:
-        """These, and all that wait but are no longer wanted, as after a `cancel` that got no answer."""
+        """Cancel these jobs, and all that wait but are no longer wanted, as after an unanswered `cancel`."""
         wanted = {one.job.id for one in self.elements() if one.job}
         waiting = [job for job in self.jobs if job.state in ("idle", "held") and job.id not in wanted]
         is_array = re.compile(rf"{re.escape(self.order.prefix)}\.\d+").fullmatch
         self.queue.cancel(sorted({*ids, *(job.id for job in waiting if is_array(job.name))}))
 
     def _history(self, ended: Iterable[tuple[Element, JobReport]]) -> dict[str, str]:
-        """Asks only about the jobs of which nothing else tells, since accounting may be slow or off."""
+        """The endings that accounting knows, only for jobs that left no word: it may be slow or off."""
         silent = [
             self._id(one)
             for one, report in ended
-            if not one.job and report.status is None and not judging.last_words(report.said)
+            if not one.job and report.status is None and not judging.ending_in_output(report.said)
         ]
         with suppress(SchedulerError):
             return dict(self.queue.endings(silent)) if any(silent) else {}
@@ -155,14 +155,14 @@ class Turn:
         if not report.host and (not array.id or breaker.stopped(self.folder)):
             return  # It was never submitted, or has obeyed the stop. Either way it is as it was before.
         self.state.moved[self.order.nodes[one.node].group] = self.now
-        ending = judging.last_words(report.said)
+        ending = judging.ending_in_output(report.said)
         if ending in ("", "removed"):
             ending = (one.job.ending if one.job else history.get(self._id(one))) or ending
         results = judging.results_of(attempt, report, judging.explain(ending, report, array.size), self.now)
         if report.said and report.status != 0:
             with log_file(self.folder, attempt.tasks[0], attempt.number).open("a", encoding="utf-8") as log:
                 log.write(report.said)
-        if judging.goes_on_for_free(attempt, self.rules(one.node), results, ending):
+        if judging.costs_no_retry(attempt, self.rules(one.node), results, ending):
             self._record(results[:-1])
             restarts = attempt.restarts + (ending == "preempted")
             self.state.attempts[one.node] = replace(
@@ -251,7 +251,7 @@ class Turn:
         return taken
 
     def _ask_breaker(self, failures: Sequence[Result]) -> None:
-        """About each sample, window or step that has a new failure, as things stood at its last one."""
+        """Ask about each sample, window or step that has a new failure, as things stood at its last one."""
         results = sorted(journal.read_journal(self.folder, _RECENT_BYTES), key=lambda result: result.ended)
         running = [
             breaker.Running(self.order.nodes[one.node].tasks[0], one.job.host, one.job.since)
@@ -275,7 +275,7 @@ class Turn:
 
 
 def elements(prefix: str, state: State, jobs: Iterable[Job]) -> list[Element]:
-    """Jobs are found by name, since a submission that seemed to fail has left no id."""
+    """The jobs that have not been judged, found by name: a submission that seemed to fail left no id."""
     listed = {(job.name, job.index): job for job in jobs}
     return [
         Element(number, position, node, listed.get((array_name(prefix, number), position)))

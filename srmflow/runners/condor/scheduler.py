@@ -33,7 +33,7 @@ from srmflow.runners.tape import recall
 
 def submit(campaign: Campaign, folder: Path) -> Round:
     schedd = Schedd(campaign.schedd)
-    _rehearse(campaign, folder)
+    _dry_run(campaign, folder)
     mark = f'My.SrmflowCampaign = "{_key(campaign)}"'
     options = ("-batch-name", campaign.spec.name, "-append", mark)
     said = condor("condor_submit_dag", *options, layout.DAG, folder=folder, variables=schedd.variables)
@@ -154,7 +154,7 @@ def _scopes() -> Iterator[tuple[str, ...]]:
         yield from (("-name", name) for name in condor("condor_status", "-schedd", "-af", "Name").split())
 
 
-def _rehearse(campaign: Campaign, folder: Path) -> None:
+def _dry_run(campaign: Campaign, folder: Path) -> None:
     """DAGMan takes half a minute to give up on each node that HTCondor refuses, so find that out here."""
     if campaign.submit_command:
         return  # The site's wrapper may complete the submit file.

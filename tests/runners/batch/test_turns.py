@@ -29,7 +29,7 @@ class Site:
             def limits(self, options):
                 return SiteLimits(memory_mb=5000, machines=3)
 
-            def rehearse(self, request):
+            def dry_run(self, request):
                 pass
 
             def submit(self, request):
