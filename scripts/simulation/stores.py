@@ -2,18 +2,18 @@
 
 import random
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from types import SimpleNamespace
 from typing import TypeVar, cast
 
 from simulation.chance import Question
 from simulation.disk import ROOT, Disk
 from simulation.scheduler import Scheduler
-from srmflow.storage.backend import Backend, Entry
+from srmflow.storage.backend import Backend, Entry, Listing
 from srmflow.storage.clock import Clock
 from srmflow.storage.registry import Backends
 from srmflow.storage.settings import Transfer
-from srmflow.storage.store import Store
+from srmflow.storage.store import NO_FOLDER, Store
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -49,6 +49,11 @@ class InstantStore(PlainStore):
 
     def stat(self, path: str, *, expected: bool = False) -> Entry | None:
         return cast(Disk, self.backend(path)).find(f"{ROOT}/{path}")
+
+    def listing(self, folder: str, at_least: Set[str] = frozenset()) -> Listing:
+        """A folder with nothing but probes needs no proof here."""
+        listing = super().listing(folder)
+        return NO_FOLDER if all(name.startswith("_probe-") for name in listing.names) else listing
 
     def retrying(self, action: Callable[[], T]) -> T:
         return action()
