@@ -45,7 +45,7 @@ REMEDIES = {
     ),
     Fault.UNSUPPORTED: "Try another protocol of the same storage.",
     Fault.OFFLINE: "Run `srmflow submit` again to recall it, or ask the site.",
-    Fault.LOCAL_DISK: "Free some space there, or raise `request_disk`.",
+    Fault.LOCAL_DISK: "Free some space there, or raise `disk` under [resources].",
     Fault.PARTIAL: (
         "Keep the records on a storage that lists whole folders: set `manifest = URL` in the campaign. "
         "A cluster also works over root://, with `pip install 'srmflow[xrootd]'`."

@@ -48,6 +48,7 @@ name = "trial"
 storage = "{site.url}"
 [events]
 {f"count = {count}" if count else ""}
+{"" if "seed_base" in events else "seed_base = 0"}
 command = ["sh", "-c", "echo event $0 > out.dat", "{{event}}"]
 {events}
 [events.outputs]
