@@ -101,6 +101,13 @@ def with_growth(store: Store, workflow: Workflow, cache: Path | None) -> Spec:
     return _with(workflow.spec, found)
 
 
+def at_full_count(workflow: Workflow) -> Workflow:
+    """With all the events that `until` may come to, for work on files that do not wait for their round."""
+    if not any(sample.growth for sample in workflow.spec.samples):
+        return workflow
+    return Workflow(_with(workflow.spec, {}), workflow.ledger, workflow.lists)
+
+
 def _likely_size(store: Store, window: _Window) -> int:
     """How many events to ask about. `count` may be far above those that have run."""
     entries = list_folder(store, f"{names.ROOT}/{window.series.prefix}")

@@ -92,6 +92,17 @@ def test_each_window_stops_by_itself_and_a_variation_and_a_step_for_each_event_f
     assert sizes == [9, 4, 9]
 
 
+def test_adopt_and_copy_take_the_files_of_later_rounds_too(project, tmp_path):
+    for number in range(6):
+        project.write(f"store/ev{number}.out", "old")
+    project.write("store/ic/15", "1")
+    growing(project, more='inputs = { ic = "ic/{event}" }')
+    project("adopt", "--trust")
+    assert len(plan(project).survey.done) == 6
+    project("copy", "--to", tmp_path / "copy")
+    assert (tmp_path / "copy/ic/15").exists()
+
+
 def test_a_round_with_an_unfinished_event_is_not_judged_until_it_is_done_or_excluded():
     until, outcomes = Until("v", 100, False, 4), done(VALUES[:4])
     assert decide(until, 20, [*outcomes[:1], Outcome(), *outcomes[2:]])[:3] == (4, "growing", 0)

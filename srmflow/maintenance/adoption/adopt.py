@@ -17,6 +17,7 @@ from srmflow.manifest.commit import write_first_records
 from srmflow.manifest.history import list_neighbours
 from srmflow.manifest.record import File, Record
 from srmflow.planning.access import Progress, bind_seeds, opened, silent
+from srmflow.planning.until import at_full_count
 from srmflow.storage import transfer
 from srmflow.storage.faults import OF_ONE_FILE, StorageError
 from srmflow.storage.store import Store
@@ -56,7 +57,8 @@ def adopt(
 ) -> Adoption:
     if not trust:
         require_evidence(campaign)
-    with opened(campaign) as (store, workflow), ExitStack() as stack:
+    with opened(campaign) as (store, present), ExitStack() as stack:
+        workflow = at_full_count(present)
         sorting = sort_out(store, workflow, keep_outliers)
         if sorting.candidates and not dry_run and workflow.ledger.provisional:
             workflow = bind_seeds(store, workflow)  # a rival's ledger may share out a list differently

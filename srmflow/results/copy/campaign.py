@@ -18,6 +18,7 @@ from srmflow.manifest.history import DROPPED, refuse_newer
 from srmflow.manifest.listing import list_starting, list_task_folders
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
+from srmflow.planning.until import at_full_count
 from srmflow.results.copy import aliases
 from srmflow.results.copy.file_copier import FileCopier
 from srmflow.results.copy.task import DAMAGE, Original, Pair, copy_entry, copy_marker, copy_task, result_of
@@ -232,6 +233,7 @@ def _input_files(store: Store, inputs: set[str]) -> Iterator[tuple[str, int]]:
 
 
 def input_sources(workflow: Workflow) -> Iterator[str]:
+    workflow = at_full_count(workflow)
     for series in workflow.series:
         shared = all(workflow.is_shared(series, declared) for declared in series.group.inputs)
         for task in [next(iter(series))] if shared and len(series) else series:
