@@ -5,6 +5,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from srmflow.campaign.importing.batch_directives import Directives, read_directives
@@ -42,7 +43,12 @@ def convert_script(
         found.notes.append("its array was given on the command line, so set `count` and `first` yourself")
     results = _results(found, outputs, folder)
     in_place = _may_work_in_place(found, commands, list(results.values()))
-    named = _named_files(commands, folder) - {source}
+    older = [INDEX.sub("[0-9]*", name) + ("*" if name.endswith("/") else "") for name in results]
+    named = {
+        path
+        for path in _named_files(commands, folder) - {source}
+        if not any(fnmatchcase(str(path.relative_to(folder)), pattern) for pattern in older)
+    }
     shipped = {source.name: source} | {str(path.relative_to(folder)): path for path in sorted(named)}
     start = Start(
         script=source.name,

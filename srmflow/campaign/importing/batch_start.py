@@ -33,7 +33,10 @@ done
 exit $status"""
 _AMONG_LINKS = """# The job's own folder gets a link to all that the old one has, but for older results.
 for file in "${results[@]}"; do
-    [[ $file != */* ]] || [ ! -d "$folder/${file%/*}" ] || mkdir -p -- "${file%/*}"
+    while [[ $file == */* ]]; do
+        file=${file%/*}
+        [ ! -d "$folder/$file" ] || mkdir -p -- "$file"
+    done
 done
 mapfile -d '' folders < <(find . -type d -print0)
 for inner in "${folders[@]}"; do

@@ -163,6 +163,28 @@ def test_an_older_file_is_neither_taken_nor_lost(tmp_path, name):
     assert srmflow.load_campaign(project.folder / "srmflow.toml").plan().stale == ("events/1",)
 
 
+def test_jobs_with_one_name_for_their_results_share_nothing(project):
+    script = "mkdir -p data/new; echo $SLURM_ARRAY_TASK_ID | tee -a old.txt data/new/out"
+    prepared(project.folder, f"#!/bin/sh\n#SBATCH -a 1-2\n{script}")
+    converted(project, "old.txt", "data/new/out")
+    work(project)
+    assert new_files(project.folder) == {
+        f"store/{index}/{name}": f"{index}\n" for index in (1, 2) for name in ("old.txt", "data/new/out")
+    }
+
+
+def test_a_pbs_script_finds_its_index_and_starts_at_home_unless_it_goes_back(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.write("home/where", "home\n").parent))
+    for name, line in {"a": "cat where", "b": "cd $PBS_O_WORKDIR; cat old.txt"}.items():
+        own = prepared(project.folder / name, f"#PBS -J 4-5\n{line}; echo $PBS_ARRAY_INDEX $PBS_ARRAYID")
+        converted(own)
+        work(own, "events/5")
+    assert [(project.folder / name / "store/5/stdout.txt").read_text() for name in "ab"] == [
+        "home\n5 5\n",
+        "old\n5 5\n",
+    ]
+
+
 def test_a_script_from_windows_runs_through_the_command(project):
     prepared(project.folder, "")
     script = "\ufeff\r\n#!/bin/bash\r\n#SBATCH --array=1-2\r\n./sim é $SLURM_ARRAY_TASK_ID > out\r\n"
