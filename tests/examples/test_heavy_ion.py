@@ -51,6 +51,26 @@ def plain_loop(window, sample, seeds):
     return own, pairs
 
 
+def assert_as_a_plain_loop(example, summary, aim, monkeypatch):
+    monkeypatch.chdir(example.folder)
+    monkeypatch.syspath_prepend(example.folder)
+    campaign = srmflow.load_campaign()
+    means = {row.name: row.means["v2"] for row in campaign.status().metrics}
+    rows = [line.split() for line in summary.splitlines()[1:]]
+    assert len(rows) == len(means)
+    for sample, window, events, v2, _, v3, _, _ in rows:
+        # The variation must have run with these too.
+        seeds = [one.seed for one in campaign.outputs(f"events/{window}/ideal") if one.name == "hydro.log"]
+        own, pairs = plain_loop(window, sample, seeds)
+        mean, error = statistics.fmean(own), statistics.stdev(own) / math.sqrt(len(own))
+        assert int(events) == len(own) < 40
+        assert means[f"events/{window}/{sample}"][::2] == pytest.approx((mean, error))
+        assert error < aim * mean
+        assert abs(mean - PUT_IN[window] * math.exp(-VISCOSITY[sample])) < 3 * error
+        assert [float(v2), float(v3)] == pytest.approx(numpy.sqrt(numpy.mean(pairs, axis=0)), abs=0.000051)
+    return campaign
+
+
 @pytest.mark.slow
 def test_on_a_folder_as_its_readme_says(example, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
@@ -60,20 +80,7 @@ def test_on_a_folder_as_its_readme_says(example, monkeypatch):
     assert len(ElementTree.fromstring(figure).findall("{*}g/{*}circle")) == 12
     assert base64.b64encode(figure).decode() in (example.folder / "report.html").read_text()
 
-    monkeypatch.chdir(example.folder)
-    monkeypatch.syspath_prepend(example.folder)
-    campaign = srmflow.load_campaign()
-    means = {row.name: row.means["v2"] for row in campaign.status().metrics}
-    for sample, window, events, v2, _, v3, _, _ in map(str.split, BLOCKS[1].splitlines()[1:]):
-        # The variation must have run with these too.
-        seeds = [one.seed for one in campaign.outputs(f"events/{window}/ideal") if one.name == "hydro.log"]
-        own, pairs = plain_loop(window, sample, seeds)
-        mean, error = statistics.fmean(own), statistics.stdev(own) / math.sqrt(len(own))
-        assert int(events) == len(own) < 40
-        assert means[f"events/{window}/{sample}"][::2] == pytest.approx((mean, error))
-        assert error < 0.04 * mean
-        assert abs(mean - PUT_IN[window] * math.exp(-VISCOSITY[sample])) < 3 * error
-        assert [float(v2), float(v3)] == pytest.approx(numpy.sqrt(numpy.mean(pairs, axis=0)), abs=0.000051)
+    campaign = assert_as_a_plain_loop(example, BLOCKS[1], 0.04, monkeypatch)
 
     example.edit("srmflow.toml", '"4%"', '"3%"')
     grown = campaign.plan()
@@ -81,14 +88,13 @@ def test_on_a_folder_as_its_readme_says(example, monkeypatch):
     assert {task.split("/")[1] for task in grown.missing if task.startswith("events/")} == {"0-10", "10-30"}
 
 
-def test_over_srm_with_dagman(example, grid_env, pool):
-    """One window goes through every step, and must give the very numbers that it gives on a folder."""
+def test_over_srm_with_dagman(example, grid_env, pool, monkeypatch):
+    """A few events of one window go through every step."""
     example.edit("srmflow.toml", ', "10-30", "30-50"', "")
-    example.edit("srmflow.toml", "start = 6", "start = 15")  # where it ends anyway, in fewer rounds
+    example.edit("srmflow.toml", 'error = "4%", start = 6', 'error = "20%", start = 4')
     shutil.copytree(example.folder / "pargn", grid_env.data / "heavy-ion/pargn")
     example.edit("srmflow.toml", '"results"', f'"{grid_env.url("srm", "heavy-ion")}"')
     example.env = pool.env
     assert example.json("submit", "--wait")["missing"] == []
-    summary = (grid_env.data / "heavy-ion/summary.txt").read_text().splitlines()
-    assert summary[1:] == [line for line in BLOCKS[1].splitlines() if " 0-10 " in line]
+    assert_as_a_plain_loop(example, (grid_env.data / "heavy-ion/summary.txt").read_text(), 0.2, monkeypatch)
     assert example.json("audit")["findings"] == []

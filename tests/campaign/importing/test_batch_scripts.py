@@ -4,6 +4,7 @@ A form in `batch_scripts.txt` has a title, its `--output` names, paths that move
 """
 
 import re
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def test_scripts_give_what_they_give_through_sbatch(slurm_env, tmp_path, subtest
     for number, (title, script) in enumerate(FORMS.items()):
         if "refused" not in title:
             folder = prepared(tmp_path / f"native{number}", script).folder
-            slurm_env.run("sh", "-c", 'cd "$0" && sbatch job.sh', folder)
+            subprocess.run(["sbatch", "job.sh"], cwd=folder, check=True)
     until(lambda: not slurm_env.jobs())
     for number, (title, script) in enumerate(FORMS.items()):
         with subtests.test(title):
