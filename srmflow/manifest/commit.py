@@ -28,7 +28,7 @@ from srmflow.manifest.history import (
 from srmflow.manifest.names import IN_PLACE, RecordName
 from srmflow.manifest.record import File, NewerFormat, Record
 from srmflow.storage import transfer, urls
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import NOT_ALLOWED, Fault, StorageError
 from srmflow.storage.parallel import parallel_map
 from srmflow.storage.retry import backoff
 from srmflow.storage.store import Store
@@ -37,7 +37,6 @@ ROUNDS = 12
 """Records that one attempt may leave in the manifest. A try that leaves none is bounded by patience alone."""
 _FLUSHES = 6
 """Writes to a folder at once. They wait for the disk together, and more would fight for the interpreter."""
-_REFUSED = (Fault.PERMISSION, Fault.UNSUPPORTED)
 
 
 class Product(NamedTuple):
@@ -164,7 +163,7 @@ def _round(
             standing = clearing.after_fence(store, expect.targets, record.files)
         clearing.clear(store, standing)
     except StorageError as error:
-        if error.fault not in _REFUSED or not uploads.can_stay_in_place:
+        if error.fault not in NOT_ALLOWED or not uploads.can_stay_in_place:
             raise
         # The older records stay whole, so after a drop this one must say that it comes later.
         listed = f"{IN_PLACE}.{len(history.records)}" if history.removals else IN_PLACE
@@ -258,7 +257,7 @@ def _place(store: Store, record: Record, name: RecordName) -> None:
         if all(store.map(arrives, files[:-1])):
             store.map(rename, files[-1:])  # a reader who finds this one knows that the others were renamed
     except StorageError as error:
-        if error.fault in _REFUSED:
+        if error.fault in NOT_ALLOWED:
             mark(store, record.task, IN_PLACE, name.token, "the storage allows no rename")
         elif error.fault is not Fault.EXISTS:
             raise

@@ -25,6 +25,9 @@ class Fault(Enum):
 OF_ONE_FILE = (Fault.ABSENT, Fault.CORRUPT, Fault.OFFLINE, Fault.PERMISSION)
 """After these, a command that works on many files goes on with the next."""
 
+NOT_ALLOWED = (Fault.PERMISSION, Fault.UNSUPPORTED)
+"""The storage does not let this user do this, so srmflow goes another way if it has one."""
+
 REFUSED_TWICE = "HTTP 401 twice in a row"
 """The detail of an error after which no other client may try: a third 401 can get the machine blocked."""
 REVOKED = "the server's certificate is revoked"

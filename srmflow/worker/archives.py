@@ -26,7 +26,7 @@ class _Member(NamedTuple):
 
 
 def pack(folder: Path, entries: Iterable[str], archive: Path, *, compressed: bool) -> None:
-    """Just these entries, without what lies in those that are folders.
+    """Pack just these entries as a tar file, without what lies in those that are folders.
 
     A link by full path into `folder` becomes relative, so that it holds wherever the archive is unpacked.
     """
@@ -59,7 +59,7 @@ def check(archive: Path, kind: str) -> None:
 
 
 def unpack(archive: Path, kind: str, folder: Path) -> None:
-    """`kind` is zip, or else it is a tar file. A link may point anywhere, as those of a venv do."""
+    """Unpack a `kind` of zip, or else a tar file. A link may point anywhere, as those of a venv do."""
     made = {folder}
 
     def extract(member: _Member) -> None:
@@ -102,7 +102,7 @@ def _each(archive: Path, kind: str, act: Callable[[_Member], None]) -> None:
 
 
 def _fault(member: _Member, kinds: dict[str, str]) -> str:
-    """`kinds` has the members before it, and gains the folders above this one."""
+    """Why a member is refused, or nothing. `kinds` has those before it, and gains the folders above it."""
     if member.name.partition("/")[0] in ("", ".."):
         return "would lie outside its folder"
     if member.kind == "special file":

@@ -74,7 +74,7 @@ class Attempt:
     execute: Execute = execute
 
     def can_skip(self, expect: Expectation, vet: Callable[[RecordName], None] = lambda _: None) -> bool:
-        """`vet` may refuse the record that makes the task done."""
+        """Whether the task is done or excluded. `vet` may refuse the record that makes it done."""
         history = list_history(self.store, self.result.task)
         if history.excluded:
             self.skip("it is excluded")
@@ -190,7 +190,7 @@ class Attempt:
         }
 
     def _full_patience(self) -> Patience:
-        """Waiting for a new proxy or for space is worth as much time as computing the result again."""
+        """The patience for stage-out. It waits for a proxy or for space as long as the payload took."""
         seconds = self.store.settings.patience
         return replace(self.store.patience, seconds=seconds, rescue=min(seconds, self.result.payload_seconds))
 
@@ -203,7 +203,7 @@ class Attempt:
         result.status, result.message = "done", "" if won else "another attempt stored its result first"
 
     def _commit_or_park(self, work: StagedTask, computed: Computed, parking: Parking, key: str) -> None:
-        """A result that is safe on the fallback need not hold its slot, so the storage gets less time."""
+        """Commit with little patience, and else park the result, so that the job need not hold its slot."""
         try:
             self._commit(work, computed, self.store.patience)
             return
@@ -219,7 +219,7 @@ class Attempt:
         raise Failure(cause_of(refusal), message, f"{refusal.remedy} The next attempt stores it.")
 
     def _parking_key(self, work: StagedTask) -> str:
-        """All that the result depends on. After a `redo`, what was parked before it is of no use."""
+        """A digest of all that the result depends on. A `redo` changes it too."""
         history = list_history(self.store, self.result.task)
         redone = [name.token for name in history.records if name.token in history.retired - history.torn]
         inputs = [(copy.name, transfer.measure(work.command.folder / copy.name)) for copy in work.staged]

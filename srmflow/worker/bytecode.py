@@ -59,7 +59,7 @@ def compile_all(archive: zipimporter) -> bytes:
 
 
 def _from_cache(archive: zipimporter) -> bytes:
-    """Only from a folder that srmflow has made and that nobody else can write to."""
+    """The bytecode from the user's cache, if srmflow has made that and nobody else can write to it."""
     folder = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "srmflow")
     status = os.stat(folder)
     if status.st_uid != os.getuid() or status.st_mode & 0o022:

@@ -43,25 +43,25 @@ class Saved(NamedTuple):
     stored_file: checksummed.ChecksummedFile
 
 
-def locate(task: str) -> tuple[str, str]:
-    """The folder of a task's checkpoints, which it shares as it does that of its records, and their leaf."""
+def locate(task: str, top: str = FOLDER) -> tuple[str, str]:
+    """The folder below `top` that a task shares as it does that of its records, and the leaf of its names."""
     folder, leaf = names.locate(task)
-    return folder.replace(names.ROOT, FOLDER, 1), leaf
+    return folder.replace(names.ROOT, top, 1), leaf
 
 
-def of_all_tasks(store: Store) -> list[tuple[str, str, Entry]]:
-    """Each checkpoint's task, path and entry."""
+def of_all_tasks(store: Store, top: str = FOLDER) -> list[tuple[str, str, Entry]]:
+    """The task, path and entry of each file below `top`."""
     found = []
-    for path, entry in sorted(store.walk(FOLDER).items()):
+    for path, entry in sorted(store.walk(top).items()):
         folder, _, name = path.rpartition("/")
         found.append(
-            (names.task_at(f"{names.ROOT}/{folder}", name.partition("~")[0]), f"{FOLDER}/{path}", entry)
+            (names.task_at(f"{names.ROOT}/{folder}", name.partition("~")[0]), f"{top}/{path}", entry)
         )
     return found
 
 
 def saved(store: Store, task: str) -> list[Saved]:
-    """The newest first."""
+    """A task's checkpoints, the newest first."""
     folder, leaf = locate(task)
     labelled = [
         (stored_file.label.split("~"), stored_file) for stored_file in checksummed.listed(store, folder)
@@ -75,7 +75,7 @@ def saved(store: Store, task: str) -> list[Saved]:
 
 
 def forget(store: Store, task: str) -> None:
-    """What this misses, `clean` removes."""
+    """Delete a task's checkpoints. What this misses, `clean` removes."""
     with suppress(StorageError):
         for one in saved(store, task):
             transfer.discard(store, one.stored_file.path)
@@ -87,7 +87,7 @@ class RequeueTimer:
 
     seconds: float
     began: float
-    fruitful: bool = False
+    has_stored: bool = False
     """A checkpoint or a result was stored."""
 
     def left(self) -> float:
@@ -106,7 +106,7 @@ class Resumable:
     requeue_timer: RequeueTimer
 
     def run(self, execute: Execute, command: Command, inputs: Sequence[str] = ()) -> Ending:
-        """`inputs` name files in the command's folder. A checkpoint that came from other bytes is not used.
+        """Run the command to its end. A checkpoint from other bytes of the `inputs` is not used.
 
         The command's results are saved too, or on another machine they would lack their beginning.
         """
@@ -149,7 +149,7 @@ class Resumable:
         return [f"{name}/" for name in self.rule.files]  # which also covers a file of that name
 
     def _leaving(self) -> Failure:
-        if self.requeue_timer.fruitful:
+        if self.requeue_timer.has_stored:
             return Failure("interrupted", "requeue_after has passed", "The job goes on from its checkpoint.")
         return Failure(
             "time",
@@ -174,7 +174,7 @@ class Resumable:
     def _save(
         self, folder: Path, entries: Sequence[str], removed: Sequence[str], number: int, inputs: str
     ) -> Saved | None:
-        """If the storage fails, the payload goes on all the same: its files are still here."""
+        """Store a checkpoint. If the storage fails, the payload goes on all the same: its files are here."""
         if not any(outputs.covers(name, entry) for name in self._state() for entry in (*entries, *removed)):
             raise Failure(
                 "missing-output",
@@ -193,7 +193,7 @@ class Resumable:
             except StorageError as error:
                 say(f"{self.task}: checkpoint {number} is not saved: {error.message}")
                 return None
-        self.requeue_timer.fruitful = True
+        self.requeue_timer.has_stored = True
         return Saved(number, self.key, inputs, stored_file)
 
 
@@ -207,7 +207,7 @@ def _remove_again(folder: Path, given: Mapping[str, object]) -> None:
 
 
 def _digest(folder: Path, inputs: Sequence[str]) -> str:
-    """The storage's Adler-32 cannot tell 0.0121 from 0.0202."""
+    """A digest of the inputs' bytes. The storage's Adler-32 cannot tell 0.0121 from 0.0202."""
     digest = hashlib.sha256()
     for name in sorted(inputs):
         with (folder / name).open("rb") as file:
@@ -217,7 +217,7 @@ def _digest(folder: Path, inputs: Sequence[str]) -> str:
 
 
 def _state_with_link_targets(folder: Path, wanted: Sequence[str]) -> dict[str, object]:
-    """What a link in the state points to is state too, if it lies in the task's folder."""
+    """The stamps of the wanted files, and of what links among them point to in the task's folder."""
     found = dict(_stamps(folder, wanted))
     targets = (archives.link_target(folder, name) for name in found if (folder / name).is_symlink())
     more = [f"{name}/" for name in targets if name and name != "." and f"{name}/" not in wanted]
@@ -225,7 +225,7 @@ def _state_with_link_targets(folder: Path, wanted: Sequence[str]) -> dict[str, o
 
 
 def _stamps(folder: Path, wanted: Sequence[str]) -> Iterator[tuple[str, object]]:
-    """Links are not followed. Pipes and sockets hold no state."""
+    """Each wanted file with what shows a change of it. Links are not followed, and pipes are no state."""
     for above, folders, files in os.walk(folder):
         for path in (Path(above, name) for name in sorted(folders + files)):
             name = path.relative_to(folder).as_posix()

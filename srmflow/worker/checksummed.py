@@ -19,7 +19,7 @@ class ChecksummedFile(NamedTuple):
     stored_size: int
 
     def is_whole(self, store: Store) -> bool:
-        """As far as the storage can tell. `fetch` compares the bytes."""
+        """Whether the file is whole, as far as the storage can tell. `fetch` compares the bytes."""
         if self.stored_size != self.content.size:
             return False
         return transfer.server_checksum(store, self.path) in (None, self.content.adler32)

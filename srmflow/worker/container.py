@@ -21,7 +21,7 @@ _NVIDIA_DEVICE = "/dev/nvidiactl"
 def contained(
     command: Command, image: Path, *, variables: Mapping[str, str], visible: Iterable[str], gpus: bool
 ) -> Command:
-    """`variables` are the user's, of which Apptainer reads its own. `gpus`: the job has asked for one."""
+    """The command, run in the image. Of the user's `variables`, Apptainer itself gets its own."""
     program, outside = apptainer()
     outside |= {k: v for k, v in variables.items() if k.startswith(("APPTAINER", "SINGULARITY"))}
     inside = command.variables()
@@ -37,7 +37,7 @@ def contained(
 
 
 def _bind(path: str) -> str:
-    """`--bind` splits its value at commas and colons. `--mount` reads CSV, but old releases lack it."""
+    """The option that shows a path inside. `--bind` splits at commas, and old releases lack `--mount`."""
     if not re.search(r'[,:"\\]', path):
         return f"--bind={path}"
     escaped = path.replace('"', '""')
@@ -45,5 +45,5 @@ def _bind(path: str) -> str:
 
 
 def _gpu_option() -> str:
-    """Without it the image lacks the driver's libraries, and many programs quietly take the CPU."""
+    """The option that gives the image the GPU driver's libraries. Without it, programs take the CPU."""
     return "--rocm" if os.path.exists(_AMD_DEVICE) and not os.path.exists(_NVIDIA_DEVICE) else "--nv"

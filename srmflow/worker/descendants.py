@@ -35,7 +35,7 @@ class Straggler(NamedTuple):
 
 
 def _processes() -> Iterator[int]:
-    """None where there is no /proc, as on macOS. Only the payload's own group is reached there."""
+    """The ids of all processes. Without /proc, as on macOS, none: only the payload's group is reached."""
     if os.path.isdir("/proc"):
         yield from map(int, filter(str.isdigit, os.listdir("/proc")))
 
@@ -48,14 +48,14 @@ def _members(session: int) -> Iterator[int]:
 
 
 def start_time(process: int) -> int:
-    """In ticks of the system's clock. 0 if it does not say."""
+    """When a process started, in ticks of the system's clock. 0 if the system does not say."""
     with suppress(OSError), open(f"/proc/{process}/stat", "rb", buffering=0) as file:
         return int(file.read(4096).rpartition(b") ")[2].split()[19])
     return 0
 
 
 def stragglers(session: int, began: int) -> list[Straggler]:
-    """Those of the session, and every process of the user's since `began`: it may have left the session."""
+    """The processes of the session, and all of the user's since `began`, which may have left it."""
     found, user = [], os.getuid()
     for process in set(_processes()) - {os.getpid()}:
         with suppress(OSError):
@@ -86,7 +86,7 @@ def _open_files(process: int) -> tuple[str, list[str]]:
 
 
 def signal_contained(runtime: int, number: int) -> None:
-    """The runtime would pass the signal on, and so the payload would get it twice."""
+    """Signal a container's processes but not its runtime, which would pass the signal on again."""
     for process in set(_members(runtime)) - {runtime} or {runtime}:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(process, number)

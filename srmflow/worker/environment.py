@@ -59,7 +59,7 @@ class Launcher:
         return bool(self.wanted.setup or self.wanted.modules)
 
     def located(self, words: Sequence[str]) -> list[str]:
-        """With the archive's folder for $SRMFLOW_SOFTWARE."""
+        """The words, with the archive's folder for $SRMFLOW_SOFTWARE."""
         return [_located(word, self.software) for word in words]
 
     def run(self, execute: Execute, command: Command) -> Ending:
@@ -125,13 +125,13 @@ def _located(text: str, software: Path | None) -> str:
 
 
 def _credential_files() -> dict[str, str]:
-    """By full paths, since the command does not start in the worker's folder."""
+    """The variables that name the credentials, with full paths: the command starts in another folder."""
     found = [one for one in credentials.discover() if not one.defect]
     return {_CREDENTIAL_FILES[one.kind]: os.path.realpath(one.path) for one in found if one.path}
 
 
 def _make_plain(script: Path) -> None:
-    """Saved on Windows, it would give each of its variables a carriage return."""
+    """Take a Windows mark and line ends out of a script, or its variables would end in a return."""
     saved = script.read_bytes()
     if (plain := saved.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")) != saved:
         script.unlink()

@@ -59,7 +59,7 @@ def ship_folder(group: str) -> str:
 def job_text(
     workflow: Workflow, claims: Mapping[str, Sequence[Claim]] | None = None, remake: Sequence[str] = ()
 ) -> str:
-    """For a job file that is not a plan's. Without `claims`, each worker looks for them itself."""
+    """The text of a job file that is not a plan's. Without `claims`, each worker looks for them itself."""
     return JobFile(workflow, claims, remake).text()
 
 
@@ -83,7 +83,7 @@ class Job:
     def work(self, attempt: Attempt) -> None:
         if self.workflow.ledger.stored:
             attempt.store.expect_ledger()
-        self._finish(attempt)
+        self._run_unless_done(attempt)
         task = self.workflow.task(attempt.result.task)
         # Also those of an attempt that was killed after its record.
         if attempt.result.status == "done" or attempt.result.message == DONE_ALREADY:
@@ -111,17 +111,17 @@ class Job:
                 "`redo` that parent, and `run` it.",
             )
         work = self._prepare(store, state, task, ready, folder)
-        return self._surround(Attempt(store, Result(task.id)), task, work)
+        return self._with_environment(Attempt(store, Result(task.id)), task, work)
 
-    def _finish(self, attempt: Attempt) -> None:
+    def _run_unless_done(self, attempt: Attempt) -> None:
         store, task = attempt.store, self.workflow.task(attempt.result.task)
         state, whole = Survey(self.workflow, Fingerprints(store, self.workflow)), task.id in self._remake
-        vet = partial(self._refuse_strangers, store, task)
+        vet = partial(self._vet_record, store, task)
         if task.group.is_events and attempt.can_skip(state.expectation(task)._replace(whole=whole), vet):
             return
         if not self.workflow.ledger.is_binding:  # the planner wrote nothing
             self._bind_seeds(store)
-            self._finish(attempt)
+            self._run_unless_done(attempt)
             return
         surveyed: list[Series] = []
         on_trust: set[str] = set()
@@ -148,14 +148,14 @@ class Job:
                 trusted = [series for series in surveyed if series.prefix in on_trust]
                 lacks = {*state.unfinished, *unsettled(store, state, trusted, self._outlook)} - {task.id}
                 work = replace(work, about={**work.about, WHOLE: not lacks})
-            attempt.carry_out(self._surround(attempt, task, replace(work, expect=expect)))
-            self._requeue_timer.fruitful = True
+            attempt.carry_out(self._with_environment(attempt, task, replace(work, expect=expect)))
+            self._requeue_timer.has_stored = True
         finally:
             hand_back(folder)
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _surround(self, attempt: Attempt, task: Task, work: StagedTask) -> StagedTask:
-        """With the group's environment and checkpoints, and what its submit commands promise."""
+    def _with_environment(self, attempt: Attempt, task: Task, work: StagedTask) -> StagedTask:
+        """The task with the group's environment and checkpoints, and what its submit commands promise."""
         store, group, folder = attempt.store, task.group, work.command.folder
         fields = self.workflow.fields(task)
         delivery = Delivery.load(self._home / delivery_file(group.key))
@@ -168,14 +168,7 @@ class Job:
         if rule := group.checkpoint:
             rule = replace(rule, files=tuple(name.format_map(fields) for name in rule.files))
             inputs = [(copy.name, copy.adler32) for copy in work.staged]
-            given = [
-                work.code,
-                work.basis,
-                work.seed,
-                work.command.arguments,
-                inputs,
-                rule.files,
-            ]
+            given = [work.code, work.basis, work.seed, work.command.arguments, inputs, rule.files]
             key = names.digest(json.dumps([*given, [output.name for output in work.outputs]]))
             work = replace(work, resumable=Resumable(store, task.id, rule, key, self._requeue_timer))
         return work
@@ -188,8 +181,8 @@ class Job:
             self._refuse_foreign_storage(store)
             self.workflow = Workflow(spec, ledger.publish(store, spec))
 
-    def _refuse_strangers(self, store: Store, task: Task, name: RecordName) -> None:
-        """A planner that did not ask the storage does not know whose it is."""
+    def _vet_record(self, store: Store, task: Task, name: RecordName) -> None:
+        """Refuse a record of other code on another campaign's storage, which the planner has not asked."""
         if self.workflow.ledger.provisional and not has_code_of(task, name):
             self._refuse_foreign_storage(store)
 
@@ -239,15 +232,15 @@ class Job:
         if posixpath.normpath(arguments[0]) in [copy.name for copy in staged]:
             (folder / arguments[0]).chmod(0o755)  # grid storage keeps no executable bit
         return StagedTask(
-            Command(arguments, folder, environment, stdout, stderr, self._max_runtime, logged=True),
-            [output.filled(fields) for output in task.series.outputs],
-            state.expectation(task),
-            [part.format_map(fields) for part in group.validate],
-            [*staged, *copies],
-            group.code,
-            state.fingerprints.basis(task, ready, state.done),
-            seed,
-            {"values": task.series.values, **about},
+            command=Command(arguments, folder, environment, stdout, stderr, self._max_runtime, logged=True),
+            outputs=[output.filled(fields) for output in task.series.outputs],
+            expect=state.expectation(task),
+            validate=[part.format_map(fields) for part in group.validate],
+            staged=[*staged, *copies],
+            code=group.code,
+            basis=state.fingerprints.basis(task, ready, state.done),
+            seed=seed,
+            about={"values": task.series.values, **about},
             metrics_file=reports,
             batch_metrics=parents.merged_metrics(inherited, group.mean) if merging and reports else None,
             stamps=stamps.of(task),

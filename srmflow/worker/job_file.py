@@ -15,6 +15,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, TypeVar
 
+from srmflow.tasks.acceptances import spans_of
 from srmflow.tasks.ledger import Ledger
 from srmflow.tasks.samples import Feed, RucioFile
 from srmflow.tasks.spec import Spec
@@ -51,7 +52,7 @@ class JobFile(NamedTuple):
             ),
             "lists": {
                 sample.name: {
-                    "numbers": _runs(workflow.lists[sample.name].numbers),
+                    "numbers": spans_of(workflow.lists[sample.name].numbers),
                     "events": lines.of_list(workflow.lists[sample.name].members),
                     "members": lines.of_list(sample.members),
                     "feeds": lines.of_mapping(sample.feeds),
@@ -110,19 +111,9 @@ def _claims(fields: Sequence[Any]) -> Sequence[Claim]:
     return [Claim(*claim) for claim in fields]
 
 
-def _runs(numbers: Sequence[int]) -> list[list[int]]:
-    """The start and the stop of each range of consecutive numbers."""
-    runs: list[list[int]] = []
-    for number in numbers:
-        if runs and runs[-1][1] == number:
-            runs[-1][1] += 1
-        else:
-            runs.append([number, number + 1])
-    return runs
-
-
-def _numbers(runs: Sequence[Sequence[int]]) -> Sequence[int]:
-    return range(*runs[0]) if len(runs) == 1 else list(chain.from_iterable(range(*run) for run in runs))
+def _numbers(spans: Sequence[Sequence[int]]) -> Sequence[int]:
+    ranges = [range(first, last + 1) for first, last in spans]
+    return ranges[0] if len(ranges) == 1 else list(chain.from_iterable(ranges))
 
 
 def _bucket(key: str, buckets: int) -> int:
@@ -173,7 +164,7 @@ class _List(Sequence[Any]):
 
 
 class _Mapping(Mapping[str, T]):
-    """The same for a mapping. A key's checksum says which line has it."""
+    """A mapping whose lines are read when they are needed. A key's checksum says which line has it."""
 
     def __init__(self, line: _Read, positions: Sequence[int], convert: Callable[[Any], T]) -> None:
         self._line, self._positions, self._convert = line, positions, convert

@@ -66,7 +66,7 @@ def launch_script(
     setup: str,
     exports_functions: bool = False,
 ) -> str:
-    """It takes the command as its arguments, and needs bash if there are `modules` or a `setup`.
+    """The script. It takes the command as its arguments, and needs bash for `modules` or a `setup`.
 
     `programs` comes first on PATH. `stage_file` gets the last stage that was reached: archive, modules,
     setup, program or command. Variables are set by the script, or those of a container's image would win.

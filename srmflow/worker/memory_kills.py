@@ -15,7 +15,7 @@ _MOUNT = Path("/sys/fs/cgroup")
 
 
 def memory_kills() -> int:
-    """0 where the system does not say."""
+    """The count so far, or 0 where the system does not say."""
     with suppress(OSError):
         for counter in _counters():
             if counter.exists():
@@ -25,7 +25,7 @@ def memory_kills() -> int:
 
 
 def _counters() -> Iterator[Path]:
-    """Nearest first. The job's own group may have no memory controller, or be a container's root."""
+    """The files that may count them, nearest first. The job's own group may have no memory controller."""
     for line in _OWN_GROUPS.read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         group = Path(path.lstrip("/"))

@@ -91,12 +91,12 @@ def pooled(parts: Sequence[Mapping[str, Mean]]) -> dict[str, Mean]:
 
 
 def recorded_means(stored: Mapping[str, Sequence[Any]] | None) -> dict[str, Mean] | None:
-    """From a record's JSON, where each is a list."""
+    """The means in a record's JSON, where each is a list."""
     return None if stored is None else {key: Mean(*numbers) for key, numbers in stored.items()}
 
 
 def joined(parts: Iterable[Mapping[str, T | None]], combine: Callable[[list[T]], T]) -> dict[str, T | None]:
-    """Series by series. A figure that lacks a task would scale a sample wrongly, so there is none."""
+    """Combine the parts series by series. A series that lacks a task gets None, not a figure too small."""
     return {
         series: None if None in found else combine([one for one in found if one is not None])
         for series, found in _columns(parts).items()

@@ -21,5 +21,5 @@ class Outcome:
 
 
 def storage_failure(check: str, error: StorageError) -> Outcome:
-    """Whichever check met it, a fault of the client or of the credential goes by that name."""
+    """The outcome for a storage error. One of the client or the credential goes by that name."""
     return Outcome(_OWN_CHECK.get(error.fault, check), "failure", error.message, error.remedy)

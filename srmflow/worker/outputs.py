@@ -34,7 +34,8 @@ def local_name(output: Output, path: str) -> str | None:
 
 def covers(name: str, path: str) -> bool:
     """Whether a file, a `folder/` or a pattern takes in `path`. Both start at the job's folder."""
-    return name == path or _glob_match(path.split("/"), (name + "**" * name.endswith("/")).split("/"))
+    pattern = f"{name}**" if name.endswith("/") else name
+    return name == path or _glob_match(path.split("/"), pattern.split("/"))
 
 
 def _base(name: str) -> str:
@@ -88,7 +89,7 @@ def collect(
 
 
 def empty_folders(outputs: Sequence[Output], folder: Path) -> tuple[str, ...]:
-    """Those in folder outputs. Only the record keeps them."""
+    """The empty folders within folder outputs. Only the record keeps them."""
     below = (
         path for output in outputs if output.name.endswith("/") for path in (folder / output.name).rglob("*")
     )
@@ -117,7 +118,7 @@ def _matches(output: Output, folder: Path) -> list[tuple[Path, str]]:
 
 
 def _without_private(found: list[tuple[Path, str]], private: Sequence[Path]) -> list[tuple[Path, str]]:
-    """These files change while the payload runs, though it does not write them."""
+    """Without the worker's and HTCondor's own files, which change while the payload runs."""
     others = {path.resolve() for path in (*private, *(one.path for one in discover())) if path}
     return [
         pair for pair in found if pair[0].resolve() not in others and not pair[0].name.startswith("_condor_")
@@ -125,7 +126,7 @@ def _without_private(found: list[tuple[Path, str]], private: Sequence[Path]) -> 
 
 
 def _refuse_links(folder: Path, name: str) -> None:
-    """What lies behind such a link would be missing from a result that counts as done."""
+    """Refuse a link to a folder or to nothing. What lies behind it would be missing from the result."""
     for path in (folder / name).rglob("*"):
         if path.is_symlink() and not path.is_file():
             link = path.relative_to(folder)

@@ -25,7 +25,7 @@ class Inheritance(NamedTuple):
 
     copies: list[Download]
     folders: list[str]
-    """The empty ones."""
+    """The empty folders of folder outputs."""
     used: list[str]
     metrics: dict[str, metrics.Metrics]
     """By direct parent."""
@@ -37,7 +37,7 @@ class Inheritance(NamedTuple):
 
 
 def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -> Inheritance:
-    """In task order."""
+    """What a task gets of these parents, in task order."""
     reporting = [one.prefix for one in survey.workflow.counted(task.series) if one.group.metrics]
 
     def of_parent(parent: Task) -> Inheritance:
@@ -68,13 +68,13 @@ def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -
 
     found = store.map(of_parent, parents)
     return Inheritance(
-        [copy for one in found for copy in one.copies],
-        [folder for one in found for folder in one.folders],
-        [task for one in found for task in one.used],
-        {parent: numbers for one in found for parent, numbers in one.metrics.items()},
-        {parent: weight for one in found for parent, weight in one.weights.items()},
-        metrics.joined((one.sums for one in found), metrics.total),
-        metrics.joined((one.means for one in found), metrics.pooled),
+        copies=[copy for one in found for copy in one.copies],
+        folders=[folder for one in found for folder in one.folders],
+        used=[task for one in found for task in one.used],
+        metrics={parent: numbers for one in found for parent, numbers in one.metrics.items()},
+        weights={parent: weight for one in found for parent, weight in one.weights.items()},
+        sums=metrics.joined((one.sums for one in found), metrics.total),
+        means=metrics.joined((one.means for one in found), metrics.pooled),
     )
 
 
@@ -109,7 +109,7 @@ def merged_metrics(batches: Inheritance, averaged: Collection[str]) -> metrics.M
 def _copies(
     store: Store, survey: Survey, parent: Task, record: Record, wanted: Sequence[Output]
 ) -> list[Download]:
-    """Files are told by their paths, since an output's name may have changed since the record."""
+    """The downloads of a parent's wanted outputs. They go by path, since a name may have changed."""
     files = {
         name: file for output in wanted for file in record.files if (name := local_name(output, file.path))
     }

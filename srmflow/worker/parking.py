@@ -24,7 +24,7 @@ from srmflow.storage.retry import Patience
 from srmflow.storage.seen import SeenEntries
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Spec
-from srmflow.worker import checksummed
+from srmflow.worker import checkpoint, checksummed
 from srmflow.worker.checksummed import ChecksummedFile
 from srmflow.worker.streams import say
 
@@ -49,7 +49,7 @@ class Parking:
 
     @classmethod
     def of(cls, store: Store, spec: Spec) -> Parking | None:
-        """With the connections of the campaign's own `store`. None if there is no `fallback`."""
+        """The campaign's parking, over the connections of its own `store`. None if there is no `fallback`."""
         if not spec.fallback:
             return None
         settings = replace(store.settings, verify="checksum")
@@ -57,7 +57,7 @@ class Parking:
         return cls(spare, spec.name)
 
     def park(self, computed: Computed, key: str) -> None:
-        """`key` digests all that the result depends on. Each file is verified."""
+        """Send the result, and verify each file. `key` digests all that the result depends on."""
         record, products = computed
         folder, leaf = self._locate(_FILES, record.task)
         sent: list[ChecksummedFile] = []
@@ -92,7 +92,7 @@ class Parking:
         return None
 
     def forget(self, task: str) -> None:
-        """For a task that is done. What this misses, `clean` removes."""
+        """Delete what is parked of a task that is done. What this misses, `clean` removes."""
         with suppress(StorageError):
             if indices := self._indices(task):
                 for stored in indices:
@@ -101,7 +101,7 @@ class Parking:
                 self.store.map(lambda stored: transfer.discard(self.store, stored.path), files)
 
     def tasks(self) -> set[str]:
-        """Those that have a parked result."""
+        """The tasks that have a parked result."""
         return {task for task, _, _ in self._walk(_INDICES)}
 
     def files(self) -> list[tuple[str, str, Entry]]:
@@ -109,20 +109,18 @@ class Parking:
         return [*self._walk(_INDICES), *self._walk(_FILES)]
 
     def _walk(self, part: str) -> Iterator[tuple[str, str, Entry]]:
-        top = f"{FOLDER}/{self.campaign}/{part}"
-        for path, entry in sorted(self.store.walk(top).items()):
-            folder, _, name = path.rpartition("/")
-            if "~" in name:
-                task = names.task_at(f"{names.ROOT}/{folder}", name.partition("~")[0])
-                yield task, self.store.url(f"{top}/{path}"), entry
+        for task, path, entry in checkpoint.of_all_tasks(self.store, f"{FOLDER}/{self.campaign}/{part}"):
+            if "~" in path.rpartition("/")[2]:
+                yield task, self.store.url(path), entry
 
     def _locate(self, part: str, task: str) -> tuple[str, str]:
-        """A folder that the task shares as it does that of its records, and the leaf of its names."""
-        folder, leaf = names.locate(task)
-        return folder.replace(names.ROOT, f"{FOLDER}/{self.campaign}/{part}", 1), leaf
+        return checkpoint.locate(task, f"{FOLDER}/{self.campaign}/{part}")
 
     def _indices(self, task: str) -> list[ChecksummedFile]:
-        """Every job asks this, so a fallback that is down gets little time."""
+        """The indices of a task's parked results.
+
+        Every job asks, so a fallback that is down gets little time.
+        """
         hasty = replace(self, store=self.store.waiting(Patience(_SECONDS_TO_ASK)))
         return hasty._listed(_INDICES, task)
 
@@ -147,5 +145,5 @@ class Parking:
 
 
 def has_key(index: ChecksummedFile, key: str) -> bool:
-    """A result of other code, other inputs or another seed must never be committed as today's."""
+    """Whether a result was parked for just this code, these inputs and this seed."""
     return index.label.partition("~")[2] == key

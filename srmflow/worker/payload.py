@@ -92,10 +92,11 @@ def execute(command: Command) -> Ending:
         files = {name: _open_log(stack, command.folder / name, command.resumed) for name in names}
         # A background process must not go on writing to the outputs.
         with guarded() as guard, ExitStack() as starting:
-            for name in files if command.logged else ():
-                ended, log = threading.Event(), streams.Log(2 if name == command.stderr else 1)
-                _beside(stack, streams.follow, command.folder / name, files[name].tell(), ended, log)
-                stack.callback(ended.set)
+            if command.logged:
+                for name, file in files.items():
+                    ended, log = threading.Event(), streams.Log(2 if name == command.stderr else 1)
+                    _in_thread(stack, streams.follow, command.folder / name, file.tell(), ended, log)
+                    stack.callback(ended.set)
             started = time.monotonic()
             starting.enter_context(held_back())  # until a signal can be passed on to the command
             process = _start(command, files.get(command.stdout))
@@ -123,7 +124,7 @@ def _end_of(path: Path) -> bytes:
     return b""
 
 
-def _beside(stack: ExitStack, work: Callable[..., None], *arguments: object) -> None:
+def _in_thread(stack: ExitStack, work: Callable[..., None], *arguments: object) -> None:
     thread = threading.Thread(target=work, args=arguments, daemon=True)
     thread.start()
     stack.callback(thread.join, GRACE)  # a daemon that has left the session may keep a pipe open
@@ -144,13 +145,13 @@ def _carry_streams(
             streams.write_all(errors.fileno() if errors else 2, block)
 
     sink = streams.Log(2) if command.logged and not errors else write_errors
-    _beside(stack, streams.pump, process.stderr, [partial(keep_tail, tails.stderr), sink])
+    _in_thread(stack, streams.pump, process.stderr, [partial(keep_tail, tails.stderr), sink])
     if process.stdout:
-        _beside(stack, streams.pump, process.stdout, [partial(keep_tail, tails.stdout), streams.Log(1)])
+        _in_thread(stack, streams.pump, process.stdout, [partial(keep_tail, tails.stdout), streams.Log(1)])
 
 
 def _is_full(folder: Path) -> bool:
-    """Only a write also notices a quota."""
+    """Whether the folder's disk is nearly full. It tries a write, since only that notices a quota."""
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(bytes(_NEARLY_FULL))
@@ -256,7 +257,7 @@ def _passing_signals(tell: Callable[[int], None]) -> Iterator[None]:
 
 
 def in_words(status: int) -> str:
-    """A shell reports a signal that killed its child as 128 more than the signal's number."""
+    """An exit status in words. A shell reports a signal that killed its child as 128 more."""
     if status < 0:
         return f"was killed by signal {-status} ({signal.strsignal(-status)})"
     if 128 < status < 160:

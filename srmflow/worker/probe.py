@@ -10,18 +10,17 @@ from pathlib import Path
 
 from srmflow.manifest import names
 from srmflow.storage import transfer, urls
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import NOT_ALLOWED, Fault, StorageError
 from srmflow.storage.store import RECORDS_ON_TAPE, Store
 from srmflow.tasks import ledger
 from srmflow.worker.outcome import Outcome, storage_failure
 
-_REFUSED = (Fault.PERMISSION, Fault.UNSUPPORTED)
 _LISTED = ("a", "b", "c", ".d")
 """Several, so that a cluster spreads them over its servers."""
 
 
 def probe(store: Store) -> Iterator[Outcome]:
-    """Ends at the first failure."""
+    """Try the storage, and yield an outcome for each step. It ends at the first failure."""
     for part in (_outputs, _records, _tape):
         for outcome in part(store):
             yield outcome
@@ -44,7 +43,7 @@ def _outputs(store: Store) -> Iterator[Outcome]:
             if not urls.is_local(root):
                 yield Outcome("client", "ok", f"{store.backends.client_of(root).name} reaches {root}")
         path = store.write(new_name, data)
-        yield Outcome(check, "ok", store.root + " (new)" * is_new)
+        yield Outcome(check, "ok", f"{store.root} (new)" if is_new else store.root)
         with tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
             local = Path(folder, "probe")
             local.write_bytes(data)
@@ -73,7 +72,7 @@ def _outputs(store: Store) -> Iterator[Outcome]:
 
 
 def _records(store: Store) -> Iterator[Outcome]:
-    """A job lists its folder of records before it exists, writes there, and must see what it wrote."""
+    """Try what a job does with its records: list a folder before it exists, write there, and see it."""
     folder = f"{names.ROOT}/_check-{store.clock.token()}"
     written: list[str] = []
 
@@ -120,7 +119,7 @@ def _left_behind(store: Store) -> bool:
 
 
 def _tape(store: Store) -> Iterator[Outcome]:
-    """The ledger's first entry is the oldest of the records, and so the first to show where they go."""
+    """Warn if records go to tape. The ledger's first entry is the oldest, and so the first to show it."""
     try:
         oldest = [store.url(f"{ledger.FOLDER}/{name}") for name in sorted(store.sizes(ledger.FOLDER))[:1]]
         if oldest and store.backend(ledger.FOLDER).offline(oldest, True):
@@ -147,6 +146,6 @@ def _checksum(store: Store, path: str, expected: str) -> Outcome:
 
 
 def _refused(check: str, error: StorageError, consequence: str) -> Outcome:
-    if error.fault not in _REFUSED:
+    if error.fault not in NOT_ALLOWED:
         raise error
     return Outcome(check, "warning", error.message, consequence)

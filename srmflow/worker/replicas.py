@@ -27,7 +27,7 @@ def stage_replica(store: Store, identity: str, file: RucioFile, name: str, folde
 
 
 def find_replica(store: Store, identity: str, file: RucioFile) -> str:
-    """For a payload that reads the file in place."""
+    """The address of the first sound replica, for a payload that reads the file in place."""
     return first_mirror(store, _as_input(identity, file), lambda hasty, url: _if_there(hasty, url, file))
 
 

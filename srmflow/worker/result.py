@@ -51,7 +51,7 @@ class Result:
 
 
 def write_results(path: Path, results: Sequence[Result]) -> None:
-    """A full disk must not turn a stored result into a failure, so an error here is passed over."""
+    """Write the file. An error is passed over: a full disk must not turn a stored result into a failure."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     text = json.dumps({"results": [vars(result) for result in results]}, indent=1) + "\n"
     with suppress(OSError), path.open("r+b", buffering=0) as file:  # far cheaper than a new file and a rename
@@ -69,7 +69,7 @@ def write_results(path: Path, results: Sequence[Result]) -> None:
 
 
 def read_results(path: Path) -> list[Result]:
-    """Nothing, if the worker did not get as far as writing the file."""
+    """The results in a file, or none if the worker did not get as far as writing it."""
     try:
         return [Result.from_json(values) for values in json.loads(path.read_bytes())["results"]]
     except (OSError, ValueError, KeyError, TypeError):

@@ -71,19 +71,22 @@ class Delivery:
 
         What it writes through a link would escape its checkpoints, and reach the next task of its bundle.
         """
-        for entry in Path.cwd().iterdir() if _in_pool() else ():
-            ours = (
-                entry.name.startswith((".", "srmflow-", "_condor_", "condor_exec")) or entry.name == JOB_FILE
-            )
-            if (entry.name in _ADS or not ours) and not os.path.lexists(folder / entry.name):
-                if copies and entry.name not in _OF_THE_JOB and not _is_proxy(entry):
-                    _copy(entry, folder / entry.name)
-                else:
-                    (folder / entry.name).symlink_to(entry)
+        if _in_pool():
+            _add_scratch_files(folder, copies=copies)
         for source in (file.format_map(fields) for file in self.files):
             if not os.path.exists(source):
                 raise Failure("missing-input", f"{source} of `transfer_input_files` does not exist")
             _copy(source, folder / os.path.basename(source))  # with a final slash, the folder's contents
+
+
+def _add_scratch_files(folder: Path, *, copies: bool) -> None:
+    for entry in Path.cwd().iterdir():
+        ours = entry.name.startswith((".", "srmflow-", "_condor_", "condor_exec")) or entry.name == JOB_FILE
+        if (entry.name in _ADS or not ours) and not os.path.lexists(folder / entry.name):
+            if copies and entry.name not in _OF_THE_JOB and not _is_proxy(entry):
+                _copy(entry, folder / entry.name)
+            else:
+                (folder / entry.name).symlink_to(entry)
 
 
 def _copy(source: str | Path, target: Path) -> None:
@@ -94,7 +97,7 @@ def _copy(source: str | Path, target: Path) -> None:
 
 
 def _is_proxy(entry: Path) -> bool:
-    """HTCondor renews it in place."""
+    """Whether it is the job's proxy, which must stay a link: HTCondor renews it in place."""
     return entry.name == os.path.basename(os.environ.get("X509_USER_PROXY", ""))
 
 

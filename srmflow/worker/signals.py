@@ -31,7 +31,7 @@ def raise_on_signals() -> None:
 
 
 def ignore_signals() -> None:
-    """Nothing must break the tidying up."""
+    """Ignore the signals that end a job from now on, so that none breaks the tidying up."""
     for number in ENDING:
         signal.signal(number, signal.SIG_IGN)
 

@@ -70,7 +70,7 @@ def _peak_memory() -> int:
 
 
 def _has_threads() -> bool:
-    """Such as one that still carries the output of a daemon, which would reach the next job's log."""
+    """Whether a thread is left, such as one that would carry a daemon's output into the next job's log."""
     for thread in set(threading.enumerate()) - {threading.current_thread()}:
         thread.join(0.05)
     return threading.active_count() > 1

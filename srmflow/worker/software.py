@@ -24,7 +24,7 @@ _ON_CVMFS = "/cvmfs/oasis.opensciencegrid.org/mis/apptainer/bin/apptainer"
 
 
 def stored(store: Store, software: Software) -> list[checksummed.ChecksummedFile]:
-    """Two plans at once may each have left a copy, and a killed one a part."""
+    """The stored copies that have their full size. Two plans at once may each have left one."""
     found = checksummed.listed(store, FOLDER)
     return [one for one in found if one.label == software.digest and one.stored_size == one.content.size]
 
@@ -74,7 +74,7 @@ class Installer:
         return self._once(software.digest, install)
 
     def image(self, store: Store | None, environment: Environment) -> Path:
-        """Always a folder: to mount a .sif takes FUSE, which many machines deny, and an eviction ends."""
+        """The image as a folder. To mount a .sif takes FUSE, which many machines deny."""
         source = str(self.archive(store, environment.image)) if environment.image else environment.container
         if os.path.isdir(source):
             return Path(source)
@@ -88,7 +88,7 @@ class Installer:
 
 
 def _lift_top_folder(root: Path) -> None:
-    """After `tar czf env.tar.gz env`, both `bin` and `env/bin` lead to the programs."""
+    """Link what an archive's sole top folder holds, so that both `bin` and `env/bin` lead to the programs."""
     top = root
     while not (top / "bin").is_dir():
         inside = [entry for entry in top.iterdir() if not entry.name.startswith((".", "__MACOSX"))]

@@ -53,7 +53,7 @@ def stage_copies(store: Store, copies: Sequence[Download], folder: Path) -> list
 
 
 def _keep(store: Store, local: Path, copy: Download) -> bool:
-    """Under `wrap` the folder is the user's own. A file that is not the input already is set aside.
+    """Whether a file that is there already is the input. If not, it is set aside: it may be the user's.
 
     A small one is compared byte by byte, since Adler-32 cannot tell 0.0121 from 0.0202.
     """
@@ -73,7 +73,7 @@ def _from_mirrors(store: Store, item: Input, folder: Path) -> list[Download]:
 
 
 def first_mirror(store: Store, item: Input, use: Callable[[Store, str], T]) -> T:
-    """A mirror that fails gives way at once. Only if all do is the whole round retried."""
+    """`use` the first mirror that works. Only if all fail is the whole round retried."""
     hasty = store.waiting(replace(store.patience, seconds=0))
 
     def one_round() -> T:
@@ -95,7 +95,7 @@ def first_mirror(store: Store, item: Input, use: Callable[[Store, str], T]) -> T
 
 
 def _whole_or_nothing(store: Store, name: str, source: str, folder: Path) -> list[Download]:
-    """So that the next mirror's files never mix with this one's."""
+    """Stage all of one mirror's files or none, so that they never mix with the next mirror's."""
     if not name.endswith("/"):
         return _from_source(store, name, source, folder)
     with tempfile.TemporaryDirectory(dir=folder) as draft:

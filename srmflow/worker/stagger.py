@@ -23,7 +23,7 @@ def seconds_to_wait(place: int, rate: float, longest: float) -> float:
 
 
 def _follows_another() -> bool:
-    """A job that inherits its slot starts when the last one ends, and those were spread out already."""
+    """Whether the job has inherited its slot. Such jobs are spread out already."""
     with suppress(OSError, KeyError):
         ad = Path(os.environ["_CONDOR_MACHINE_AD"]).read_text(errors="replace")
         return re.search(r"^TotalClaimRunTime = [1-9]", ad, re.MULTILINE) is not None

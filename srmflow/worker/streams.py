@@ -23,7 +23,7 @@ Sink = Callable[[bytes], None]
 
 
 def write_all(descriptor: int, data: bytes) -> None:
-    """A log that cannot be written must not stop the payload."""
+    """Write to a log, and pass over an error: that must not stop the payload."""
     with suppress(OSError):
         while data:
             data = data[os.write(descriptor, data) :]
@@ -97,5 +97,5 @@ def follow(path: Path, start: int, ended: threading.Event, sink: Sink) -> None:
 
 
 def say(text: str) -> None:
-    """The worker's own words."""
+    """Print a line of the worker's own to standard error."""
     write_all(2, f"srmflow: {text}\n".encode(errors="backslashreplace"))

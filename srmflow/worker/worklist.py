@@ -34,12 +34,14 @@ class Worklist(NamedTuple):
 def stage_worklist(
     store: Store, workflow: Workflow, task: Task, inherited: Inheritance, folder: Path
 ) -> Worklist:
-    """An event that has both a list and parents finds the list in `{inputs}`, and always gets the parents."""
+    """Stage the files and write the list. An event with both a list and parents finds the list in it."""
     group, members = task.group, workflow.listed(task)
     stage = group.stage or bool(members) or bool(group.batch and task.series.level != 1)
-    copies = stage_copies(store, inherited.copies, folder) if stage else []
-    for name in inherited.folders if stage else ():
-        (folder / name).mkdir(parents=True, exist_ok=True)
+    copies = []
+    if stage:
+        copies = stage_copies(store, inherited.copies, folder)
+        for name in inherited.folders:
+            (folder / name).mkdir(parents=True, exist_ok=True)
     if members and task.series.source == "table":
         with (folder / INPUT_LIST).open("w", newline="", encoding="utf-8") as file:
             table = csv.DictWriter(file, list(members[0]), lineterminator="\n")
@@ -88,7 +90,7 @@ def _place(index: int, name: str) -> str:
 
 
 def _as_recorded(store: Store, name: str, feed: Feed) -> Download:
-    """So that the copy is held against the upstream record, and not against whatever lies there now."""
+    """A download that is held against the upstream record, and not against whatever lies there now."""
     data = store.read(feed.record) or b""
     record = decode(names.parse(unquote(posixpath.basename(feed.record))), data, feed.record)
     [file] = (file for file in record.files if file.path == feed.path)

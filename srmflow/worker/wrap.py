@@ -57,7 +57,9 @@ class Wrapped:
         conflicts.refuse_taken_paths(store, task, standing)
         staged = stage_inputs(store, self.inputs, self.command.folder)
         basis = names.digest(repr([(copy.name, copy.adler32) for copy in staged]))
-        work = StagedTask(self.command, self.outputs, expect, self.validate, staged, code, basis, self.seed)
+        work = StagedTask(
+            self.command, self.outputs, expect, self.validate, staged, code=code, basis=basis, seed=self.seed
+        )
         attempt.carry_out(replace(work, private=[self.result_file], stamps=conflicts.stamps_of(self.inputs)))
         if doubtful := [out.to for out in self.outputs if not _has_number(out.to, task.rpartition("/")[2])]:
             conflicts.refuse_shared_paths(store, task, doubtful)
@@ -98,10 +100,10 @@ def manifest_root(text: str | None) -> str:
 
 
 def _inputs(pairs: Sequence[str]) -> list[Input]:
-    """A name that is given twice has mirrors."""
+    """The inputs of `--in`. A name that is given twice has mirrors."""
     sources: dict[str, list[str]] = {}
     for name, source in (_split("--in", pair) for pair in pairs):
-        folder = "/" * (source.endswith("/") and not name.endswith("/"))
+        folder = "/" if source.endswith("/") and not name.endswith("/") else ""
         sources.setdefault(urls.relative_path(name + folder), []).append(source_path(source))
     return [Input(name, tuple(mirrors)) for name, mirrors in sources.items()]
 

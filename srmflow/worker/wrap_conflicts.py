@@ -23,7 +23,7 @@ def stamps_of(inputs: Sequence[Input]) -> tuple[Stamp, ...]:
 
 
 def refuse_other_work(store: Store, task: str, code: str, inputs: Sequence[Input], name: RecordName) -> None:
-    """Before a task is skipped as done by the record `name`. Other mirrors of an input make no difference."""
+    """Refuse to skip a task whose record `name` was made by another command or from other inputs."""
     is_alike = (name.code, name.inputs) == (code, fingerprint_of(stamps_of(inputs)))
     if is_alike or name.is_adopted or not format_of(name).checks_wrap:
         return
@@ -40,13 +40,13 @@ def refuse_other_work(store: Store, task: str, code: str, inputs: Sequence[Input
 
 
 def refuse_taken_paths(store: Store, task: str, standing: Mapping[str, int]) -> None:
-    """`standing` are the files at the task's paths."""
+    """Refuse if another task has recorded one of the files `standing` at this one's paths."""
     for claim in find_claims(store, {task: standing}).get(task, ()):
         raise UsageError(f"{claim.paths[0]} holds the result of {claim.task}", _OWN_PATHS)
 
 
 def refuse_shared_paths(store: Store, task: str, paths: Sequence[str]) -> None:
-    """After the commit, for ids that ran at the same time. Either's file may stand, so none is done."""
+    """After the commit: if an id that ran at the same time wrote one of the paths, retire both."""
     folder, own = names.locate(task)
     keys = set(map(names.key, paths))
     for leaf, entries in by_leaf(list_folder(store, folder)).items():

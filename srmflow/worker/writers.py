@@ -18,7 +18,7 @@ _DRAINING_PATIENCE = 10.0
 
 
 def await_writers(session: int, began: int, command: Command) -> None:
-    """After `program > >(gzip >out.gz)`, the shell ends before gzip does."""
+    """Wait for the writers of results. After `program > >(gzip >out.gz)`, the shell ends before gzip."""
     folder, started = command.folder.resolve(), time.monotonic()
     patience = min(WRITERS_PATIENCE, command.max_runtime or WRITERS_PATIENCE)
     log = folder / command.stdout  # every helper inherits it

@@ -13,7 +13,7 @@ from srmflow.manifest import names
 from srmflow.manifest.clearing import clear, refuse_folders
 from srmflow.manifest.done import Problem
 from srmflow.storage import transfer, urls
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import NOT_ALLOWED, Fault, StorageError
 from srmflow.storage.seen import SeenEntries
 from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
@@ -90,7 +90,7 @@ class FileCopier:
             self.clear(final)
             self.target.move(upload, lambda: final)
         except StorageError as error:
-            if error.fault not in (Fault.PERMISSION, Fault.UNSUPPORTED):
+            if error.fault not in NOT_ALLOWED:
                 raise
             transfer.discard(self.target, upload)
             self.renames = False

@@ -15,7 +15,7 @@ from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
 from srmflow.results.copy.aliases import may_be_linked
 from srmflow.results.copy.file_copier import FileCopier
 from srmflow.storage import transfer
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import NOT_ALLOWED, Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
 
@@ -130,7 +130,7 @@ def _set_aside(copier: FileCopier, paths: Sequence[str]) -> None:
         for path in dict.fromkeys(paths):
             copier.clear(path)
     except StorageError as error:
-        if error.fault not in (Fault.PERMISSION, Fault.UNSUPPORTED):
+        if error.fault not in NOT_ALLOWED:
             raise
         copier.renames = False
 
