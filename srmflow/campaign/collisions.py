@@ -14,7 +14,7 @@ from srmflow.tasks.workflow import Workflow, placeholders
 
 
 def check_paths(workflow: Workflow) -> None:
-    """Sets of paths do the work. Only a clash is traced back to its tasks."""
+    """Refuse output paths that clash with each other or with inputs. Only a clash is traced to its tasks."""
     _check_ids(workflow)
     _check_inputs(workflow)
     read = _sources(workflow)
@@ -87,7 +87,7 @@ def _sources(workflow: Workflow) -> dict[str, set[str]]:
 
 
 def _columns(workflow: Workflow) -> list[tuple[Series, Output, list[str]]]:
-    """Patterns of one task may share their folder, so a template counts once."""
+    """Each output with its path in each task of its series. Patterns that share a folder count once."""
     return [
         (series, output, workflow.render(series, to.rstrip("/")))
         for series in workflow.series
@@ -105,14 +105,14 @@ def _check_one(path: str, *, grid: bool) -> None:
 
 
 def _check_ids(workflow: Workflow) -> None:
-    """Samples with different matrix keys may spell the same id."""
+    """Refuse two series with the same ids, which samples with different matrix keys may spell."""
     for prefix, count in Counter(series.prefix for series in workflow.series).most_common(1):
         if count > 1:
             raise UsageError(f"samples: two would have tasks named {prefix}", "Rename a sample or a value.")
 
 
 def _check_inputs(workflow: Workflow) -> None:
-    """Where text from a table or from `values` fills them in."""
+    """Check the names and sources that text from a table or from `values` fills in."""
     for whole in (series for series in workflow.series if not series.level):
         series = whole if whole.source == "table" else whole.only(whole.numbers[:1])
         names = [item.name for item in series.group.inputs] + [output.name for output in series.outputs]
@@ -139,7 +139,7 @@ def _clash(workflow: Workflow, folder: str = "") -> UsageError:
                     "Give each output a path outside the others.",
                 )
             if path in owners:
-                apart = [*series.values, *["event"] * series.group.per_event]
+                apart = [*series.values, "event"] if series.group.per_event else series.values
                 fields = " and ".join(f"{{{name}}}" for name in apart)
                 return UsageError(
                     f"{_key(series, output)}: {owners[path]} and {task} would both write {path}",

@@ -18,7 +18,7 @@ def may_point_outside(name: str) -> bool:
 
 
 def refuse_editable(name: str, content: bytes) -> None:
-    """`name` is that of a file of the archive, for which `may_point_outside`."""
+    """Refuse a file of the archive that points to code outside it. See `may_point_outside`."""
     for plain, mapped in _OUTER_PATH.findall(content):
         path = (plain or mapped).decode(errors="replace")
         if not path.startswith(_ON_EVERY_MACHINE):

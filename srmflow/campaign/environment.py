@@ -48,9 +48,9 @@ class Environments:
         return [setup]
 
     def make(
-        self, key: str, own: schema.EnvironmentTable, samples: Mapping[str, object], *, step: bool
+        self, key: str, own: schema.EnvironmentTable, examples: Mapping[str, object], *, step: bool
     ) -> Environment:
-        """`samples` are the group's placeholders. A step goes without shared variables that need others."""
+        """A group's environment. A step goes without shared variables that need other placeholders."""
 
         def where(name: str) -> str:
             return f"{key}.environment.{name}" if getattr(own, name) is not None else f"environment.{name}"
@@ -61,7 +61,7 @@ class Environments:
             inherited = name not in own.vars
             with at(f"{'' if inherited else key + '.'}environment.vars.{name}"):
                 try:
-                    variables[name] = checked(_variable(name, text), samples)
+                    variables[name] = checked(_variable(name, text), examples)
                 except UsageError:
                     if not (step and inherited):
                         raise
@@ -101,7 +101,7 @@ class Environments:
         )
 
     def pin(self, address: str) -> str:
-        """Each server is asked once, so that all groups get the same image."""
+        """The address with its image's digest. Each server is asked once, so that all groups get the same."""
         if address not in self._pins:
             self._pins[address] = image_pins.pin(address)
         return self._pins[address]
@@ -122,7 +122,7 @@ class Environments:
         return found
 
     def brought_file(self, key: str, text: str) -> object:
-        """By content, but for a credential, which is renewed, and a folder that each run changes."""
+        """What stands for a file in the fingerprint: its content, unless it is a credential or always changes."""
         name = os.path.basename(text)
         if text.startswith("/") and _is_here(text) and not self.is_credential(text):
             with suppress(UsageError):
@@ -186,12 +186,12 @@ class Environments:
 
 
 def _is_here(path: str) -> bool:
-    """CVMFS is left to the job's machine, so that a campaign reads alike where it is not mounted."""
+    """Whether this machine has the path. CVMFS never counts, so that a campaign reads alike without it."""
     return not path.startswith("/cvmfs/") and os.path.exists(path)
 
 
 def _modules(given: list[str] | None) -> tuple[str, ...]:
-    """An entry may hold several, as after `module load`."""
+    """The names of the modules. An entry may hold several, as after `module load`."""
     modules = tuple(name for entry in given or () for name in entry.split())
     for name in modules:
         if name.startswith("-") or name in ("module", "load"):

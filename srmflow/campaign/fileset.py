@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.campaign import lists
-from srmflow.campaign.key_errors import at
+from srmflow.campaign.key_errors import at, first_few
 from srmflow.campaign.templates import RESERVED
 from srmflow.errors import UsageError
 from srmflow.storage import urls
@@ -57,8 +57,7 @@ def read_fileset(path: Path) -> tuple[list[Dataset], list[str]]:
     if sum(len(dataset.members) for dataset in datasets.values()) > lists.MAX_LINES:
         raise UsageError(f"{path} has more than {lists.MAX_LINES:,} files", "Split the campaign.")
     return list(datasets.values()), [
-        f"{path.name}, {titles[0]}{f' and {len(titles) - 1:,} more' * (len(titles) > 1)}: {remark}."
-        for remark, titles in notes.items()
+        f"{path.name}, {first_few(titles, 1)}: {remark}." for remark, titles in notes.items()
     ]
 
 
@@ -80,14 +79,16 @@ def _parse(path: Path) -> Any:
 
 def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table = dict(pairs)
-    for key, value in pairs if len(table) < len(pairs) else ():
+    if len(table) == len(pairs):
+        return table
+    for key, value in pairs:
         if table[key] != value:
             raise UsageError(f"{key!r} is there twice", "Remove or rename one.")
     return table
 
 
 def _entries(document: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """Datasets may be grouped once, as processes and their variations are."""
+    """Each dataset with its title. They may be grouped once, as processes and their variations are."""
     if not isinstance(document, dict) or isinstance(document.get("files"), list):
         raise UsageError(f"{name} does not name its datasets", _SHAPE)
     for title, entry in document.items():
@@ -164,7 +165,7 @@ def _address(text: str, folder: Path) -> str:
 
 
 def _left_out(about: dict[str, Any]) -> set[str]:
-    """Steps that only cut a file into chunks change no result. Those that select entries would."""
+    """Notes on what is not used of a file. `steps` that select entries would change results, and fail."""
     notes = {f"a file's `{key}` is not used" for key in about.keys() - {"object_path", *_CACHES}}
     if not (steps := about.get("steps")):
         return notes

@@ -20,7 +20,7 @@ def as_toml(table: Mapping[str, Any]) -> str:
 
 
 def _plain(value: Any, keys: tuple[str, ...]) -> Any:
-    """Also takes what a notebook has at hand: paths, tuples, ranges, and numpy's numbers and arrays."""
+    """A value as TOML takes it, also from paths, tuples, ranges, and numpy's numbers and arrays."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, os.PathLike):
@@ -67,6 +67,6 @@ def save(text: str, folder: Path) -> Path:
 
 
 def restore(text: str, link: Path) -> None:
-    """Another dict may have been given the same name since."""
+    """Save the campaign again, if another dict has been given the same name since."""
     if not link.exists() or link.read_text(encoding="utf-8") != text:
         save(text, link.parent)

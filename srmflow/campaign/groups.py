@@ -79,7 +79,7 @@ def merge_resources(key: str, below: Resources, above: schema.ResourcesTable) ->
 
 
 def megabytes(size: float | str) -> int:
-    """The units are binary, as for every scheduler. A bare number means something else to each of them."""
+    """A size such as "2GB" in MiB. A bare number is refused: each scheduler reads it differently."""
     found = re.fullmatch(r"(\d{1,12}(?:\.\d*)?|\.\d+)\s*([KMGT])(?:I?B)?", str(size).strip().upper())
     if not found or not float(found[1]):
         raise UsageError(f"{size!r} is not a size", 'Write it with its unit, like "500MB" or "2GB".')
@@ -96,7 +96,7 @@ def merge_condor(key: str, below: Mapping[str, Any], above: Mapping[str, Any], b
 
 
 def placeholders_of(shape: Group, sample: Sample) -> tuple[Examples, list[str]]:
-    """Those of a group's tasks in one sample, and those that only its commands have."""
+    """The placeholders of a group's tasks in one sample, and those that only its commands have."""
     window = next(sample.windows())
     examples: dict[str, object] = {key: window[key] for key in window if shape.per_event or key in shape.per}
     if SAMPLE in examples or not sample.name:
@@ -105,7 +105,8 @@ def placeholders_of(shape: Group, sample: Sample) -> tuple[Examples, list[str]]:
     if shape.per_event:
         examples = {"event": 0, "seed": 1, "event_seed": 1, **examples, **columns(sample)}
     if shape.is_events and sample.source != "count":
-        return examples, ["inputs", *["input"] * (sample.source != "table" and sample.per_job == 1)]
+        has_one_file = sample.source != "table" and sample.per_job == 1
+        return examples, ["inputs", "input"] if has_one_file else ["inputs"]
     return examples, ["inputs", "input"] if shape.after else []
 
 
@@ -123,7 +124,7 @@ def make_group(
     parents: Sequence[Group],
     context: Context,
 ) -> Group:
-    """`shape` says how the group is split, and which its parents are."""
+    """Check the table, and fill it into `shape`, which says how the group is split and after what."""
     for name in ("command", "outputs"):
         if not getattr(table, name):
             raise UsageError(f"{key}.{name}: this key is required", "Add it.")
@@ -166,7 +167,7 @@ def make_group(
 
 
 def _fingerprinted(group: Group, policy: Policy, environments: Environments) -> Group:
-    """Formats 1 and 2 counted an archive's `.git`, which no job gets any more."""
+    """The group with its code's fingerprints. Formats 1 and 2 counted an archive's `.git` too."""
     submitted = environments.of_submit_commands(policy.condor)
 
     def with_environment(digest: str) -> Group:
@@ -181,7 +182,7 @@ def _fingerprinted(group: Group, policy: Policy, environments: Environments) -> 
 
 
 def _with_code(group: Group, submitted: Sequence[object]) -> Group:
-    """`submitted` is what the submit commands give to the job."""
+    """The group with `code` and `mentions`. `submitted` is what the submit commands give to the job."""
     more = [group.stdout, group.stderr, group.metrics, group.stage, *submitted]
     if group.batch and group.mean:  # it decides what a merge reports for its batches
         more.append(sorted(group.mean))
@@ -191,7 +192,7 @@ def _with_code(group: Group, submitted: Sequence[object]) -> Group:
 
 
 def _with_outside(group: Group, outside: tuple[tuple[str, str], ...]) -> Group:
-    """Records of formats 1 and 2 did not count these, and so do not turn stale by them."""
+    """The group with `outside` counted in `code`. Records of formats 1 and 2 do not turn stale by it."""
     if not outside:
         return group
     return replace(
@@ -226,7 +227,7 @@ def _input(key: str, name: str, sources: str | list[str], examples: Examples, po
     with at(f'{key}.inputs."{name}"'):
         for source in mirrors:
             source_path(checked(source, examples).format_map(examples))
-        name = urls.relative_path(checked(name, examples) + "/" * mirrors[0].endswith("/"))
+        name = urls.relative_path(checked(name, examples) + ("/" if mirrors[0].endswith("/") else ""))
         if name.rstrip("/") in policy.ship:
             raise UsageError("`ship` has a file of the same name", "Rename one.")
     return Input(name, tuple(mirrors))

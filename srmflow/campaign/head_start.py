@@ -14,7 +14,7 @@ _PEEK = 1 << 16
 
 
 def head_start(file: Path, connections: int | None) -> None:
-    """Only a guess. The loader reports what is wrong with the file, and a wrong guess goes unused."""
+    """Start the client that the file seems to need. A wrong guess goes unused."""
     with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError, UsageError):
         if not file.is_file() or file.stat().st_size > _PEEK:  # a pipe can be read only once
             return

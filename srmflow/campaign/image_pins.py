@@ -52,7 +52,7 @@ def pin(address: str) -> str:
 
 
 def require_pinned(address: str) -> None:
-    """Jobs that pulled by a tag could get several images."""
+    """Refuse an address that still has a tag. Jobs that pulled by it could get several images."""
     if tagged := _TAGGED.fullmatch(address):
         raise UsageError(
             f"environment.container: the registry did not say which image {address} is",

@@ -121,7 +121,7 @@ def with_notes(path: Path, members: Numbered, *, keep_repeats: bool) -> tuple[tu
             notes.append(f"{path.name}, line {number}, repeats line {seen} ({entry}); {outcome}.")
     if not first:
         raise UsageError(f"{path} lists nothing", "Add at least one entry.")
-    more = [f"{path.name} has {len(notes) - 5:,} more repeats."] * (len(notes) > 5)
+    more = [f"{path.name} has {len(notes) - 5:,} more repeats."] if len(notes) > 5 else []
     kept = members if keep_repeats else first.values()
     return tuple(member for _, member in kept), notes[:5] + more + _credentials(path, members)
 

@@ -44,21 +44,21 @@ def check_tasks(spec: Spec) -> None:
 
 
 def _with_stand_ins(sample: Sample) -> Sample:
-    """Only Rucio or the upstream campaign knows how many events there are, and two show most faults."""
+    """The sample with two made-up members, if only Rucio or another campaign knows the real ones."""
     if sample.rucio:
         return replace(sample, members=({"file": f"{RUCIO}0"}, {"file": f"{RUCIO}1"}), per_job=1)
     members = tuple({"task": str(number), "name": ""} for number in range(2))
     return replace(sample, members=members, per_job=1) if sample.upstream else sample
 
 
-def load_outline(file: str | os.PathLike[str]) -> Campaign:
-    """Enough to find the campaign's jobs, whatever has become of its scripts and lists. It has no tasks."""
+def load_without_tasks(file: str | os.PathLike[str]) -> Campaign:
+    """Enough of a campaign to find its jobs, whatever has become of its scripts and lists."""
     table = parse_campaign(Path(file))
     with at(Path(file).name):
-        return _outline(Path(os.path.abspath(file)), table)
+        return _without_tasks(Path(os.path.abspath(file)), table)
 
 
-def _outline(file: Path, table: schema.CampaignTable) -> Campaign:
+def _without_tasks(file: Path, table: schema.CampaignTable) -> Campaign:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,99}", table.name):
         raise UsageError(f"name: {table.name!r} cannot name a campaign", "Use letters, digits and _ . + -")
     with at("storage"):
@@ -86,18 +86,18 @@ def _outline(file: Path, table: schema.CampaignTable) -> Campaign:
 
 
 def _build(file: Path, table: schema.CampaignTable) -> Campaign:
-    outline = _outline(file, table)
-    base, storage = file.parent, outline.spec.storage
+    bare = _without_tasks(file, table)
+    base, storage = file.parent, bare.spec.storage
     sources = Sources(base, lambda text: _storage(text, base))
     graph = Graph(table, sources.samples(table), base, grid=not urls.is_local(storage))
-    spec = replace(outline.spec, transfer=_transfer(table.transfer), renamed_from=table.renamed_from)
+    spec = replace(bare.spec, transfer=_transfer(table.transfer), renamed_from=table.renamed_from)
     spec = replace(spec, groups=tuple(graph.groups.values()), samples=tuple(graph.samples))
     growing = {"storage": Path(storage), "manifest": Path(spec.manifest or storage)}
     growing["fallback"] = Path(spec.fallback or storage)
-    _check_shipped(graph.policies, growing | {"submit.state_dir": outline.state_dir})
+    _check_shipped(graph.policies, growing | {"submit.state_dir": bare.state_dir})
     notes = tuple(dict.fromkeys(sources.notes))
     return replace(
-        outline,
+        bare,
         spec=spec,
         policies=graph.policies,
         notes=notes,
@@ -107,7 +107,7 @@ def _build(file: Path, table: schema.CampaignTable) -> Campaign:
 
 
 def _check_shipped(policies: Mapping[str, Policy], growing: Mapping[str, Path]) -> None:
-    """Each run would change such a shipped folder, and so make every result stale."""
+    """Refuse a shipped folder that each run would change, which would make every result stale."""
     for name, source in (item for policy in policies.values() for item in policy.ship.items()):
         for key, folder in growing.items():
             if Path(os.path.normpath(folder)).is_relative_to(source):
@@ -115,7 +115,7 @@ def _check_shipped(policies: Mapping[str, Policy], growing: Mapping[str, Path]) 
 
 
 def _storage(text: str, base: Path) -> str:
-    """Nearly any text can name a folder, so a slip must be caught before it becomes one."""
+    """A storage's address. Nearly any text can name a folder, so a slip must be caught before it is one."""
     if found := re.search(r"[$`{<]", text):
         raise UsageError(f"{found[0]} is not expanded here", "Write the address out in full.")
     if found := re.match(r"\s*(?!file)(\w+:///)", text, re.IGNORECASE):  # as an unset variable leaves it

@@ -68,7 +68,7 @@ def _images(group: Group, condor: Condor, environments: Environments) -> Iterato
 def _of_submit_commands(
     condor: Condor, attempt: int, texts: Sequence[str], environments: Environments
 ) -> Iterator[Entry]:
-    """`Group.code_2` has their text, but not what their macros and `$ENV()` stand for."""
+    """What the macros and `$ENV()` of the submit commands stand for. `Group.code_2` has only their text."""
     written = text_of(condor, "environment", attempt) or ""
     for name, value in _shell_settings(text_of(condor, "getenv", attempt) or "", texts).items():
         if not re.search(rf"\b{re.escape(name)}=", written):
@@ -102,7 +102,7 @@ def _with_macros(condor: Condor, key: str, attempt: int) -> str:
 
 
 def _shell_settings(getenv: str, texts: Sequence[str]) -> Mapping[str, str]:
-    """Those that `getenv` names. Of `true`, only those that the command or its scripts mention."""
+    """The variables that `getenv` names. Of `true`, only those that the command or its scripts mention."""
     if not getenv:
         return {}
     named = ",".join(

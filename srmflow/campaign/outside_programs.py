@@ -22,12 +22,12 @@ _LARGEST_SCRIPT = 1 << 20
 
 
 def is_system(path: Path) -> bool:
-    """Such files belong to the job's machine. The first test spares a look at CVMFS."""
+    """Whether the file belongs to the job's machine. The first test spares a look at CVMFS."""
     return bool(_SYSTEM.match(str(path)) or _SYSTEM.match(os.path.realpath(path)))
 
 
 def script_text(path: Path) -> str:
-    """Without its remarks. Empty for a file that is no script."""
+    """A script's text without its comments. Empty for a file that is no script."""
     with suppress(OSError):
         if _is_program(path) and _head(path) != _ELF and path.stat().st_size <= _LARGEST_SCRIPT:
             return _REMARK.sub("", path.read_text(errors="replace")).replace("\0", "")
@@ -35,7 +35,7 @@ def script_text(path: Path) -> str:
 
 
 def programs_named(texts: Iterable[str]) -> set[Path]:
-    """Those that the texts name by full path, or by name together with their folder, as on PATH."""
+    """The programs that the texts name by full path, or by name together with their folder, as on PATH."""
     texts = list(texts)
     paths = {Path(text) for text in texts if re.fullmatch(r"/[^\0\n]+", text)} | set(_paths_in(texts))
     words = {word for text in texts for word in re.findall(r"(?<![\w./-])\w[\w.+-]*", text)}
@@ -73,7 +73,7 @@ def programs_linked(environment: Environment) -> set[Path]:
 
 
 def libraries_of(programs: Iterable[Path], variables: Mapping[str, str]) -> set[Path]:
-    """A build may change only a library. The shell's variables play no part, since jobs lack them."""
+    """The user's libraries that the programs load. The shell's variables play no part: jobs lack them."""
     search = variables.get("LD_LIBRARY_PATH", "")
     compiled = (path for path in programs if _head(path) == _ELF)
     found = {library for path in compiled for library in _loaded_by(path, path.stat().st_ctime_ns, search)}
@@ -82,7 +82,7 @@ def libraries_of(programs: Iterable[Path], variables: Mapping[str, str]) -> set[
 
 @functools.cache
 def _loaded_by(program: Path, changed: int, search: str) -> list[Path]:
-    """Many samples share a program, so `ldd` is asked again only if that has `changed`."""
+    """What `ldd` lists. Many samples share a program, so it is asked again only if that has `changed`."""
     if not (ldd := shutil.which("ldd", path=os.defpath)):
         return []
     variables = {"PATH": os.defpath, "LD_LIBRARY_PATH": search}
@@ -91,7 +91,7 @@ def _loaded_by(program: Path, changed: int, search: str) -> list[Path]:
 
 
 def _paths_in(texts: Iterable[str]) -> Iterator[Path]:
-    """But for those that a text itself writes."""
+    """The full paths in the texts, but for those that a text itself writes."""
     for text in texts:
         found = list(_PATH.finditer(text.replace("\0", "")))
         written = {one[0] for one in found if _WRITTEN.search(text[max(0, one.start() - 30) : one.start()])}
@@ -101,7 +101,7 @@ def _paths_in(texts: Iterable[str]) -> Iterator[Path]:
 
 
 def _is_program(path: Path) -> bool:
-    """Not by its mode, since on some disks every file is executable."""
+    """Whether it is a program, by its first bytes or its name. On some disks every file is executable."""
     head = _head(path)
     return head == _ELF or head.startswith(b"#!") or (bool(head) and path.name.endswith((*SCRIPTS, ".jar")))
 

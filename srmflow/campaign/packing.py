@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from srmflow.campaign.editable import may_point_outside, refuse_editable
+from srmflow.campaign.key_errors import first_few
 from srmflow.campaign.screening import is_credential
 from srmflow.campaign.software import GIT, contents
 from srmflow.errors import UsageError
@@ -39,7 +40,7 @@ class _File(NamedTuple):
 
 
 def packed_for_storage(software: Software, scratch: Path, *, is_image: bool) -> Path:
-    """The user's own file, or one in `scratch`. An image is a whole system, and is not searched."""
+    """The file to store: the user's own, or one in `scratch`. An image is not searched for secrets."""
     source, packed = Path(software.source), scratch / "software"
     try:
         if software.kind == "folder":
@@ -72,17 +73,14 @@ def _screen(files: Iterable[_File]) -> None:
                     private.append(file.name)
     remedy = "Take it out of the archive. Under `ship`, a file reaches the jobs without the storage."
     if credentials:
-        raise UsageError(f"a credential would be readable on the storage: {_some(credentials)}", remedy)
+        raise UsageError(
+            f"a credential would be readable on the storage: {first_few(credentials, _NAMED)}", remedy
+        )
     if private and any_public:  # with a strict umask, all files are private and the mode tells nothing
         raise UsageError(
-            f"a file that only you may read would be readable on the storage: {_some(private)}",
+            f"a file that only you may read would be readable on the storage: {first_few(private, _NAMED)}",
             f"{remedy} If it is no secret, allow it with `chmod a+r`.",
         )
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
 
 
 def _is_git(name: str) -> bool:

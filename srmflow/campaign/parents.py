@@ -14,7 +14,7 @@ def parent_names(after: Sequence[str]) -> tuple[str, ...]:
 
 
 def chosen_windows(after: Sequence[str], windows: Mapping[str, Windows]) -> tuple[tuple[str, Pairs], ...]:
-    """For `Group.chosen`. `windows` has those of each parent. One that is also named whole is left out."""
+    """The samples and windows that `after` names, for `Group.chosen`. Not of a parent named whole."""
     entries = [[part for part in entry.split("/") if part] for entry in after]
     found = [
         (name, one) for name, *values in entries if values for one in _named(name, values, windows[name])
@@ -23,7 +23,7 @@ def chosen_windows(after: Sequence[str], windows: Mapping[str, Windows]) -> tupl
 
 
 def _named(name: str, values: Sequence[str], windows: Windows) -> list[Pairs]:
-    """The values come in the order of an id, and may skip keys. Of several that fit, the first is meant."""
+    """The windows that these values name. They come in the order of an id, and may skip keys."""
     found: dict[tuple[str, ...], tuple[list[int], Pairs]] = {}
     for window in windows:
         rest = iter(enumerate(window.items()))

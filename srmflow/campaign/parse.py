@@ -68,10 +68,10 @@ def parse_campaign(file: Path) -> schema.CampaignTable:
         ) from None
     # msgspec's messages leave out the keys of a free table, so those are checked one by one first.
     for key, table, kind in _groups(document):
-        outputs = table.get("outputs") if isinstance(table, dict) else None
-        for name, output in outputs.items() if isinstance(outputs, dict) else ():
-            if isinstance(output, dict):
-                _convert(output, schema.OutputTable, f'{key}.outputs."{name}"')
+        if isinstance(table, dict) and isinstance(outputs := table.get("outputs"), dict):
+            for name, output in outputs.items():
+                if isinstance(output, dict):
+                    _convert(output, schema.OutputTable, f'{key}.outputs."{name}"')
         _convert(table, kind, key)
     campaign = _convert(document, schema.CampaignTable, "")
     if not campaign.samples and "events" not in document:
@@ -84,7 +84,7 @@ def parse_campaign(file: Path) -> schema.CampaignTable:
 
 
 def _refuse_deep_keys(file: Path, text: str) -> None:
-    """The parser's time and memory grow with the square of the number of parts in a key."""
+    """Refuse a key of very many parts. The parser's time and memory grow with the square of their number."""
     for number, line in enumerate(text.split("\n"), 1):
         if line.count(".") > MAX_KEY_PARTS and any(
             len(_KEY_PART.findall(key[0])) > MAX_KEY_PARTS for key in _DOTTED.finditer(line)
@@ -100,7 +100,7 @@ def _groups(document: dict[str, Any]) -> Iterator[tuple[str, Any, type[schema.Gr
 
 
 def _keep_spellings(campaign: schema.CampaignTable, spelled: dict[str, Any]) -> None:
-    """Where a number becomes text, 0.10 must not turn into 0.1, nor 1e3 into 1000.0."""
+    """Put back the text of numbers that become text, so that 0.10 does not turn into 0.1."""
     tables = [campaign.events, *campaign.samples.values(), *campaign.steps.values()]
     for group, (_, given, _) in zip(tables, _groups(spelled), strict=True):
         for key in given.keys() & {"command", "validate", "merge", "matrix", "values"}:
@@ -110,7 +110,7 @@ def _keep_spellings(campaign: schema.CampaignTable, spelled: dict[str, Any]) -> 
 
 
 def _inherit(sample: schema.SampleTable, events: schema.EventsTable, given: dict[str, Any]) -> None:
-    """All but the source, `seed_base` and `until`.
+    """Give a sample all of [events] that it does not set, but the source, `seed_base` and `until`.
 
     Tables are merged key by key, except `outputs` and `matrix`.
     """
@@ -138,10 +138,10 @@ def _convert(value: Any, table: type[T], key: str) -> T:
         message, _, where = str(error).partition(" - at `$")
         where = where.rstrip("`").replace("[...]", "")
         inner = _INNER.get(where.rpartition(".")[2]) or _TABLES.get(where[1:], table)
-        raise _complaint(message, (key + where).lstrip("."), inner) from None
+        raise _key_error(message, (key + where).lstrip("."), inner) from None
 
 
-def _complaint(message: str, key: str, table: Any) -> UsageError:
+def _key_error(message: str, key: str, table: Any) -> UsageError:
     if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", message, re.DOTALL):
         name = f"{key}.{found[2]}".lstrip(".")
         if found[1] == "missing required":

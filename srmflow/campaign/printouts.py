@@ -69,7 +69,7 @@ def check_address(entry: str) -> None:
 
 
 def check_row(line: str, *, is_first: bool, is_alone: bool) -> None:
-    """`is_alone` says that the line has no separator."""
+    """Refuse a line of a table that is something else. `is_alone` says that it has no separator."""
     if is_first and line.startswith(("{", "[")) and _JSON.match(line):
         raise UsageError("this is JSON, not a table", f"{_FILESET} Otherwise save it as CSV.")
     if _RULE.match(line):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def recall(key: str) -> str:
-    """Empty if nothing is remembered."""
+    """What is remembered under this key, or nothing."""
     return os.fsdecode(recall_bytes(key))
 
 

@@ -39,7 +39,7 @@ _SOURCE_CODE = (".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".jl", ".r")
 
 
 def secrets_in(text: str) -> list[str]:
-    """Those that `mask` cannot know: the user's own, and what is quoted after a word such as `password`."""
+    """The secrets that `mask` cannot know: the user's own, and what follows a word such as `password`."""
     own = [secret for secret in own_secrets() if secret in text]
     return [*own, *_ASSIGNED.findall(text)]
 
@@ -82,7 +82,7 @@ def screened_line(line: str) -> str:
 
 
 def screened_json(text: str, secrets: Sequence[str]) -> Any:
-    """A string that holds a credential gives way to its digest, as it does in the ledger."""
+    """Parse JSON. A string that holds a credential gives way to its digest, as it does in the ledger."""
 
     def screen(value: Any) -> Any:
         if isinstance(value, dict):

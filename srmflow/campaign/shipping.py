@@ -14,7 +14,10 @@ MAX_BYTES = 1 << 30
 
 
 def resolve(entries: Sequence[str] | Mapping[str, str], base: Path) -> dict[str, Path]:
-    """Unless a table names it, a file below the campaign's folder keeps its path, and any other its name."""
+    """The files of `ship`, by their names in the job's folder.
+
+    Unless a table names it, a file below the campaign's folder keeps its path, and any other its name.
+    """
     shipped: dict[str, Path] = {}
     for given, entry in entries.items() if isinstance(entries, Mapping) else ((None, e) for e in entries):
         source = Path(os.path.normpath(base / os.path.expanduser(entry)))
@@ -28,7 +31,9 @@ def resolve(entries: Sequence[str] | Mapping[str, str], base: Path) -> dict[str,
         name = name if given is None else urls.relative_path(given).rstrip("/")
         if shipped.setdefault(name, source) != source:
             raise UsageError(f"two files would be named {name} in the job's folder", "Rename one.")
-    for name, source in shipped.items() if isinstance(entries, Mapping) else ():
+    if not isinstance(entries, Mapping):
+        return shipped
+    for name, source in shipped.items():
         for above in map(str, Path(name).parents):
             if above in shipped and shipped[above] / Path(name).relative_to(above) != source:
                 raise UsageError(f"{name} would lie within {above} in the job's folder", "Rename one.")

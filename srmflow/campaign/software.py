@@ -53,7 +53,7 @@ def digests(source: Path, *, is_image: bool = False) -> tuple[str, str]:
 
 
 def digest(source: Path, *, is_image: bool = False) -> str:
-    """For a file this is its SHA-256. Times and owners play no part."""
+    """The digest of a source, which for a file is its SHA-256. Times and owners play no part."""
     return _digest(source, _entries(source, with_git=False, is_image=is_image), "")
 
 
@@ -71,7 +71,7 @@ def _unreadable(error: OSError) -> UsageError:
 
 
 def _digest(source: Path, entries: list[tuple[str, os.stat_result]], variant: str) -> str:
-    """Each `variant` of a source is remembered by itself."""
+    """The digest of these entries, from the cache if none has changed. Each `variant` has its own place."""
     try:
         settled = all(time.time_ns() - status.st_ctime_ns > _SETTLED_NS for _, status in entries)
         stamp = _hash([(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in entries])
@@ -79,7 +79,7 @@ def _digest(source: Path, entries: list[tuple[str, os.stat_result]], variant: st
             known_stamp, known = json.loads(recall(f"digest {source}{variant}"))
             if known_stamp == stamp:
                 return str(known)
-        parts = [(name, _describe(source / name, status)) for name, status in entries]
+        parts = [(name, _summary(source / name, status)) for name, status in entries]
     except OSError as error:
         raise _unreadable(error) from None
     result = _hash(parts) if source.is_dir() else parts[0][1].removeprefix("+x ")
@@ -88,7 +88,7 @@ def _digest(source: Path, entries: list[tuple[str, os.stat_result]], variant: st
     return result
 
 
-def _describe(path: Path, status: os.stat_result) -> str:
+def _summary(path: Path, status: os.stat_result) -> str:
     if stat.S_ISLNK(status.st_mode):
         return f"-> {os.readlink(path)}"
     if stat.S_ISDIR(status.st_mode):
@@ -96,7 +96,8 @@ def _describe(path: Path, status: os.stat_result) -> str:
     if not stat.S_ISREG(status.st_mode):
         raise UsageError(f"{path} is no plain file", "Remove it.")
     with path.open("rb") as file:
-        return "+x " * bool(status.st_mode & stat.S_IXUSR) + hashlib.file_digest(file, "sha256").hexdigest()
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"+x {content}" if status.st_mode & stat.S_IXUSR else content
 
 
 def _hash(value: object) -> str:

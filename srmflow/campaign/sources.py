@@ -33,7 +33,7 @@ class Sources:
         self.files: list[Path] = []
 
     def samples(self, table: schema.CampaignTable) -> list[tuple[Sample, schema.EventsTable]]:
-        """Each with its table, in which it has inherited from `[events]`."""
+        """Each sample with its table, in which it has inherited from `[events]`."""
         found = list(self._samples(table.events, table.samples))
         if sum(math.prod(map(len, sample.matrix.values())) for sample, _ in found) > MAX_COMBINATIONS:
             where = "samples" if found[0][0].name else "events.matrix"
@@ -141,7 +141,8 @@ class Sources:
             path = self._path(getattr(table, source))
             read = lists.read_files if source == "files" else lists.read_table
             members, notes = lists.with_notes(path, read(path), keep_repeats=source == "table")
-            if source == "table" and (taken := set(members[0]) & {*RESERVED, *[SAMPLE] * bool(sample.name)}):
+            reserved = {*RESERVED, SAMPLE} if sample.name else {*RESERVED}
+            if source == "table" and (taken := set(members[0]) & reserved):
                 raise UsageError(
                     f"{{{min(taken)}}} is srmflow's own placeholder", "Give that column another name."
                 )
@@ -210,7 +211,7 @@ def _check_placeholders(sample: Sample) -> None:
 def check_placeholders(
     key: str, matrix: Mapping[str, Sequence[str]], values: Mapping[str, str], taken: Collection[str]
 ) -> None:
-    """The `matrix` and `values` of the table `key`."""
+    """Check the names and values in `matrix` and `values` of the table `key`."""
     names = {*RESERVED, *taken}
     for kind, name in [*(("matrix", name) for name in matrix), *(("values", name) for name in values)]:
         with at(f"{key}.{kind}.{name}"):

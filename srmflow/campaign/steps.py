@@ -67,7 +67,7 @@ def _is_served(sample: Sample, within: Sequence[Pairs]) -> bool:
 
 
 def _with_batches(shape: Group, table: schema.StepTable) -> Group:
-    """And with `min_complete`."""
+    """The shape with the step's `batch` and `min_complete`, checked."""
     key = shape.table
     if table.batch and not table.after:
         raise UsageError(f"{key}.batch: a step with no parents has no batches", "Remove it.")

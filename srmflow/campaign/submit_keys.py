@@ -82,13 +82,13 @@ def check_submit_command(key: str, value: object) -> None:
 
 
 def caution(key: str, value: object) -> str:
-    """For a command that is passed on, but does not do under srmflow what it does natively."""
+    """A warning, if the command does not do under srmflow what it does under condor_submit."""
     line = f"{key}={str(value).strip()}".lower()
     return next((text for pattern, text in _CAUTIONS if re.match(pattern, line)), "")
 
 
 def as_checkpoint(condor: Mapping[str, Any]) -> schema.CheckpointTable | None:
-    """Without a list of its own, HTCondor saves the outputs, or else all that the job has written."""
+    """HTCondor's checkpoint commands as a `checkpoint`. With no list, it saves the outputs, or else all."""
     given = {key.lower(): str(value).strip('" ') for key, value in condor.items()}
     if (code := given.get("checkpoint_exit_code")) is None:
         return None
@@ -101,7 +101,7 @@ def as_checkpoint(condor: Mapping[str, Any]) -> schema.CheckpointTable | None:
 
 
 def anchored(key: str, value: Any, base: Path) -> Any:
-    """Jobs are submitted from a plan's folder, but the user's local files are named from the campaign's."""
+    """The value with full paths for the user's local files, since jobs are submitted from elsewhere."""
     if isinstance(value, list):
         return [anchored(key, item, base) for item in value]
     is_path = command_name(key) in ("container_image", "input", "x509userproxy") and isinstance(value, str)

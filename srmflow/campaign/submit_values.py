@@ -22,7 +22,7 @@ def command_name(key: str) -> str:
 
 
 def text_of(condor: Condor, name: str, attempt: int = 0) -> str | None:
-    """Of two spellings the later counts, which is that of the more specific table."""
+    """A command's value in one attempt. Of two spellings, that of the more specific table counts."""
     values = [value for key, value in condor.items() if command_name(key) == name]
     if not values:
         return None
@@ -36,7 +36,7 @@ def attempts_in(condor: Condor) -> int:
 
 
 def expand_macros(text: str, value_of: Callable[[str], str | None], depth: int = 0) -> str:
-    """`value_of` takes a macro's name in lower case. A macro for which it gives None stays as it is."""
+    """Expand `$(name)` by `value_of`, which takes lower case. A macro for which it gives None stays."""
 
     def expand(found: re.Match[str]) -> str:
         value = value_of(found[1].lower()) if depth < _DEEPEST else ""
@@ -56,7 +56,7 @@ def listed_files(text: str) -> list[str]:
 
 
 def environment_entries(text: str) -> list[str]:
-    """Those of `environment`, in its quoted syntax or in the old one with semicolons."""
+    """The entries of `environment`, in its quoted syntax or in the old one with semicolons."""
     if not text.startswith('"'):
         return list(filter(None, map(str.strip, text.split(";"))))
     inner = text[1:-1]
@@ -72,7 +72,7 @@ def environment_variables(text: str) -> dict[str, str]:
 
 
 def getenv_takes(getenv: str, name: str) -> bool:
-    """`getenv` is a boolean, or names with `*` in any case. One with `!` in front is left out."""
+    """Whether `getenv` passes a variable on. It is a boolean, or names with `*`, and `!` to leave out."""
     words = getenv_words(getenv)
     if words in (["true"], ["1"], ["false"], ["0"], []):
         return words in (["true"], ["1"])

@@ -11,8 +11,8 @@ RESERVED = ("event", "seed", "inputs", "input")
 _BRACES = "For a brace itself, write {{ or }}."
 
 
-def checked(template: str, samples: Mapping[str, object]) -> str:
-    """`samples` has a value of the right type for each placeholder that is allowed here."""
+def checked(template: str, examples: Mapping[str, object]) -> str:
+    """The template, if it is valid. `examples` has a value of the right type for each allowed placeholder."""
     if "\0" in template:
         raise UsageError("the text holds a NUL character", "Remove it.")
     try:
@@ -20,11 +20,11 @@ def checked(template: str, samples: Mapping[str, object]) -> str:
     except ValueError:
         raise UsageError(f"{template!r} has a brace without its partner", _BRACES) from None
     for name, form, how in fields:
-        if name not in samples:
-            known = [f"{{{sample}}}" for sample in samples]
+        if name not in examples:
+            known = [f"{{{example}}}" for example in examples]
             hint = choices(f"{{{name}}}", known) if known else "None is available here."
             raise UsageError(f"unknown placeholder {{{name}}}", f"{hint} {_BRACES}")
-        if how or (form and not (isinstance(samples[name], int) and re.fullmatch(r"(0\d{1,2})?d?", form))):
+        if how or (form and not (isinstance(examples[name], int) and re.fullmatch(r"(0\d{1,2})?d?", form))):
             raise UsageError(
                 f"the format of {{{name}}} in {template!r} is not valid",
                 "Only {event} and {seed} take one, to pad them with zeros: {event:05d}.",

@@ -47,7 +47,7 @@ def variation(
 
 
 def with_until(sample: Sample, table: schema.EventsTable, events: schema.EventsTable) -> Sample:
-    """An `until` in `[events]` holds for the samples that have a `count`."""
+    """The sample with its `until`, checked. One in `[events]` holds for the samples that have a `count`."""
     is_shared = bool(sample.name) and (table is events or table.until is None)
     if (given := table.until or events.until) is None or (is_shared and sample.source != "count"):
         return sample

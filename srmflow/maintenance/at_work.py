@@ -20,11 +20,11 @@ def refuse_if_at_work(
 ) -> None:
     """Raise if jobs may be running. `force` is the user's word where no scheduler can be asked."""
     if campaign is None:  # the scheduler still knows its jobs by these two names
-        campaign = _outline(ledger.load(store).owner or "the campaign", store.root, os.devnull)
+        campaign = _without_tasks(ledger.load(store).owner or "the campaign", store.root, os.devnull)
     _refuse_seen(campaign, force=force)
     for other in sorted(submitters(store) - {Submitter.here(campaign)}):
         if os.path.isdir(other.state_dir):
-            _refuse_seen(_outline(other.name, other.storage, other.state_dir), force=force)
+            _refuse_seen(_without_tasks(other.name, other.storage, other.state_dir), force=force)
         elif not force and other.host != socket.gethostname() and _may_have_work(store, workflow):
             raise SchedulerError(
                 f"jobs of {other.name} may be running: it was run from {other.state_dir} on {other.host}",
@@ -32,7 +32,7 @@ def refuse_if_at_work(
             )
 
 
-def _outline(name: str, storage: str, state_dir: str) -> Campaign:
+def _without_tasks(name: str, storage: str, state_dir: str) -> Campaign:
     return Campaign(Path(os.devnull), Spec(name, storage, ()), {}, Path(state_dir))
 
 

@@ -79,9 +79,9 @@ class Context:
 
     def outline(self) -> "Campaign":
         """Enough to find the campaign's jobs, whatever has become of its scripts and lists."""
-        from srmflow.campaign.load import load_outline
+        from srmflow.campaign.load import load_without_tasks
 
-        return load_outline(self.file) if self.storage is None else self.campaign()
+        return load_without_tasks(self.file) if self.storage is None else self.campaign()
 
     def store(self) -> AbstractContextManager["Store"]:
         """A connection to `storage`, which need not hold anything yet."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, partial
 
+from srmflow.campaign.key_errors import first_few
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.versions.known import KnownVersions
 from srmflow.errors import UsageError
@@ -74,7 +75,7 @@ def _refusal(store: Store, state: Survey, versions: KnownVersions, found: Sequen
         danger = f"{events:,} {'is' if events == 1 else 'are'} still to run"
     else:
         danger = f"{step} would join them with results of another"
-    where = _some([series.prefix for series in involved])
+    where = first_few([series.prefix for series in involved], _NAMES_SHOWN)
     kinds = {change.kind for task in stale for change in state.changes[task.id]}
     if not kinds - {UPSTREAM}:
         return MixtureError(
@@ -109,7 +110,7 @@ def _what_changed(
     if len(codes) > _VERSIONS_SHOWN:
         details.append(f"`srmflow diff` shows all {len(codes)} versions.")
     details += [one.text for one in other_changes(store, state, stale)][:_LINES_SHOWN]
-    return _some(list(dict.fromkeys(changed))), [f"  {line}" for line in details]
+    return first_few(list(dict.fromkeys(changed)), _NAMES_SHOWN), [f"  {line}" for line in details]
 
 
 def _excerpt(diff: Sequence[str], *, with_names: bool) -> Iterator[str]:
@@ -126,8 +127,3 @@ def _excerpt(diff: Sequence[str], *, with_names: bool) -> Iterator[str]:
     yield from lines[:_LINES_SHOWN]
     if len(lines) > _LINES_SHOWN:
         yield "... `srmflow diff` shows the rest."
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

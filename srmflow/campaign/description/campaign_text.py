@@ -12,7 +12,7 @@ _ADDRESSES = ("storage", "manifest", "fallback")
 
 
 def relocated(text: str, storage: str, manifest: str = "") -> str:
-    """With these addresses and no others, so that nothing is written to the author's by mistake."""
+    """The text with these addresses and no others, so that nothing is written to the author's by mistake."""
     document = _parse(text)
     for key, address in zip(_ADDRESSES, (storage, manifest, ""), strict=True):
         if key != "storage":

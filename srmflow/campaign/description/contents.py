@@ -100,7 +100,7 @@ class WholeCampaign:
         }
 
     def _versions(self, left_out: Container[str]) -> str:
-        """As JSON. The digest of a file that is left out could give a short password away."""
+        """Each group's version, as JSON. A file that is left out has no digest, which could give it away."""
         campaign, versions = self._campaign, {}
         commit = git_commit(self._base)
         hidden = {sha256(path) for name, (path, _) in self._files.items() if name in left_out}
@@ -126,7 +126,7 @@ def contents_of(campaign: Campaign) -> Outline | WholeCampaign:
 
 
 def digest_of(campaign: Campaign) -> str:
-    """It changes with any edit of what a description holds."""
+    """The digest of the campaign's description. It changes with any edit of what that holds."""
     return contents_of(campaign).digest
 
 
@@ -142,7 +142,7 @@ def software_of(groups: Iterable[Group]) -> set[Software]:
 
 
 def _model(spec: Spec) -> str:
-    """As JSON, without what belongs to the author's machine."""
+    """The spec as JSON, without what belongs to the author's machine."""
     spec = replace(spec, samples=tuple(replace(sample, rucio_files={}) for sample in spec.samples))
     spec = replace(spec, storage="", manifest="", fallback="", transfer=Transfer())
     return json.dumps({"spec": spec}, default=_fields)

@@ -68,7 +68,7 @@ def is_described(store: Store) -> bool:
 
 
 def read_description(store: Store) -> Description:
-    """The newest."""
+    """The newest description. Raises `UsageError` if there is none."""
     if newest := _newest(store):
         return _read(store, newest)
     raise UsageError(
@@ -85,7 +85,7 @@ def with_scripts(store: Store) -> Iterator[Description]:
 
 
 def _read(store: Store, stored_file: ChecksummedFile) -> Description:
-    """Somebody else may have written it. Its `[transfer]` could start a program here, so it is not heeded."""
+    """Read a description. Somebody else may have written it, so its `[transfer]` is not heeded."""
     url = store.url(stored_file.path)
     try:
         with tempfile.TemporaryDirectory(prefix="srmflow-") as scratch:
@@ -109,14 +109,14 @@ def _read(store: Store, stored_file: ChecksummedFile) -> Description:
 
 
 def campaign_on(store: Store) -> Campaign:
-    """It has no files on this machine, so it cannot be run."""
+    """The campaign that a storage describes. It has no files on this machine, so it cannot be run."""
     spec = read_description(store).spec
     policies = {group.key: Policy() for group in spec.groups}
     return Campaign(Path(os.devnull), spec, policies, Path(os.devnull))
 
 
 def described_campaign(storage: str, manifest: str = "", transfer: Transfer | None = None) -> Campaign:
-    """For normalised addresses."""
+    """`campaign_on`, for normalised addresses."""
     with connect(storage, transfer or Transfer(), manifest) as store:
         return campaign_on(store)
 

@@ -42,7 +42,7 @@ def describe(store: Store, campaign: Campaign, spec: Spec) -> None:
 
 
 def _store(store: Store, campaign: Campaign, listed: Sequence[ChecksummedFile]) -> bool:
-    """Whether a new description was needed."""
+    """Store a description unless the newest says the same. Returns whether it did."""
     newest = next(newest_first(store, listed), None)
     contents = None if campaign.describe is False else contents_of(campaign)
     digest = contents.digest if contents else WITHDRAWN
@@ -68,7 +68,7 @@ def stored_scripts(store: Store) -> list[ChecksummedFile]:
 
 
 def remove_scripts(store: Store, campaign: Campaign, spec: Spec) -> None:
-    """Today's description is stored first, so that readers always find one. The zips go last."""
+    """Delete the descriptions that show scripts, after storing today's, so that readers always find one."""
     _store(store, replace(campaign, spec=spec), checksummed.listed(store, FOLDER))
     for stored_file in sorted(stored_scripts(store), key=lambda one: one.label.startswith("files~")):
         store.remove(stored_file.path)

@@ -1,1 +1,1 @@
-"""First campaign files: the starter, and conversions of other job descriptions."""
+"""First campaign files: the starter, and conversions of submit files, JDL and batch scripts."""

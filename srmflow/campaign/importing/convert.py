@@ -28,7 +28,7 @@ class Conversion(NamedTuple):
 
 
 def convert(source: Path, file: Path, storage: str | None, outputs: Sequence[str] = ()) -> Conversion:
-    """Writes nothing, and runs nothing that the file names."""
+    """The files of the new campaign. It writes nothing, and runs nothing that `source` names."""
     text = read_text(source, MAX_CAMPAIGN_BYTES)
     if scheduler_of(text):
         with at(source.name):
@@ -88,7 +88,8 @@ def _read(source: Path, text: str, folder: Path) -> SourceFile:
 
 
 def _count(numbers: range) -> list[str]:
-    return [f"count = {len(numbers)}", *[f"first = {numbers.start}"] * bool(numbers.start)]
+    count = f"count = {len(numbers)}"
+    return [count, f"first = {numbers.start}"] if numbers.start else [count]
 
 
 def _events(found: SourceFile, events: Events, fitter: Fitter) -> Iterator[str]:
@@ -107,7 +108,7 @@ def _events(found: SourceFile, events: Events, fitter: Fitter) -> Iterator[str]:
 
 
 def _outputs(events: Events, fitter: Fitter) -> Iterator[str]:
-    """Where HTCondor took all new files, it missed none of them."""
+    """The lines of [events.outputs]. Where HTCondor took all new files, each is optional."""
     yield "\n[events.outputs]"
     for name, path in events.outputs.items():
         value = quoted(fitter.finish(path))
@@ -123,7 +124,7 @@ def _finished(templates: Mapping[str, str], fitter: Fitter) -> dict[str, str]:
 
 
 def _for_condor(template: str) -> str:
-    """ClassAds have braces of their own, so there only those around a name are doubled."""
+    """A template as [condor] takes it. ClassAds have braces, so only those around a name stay doubled."""
     return re.sub(
         r"(\{\{[^\W\d]\w*\}\}|\{[^\W\d][\w:]*\})|([{}])\2", lambda found: found[1] or found[2], template
     )

@@ -100,7 +100,7 @@ class Builder:
         return {key: entry(key) for key in {key: None for job in self._found.jobs for key in table(job)}}
 
     def _command(self) -> list[str]:
-        """A shell is needed only for standard input, and for arguments that no columns can hold."""
+        """The jobs' command. It has a shell only for standard input, or arguments that no column can hold."""
         program = self._fit(lambda job: job.executable, "program")
         command = [*self._interpreter(program), program]
         stdin = self._fit(lambda job: job.stdin, "stdin")
@@ -115,7 +115,7 @@ class Builder:
         return ["/bin/sh", "-c", 'exec "$@" < "$0"', stdin, *command] if stdin else command
 
     def _interpreter(self, program: str) -> list[str]:
-        """HTCondor and the grid make a script executable. Its first line starts it without that."""
+        """The words of the #! line of a script that is not executable. HTCondor would have made it so."""
         source = self._events.ship.get(program.removeprefix("./"))
         if source and not os.access(self._home / source, os.X_OK):
             with suppress(OSError, UnicodeDecodeError), (self._home / source).open("rb") as script:
@@ -141,7 +141,7 @@ class Builder:
             raise UsageError(f"jobs cannot take the contents of {first}", "Name the folder without a slash.")
         else:
             name = self._fit(lambda job: job.inputs[index][0], f"name{index + 1}")
-            slash = "/" * os.path.isdir(first)
+            slash = "/" if os.path.isdir(first) else ""
             self._events.inputs[name + slash] = self._fit(address, f"source{index + 1}") + slash
             if urls.is_local(first):
                 self._note(
@@ -164,7 +164,10 @@ class Builder:
             self._events.ship[name] = entry
 
     def _output(self, index: int) -> None:
-        """An output keeps its path if no other job has the same, so that `adopt` finds old results."""
+        """Add an output.
+
+        It keeps its path if no other job has the same, so that `adopt` finds old results.
+        """
         jobs = self._found.jobs
         name, (own, first) = (
             self._fit(lambda job: job.outputs[index][0], f"output{index + 1}"),
@@ -185,7 +188,8 @@ class Builder:
 
         def place(job: SourceJob) -> str:
             own, path = job.outputs[index]
-            path += posixpath.basename(own) * path.endswith("/")
+            if path.endswith("/"):
+                path += posixpath.basename(own)
             path = posixpath.basename(path) if is_outside else posixpath.normpath(path)
             return posixpath.dirname(path) if is_pattern(own) else path
 
@@ -196,7 +200,7 @@ class Builder:
         self._events.outputs[name] = posixpath.join(to, "files/") if is_pattern(name) else to
 
     def _makes_folder(self, output: str) -> bool:
-        """HTCondor takes a file or a folder by one name, so only the job's own programs can tell which."""
+        """Whether the job's programs seem to make this output as a folder. HTCondor takes either."""
         if is_pattern(output):
             return False
         name = re.sub(r"\d+", lambda _: r"(?:\d+|[$%{][\w{}]+)", re.escape(output))

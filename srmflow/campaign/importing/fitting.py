@@ -25,7 +25,7 @@ def is_cell(text: str) -> bool:
 
 
 class Fitter:
-    """Its templates call the job's number {job} until `finish` has them."""
+    """Makes templates and the table. They call the job's number {job} until `finish` has them."""
 
     def __init__(self, numbers: range, columns: Mapping[str, Sequence[str]]) -> None:
         self._rows: list[dict[str, object]] = [{NUMBER: number} for number in numbers]
@@ -59,7 +59,7 @@ class Fitter:
         return f"{{{label}}}"
 
     def finish(self, template: str) -> str:
-        """The rows of a table are numbered afresh, so there the old number is a column, which is text."""
+        """The template as the campaign takes it: {job} becomes {event}, or with a table a column of it."""
 
         def rename(found: re.Match[str]) -> str:
             if found[0] == "{{":

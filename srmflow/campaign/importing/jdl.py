@@ -40,7 +40,7 @@ _REMEDIES = {
 
 
 def is_jdl(path: Path, text: str) -> bool:
-    """HTCondor's users call their files .jdl too, but those have a queue statement, or no semicolons."""
+    """Whether it is JDL. Some submit files are called .jdl too, but have `queue` or no semicolons."""
     if re.search(r'(?im)^[ \t]*(queue\b(?!\s*=)|executable[ \t]*=[^";\n]+$)', text):
         return False
     return path.suffix.lower() == ".jdl" or bool(re.search(r'(?i)\bexecutable\s*=\s*"[^"]*"\s*;', text))
@@ -65,7 +65,8 @@ def read_jdl(text: str, folder: Path) -> SourceFile:
     texts = {name: _texts(ad, name) for name in _OF_JOB}
     if is_dirac:
         for name, default in (("stdoutput", "std.out"), ("stderror", "std.err")):
-            texts[name] = texts[name] or [default] * (default in texts["outputsandbox"])
+            if not texts[name] and default in texts["outputsandbox"]:
+                texts[name] = [default]
     else:
         texts["outputdata"] = []
 
@@ -89,7 +90,7 @@ def read_jdl(text: str, folder: Path) -> SourceFile:
 
 
 def _parse(text: str) -> classad2.ClassAd:
-    """JDL also has # comments and needs no brackets. A parameter is text, so 0.10 must not become 0.1."""
+    """JDL as a ClassAd. It has # comments and needs no brackets, and 0.10 must not become 0.1."""
 
     def outside_strings(pattern: str, change: Callable[[str], str], text: str) -> str:
         return re.sub(rf"(?is)({_STRING})|{pattern}", lambda found: found[1] or change(found[0]), text)
@@ -138,7 +139,7 @@ def _number(ad: classad2.ClassAd, name: str, default: int) -> int:
 
 
 def _glite_marks(ad: classad2.ClassAd) -> tuple[range, Marks]:
-    """A number in `Parameters` is where the values stop, and is not one of them."""
+    """The jobs' numbers and marks. A number in `Parameters` is where the values stop, and is not one."""
     if isinstance(ad.get("Parameters"), list):
         values: range | list[str] = _texts(ad, "Parameters")
     else:
@@ -151,7 +152,7 @@ def _glite_marks(ad: classad2.ClassAd) -> tuple[range, Marks]:
 
 
 def _dirac_marks(ad: classad2.ClassAd) -> tuple[range, Marks]:
-    """A number in `Parameters` counts the jobs. Each value is the last one times a factor, plus a step."""
+    """The jobs' numbers and marks. A number in `Parameters` counts the jobs."""
     is_list = isinstance(ad.get("Parameters"), list)
     count = len(_texts(ad, "Parameters")) if is_list else _number(ad, "Parameters", 1)
     check_count(count)
@@ -212,7 +213,7 @@ def _job(texts: Mapping[str, list[str]], folder: Path) -> SourceJob:
             (posixpath.basename(entry) if _is_logical(entry) else entry, posixpath.basename(entry))
         )
     if re.search(r"[$`|&<>;*]", text["arguments"]):  # the job's wrapper hands the line to a shell
-        prelude = f"chmod +x {shlex.quote(program)}; " * is_shipped
+        prelude = f"chmod +x {shlex.quote(program)}; " if is_shipped else ""
         program, arguments = "/bin/sh", ["-c", f"{prelude}{shlex.quote(program)} {text['arguments']}"]
     else:
         try:
@@ -223,9 +224,17 @@ def _job(texts: Mapping[str, list[str]], folder: Path) -> SourceJob:
             ) from None
     entries = [entry for entry in texts["environment"] if "$" not in entry]
     pairs = (entry.partition("=") for entry in (*entries, *map(unquote, texts["executionenvironment"])))
-    stdin, stdout, stderr = (text[name] for name in ("stdinput", "stdoutput", "stderror"))
     variables = {name: value for name, _, value in pairs}
-    return SourceJob(program, arguments, inputs, outputs, stdin, stdout, stderr, variables=variables)
+    return SourceJob(
+        program,
+        arguments,
+        inputs,
+        outputs,
+        stdin=text["stdinput"],
+        stdout=text["stdoutput"],
+        stderr=text["stderror"],
+        variables=variables,
+    )
 
 
 def _is_logical(entry: str) -> bool:

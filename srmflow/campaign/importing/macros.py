@@ -70,14 +70,14 @@ def _parse(text: str) -> htcondor2.Submit:
 
 
 def _check_growth(text: str) -> None:
-    """The parser itself expands a macro in its own next definition."""
+    """Refuse a macro that grows too large by using itself, which the parser would expand."""
     sizes: dict[str, int] = {}
     for key, value in re.findall(r"(?m)^([\w.]+)\s*=(.*)", text.lower()):
         sizes[key] = _within_limit(key, len(value) + references(value).count(key) * sizes.get(key, 0))
 
 
 def check_expansion(commands: Mapping[str, str]) -> None:
-    """HTCondor would expand a cycle without end."""
+    """Refuse macros that form a cycle or grow too large. HTCondor would expand them without end."""
     values = {key.lower(): value for key, value in commands.items()}
     used = {key: references(value) for key, value in values.items()}
     for key, value in values.items():  # as in $($(name))
@@ -105,7 +105,7 @@ def references(text: str) -> list[str]:
 
 
 def expand(submit: htcondor2.Submit, key: str) -> str:
-    """The bindings do not tell an empty value from one that they cannot work out."""
+    """A command's value with its macros expanded. Empty also if the bindings cannot work it out."""
     try:
         return str(submit.expand(key))
     except KeyError:

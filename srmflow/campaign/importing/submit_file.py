@@ -133,7 +133,7 @@ class _Statement:
         )
 
     def pattern(self) -> SourceJob:
-        """A number's format is left to the fitting, and other functions spoil the guess."""
+        """A job with its variables not filled in, as a guess at the templates. Functions are left out."""
         shadow = htcondor2.Submit({key: _without_functions(value) for key, value in self._deferred.items()})
         _assign(shadow, variable(NUMBER), {name: variable(_column(name)) for name in self._items})
         return read_job(self._value(shadow), {_spelled(key): _kept(shadow, key) for key in self._passed})
@@ -142,7 +142,7 @@ class _Statement:
         settings = {}
         for key in FOR_ALL:
             values = {self._value(self._now)(key)}
-            if "$" in self._commands.get(self._keys.get(key, ""), "$" * (key in self._keys)):
+            if "$" in self._commands.get(self._keys.get(key, ""), "$" if key in self._keys else ""):
                 for process, row in enumerate(self.rows):
                     self._fill(str(process), row)
                     values.add(self._value(self._now)(key))

@@ -25,7 +25,7 @@ def read_job(value: Value, condor: Mapping[str, str]) -> SourceJob:
 
     def lands_as(path: str) -> str:
         if keeps_paths and not urls.is_absolute(path) and ".." not in path.split("/"):
-            return posixpath.normpath(path) + "/" * path.endswith("/")
+            return posixpath.normpath(path) + ("/" if path.endswith("/") else "")
         return posixpath.basename(path)
 
     def located(path: str, folder: str = home) -> str:
@@ -52,17 +52,23 @@ def read_job(value: Value, condor: Mapping[str, str]) -> SourceJob:
     if "error" in logs and streams["error"] == streams.get("output"):
         logs["error"] = logs["output"]
     outputs |= {name: streams[key] for key, name in logs.items()}
+    folder = "" if value("output_destination") else home
+    saved = (
+        (listed_files(value("transfer_checkpoint_files")) or named) if value("checkpoint_exit_code") else ()
+    )
     return SourceJob(
-        program,
-        arguments,
-        inputs,
-        [(name, located(to, "" if value("output_destination") else home)) for name, to in outputs.items()],
-        stdin,
-        logs.get("output", ""),
-        logs.get("error", ""),
-        (listed_files(value("transfer_checkpoint_files")) or named) if value("checkpoint_exit_code") else (),
-        {} if "environment" in map(str.lower, condor) else environment_variables(value("environment")),
-        condor,
+        executable=program,
+        arguments=arguments,
+        inputs=inputs,
+        outputs=[(name, located(to, folder)) for name, to in outputs.items()],
+        stdin=stdin,
+        stdout=logs.get("output", ""),
+        stderr=logs.get("error", ""),
+        checkpoint=saved,
+        variables={}
+        if "environment" in map(str.lower, condor)
+        else environment_variables(value("environment")),
+        condor=condor,
     )
 
 
@@ -75,7 +81,7 @@ def _image(value: Value) -> str:
 
 
 def _travels(value: Value) -> bool:
-    """In a container, an absolute path names a program of the image."""
+    """Whether the executable is sent to the job. In a container, a full path names one of the image."""
     if value("executable").startswith(_INSTALLED):
         return False
     if value("transfer_executable"):

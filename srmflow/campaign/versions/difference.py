@@ -18,7 +18,7 @@ class CodeDiff(NamedTuple):
 
 
 def compare(old: Version, new: Version, texts: Texts, old_name: str) -> CodeDiff:
-    """`old_name` labels the old side."""
+    """How the new version differs from the old, which is labelled `old_name`."""
     compares_submit = old.knows_submit_commands and new.knows_submit_commands
     before, after = (
         {name: text for name, text in one.settings.items() if compares_submit or not name.startswith(SUBMIT)}

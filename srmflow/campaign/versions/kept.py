@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 def keep_todays(campaign: Campaign) -> None:
-    """No run depends on it, so a failure only warns."""
+    """Keep today's version of each group. No run depends on it, so a failure only warns."""
     new = [group for group in campaign.spec.groups if recall(campaign, group.code) is None]
     try:
         commit = git_commit(campaign.file.parent) if new else None
@@ -55,7 +55,7 @@ def keep_text(campaign: Campaign, name: str, data: bytes) -> None:
 
 
 def as_text(name: str, data: bytes) -> str | None:
-    """None for a file that `diff` does not show: a large one, a binary one, or a credential."""
+    """A file's text, or None if `diff` does not show it: a large file, a binary one, or a credential."""
     if len(data) > LARGEST_TEXT or b"\0" in data or is_credential(name, data, ()):
         return None
     return data.decode(errors="replace")

@@ -23,7 +23,7 @@ from srmflow.tasks.spec import Group
 
 
 class KnownVersions:
-    """Descriptions are read only for versions that this machine does not know, and each only once."""
+    """Looks versions up. It reads descriptions only for those that this machine lacks, and each once."""
 
     def __init__(self, campaign: Campaign, store: Store) -> None:
         self._campaign, self._store = campaign, store
@@ -35,7 +35,10 @@ class KnownVersions:
         self._unread = self._read_descriptions()
 
     def today(self, group: Group) -> Version | None:
-        """Always known, but for a campaign that is read from its storage."""
+        """The group's version of today.
+
+        It may be unknown only for a campaign that is read from its storage.
+        """
         if self._campaign.spec.described:
             return self.find(group.code)
         if group.key not in self._todays:
@@ -72,7 +75,7 @@ class KnownVersions:
             kept.keep(self._campaign, code, version)
 
     def _read_descriptions(self) -> Iterator[bool]:
-        """Yields after each."""
+        """Read the descriptions, newest first, and yield after each."""
         zips: dict[str, dict[str, str]] = {}
         for found in with_scripts(self._store):
             if found.files not in zips:

@@ -42,7 +42,7 @@ class Version:
 
 
 def version_of(campaign: Campaign, group: Group) -> Version:
-    """Today's. It reads the group's files."""
+    """The group's version of today. It reads the group's files."""
     settings = settings_of(group)
     for name, value in campaign.policies[group.key].condor.items():
         if name.lower() in _GIVEN_TO_THE_JOB:
@@ -92,7 +92,7 @@ def sha256(path: Path) -> str:
 
 
 def git_commit(folder: Path) -> Commit | None:
-    """None outside a repository, before its first commit, or without git."""
+    """The folder's commit. None outside a repository, before its first commit, or without git."""
     if not any((one / ".git").exists() for one in (folder, *folder.parents)):
         return None
     command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno", "."]

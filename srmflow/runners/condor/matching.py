@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from classad2 import ClassAd, ExprTree
 
 from srmflow.campaign.clauses import clauses
+from srmflow.campaign.key_errors import first_few
 from srmflow.runners.condor import ads
 from srmflow.runners.condor.tools import DEFAULT_SCHEDD, Schedd
 
@@ -92,5 +93,4 @@ def _offers(name: str, slots: Sequence[ClassAd]) -> str:
     if all(value.isdecimal() for value in values):
         values.sort(key=int, reverse=True)
     machines = {value: "1 machine" if counts[value] == 1 else f"{counts[value]} machines" for value in values}
-    shown = [f"{value} ({machines[value]})" for value in values[:_VALUES_SHOWN]]
-    return ", ".join(shown) + (f" and {len(values) - len(shown)} more" if len(values) > len(shown) else "")
+    return first_few([f"{value} ({machines[value]})" for value in values], _VALUES_SHOWN)
