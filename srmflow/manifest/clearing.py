@@ -27,7 +27,7 @@ def fence(store: Store, history: History, ours: Collection[File]) -> None:
 
 
 def _read_or_retire(store: Store, history: History, name: RecordName) -> Record | None:
-    """A torn record may be in the making. Either its writer sees the marker, or we see the whole record."""
+    """Read a record, or retire it if it is torn. Either its writer sees the marker, or we see it whole."""
     for retired in (name.token in history.retired, True):
         try:
             return read_record(store, history, name)
@@ -50,7 +50,7 @@ def in_the_way(store: Store, targets: Sequence[Target], files: Iterable[File]) -
 
 
 def refuse_folders(store: Store, seen: Seen) -> None:
-    """A folder at a file's path is a slip, and may hold the results of a whole campaign."""
+    """Refuse a folder at a file's path. That is a slip, and it may hold a whole campaign's results."""
     for path, size in seen.items():
         if size == FOLDER:
             raise UsageError(

@@ -55,13 +55,13 @@ class Uploads(Protocol):
     """Whether they are a result even if the storage lets nothing be set aside or renamed."""
 
     def prepare(self) -> list[File]:
-        """Before each try at a record."""
+        """Do what must come before each try at a record, and return the record's files."""
 
     def place(self, record: Record, name: RecordName) -> None:
-        """For an unrivalled record."""
+        """Bring the files of an unrivalled record to their final paths."""
 
     def discard(self) -> None:
-        """After a rival's result has won."""
+        """Remove what was uploaded, after a rival's result has won."""
 
 
 class HiddenUploads:
@@ -124,13 +124,13 @@ def commit(store: Store, record: Record, products: Sequence[Product], expect: Ex
 
 
 def _give_way(store: Store, tries: int, round_seconds: float) -> None:
-    """Rivals part only if one waits for as long as another's round takes, however slow the storage is."""
+    """Wait before the next try, for up to as long as a rival's round takes, however slow the storage is."""
     longest = min(round_seconds * (tries - 1), store.settings.patience)
     store.clock.sleep(backoff(store.clock, tries) + store.clock.random.uniform(0, longest))
 
 
 def _upload(store: Store, product: Product, sums: tuple[transfer.Content, str], earlier: File | None) -> File:
-    """The upload of an earlier round serves again, unless it was renamed or fenced."""
+    """Upload a product, unless the upload of an earlier round is still there."""
     if earlier and store.size(str(earlier.upload)) == earlier.size:
         return earlier
     content, crc32 = sums
@@ -190,7 +190,7 @@ def write_record(store: Store, record: Record, listed: str = names.ALONE) -> tup
 
 
 def write_first_records(store: Store, records: Sequence[Record]) -> list[bool]:
-    """For tasks of one folder of the manifest, with one listing for all. Says which records are live."""
+    """Write records for tasks of one manifest folder, with one listing for all. Says which are live."""
 
     def put(record: Record) -> tuple[RecordName, bytes, StorageError]:
         return store.retrying(lambda: _put(store, record, names.ALONE))
@@ -214,7 +214,7 @@ def write_first_records(store: Store, records: Sequence[Record]) -> list[bool]:
 
 
 def _put(store: Store, record: Record, listed: str) -> tuple[RecordName, bytes, StorageError]:
-    """One try, which may work although it fails. The error is for the case that no listing shows it."""
+    """Try once to write a record. Returns the error to raise if no listing then shows it."""
     name, data = record.encode(listed, store.clock.token())
     path = History(record.task).path(name)
     try:

@@ -40,7 +40,7 @@ class DirectUploads:
         ]
 
     def place(self, record: Record, name: RecordName) -> None:
-        """The done rule tells whether that worked. It reads back what the server has not checked."""
+        """Upload the files. The done rule then tells whether that worked."""
 
         def put(index: int) -> str:
             return self._put(index, record.task, name)
@@ -53,7 +53,7 @@ class DirectUploads:
             mark_etags(self._store, record.task, name.token, dict(zip(record.sizes, etags)))
 
     def discard(self) -> None:
-        """A rival has won. Nothing of ours is hidden, and what stands at a final path may be the rival's."""
+        """Do nothing: no file of ours is hidden, and what stands at a final path may be the rival's."""
 
     def _put(self, index: int, task: str, name: RecordName) -> str:
         """The object's ETag, or nothing if the server may have stored other bytes than it was sent."""

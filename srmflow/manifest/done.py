@@ -73,7 +73,7 @@ Case = tuple[History, Expectation, Seen]
 
 
 def verdict_of(store: Store, history: History, expect: Expectation, *, patient: bool = False) -> Verdict:
-    """For one task, at a cost that does not grow with the campaign."""
+    """`judge` for one task, at a cost that does not grow with the campaign."""
     seen = look(store, expect.targets) if history.unrivalled else {}
     verdict = judge(store, [(history, expect, seen)], patient=patient)[0]
     if patient and verdict.lacks_a_file:  # it may have been dropped since the listing
@@ -84,7 +84,7 @@ def verdict_of(store: Store, history: History, expect: Expectation, *, patient: 
 
 
 def judge(store: Store, cases: Sequence[Case], *, patient: bool = False) -> list[Verdict]:
-    """Records are read, and files asked for by name, only where the listings do not settle a case.
+    """The verdict on each case. Records are read only where the listings do not settle it.
 
     `patient` gives absent files a second look, for a caller that would otherwise compute them again.
     """
@@ -116,7 +116,7 @@ def _accepts(history: History, name: RecordName, expect: Expectation) -> bool:
 
 
 def _unless_partial(history: History, expect: Expectation, verdict: Verdict) -> Verdict:
-    """Asked last, so that a job which brings outputs back goes by the same record as their readers."""
+    """The verdict, or OUTDATED if the task runs to bring back outputs that this record has dropped."""
     if expect.whole and verdict.name and history.gone(verdict.name, DROPPED):
         return Verdict(State.OUTDATED, verdict.name)
     return verdict
@@ -236,5 +236,5 @@ def look(store: Store, targets: Sequence[Target]) -> dict[str, int]:
 
 
 def in_commit_order(targets: Sequence[Target]) -> list[Target]:
-    """A required file comes last, so a reader who finds it last knows that the renames were complete."""
+    """The targets with a required file last, so that a reader who finds it knows the renames are done."""
     return sorted(targets, key=lambda target: (not target.optional, not target.path.endswith("/")))

@@ -55,9 +55,9 @@ class RemovalMarker(NamedTuple):
 class History(NamedTuple):
     task: str
     records: tuple[RecordName, ...] = ()
-    """All of them: live, retired and torn."""
+    """All its records: live, retired and torn."""
     torn: frozenset[str] = _NONE
-    """Tokens, as in the next three."""
+    """Like each set here, it holds tokens. These records are shorter or longer than their names say."""
     retired: frozenset[str] = _NONE
     in_place: frozenset[str] = _NONE
     exclusions: frozenset[str] = _NONE
@@ -66,7 +66,7 @@ class History(NamedTuple):
     dismissed: frozenset[str] = _NONE
     """Tokens of the torn records that are marked as such."""
     oversized: frozenset[str] = _NONE
-    """Tokens, as in the next two. These records are never read."""
+    """The records that are too long to be read."""
     condemned: frozenset[str] = _NONE
     """Retired by an audit."""
     stale: frozenset[str] = _NONE
@@ -96,7 +96,7 @@ class History(NamedTuple):
 
     @property
     def latest(self) -> RecordName | None:
-        """As `unrivalled`, but it may be retired."""
+        """The record that would be `unrivalled` if none were retired."""
         return self._replace(retired=_NONE).unrivalled
 
     @property
@@ -178,7 +178,7 @@ def _number(text: str) -> int:
 
 
 def _frozen(tokens: set[str]) -> frozenset[str]:
-    """An audit holds a history for every task, and each empty set of its own would take 216 bytes."""
+    """The set, frozen. Empty ones are shared, since each would take 216 bytes for each task of an audit."""
     return frozenset(tokens) if tokens else _NONE
 
 
@@ -188,13 +188,13 @@ def list_history(store: Store, task: str) -> History:
 
 
 def list_history_again(store: Store, task: str) -> History:
-    """For a caller who doubts what `list_history` said."""
+    """`list_history` from more listings, for a caller who doubts the first."""
     folder, leaf = names.locate(task)
     return history_of(task, by_leaf(list_again(store, folder)).get(leaf, []))
 
 
 def list_neighbours(store: Store, tasks: Sequence[str]) -> list[History]:
-    """For tasks of one folder of the manifest."""
+    """The histories of tasks that share a folder of the manifest, from one listing."""
     leaves = by_leaf(list_folder(store, names.locate(tasks[0])[0])) if tasks else {}
     return [history_of(task, leaves.get(names.locate(task)[1], [])) for task in tasks]
 
@@ -240,12 +240,13 @@ def mark(store: Store, task: str, kind: str, token: str, reason: str, ending: st
 
 
 def mark_etags(store: Store, task: str, token: str, etags: Mapping[str, str]) -> None:
-    """`etags` has those of all the files that the record still has, by path."""
+    """Record the ETags of all the files that a record still has, given by path."""
     mark(store, task, ETAGS, f"{token}~{names.digest_of_pairs(etags.items())}", "verified")
 
 
 def mark_taken(store: Store, task: str, token: str, paths: Sequence[str], by: str) -> None:
-    _mark_removal(store, task, TAKEN, token, [names.key(path) for path in paths], NONE, f"written by {by}")
+    keys = [names.key(path) for path in paths]
+    _mark_removal(store, task, TAKEN, token, keys, left=NONE, reason=f"written by {by}")
 
 
 def mark_dropped(
@@ -256,14 +257,14 @@ def mark_dropped(
     targets: Sequence[Target],
     paths: Sequence[str],
 ) -> None:
-    """`paths` are those of some of the task's `targets`."""
+    """Record that the outputs at `paths`, some of the task's `targets`, are dropped."""
     keys = [names.key(path) for path in paths]
     gone = history.gone(name, DROPPED).union(keys)
     left = layout(targets, record.sizes, gone)
     etags = {file.path: file.etag for file in record.files if file.etag and not is_among(file.path, gone)}
     if etags:  # so that a listing still confirms the rest
         mark_etags(store, history.task, name.token, etags)
-    _mark_removal(store, history.task, DROPPED, name.token, keys, left, "drop")
+    _mark_removal(store, history.task, DROPPED, name.token, keys, left=left, reason="drop")
 
 
 def _mark_removal(

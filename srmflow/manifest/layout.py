@@ -21,7 +21,7 @@ class Target(NamedTuple):
 
 
 def layout(targets: Sequence[Target], sizes: Mapping[str, int], dropped: Container[str] = ()) -> str:
-    """`dropped` has the keys of the outputs that were deleted on purpose."""
+    """The digest of these outputs and sizes. `dropped` has the keys of those deleted on purpose."""
     held = {path: _held(Target(path), sizes, dropped) for path, _, _ in targets}
     return names.digest("".join(sorted(f"{path}\0{name}\0{held[path]}\n" for path, _, name in targets)))
 

@@ -54,19 +54,22 @@ def list_proved(store: Store, folder: str) -> dict[str, int]:
 
 
 def remember(store: Store, path: str) -> None:
-    """For an entry that was just written, which later listings must show."""
+    """Note an entry that was just written, which later listings must show."""
     folder, name = posixpath.split(path)
     if _lasts(name, 1):
         store.seen.add(store.url(folder), [name])
 
 
 def may_cut_listings(store: Store, folder: str) -> bool:
-    """A file system reports its failures. A server may not."""
+    """Whether a listing may be short without an error. A server's may, but not a file system's."""
     return not isinstance(store.backend(folder), FolderBackend)
 
 
 def _list(store: Store, folder: str, *expected: str) -> dict[str, int] | None:
-    """None if the folder is absent. On a file system only the ledger is remembered, which shows the mount."""
+    """One listing, or None if the folder is absent.
+
+    On a file system only the ledger's entries are remembered, which show that it is mounted.
+    """
     url, remembered = store.url(folder), folder == LEDGER or may_cut_listings(store, folder)
     listing = store.listing(folder, store.seen.names(url).union(expected) if remembered else frozenset())
     sizes = dict(zip(listing.names, listing.sizes))
@@ -76,7 +79,7 @@ def _list(store: Store, folder: str, *expected: str) -> dict[str, int] | None:
 
 
 def _lasts(name: str, size: int) -> bool:
-    """An empty file may be an upload that the server will take away, and `copy` removes an audit's marks."""
+    """Whether an entry stays for good. A server may remove an empty file, and `copy` an audit's marks."""
     return size > 0 and "~" in name and not name.endswith(".audit")
 
 

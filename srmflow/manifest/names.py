@@ -127,14 +127,14 @@ def holders(path: str) -> Iterator[str]:
 
 
 def contents(name: RecordName, held: Iterable[tuple[str, str]]) -> str:
-    """The field that completes `name`, from each output's path and a description of what it holds."""
+    """The field that completes `name`, from each output's path and a summary of what it holds."""
     text = "".join(key(path) + _short(what) for path, what in sorted(held))
     taken = name.leaf + name.basis[_DIGEST_LENGTH:] + name.sizes + name.etags
     return text if text and len(taken + text) <= _ROOM else digest(text)
 
 
 def digest_of_pairs(pairs: Iterable[tuple[str, object]]) -> str:
-    """For `sizes` and `etags`. The order makes no difference."""
+    """The digest for a name's `sizes` or `etags`. The order makes no difference."""
     lines = sorted(f"{name}\0{value}\n" for name, value in pairs)
     return digest("".join(lines)) if lines else NONE
 

@@ -79,7 +79,7 @@ class Record:
     input_sizes: Mapping[str, int] = field(default_factory=dict)
     """Of the staged files that no other task shares, by their names in the job's folder."""
     format: int = names.FORMAT
-    """The one that it was read in."""
+    """The format that it was read in."""
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -87,7 +87,7 @@ class Record:
 
     @property
     def targets(self) -> Sequence[Target]:
-        """In format 1, each file counts as an output."""
+        """Its outputs. Format 1 records none, so there each file counts as one."""
         return self.outputs or [Target(file.path, name=file.name) for file in self.files]
 
     def encode(self, listed: str, nonce: str) -> tuple[RecordName, bytes]:
@@ -113,10 +113,10 @@ class Record:
             sizes=names.digest_of_pairs(self.input_sizes.items()),
             etags=names.digest_of_pairs((file.path, file.etag) for file in self.files if file.etag),
         )
-        held = {target.path: self._describe(target) for target in self.targets}
+        held = {target.path: self._summary(target) for target in self.targets}
         return name._replace(contents=names.contents(name, held.items()))
 
-    def _describe(self, target: Target) -> str:
+    def _summary(self, target: Target) -> str:
         """All that a later task gets of one output."""
         files = [file for file in self.files if target.holds(file.path)]
         held = sorted([file.name, file.size, file.adler32, file.crc32, file.mode] for file in files)
