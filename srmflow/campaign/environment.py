@@ -122,7 +122,7 @@ class Environments:
         return found
 
     def brought_file(self, key: str, text: str) -> object:
-        """What stands for a file in the fingerprint: its content, unless it is a credential or always changes."""
+        """What stands for a file in the fingerprint: its content, unless that keeps changing."""
         name = os.path.basename(text)
         if text.startswith("/") and _is_here(text) and not self.is_credential(text):
             with suppress(UsageError):
