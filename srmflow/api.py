@@ -72,11 +72,11 @@ class Campaign:
 
     @property
     def name(self) -> str:
-        return (self._spec if self._spec.described else self._context().outline().spec).name
+        return (self._spec if self._spec.described else self._context().without_tasks().spec).name
 
     @property
     def storage(self) -> str:
-        return (self._spec if self._spec.described else self._context().outline().spec).storage
+        return (self._spec if self._spec.described else self._context().without_tasks().spec).storage
 
     def check(self, *, no_scheduler: bool = False, job: bool = False) -> Checks:
         """Try the setup before any job does."""

@@ -32,7 +32,7 @@ def quantile(values: Weighted, share: float) -> float:
 
 
 def advise(usages: Sequence[Usage]) -> Advice:
-    """Memory fits nearly all tasks, since a retry asks for more. The other two fit the largest seen."""
+    """Requests to suggest. Memory fits nearly all tasks, as a retry gets more; disk and time fit all."""
     memory = 1.25 * quantile([(usage.memory, usage.weight) for usage in usages], 0.99) + _WORKER_MEMORY
     disk = 2 * max(usage.moved for usage in usages)
     seconds = max(2 * max(usage.seconds for usage in usages), _SHORTEST_LIMIT)

@@ -89,23 +89,31 @@ def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
 
 
 def project(name: str, step: str, usages: Sequence[Usage], wanted: int, cores: int) -> Cost:
-    """Each of the `wanted` tasks is taken to cost what the measured ones did on average."""
+    """The cost of a row, if each of the `wanted` tasks costs what the measured ones did on average."""
     measured = sum(one.weight for one in usages)
     hours = cores * sum(one.weight * one.occupied for one in usages) / _HOUR
     stored = sum(one.weight * one.stored for one in usages)
     peak, scale = max(one.memory for one in usages), wanted / measured
-    return Cost(name, step, round(measured), hours, round(stored), peak, hours * scale, round(stored * scale))
-
-
-def summed(name: str, costs: Sequence[Cost]) -> Cost:
-    _, _, measured, hours, stored, peaks, all_hours, all_stored = zip(*costs, strict=True)
     return Cost(
-        name, name, sum(measured), sum(hours), sum(stored), max(peaks), sum(all_hours), sum(all_stored)
+        name,
+        step,
+        measured=round(measured),
+        core_hours=hours,
+        bytes=round(stored),
+        peak_memory=peak,
+        projected_core_hours=hours * scale,
+        projected_bytes=round(stored * scale),
     )
 
 
+def summed(name: str, costs: Sequence[Cost]) -> Cost:
+    added = ("measured", "core_hours", "bytes", "projected_core_hours", "projected_bytes")
+    sums = {field: sum(getattr(cost, field) for cost in costs) for field in added}
+    return Cost(name, name, peak_memory=max(cost.peak_memory for cost in costs), **sums)
+
+
 def too_long(table: str, policy: Policy, longest: float, limit: float | None) -> Iterator[str]:
-    """`limit` is the time that the jobs ask of the site."""
+    """Warnings of tasks near `max_runtime`, or near the `limit` that the jobs ask of the site."""
     took = f"Tasks of [{table}] took up to {duration(longest)}"
     if longest > _NEAR * policy.max_runtime:
         yield f"{took}, and max_runtime is {duration(policy.max_runtime)}. Raise it."

@@ -56,7 +56,7 @@ def _failures_of(now: CampaignStatus, tasks: Collection[str]) -> tuple[list[Fail
 
 
 def _why_idle(now: CampaignStatus, tasks: Sequence[Task]) -> dict[str, str]:
-    """The jobs of one step and attempt ask for the same, so one of them answers for all."""
+    """Why idle tasks get no machine. One job answers for all of its step and attempt."""
     alike: dict[tuple[str, int], list[str]] = defaultdict(list)
     for task in tasks:
         if now.states[task.id] == "idle":

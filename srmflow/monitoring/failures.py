@@ -46,7 +46,7 @@ class Failures:
 def group_failures(
     results: Sequence[Result], done: Container[str] = (), bad_machines: Sequence[Suspect] = ()
 ) -> list[Failures]:
-    """`results` are oldest first, successes included. The groups that hold up most tasks come first."""
+    """Group the failures among `results`, which are oldest first. Those that hold up most come first."""
     latest = {result.task: result for result in results}
     excused = {(bad.host, bad.cause, task) for bad in bad_machines for task in bad.tasks}
     alike: dict[tuple[bool, object], list[Result]] = defaultdict(list)
@@ -67,11 +67,11 @@ def _group(
     outgrew_request = (example.cause, example.phase) == ("disk", "scheduler")
     hosts = dict(Counter(one.host for one in failed).most_common())
     return Failures(
-        example,
-        "machine" if by_machine else "payload" if outgrew_request else cause.blame,
-        avoidance(list(hosts)[:_HOSTS_TO_AVOID]) if by_machine else cause.remedy,
-        hosts,
-        sorted((one.task for one in standing), key=natural),
-        sorted(healed, key=natural),
-        [one.ended for one in failed],
+        example=example,
+        blame="machine" if by_machine else "payload" if outgrew_request else cause.blame,
+        remedy=avoidance(list(hosts)[:_HOSTS_TO_AVOID]) if by_machine else cause.remedy,
+        hosts=hosts,
+        tasks=sorted((one.task for one in standing), key=natural),
+        healed=sorted(healed, key=natural),
+        times=[one.ended for one in failed],
     )

@@ -111,7 +111,7 @@ def _running(campaign: Campaign, job: QueuedJob, tell: Tell, follow: bool) -> Ge
 
 
 def _pause(began: float) -> float:
-    """Between two questions to the scheduler. It grows, to spare a shared one."""
+    """The seconds between two questions to the scheduler. They grow, to spare a shared one."""
     return min(1 + (time.monotonic() - began) / 30, 30)
 
 
@@ -137,7 +137,7 @@ def log_of(activity: Activity, attempt: Result) -> str | None:
 
 
 def _files_of(activity: Activity, attempt: Result) -> list[Path]:
-    """Of an attempt that has ended, standard output first. The tasks of a bundle share theirs."""
+    """The logs of an attempt that has ended, standard output first. The tasks of a bundle share theirs."""
     plan = next(folder for folder, results in activity.journals.items() if attempt in results)
     if not attempt.host:
         return []

@@ -45,7 +45,7 @@ def avoidance(hosts: Iterable[str]) -> str:
 
 
 def suspects(journals: Iterable[Sequence[Result]]) -> list[Suspect]:
-    """Each plan is judged by itself, since the payload may have been corrected between two."""
+    """The bad machines. Each plan is judged by itself: the payload may have been corrected since."""
     newest = {(found.host, found.cause): found for journal in journals for found in _of_plan(journal)}
     return sorted(newest.values(), key=lambda suspect: -len(suspect.tasks))
 
@@ -62,8 +62,9 @@ def _of_plan(results: Sequence[Result]) -> Iterator[Suspect]:
     for cause, hosts_of in failed.items():
         by_host: dict[str, set[str]] = defaultdict(set)
         for task, hosts in hosts_of.items():
-            for host in hosts if task in finished or len(hosts) == 1 else ():
-                by_host[host].add(task)
+            if task in finished or len(hosts) == 1:
+                for host in hosts:
+                    by_host[host].add(task)
         failures, machines = sum(map(len, by_host.values())), len(done.keys() | by_host.keys())
         for host, tasks in by_host.items():
             found = Suspect(

@@ -49,7 +49,7 @@ def total(some: Iterable[Row]) -> Counter[str]:
 
 
 def at_most(limit: int, some: Sequence[Row]) -> Sequence[Row]:
-    """If there are more rows than that, one for each step."""
+    """The rows or, if there are more than `limit`, one for each step."""
     if len(some) <= limit:
         return some
     steps = dict.fromkeys(row.step for row in some)
@@ -57,7 +57,7 @@ def at_most(limit: int, some: Sequence[Row]) -> Sequence[Row]:
 
 
 def pace(now: CampaignStatus, clock: float) -> Pace:
-    """There is an estimate only while a plan goes on starting jobs."""
+    """The rate and the time left. There is an estimate only while a plan goes on starting jobs."""
     activity = now.activity
     live = activity.live
     per_hour = rate(activity.current, clock if live else None)

@@ -35,7 +35,7 @@ class Report(NamedTuple):
 
 
 def gather(campaign: Campaign) -> Report:
-    """Raises StorageError: a page outlives an outage, so it must not rest on the journals alone."""
+    """What the page shows. Raises StorageError, since a page must not rest on the journals alone."""
     now = surveyed(campaign, observe(campaign), SAMPLE)
     errors = []
     if now.survey and any(sums.means for sums in now.metrics):
@@ -56,7 +56,7 @@ def _falling_errors(campaign: Campaign, survey: Survey) -> Iterator[FallingError
 
 
 def running_means(parts: Sequence[Metrics], metric: str) -> list[Mean]:
-    """Over ever more of the tasks, up to all."""
+    """A metric's mean over ever more of the tasks, up to all."""
     step = len(parts) // _POINTS + 1
     chunks = (means(parts[start : start + step], [metric]) for start in range(0, len(parts), step))
     return [one[metric] for one in itertools.accumulate(chunks, lambda *pair: pooled(pair))]

@@ -116,7 +116,7 @@ class Activity:
 
 
 def observe(campaign: Campaign) -> Activity:
-    """Call this before asking the storage, so that a job that ends in between is seen to be done."""
+    """Ask the schedulers and the journals. Do so before the storage, or a job that just ended is missed."""
     runners = {folder: registry.of_folder(folder) for folder in plan_folders(campaign)}
     started = [folder for folder, runner in runners.items() if runner.was_started(folder)]
     rounds: list[Round] = []
@@ -245,7 +245,7 @@ def surveyed(campaign: Campaign, activity: Activity, sample: int | None) -> Camp
 
 
 def read_status(campaign: Campaign, activity: Activity, sample: int | None = None) -> CampaignStatus:
-    """The fallback is asked by itself, since it matters most while the storage is down."""
+    """Ask the storage, and the fallback by itself, since that matters most while the storage is down."""
     status = _ask_storage(campaign, activity, sample)
     if not campaign.spec.fallback or status.finished:
         return status

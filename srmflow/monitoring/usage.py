@@ -60,7 +60,7 @@ class _About(msgspec.Struct):
 
 
 def measure(store: Store, survey: Survey, results: Iterable[Result], sample: int) -> Iterator[StepUsage]:
-    """For each group that has a finished task. `results` are the journals', oldest first."""
+    """The usage of each group that has a finished task. `results` are the journals', oldest first."""
     ran = {one.task: one for one in results if one.status == "done" and one.payload_ran}
     groups: dict[str, list[Series]] = {}
     for series in survey.workflow.series:
@@ -77,13 +77,13 @@ def measure(store: Store, survey: Survey, results: Iterable[Result], sample: int
         if count := sum(map(len, done.values())):
             unread = sum(map(len, others.values())) - len(drawn)
             yield StepUsage(
-                key,
-                all_series[0].group.table,
-                [*journaled, *filter(None, read)],
-                count,
-                len(journaled),
-                len(drawn),
-                unread,
+                step=key,
+                table=all_series[0].group.table,
+                usages=[*journaled, *filter(None, read)],
+                done=count,
+                journaled=len(journaled),
+                sampled=len(drawn),
+                unsampled=unread,
             )
 
 
@@ -94,7 +94,7 @@ class _Drawn(NamedTuple):
 
 
 def _draw(tasks: dict[str, list[str]], size: int) -> list[_Drawn]:
-    """Each series gets its share of the sample."""
+    """A sample of about `size` tasks, in which each series has its share."""
     total, chance, drawn = sum(map(len, tasks.values())), random.Random(0), []
     for series, ids in tasks.items():
         share = min(len(ids), math.ceil(size * len(ids) / total)) if ids else 0
@@ -106,9 +106,8 @@ def _of_result(series: str, result: Result) -> Usage:
     moved, seconds = result.bytes_in + result.bytes_out, result.payload_seconds
     rate = moved / result.transfer_seconds if result.transfer_seconds else None
     occupied = seconds + result.transfer_seconds
-    return Usage(
-        result.ended, seconds, result.peak_memory, moved, rate, 1, series, occupied, result.bytes_out
-    )
+    used = Usage(result.ended, seconds, result.peak_memory, moved)
+    return used._replace(rate=rate, weight=1, series=series, occupied=occupied, stored=result.bytes_out)
 
 
 def _of_record(store: Store, name: RecordName, drawn: _Drawn) -> Usage | None:
@@ -120,6 +119,5 @@ def _of_record(store: Store, name: RecordName, drawn: _Drawn) -> Usage | None:
     stored, seconds = sum(file.size for file in record.files), about.payload_seconds
     moved = stored + sum(item.size for item in about.inputs)
     occupied = max(seconds, about.ended - about.started)
-    return Usage(
-        about.ended, seconds, about.peak_memory, moved, None, drawn.weight, drawn.series, occupied, stored
-    )
+    used = Usage(about.ended, seconds, about.peak_memory, moved)
+    return used._replace(weight=drawn.weight, series=drawn.series, occupied=occupied, stored=stored)

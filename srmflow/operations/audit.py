@@ -17,6 +17,6 @@ class Audit(Result, auditing.Audit):
 
 
 def audit(context: Context, level: str, *, repair: bool) -> Audit:
-    with context.site() as (store, workflow, _), context.progress("Audit") as progress:
+    with context.open_records() as (store, workflow, _), context.progress("Audit") as progress:
         found = auditing.audit(store, workflow, level, repair=repair, progress=progress)
     return Audit(**vars(found), warnings=context.warnings)

@@ -16,7 +16,7 @@ class Cancellation(Result):
 
 
 def cancel(context: Context) -> Cancellation:
-    campaign = context.outline()
+    campaign = context.without_tasks()
     ended, silence = None, None
     for runner in registry.in_use(campaign):
         try:

@@ -31,7 +31,7 @@ def check(context: Context, *, no_scheduler: bool, job: bool) -> Checks:
     return Checks(ok=preflight.refusal(outcomes) is None, checks=outcomes, warnings=context.warnings)
 
 
-def heed(context: Context, outcomes: Sequence[Outcome], advice: str) -> None:
+def warn_or_raise(context: Context, outcomes: Sequence[Outcome], advice: str) -> None:
     """Pass on the warnings of some checks, and raise their failures."""
     context.warn(*(f"{one.message}. {one.remedy}" for one in outcomes if one.status == "warning"))
     if error := preflight.refusal(outcomes):

@@ -64,10 +64,10 @@ def clean(
 ) -> Cleaning:
     age = _seconds(older_than)
     plans: list[Path] = []
-    with context.site(described=False) as site, context.progress("Clean") as progress:
-        store, workflow, campaign = site
+    with context.open_records(described=False) as opened, context.progress("Clean") as progress:
+        store, workflow, campaign = opened
         guard = DeleteGuard(
-            store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *site, force=force)
+            store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *opened, force=force)
         )
         found = leftovers.find_leftovers(
             guard, workflow, age, set_aside=set_aside, retired=retired, force=force, progress=progress
@@ -93,10 +93,10 @@ def clean(
 
 
 def remove(context: Context, *, yes: bool, force: bool, adopted: bool = False) -> Removal:
-    with context.site() as site, context.progress("Clean") as progress:
-        store, workflow, _ = site
+    with context.open_records() as opened, context.progress("Clean") as progress:
+        store, workflow, _ = opened
         guard = DeleteGuard(
-            store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *site, force=force)
+            store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *opened, force=force)
         )
         found = removal.find_all(guard, workflow, progress)
         parts = unfinished_uploads.find_unfinished(store, unfinished_uploads.SAFE_AGE)
@@ -126,7 +126,7 @@ def remove(context: Context, *, yes: bool, force: bool, adopted: bool = False) -
 
 
 def _as_files(parts: list[UnfinishedUpload]) -> list[StoredFile]:
-    """S3 does not tell their size."""
+    """Unfinished uploads as files of size 0, since S3 does not tell their size."""
     return [StoredFile(one.url, "parts", 0) for one in parts]
 
 

@@ -77,7 +77,7 @@ class Context:
             )
         return self.campaign()
 
-    def outline(self) -> "Campaign":
+    def without_tasks(self) -> "Campaign":
         """Enough to find the campaign's jobs, whatever has become of its scripts and lists."""
         from srmflow.campaign.load import load_without_tasks
 
@@ -93,10 +93,10 @@ class Context:
         return connect(storage_root(self.storage or ""), transfer, manifest_root(self.manifest))
 
     @contextmanager
-    def site(
+    def open_records(
         self, *, described: bool = True
     ) -> Iterator[tuple["Store", "Workflow | None", "Campaign | None"]]:
-        """For operations that can do with the records alone, such as those of `wrap`.
+        """The store, workflow and campaign, for operations that can do with the records alone.
 
         There is no workflow and no campaign if `storage` has no description, or if that is not wanted.
         """

@@ -21,7 +21,7 @@ class Copy(Result, copying.Copy):
 def copy(context: Context, to: str, to_manifest: str | None) -> Copy:
     target = storage_root(to, "--to")
     records = "" if to_manifest is None else storage_root(to_manifest, "--to-manifest")
-    with context.site() as (store, workflow, campaign), context.progress("Copying") as progress:
+    with context.open_records() as (store, workflow, campaign), context.progress("Copying") as progress:
         made = copying.copy_campaign(store, workflow, target, records, campaign, progress)
     if made.outside:
         context.warn(f"the copy still reads {some(made.outside, 3)}. Give it as a relative path.")

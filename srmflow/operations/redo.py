@@ -28,7 +28,7 @@ def redo(
             else "redo needs to know which results"
         )
         raise UsageError(problem, "Name tasks, or pass --stale, --code or --all.")
-    with context.site(described=False) as (store, workflow, _):
+    with context.open_records(described=False) as (store, workflow, _):
         if everything and context.ask and not dry_run:
             _confirm(context.ask, retire(store, workflow, (), dry_run=True))
         with context.progress("Redo") as progress:

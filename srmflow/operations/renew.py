@@ -19,7 +19,7 @@ class Renewal(Result):
 
 
 def renew(context: Context) -> Renewal:
-    campaign = context.outline()
+    campaign = context.without_tasks()
     fresh: list[Credential] = []
     for folder in registry.live_folders(campaign):
         fresh = credential_copies.renew(folder) or fresh

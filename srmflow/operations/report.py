@@ -61,7 +61,7 @@ def _findings(campaign: Campaign, state: Survey) -> Findings:
 
 
 def _refuse_other_file(path: Path) -> None:
-    """A slip such as `-o srmflow.toml`, meant as `-c`, must cost nothing."""
+    """Refuse to overwrite what is no report. A slip such as `-o srmflow.toml` must cost nothing."""
     if str(path) == "-":
         raise UsageError("-o -: the page is written to a file", "Name one that ends in .html.")
     with suppress(OSError):  # the write will say what is wrong with the path

@@ -10,7 +10,7 @@ from typing import Any
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.operations.accept import prepare_or_ask
-from srmflow.operations.check import heed
+from srmflow.operations.check import warn_or_raise
 from srmflow.operations.context import Context
 from srmflow.operations.plan import Tally, headline, old_work, tally_fields
 from srmflow.planning.access import silent
@@ -59,7 +59,9 @@ def run(
 
     def vet(store: Store, state: Survey) -> None:
         if not no_check:
-            heed(context, [*inputs(store, state)], "Nothing was run. To run all the same, pass --no-check.")
+            warn_or_raise(
+                context, [*inputs(store, state)], "Nothing was run. To run all the same, pass --no-check."
+            )
 
     if jobs < 1:
         raise UsageError(f"jobs: {jobs} is less than 1", "Say how many may run at once.")

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from srmflow.operations.check import heed
+from srmflow.operations.check import warn_or_raise
 from srmflow.operations.context import Context
 from srmflow.operations.plan import headline, tally_fields
 from srmflow.operations.run import Run, begin, conclude, whole
@@ -35,7 +35,7 @@ def submit(
         rounds.joinable(runner, campaign, state.workflow)
         if not no_check:
             advice = "Nothing was submitted. If the jobs will fare better than this machine, pass --no-check."
-            heed(context, preflight(campaign, store, state), advice)
+            warn_or_raise(context, preflight(campaign, store, state), advice)
 
     prepared = begin(context, campaign, vet, tasks, pilot=pilot, set_aside=set_aside)
     plan, everything = prepared.plan, whole(prepared)

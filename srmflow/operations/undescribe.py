@@ -19,7 +19,7 @@ class Undescribed(Result):
 
 
 def undescribe(context: Context, *, yes: bool) -> Undescribed:
-    """The old versions go into the state folder first, so that `diff` and `trace` still know them."""
+    """Remove them. Old versions go into the state folder first, so `diff` and `trace` still know them."""
     campaign = context.runnable()
     if campaign.describe:
         raise UsageError(

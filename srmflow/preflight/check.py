@@ -34,7 +34,7 @@ def check(campaign: Campaign, *, scheduler: bool = True) -> list[Outcome]:
 
 
 def preflight(campaign: Campaign, store: Store, state: Survey, *, scheduler: bool = True) -> list[Outcome]:
-    """Writes one small file and removes it."""
+    """Run all the checks. That writes a few small files to the storage, and removes them."""
     size = f"{campaign.spec.name}: {len(state.unfinished):,} of {len(state.workflow):,} tasks to run"
     outcomes = [Outcome("campaign", "ok", size)]
     if uses_grid(campaign.spec):
@@ -59,7 +59,7 @@ def refusal(outcomes: Sequence[Outcome]) -> SrmflowError | None:
 
 
 def _fallback(campaign: Campaign, store: Store) -> Iterator[Outcome]:
-    """Only a warning, since jobs work without it."""
+    """Try the fallback. A failure is only a warning, since jobs work without it."""
     if parking := Parking.of(store, campaign.spec):
         spare = parking.store
         try:

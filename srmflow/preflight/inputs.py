@@ -31,7 +31,7 @@ class _Lack(NamedTuple):
 
 
 def inputs(store: Store, state: Survey) -> Iterator[Outcome]:
-    """A few events that lack their own input are a warning: they must not hold up the rest."""
+    """Look for the inputs. A few events that lack their own are a warning, and do not hold up the rest."""
     workflow, hasty = state.workflow, store.waiting(Patience(0))
     for group in workflow.spec.groups:
         if not group.inputs and not any(
@@ -47,7 +47,7 @@ def inputs(store: Store, state: Survey) -> Iterator[Outcome]:
         whose = group.key if sample == tasks else f"{len(sample)} of the {len(tasks):,} tasks of {group.key}"
         if lacks:
             has_run = any(task.id in state.done for task in _tasks(workflow, group))
-            yield _complaint(whose, wanted, lacks, has_run)
+            yield _missing(whose, wanted, lacks, has_run)
         elif wanted:
             yield Outcome("inputs", "ok", f"{whose}: {len(wanted):,} asked for, none is missing")
 
@@ -82,7 +82,7 @@ def _lack(store: Store, wanted: _Wanted) -> _Lack | None:
 
 
 def _not_produced(workflow: Workflow, lacks: Sequence[_Lack]) -> list[_Lack]:
-    """A step may name as an input what an earlier task has yet to store."""
+    """Without the inputs that an earlier task has yet to store."""
     paths = {
         path
         for series in workflow.series
@@ -101,7 +101,7 @@ def _folders(path: str) -> list[str]:
     return [path[: end + 1] for end, letter in enumerate(path) if letter == "/"]
 
 
-def _complaint(whose: str, wanted: Sequence[_Wanted], lacks: Sequence[_Lack], has_run: bool) -> Outcome:
+def _missing(whose: str, wanted: Sequence[_Wanted], lacks: Sequence[_Lack], has_run: bool) -> Outcome:
     own = sum(not item.shared for item in wanted)
     none_of_own = not has_run and own == sum(lack.certain and not lack.wanted.shared for lack in lacks)
     fatal = [lack for lack in lacks if lack.certain and (lack.wanted.shared or none_of_own)]

@@ -14,7 +14,7 @@ _NAMED = 5
 
 
 def scripts(campaign: Campaign) -> list[Outcome]:
-    """The loader has already refused a command whose own program cannot be executed."""
+    """Warnings of shipped scripts with Windows line ends, a byte order mark or no executable bit."""
     found: dict[Path, Outcome] = {}
     for group in campaign.spec.groups:
         commands = (group.command, group.validate, group.merge)

@@ -40,7 +40,7 @@ def try_job(campaign: Campaign) -> list[Outcome]:
 
 
 def _stand_in(campaign: Campaign) -> Campaign:
-    """Its name keeps it apart from the campaign's jobs. Its `on_end` tries Python on the scheduler's host."""
+    """The campaign of the trial, under another name. Its `on_end` tries Python on the scheduler's host."""
     spec = replace(campaign.spec, name=f"{campaign.spec.name}+check")
     policies = {
         key: replace(

@@ -55,7 +55,7 @@ def outline(failures: Sequence[Failures]) -> list[str]:
 
 
 def standing(failures: Sequence[Failures]) -> list[Failures]:
-    """The largest group of each cause comes first, so that many exit statuses crowd out no other cause."""
+    """The groups that hold up tasks. The largest of each cause comes first, so that none is crowded out."""
     groups = [group for group in failures if group.tasks]
     largest = {group.example.cause: group for group in reversed(groups)}
     return sorted(groups, key=lambda group: largest[group.example.cause] is not group)
@@ -100,7 +100,7 @@ def hosts(group: Failures) -> str:
 
 
 def _reason(reason: Reason) -> str:
-    many = f" ({count(len(reason.tasks), 'task')})" * (len(reason.tasks) > _NAMES)
+    many = f" ({count(len(reason.tasks), 'task')})" if len(reason.tasks) > _NAMES else ""
     return f"{reason.state}{many}: {some(reason.tasks, _NAMES)}\n  " + reason.reason.replace("\n", "\n  ")
 
 
@@ -109,7 +109,7 @@ def rerun(group: Failures, file: Path) -> str:
 
 
 def shell(group: Failures, file: Path) -> str | None:
-    """Only where a look at the task's folder can help."""
+    """The `srmflow shell` command for a failure, if a look at the task's folder can help."""
     is_in_the_task = group.blame == "payload" or group.example.cause == "environment"
     return _command("shell", group, file) if group.tasks and is_in_the_task else None
 

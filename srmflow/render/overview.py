@@ -23,7 +23,7 @@ _ALWAYS_SHOWN = ("done", *_IN_QUEUE, "failed", "missing", "total")
 
 
 def known(now: CampaignStatus, counts: Counter[str]) -> dict[str, Any]:
-    """None for what only the silent scheduler or storage could count."""
+    """The counts by state, with None for what only the silent scheduler or storage could count."""
     hidden = [*(_IN_QUEUE if now.activity.scheduler_error else ())]
     hidden += ("missing", "excluded", "stale") if now.storage_error else ()
     return {name: None if name in hidden else counts[name] for name in COUNTS}
@@ -41,7 +41,7 @@ def table(now: CampaignStatus, rows: Sequence[Row]) -> tuple[list[str], list[lis
 
 
 def metrics_table(now: CampaignStatus) -> list[list[str]]:
-    """With its head, or nothing. Rows are never added up: two samples have different cross sections."""
+    """The metrics as a table with its head, or nothing. Rows are never added up: samples differ."""
     rows = [sums for sums in now.metrics if sums.done][:MAX_ROWS]
     cells = [_metric_cells(sums) for sums in rows]
     names = [*dict.fromkeys(name for row in cells for name in row)][:_METRICS]
@@ -113,7 +113,7 @@ def _tagged(tag: str, texts: Sequence[str]) -> str:
 
 
 def _running(now: CampaignStatus, clock: float) -> Iterator[str]:
-    """Those that have run longest."""
+    """A table of the jobs that have run longest."""
     running = sorted((job for job in now.activity.jobs if job.state == "running"), key=lambda job: job.since)
     if not running:
         return

@@ -11,7 +11,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def plain(text: str) -> str:
-    """A payload's output or a file's name must not steer the terminal, nor show a credential."""
+    """The text with no control character that could steer the terminal, and no credential."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mask(text))
 
 
@@ -22,13 +22,13 @@ def json_line(fields: Mapping[str, object]) -> str:
 
 
 def tally(done: int, total: int, excluded: int) -> str:
-    """Every command counts in these words, so that all name one total."""
+    """Such as `3 of 4 tasks done`. Every command counts in these words, so that all name one total."""
     text = f"{done:,} of {count(total, 'task')} done"
     return f"{text}, {excluded:,} excluded" if excluded else text
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def size(number: float) -> str:

@@ -31,7 +31,7 @@ _HOW_TO_OPEN = {
 def fileset(
     found: Finished, door: str, tree: str | None = None, progress: Progress = silent
 ) -> tuple[dict[str, Any], list[str]]:
-    """Also returns notes. The metrics are summed or averaged over just the tasks whose files are listed."""
+    """The fileset, and notes. The metrics are over just the tasks whose files are listed."""
     by_dataset: dict[str, list[FinishedTask]] = {}
     campaign = found.state.workflow.spec.name
     for result in found.results(progress):
@@ -65,14 +65,14 @@ def fileset(
 
 
 def _through(door: str, url: str, root: str) -> str:
-    """uproot knows WebDAV only as HTTP, and takes an address on S3 without its host."""
+    """A file's address through `door`, as uproot takes it: WebDAV as HTTP, and S3 without its host."""
     path = url.removeprefix(root).lstrip("/")
     address = urls.join(re.sub("^dav", "http", door), path if urls.is_local(root) else unquote(path))
     return f"s3://{unquote(address.split('/', 3)[3])}" if urls.is_s3(address) else address
 
 
 def _doubts(found: Finished, tasks: Sequence[FinishedTask]) -> dict[str, object]:
-    """A fileset travels without its warnings, so it says itself if a dataset is partial or stale."""
+    """The metadata that say if a dataset is partial or stale. A fileset travels without its warnings."""
     prefix, doubts = tasks[0].task.series.prefix, dict[str, object]()
     unfinished, excluded = found.left_out.get(prefix, (0, 0))
     if unfinished or excluded:

@@ -59,7 +59,7 @@ def download(
 
 
 def make_folders(paths: Sequence[str], folder: Path) -> None:
-    """The empty ones, which only the records keep."""
+    """Make the empty folders of folder outputs, which only the records keep."""
     try:
         for path in paths:
             (folder / urls.relative_path(path)).mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from srmflow.campaign.importing.rebuild import rebuild
 from srmflow.campaign.load import load_campaign
 from srmflow.campaign.versions.version import codes_of
 from srmflow.errors import UsageError
-from srmflow.results.copy.campaign import copy_ground, input_sources
+from srmflow.results.copy.campaign import copy_seeds_and_inputs, input_sources
 from srmflow.storage import urls
 from srmflow.storage.store import Store
 from srmflow.tasks import ledger
@@ -19,12 +19,12 @@ from srmflow.tasks.workflow import Workflow
 
 
 def take_over(store: Store, file: Path, storage: str | None, code: str = "") -> tuple[list[Path], list[str]]:
-    """Returns what was written, and notes. A new `storage` gets the seeds, and the inputs of the old one."""
+    """Write the campaign's files, and return them with notes. A new `storage` gets the seeds and inputs."""
     found = _version_with(store, code) if code else _newest_version(store)
     written, notes = rebuild(store, found, file, storage)
     workflow = _workflow(store, found)
     if storage:
-        failures = copy_ground(store, workflow, urls.resolve(storage, file.absolute().parent))
+        failures = copy_seeds_and_inputs(store, workflow, urls.resolve(storage, file.absolute().parent))
         notes += [f"the input {one.url} was not copied: {one.detail}" for one in failures]
     else:
         needs = "seeds" if all(map(urls.is_absolute, input_sources(workflow))) else "seeds and inputs"

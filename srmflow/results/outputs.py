@@ -81,7 +81,7 @@ class Finished:
 
     @cached_property
     def stale(self) -> dict[str, None]:
-        """Those of `done`, in task order."""
+        """The stale tasks among `done`, in task order."""
         stale = set(self.state.stale)
         return dict.fromkeys(task.id for task in self.done if task.id in stale)
 
@@ -103,7 +103,7 @@ class Finished:
         return found
 
     def results(self, progress: Progress = silent) -> Iterator[FinishedTask]:
-        """In task order. Reads a record for each."""
+        """Each done task with its record and its outputs, in task order."""
         for start in range(0, len(self.done), _AT_ONCE):
             progress(start, len(self.done))
             yield from self.store.map(self._result, self.done[start : start + _AT_ONCE])
@@ -124,29 +124,30 @@ class Finished:
 
     def _result(self, task: Task) -> FinishedTask:
         record, values = self._record(task), self.state.workflow.values(task)
-        of_task = (record.seed, values, record.metrics, _inputs(task, record))
-        outputs = []
-        for file in self._files(task, record):
-            url = self.store.url(self._location(task, file))
-            executable = bool((file.mode or 0) & 0o100)
-            outputs.append(
-                FinishedOutput(
-                    task.id,
-                    file.name,
-                    file.path,
-                    url,
-                    file.size,
-                    file.adler32,
-                    *of_task,
-                    executable,
-                    file.crc32,
-                    stale=task.id in self.stale,
-                    partial=str(self.partial.get(task.id, "")),
-                )
+        inputs = _inputs(task, record)
+        outputs = [
+            FinishedOutput(
+                task=task.id,
+                name=file.name,
+                path=file.path,
+                url=self.store.url(self._location(task, file)),
+                size=file.size,
+                checksum=file.adler32,
+                seed=record.seed,
+                values=values,
+                metrics=record.metrics,
+                inputs=inputs,
+                executable=bool((file.mode or 0) & 0o100),
+                crc32=file.crc32,
+                stale=task.id in self.stale,
+                partial=str(self.partial.get(task.id, "")),
             )
+            for file in self._files(task, record)
+        ]
+        trees = self._declared(task) if record.folders else []
         folders = [
             path
-            for tree in (self._declared(task) if record.folders else ())
+            for tree in trees
             for name in record.folders
             if tree.name.endswith("/") and name.startswith(tree.name)
             if self._wanted(name, path := tree.to + name.removeprefix(tree.name))
@@ -165,7 +166,7 @@ class Finished:
         return [output.filled(fields) for output in task.series.outputs]
 
     def _files(self, task: Task, record: Record) -> Iterable[File]:
-        """Those that the campaign declares today, in its order and by its names."""
+        """The record's files that the campaign declares today, in its order and by its names."""
         dropped = self.state.files.dropped.get(task.id, ())
         return {
             file.path: file._replace(name=name)
@@ -183,7 +184,7 @@ class Finished:
 
 
 def _inputs(task: Task, record: Record) -> tuple[dict[str, Any], ...]:
-    """Of a listed file that was read in place, the record has only the address."""
+    """The files that a task read. Of a listed one that was read in place, the record has only the address."""
     staged = record.about.get("inputs", [])
     listed = [] if task.group.stage else record.about.get("members", [])
     return tuple(
@@ -195,7 +196,7 @@ def _inputs(task: Task, record: Record) -> tuple[dict[str, Any], ...]:
 def finished(
     store: Store, workflow: Workflow, tasks: Iterable[str] | None = None, names: Sequence[str] = ()
 ) -> Finished:
-    """`tasks` are ids, steps, globs or ranges. The batches of a step are srmflow's own, and left out."""
+    """Survey the `tasks`, which are ids, steps, globs or ranges. A step's batches are left out."""
     chosen = [
         task
         for task in (workflow if tasks is None else select(workflow.series, tasks))

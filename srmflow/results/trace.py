@@ -97,7 +97,7 @@ class _Made(NamedTuple):
 
 
 def trace(campaign: Campaign, patterns: Sequence[str]) -> tuple[Lineage, list[str]]:
-    """Also returns the named tasks that are unfinished, and so have no result to trace."""
+    """The lineage of the named tasks, and those of them that are unfinished and so have none."""
     with opened(campaign) as (store, workflow):
         state = survey(store, workflow)
         named = [task for task in select(workflow.series, patterns) if task.id not in state.excluded]
@@ -120,7 +120,7 @@ def trace(campaign: Campaign, patterns: Sequence[str]) -> tuple[Lineage, list[st
 
 
 class _Tracer:
-    """For one campaign. It makes another for each campaign that this one reads."""
+    """Follows records within one campaign. It makes another tracer for each campaign that this one reads."""
 
     def __init__(
         self, campaign: Campaign, store: Store, state: Survey, gaps: list[str] | None = None
@@ -158,7 +158,7 @@ class _Tracer:
             wanted.setdefault(parent, []).extend(copies)
 
     def _record(self, task: str, reads: _Reads) -> Record | None:
-        """Events outlast their parents, so the record that they read may have been replaced since."""
+        """The record that has what was read of a task. It may have been replaced since."""
         contents = {(copy["size"], copy["adler32"]) for copy in reads}
         for record in self._records(task):
             if contents <= {(file.size, file.adler32) for file in record.files}:
@@ -215,7 +215,7 @@ class _Tracer:
         )
 
     def _inputs(self, made: _Made) -> Iterator[TracedFile]:
-        """Without the files of its parents, which are stages of their own."""
+        """A task's inputs, without the files of its parents, which are stages of their own."""
         for copy in made.record.about.get("inputs", ()):
             if not self._is_from_parent(copy["name"]):
                 url = self._store.url(copy["path"]) if "path" in copy else copy["url"]
@@ -281,7 +281,7 @@ def _shown(name: str, text: str) -> str:
 
 
 def _values(state: Survey, made: Sequence[_Made]) -> tuple[Mapping[str, str], ...]:
-    """Records hold only the values in an id. The others are today's, unless something has changed."""
+    """The tasks' placeholders. Records hold only those in an id; the others are today's, if unchanged."""
     found = {}
     for task, record in made:
         rows = record.about.get("members", ()) if task.series.source == "table" else ()

@@ -13,7 +13,7 @@ FOLDER = -1
 CHECKSUM_TIMEOUTS = 10
 """A checksum may take so many times `timeout`, since the server may have to read the whole file."""
 LISTING_TIMEOUTS = 10
-"""And so may a listing, for as long as entries keep coming."""
+"""A listing may take so many times `timeout`, for as long as entries keep coming."""
 RECALL_SECONDS = 2 * 86400
 """How long a recall may wait, and how long its files then stay on disk."""
 LONGEST_READ = 1 << 28
@@ -81,7 +81,7 @@ class Backend(Protocol):
     def stat(self, url: str) -> Entry: ...
 
     def listdir(self, url: str) -> Listing:
-        """PARTIAL if there is a sign that the server shows only some of the folder."""
+        """A folder's entries. PARTIAL if there is a sign that the server shows only some."""
 
     def checksum(self, url: str) -> str:
         """The server's Adler-32, as eight lower-case hex digits. UNSUPPORTED if it offers none."""
@@ -102,13 +102,13 @@ class Backend(Protocol):
         """Copy to a local name that does not exist yet. `size` sets the deadline, and more is CORRUPT."""
 
     def rename(self, url: str, to: str) -> None:
-        """Onto a name that exists, some servers replace it and others give EXISTS."""
+        """Rename a file. Onto a name that exists, some servers replace it and others give EXISTS."""
 
     def remove(self, url: str) -> None:
-        """Never a folder."""
+        """Delete a file, and never a folder."""
 
     def remove_folder(self, url: str) -> None:
-        """Only for an empty folder of our own: WebDAV would take all that is in it."""
+        """Delete an empty folder of our own. WebDAV would take all that is in another."""
 
     def makedirs(self, url: str) -> None:
         """Create a folder and its parents, unless it exists."""

@@ -1,4 +1,4 @@
-"""Turns what a client saw into a StorageError: a dead credential takes the blame, and no secret shows."""
+"""Turns what a client saw into a StorageError that names a dead credential as the cause, and no secret."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def untrusted(detail: str) -> Meaning:
 
 
 def misnamed(detail: str) -> Meaning:
-    """Worth another try, since a site may have other servers to redirect to."""
+    """For a certificate of another host. It is retried, since a site may have other servers."""
     remedy = "Use the host name that the certificate has. If the storage redirected there, tell the site."
     return Meaning(Fault.TRANSIENT, f"the server's certificate does not name its host ({detail})", remedy)
 
@@ -51,9 +51,13 @@ def refused_name(detail: str) -> Meaning:
     return Meaning(Fault.PERMISSION, f"the server does not take this name ({detail})", remedy)
 
 
+def malformed(why: str) -> Trouble:
+    return Trouble(Fault.TRANSIENT, f"its answer is malformed: {why}")
+
+
 @contextmanager
 def explained(operation: str, url: str) -> Iterator[None]:
-    """Clients report the network's failures as `Trouble`, so an OSError is the local disk's."""
+    """Turn a `Trouble` into a StorageError. An OSError is the local disk's: the network's are `Trouble`."""
     try:
         yield
     except Trouble as trouble:
@@ -69,7 +73,7 @@ def failure(operation: str, url: str, seen: Meaning) -> StorageError:
 
 
 def blame_credentials(seen: Meaning, url: str, found: Sequence[Credential], now: float) -> Meaning:
-    """With a dead credential no answer can be trusted, unless its cause is so plain that it has a remedy."""
+    """The meaning, or CREDENTIAL if the credential is dead, since no answer can then be trusted."""
     kinds = _ACCEPTED.get(scheme_of(url), ("proxy", "token"))
     if not kinds or seen.remedy or seen.fault in (Fault.CLIENT, Fault.LOCAL_DISK):
         return seen

@@ -128,7 +128,7 @@ def _named(variable: str) -> Path | None:
 
 
 def _own(path: Path) -> Path | None:
-    """Anybody can put a file under a well-known name in /tmp, so only the user's own counts."""
+    """The path, if the file is the user's own. Anybody can put one under a well-known name in /tmp."""
     try:
         return path if path.stat().st_uid == os.geteuid() else None
     except OSError:

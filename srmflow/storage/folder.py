@@ -58,7 +58,7 @@ class FolderBackend:
         return Listing(names, sizes, mtimes)
 
     def names(self, url: str) -> list[str]:
-        """Far cheaper than `listdir`, which asks for each entry's size."""
+        """The names in a folder. Far cheaper than `listdir`, which asks for each entry's size."""
         with _translated("list", url), suppress(FileNotFoundError):
             return os.listdir(url)
         return []

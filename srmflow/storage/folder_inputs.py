@@ -53,12 +53,12 @@ def walk_input(store: Store, folder: str) -> dict[str, Entry]:
 
 
 def _list(store: Store, folder: str) -> Listing:
-    """The folder has just been seen, so ABSENT is an error here, and no empty listing."""
+    """One listing. The folder has just been seen, so ABSENT is an error here, and no empty listing."""
     return store.retrying(lambda: store.backend(folder).listdir(store.url(folder)))
 
 
 def _list_until_repeated(store: Store, folder: str) -> Listing:
-    """Two listings in a row must agree, and four if their length is that of one that was cut."""
+    """A listing that came twice in a row, or four times if its length is that of one that was cut."""
     last, repeats = _list(store, folder), 0
     for wait in (0, *SECOND_LOOKS, *SECOND_LOOKS):
         if wait:
@@ -72,7 +72,7 @@ def _list_until_repeated(store: Store, folder: str) -> Listing:
 
 
 def _shows_a_dot_file(store: Store, folder: str) -> bool:
-    """nginx may only stand in front of another server. One file, written and removed again, tells."""
+    """Whether a probe with a dot shows in a listing. nginx may only stand in front of another server."""
     name = f".probe.srmflow-{os.urandom(8).hex()}"
     path = store.below(folder, name)
     try:

@@ -81,7 +81,7 @@ def in_background(call: Callable[[], T], seconds: float = math.inf) -> Callable[
 
 
 def _wait(thread: threading.Thread, seconds: float) -> None:
-    """Wakes often, since a signal may go to another thread, and Python handles it in the main one alone."""
+    """Wait for a thread, and wake often: Python handles a signal only in the main one."""
     end = time.monotonic() + seconds
     while thread.is_alive() and (left := end - time.monotonic()) > 0:
         thread.join(min(left, 0.2))

@@ -47,7 +47,7 @@ def redact(text: str, credentials: Iterable[Credential] | None = None) -> str:
 
 
 def _looks_random(text: str) -> bool:
-    """A hash in hexadecimal has letters of one case, and a path or a name has words."""
+    """Whether it looks like Base64. A hash has letters of one case, and a path or a name has words."""
     if text in (text.lower(), text.upper()):
         return False
     return len(_RUN_OF_A_KIND.findall(text)) >= _RUNS_IF_RANDOM * len(text)

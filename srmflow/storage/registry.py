@@ -42,7 +42,7 @@ _early: dict[Transfer, Backends] = {}
 
 
 def clients_for(url: str, choice: str) -> tuple[Client, ...]:
-    """The best first."""
+    """The clients that may serve a URL, the best first."""
     if urls.is_s3(url):
         return (_S3,)
     native = NATIVE.get(urls.scheme_of(url))
@@ -102,7 +102,7 @@ class Backends:
             return self._servers[server]
 
     def _gets_token(self, url: str) -> bool:
-        """An `https://` input may lie on any web server, which could use the token for itself."""
+        """Whether a server may see the token. An `https://` input may lie on any host, which could use it."""
         if urls.scheme_of(url) == "https":
             return urls.host_of(url) in self._trusted
         return urls.scheme_of(url) not in ("http", "dav")

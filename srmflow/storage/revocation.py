@@ -27,7 +27,7 @@ def has_lists() -> bool:
 
 
 def refuse_if_revoked(certificate: bytes, host: str) -> None:
-    """`certificate` is in DER. Those of the CAs above it are checked too, as far as the folder has them."""
+    """Raise if a certificate in DER is revoked, or that of a CA above it which the folder has."""
     with suppress(ValueError, IndexError, StopIteration):
         for _ in range(_LONGEST_CHAIN):
             issuer, serial = x509.issuer_and_serial(certificate)
@@ -52,7 +52,7 @@ def _numbered(stem: str) -> Iterator[Path]:
 
 @functools.lru_cache(maxsize=16)
 def _revoked(path: Path, mtime: int) -> frozenset[bytes]:
-    """A file that is no list counts as a missing one."""
+    """The serial numbers on a list. A file that is no list counts as a missing one."""
     try:
         return frozenset(x509.revoked_serials(x509.der_of(path.read_bytes())))
     except (ValueError, IndexError):

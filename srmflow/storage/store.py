@@ -56,6 +56,7 @@ class Store:
     seen: SeenEntries = field(default_factory=SeenEntries)
 
     def waiting(self, patience: Patience) -> Store:
+        """The same store with another patience. With `Patience(0)` it hardly retries."""
         return replace(self, patience=patience)
 
     def url(self, path: str) -> str:
@@ -88,7 +89,7 @@ class Store:
         return answer
 
     def stat(self, path: str, *, expected: bool = False) -> Entry | None:
-        """With `expected`, a file is absent only after a few second looks."""
+        """A file's entry, or None. With `expected`, it is absent only after a few second looks."""
         ask = self.backend(path).stat
         return self.look_until(lambda: self._ask(ask, path), lambda entry: bool(entry) or not expected)
 
@@ -132,7 +133,7 @@ class Store:
             raise StorageError(Fault.TRANSIENT, "find", self.root, "it has gone", remedy)
 
     def listing_if_any(self, folder: str, expected: Sequence[str] = ()) -> Listing | None:
-        """For outputs. None says that they cannot be listed here, and must be asked for by name.
+        """A folder of outputs, or None if they cannot be listed here and must be asked for by name.
 
         An object store calls every folder absent, which a few of the `expected` paths may belie.
         """
@@ -187,7 +188,7 @@ class Store:
         return posixpath.join(folder, path).rstrip("/")
 
     def read(self, path: str) -> bytes | None:
-        """A file whose writer died counts as empty: SRM lists it so, and refuses to read it for hours."""
+        """A small file, or None. One whose writer died is empty: SRM refuses to read it for hours."""
         backend = self.backend(path)
 
         def attempt(url: str) -> bytes:
@@ -271,6 +272,7 @@ class Store:
         return self.retrying(attempt)
 
     def remove(self, path: str) -> None:
+        """Delete a file, if it is there. Users' files come here only through `manifest/delete_guard.py`."""
         folder, leaf = posixpath.split(path)
         self.seen.forget(self.url(folder), leaf)
         self._ask(self.backend(path).remove, path)

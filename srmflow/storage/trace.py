@@ -20,7 +20,7 @@ def is_verbose() -> bool:
 
 
 def is_wanted() -> bool:
-    """By `-v`, which this puts into effect, or by a program that has set up logging itself."""
+    """Whether calls are logged: by `-v`, which this puts into effect, or by a program's own logging."""
     if not (is_verbose() or "logging" in sys.modules):
         return False  # and a worker is spared the import
     import logging

@@ -30,7 +30,7 @@ class Content(NamedTuple):
 
 
 def server_checksum(store: Store, path: str, *, insist: bool = False) -> str | None:
-    """None if the server offers none. So it is if it denies the question, unless the caller insists."""
+    """The server's Adler-32. None if it offers none or, unless the caller insists, denies the question."""
     try:
         return store.retrying(lambda: store.backend(path).checksum(store.url(path)))
     except StorageError as error:
@@ -40,7 +40,7 @@ def server_checksum(store: Store, path: str, *, insist: bool = False) -> str | N
 
 
 def measure(local: Path) -> tuple[Content, str]:
-    """Also the CRC-32, in the same pass. Adler-32 alone cannot tell 121 from 202."""
+    """A local file's size and Adler-32, and its CRC-32. Adler-32 alone cannot tell 121 from 202."""
     with local.open("rb", buffering=0) as file:
         return _sums(iter(lambda: file.read(_IN_MEMORY), b""))
 
@@ -53,7 +53,7 @@ def _sums(blocks: Iterable[bytes]) -> tuple[Content, str]:
 
 
 def measure_stored(store: Store, path: str, size: int) -> tuple[Content, str]:
-    """The same, of the bytes that the storage really delivers."""
+    """`measure`, of the bytes that the storage really delivers."""
     if size <= _IN_MEMORY:  # as a record is read: it takes no stream, and no disk
         return _sums([store.retrying(lambda: store.backend(path).read(store.url(path)))])
     with tempfile.TemporaryDirectory(prefix="srmflow-") as folder:

@@ -112,7 +112,7 @@ def normalise(text: str, *, query: bool = False) -> str:
 
 
 def _with_host_and_bucket(rest: str) -> str:
-    """A host has a dot or a port. AWS's clients write s3://BUCKET/PATH, with the host in AWS_ENDPOINT_URL."""
+    """An s3 address with its host, which has a dot or a port, or else comes from AWS_ENDPOINT_URL."""
     from srmflow.storage.s3.account import find_account
 
     first, _, path = rest.partition("/")
@@ -181,4 +181,4 @@ def relative_path(text: str, *, grid: bool = False) -> str:
     path = _tidy(text)[1:]
     if not path:
         raise UsageError(f"the path {text!r} names nothing", "Name a file or a folder.")
-    return path + "/" * text.endswith("/")
+    return f"{path}/" if text.endswith("/") else path

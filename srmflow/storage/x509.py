@@ -24,7 +24,7 @@ def expiry(pem: bytes) -> float:
 
 
 def der_of(data: bytes) -> bytes:
-    """Of a certificate or a revocation list, in PEM or in DER."""
+    """The DER of a certificate or a revocation list that is in PEM or in DER."""
     found = re.search(rb"-----BEGIN [A-Z0-9 ]+-----(.*?)-----END", data, re.DOTALL)
     return binascii.a2b_base64(found[1]) if found else data
 
@@ -35,7 +35,7 @@ def issuer_and_serial(certificate: bytes) -> tuple[bytes, bytes]:
 
 
 def revoked_serials(revocation_list: bytes) -> list[bytes]:
-    """Its sequences are the algorithm, the issuer and, unless there are none, the entries."""
+    """The serial numbers on a list. Its sequences are the algorithm, the issuer and any entries."""
     sequences = [content for tag, content in _signed_fields(revocation_list) if tag == _SEQUENCE]
     return [_contents(entry)[0] for entry in _contents(b"".join(sequences[2:]))]
 
@@ -70,7 +70,7 @@ def _contents(der: bytes) -> list[bytes]:
 
 
 def _ends(der: bytes) -> Iterator[float]:
-    """A validity is the only pair of times in a certificate, and in a VOMS attribute certificate."""
+    """The end of each validity, which is the only pair of times in a certificate or a VOMS attribute."""
     fields = list(_fields(der))
     if len(fields) == 2 and all(tag in (_UTC_TIME, _GENERALIZED_TIME) for tag, _ in fields):
         yield _seconds(*fields[1])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import platform
 import shutil
 import sys
@@ -14,6 +13,7 @@ from pathlib import Path
 from srmflow.errors import SrmflowError
 from srmflow.storage import credentials, urls
 from srmflow.storage.faults import REMEDIES, Fault
+from srmflow.storage.revocation import authorities_folder
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Environment
@@ -55,7 +55,7 @@ def _storage(store: Store) -> Iterator[Outcome]:
         else:
             yield Outcome("credential", "ok", f"the {credential.kind} has arrived")
     tried = list(probe(store))
-    authorities = Path(os.environ.get("X509_CERT_DIR") or "/etc/grid-security/certificates")
+    authorities = Path(authorities_folder())
     if any(authorities.glob("*.0")):
         yield Outcome("ca", "ok", f"there are CA certificates in {authorities}")
     elif any(outcome.status == "failure" for outcome in tried):

@@ -48,7 +48,7 @@ class Curves(NamedTuple):
 
 
 def histogram(values: Weighted, units: Units) -> Histogram | None:
-    """The last bar takes all that lies far beyond the 99th percentile, so an outlier squeezes nothing."""
+    """A histogram whose last bar takes all far beyond the 99th percentile, so no outlier squeezes it."""
     if not values:
         return None
     marks = {"median": 0.5, "99%": 0.99, "largest": 1.0}
@@ -66,7 +66,7 @@ def histogram(values: Weighted, units: Units) -> Histogram | None:
         for i, (n, (low, up)) in enumerate(zip(sums, itertools.pairwise(edges), strict=True))
         if n
     ]
-    x[-1] = Tick(100, f"{x[-1].label}{'+' * (largest / unit > top)} {name}")
+    x[-1] = Tick(100, f"{x[-1].label}+ {name}" if largest / unit > top else f"{x[-1].label} {name}")
     return Histogram(bars, x, y, {mark: amount(one, units) for mark, one in zip(marks, figures, strict=True)})
 
 

@@ -1,11 +1,11 @@
 """The events as `map.js` draws them: one digit each."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from srmflow.monitoring.task_states import STATES, CampaignStatus
+from srmflow.tasks.acceptances import spans_of
 from srmflow.tasks.series import Series
 
 SHADES = (STATES[0], "stale", *STATES[1:])
@@ -36,12 +36,6 @@ def _map(name: str, windows: Sequence[Series], now: CampaignStatus, stale: set[s
     return EventMap(
         name,
         "".join(str(SHADES.index(shade)) for shade in shades),
-        [run for series in windows for run in _runs(series)],
+        [(one.prefix, first, last - first + 1) for one in windows for first, last in spans_of(one.numbers)],
         {shade: tally[shade] for shade in SHADES if tally[shade]},
     )
-
-
-def _runs(series: Series) -> Iterator[tuple[str, int, int]]:
-    for _, run in itertools.groupby(enumerate(series.numbers), key=lambda pair: pair[1] - pair[0]):
-        numbers = [number for _, number in run]
-        yield series.prefix, numbers[0], len(numbers)

@@ -16,7 +16,7 @@ from srmflow.storage.store import Store
 
 
 def refuse_same_storage(source: Store, target: Store, *, has_records: bool) -> None:
-    """The manifest is tried by itself, since either side may keep it elsewhere."""
+    """Refuse a target that is the source. The manifest is tried by itself: it may lie elsewhere."""
     folders = ["", names.ROOT] if has_records else [""]
     for folder in folders:
         if _is_same_folder(source, target, folder):
@@ -24,7 +24,7 @@ def refuse_same_storage(source: Store, target: Store, *, has_records: bool) -> N
 
 
 def refuse_same_folders(source: Store, target: Store, folders: Iterable[str]) -> None:
-    """Only a folder that already has a name in common with the source's costs a write."""
+    """Refuse folders or files that are the source's. Only one with a name in common costs a write."""
 
     def check(folder: str) -> None:
         there = target.listing_if_any(folder)
@@ -44,7 +44,7 @@ def refuse_same_folders(source: Store, target: Store, folders: Iterable[str]) ->
 
 
 def may_be_linked(source: Store, target: Store, path: str) -> bool:
-    """A server shows a link as the file that it leads to, so only another time tells the two apart."""
+    """Whether both sides show the same size and time, which is all that a server shows of a link."""
     if urls.is_local(source.url(path)) and urls.is_local(target.url(path)):
         return False  # `refuse_same_folders` has asked the file system
     return source.stat(path) == target.stat(path)
@@ -66,7 +66,7 @@ def _is_same_folder(source: Store, target: Store, folder: str) -> bool:
 
 
 def _is_link(source_url: str, target_url: str) -> bool:
-    """Folders are left to their own probes: a linked folder of inputs is no harm."""
+    """Whether a local target is a link to the source's file. Folders are left to their own probes."""
     if not urls.is_local(target_url) or os.path.isdir(target_url):
         return False
     if not urls.is_local(source_url):

@@ -78,7 +78,7 @@ def copy_campaign(
     campaign: Campaign | None,
     progress: Progress = silent,
 ) -> Copy:
-    """To normalised addresses. With no campaign, as for what `wrap` stored, no input is copied."""
+    """Copy to normalised addresses. With no campaign, as for what `wrap` stored, no input is copied."""
     copier = _copier(source, storage, manifest)
     source, target = copier.source, copier.target
     # The ledger is listed after the tasks, so that it holds the seed of each record.
@@ -92,7 +92,7 @@ def copy_campaign(
         if pair.has_diverged:
             raise _diverged(target, f"a result of {pair.task}")
     inputs = set(input_sources(workflow) if workflow else ())
-    failures = _copy_ground(copier, inputs)
+    failures = _copy_seeds_and_inputs(copier, inputs)
     for path in {*acceptances.stored_files(source)} - {*acceptances.stored_files(target)}:
         copy_entry(copier, path)
     for folder in _OWN_FILES:
@@ -128,9 +128,9 @@ def copy_campaign(
     )
 
 
-def copy_ground(source: Store, workflow: Workflow, storage: str) -> list[CopyFailure]:
+def copy_seeds_and_inputs(source: Store, workflow: Workflow, storage: str) -> list[CopyFailure]:
     """Only the seeds and the inputs, so that a run on `storage` makes the same results anew."""
-    return _copy_ground(_copier(source, storage, ""), set(input_sources(workflow)))
+    return _copy_seeds_and_inputs(_copier(source, storage, ""), set(input_sources(workflow)))
 
 
 def _copier(source: Store, storage: str, manifest: str) -> FileCopier:
@@ -160,7 +160,7 @@ def _copy_markers(copier: FileCopier, pairs: Sequence[Pair]) -> None:
 def _copy_until_settled(
     copier: FileCopier, pair: Pair, result: Original | Problem | None, wanted: Container[str]
 ) -> list[Problem]:
-    """Jobs may drop, rename or replace files meanwhile. Damage counts only if it shows twice, unchanged."""
+    """Copy a task. Jobs may change it meanwhile, so damage counts only if it shows twice, unchanged."""
     problems, looked_again = copy_task(copier, pair, result, wanted), False
     while any(problem.kind in DAMAGE for problem in problems):
         now = Pair(pair.task, _entries_of(copier.source, pair.task), _entries_of(copier.target, pair.task))
@@ -180,7 +180,7 @@ def _entries_of(store: Store, task: str) -> dict[str, int]:
 
 
 def _entries(store: Store) -> dict[str, dict[str, int]]:
-    """By task."""
+    """The manifest's entries with their sizes, by task."""
     found: dict[str, dict[str, int]] = {}
     for folder, sizes in list_task_folders(store).items():
         for name, size in sizes.items():
@@ -201,12 +201,12 @@ def _only_drops(pair: Pair) -> bool:
 
 
 def _result(source: Store, pair: Pair) -> Original | Problem | None:
-    """Without what was dropped on either side."""
+    """The task's result at the source, without what was dropped on either side."""
     removals = pair.history(pair.target, pair.source).removals
     return result_of(source, pair.history(pair.source)._replace(removals=removals))
 
 
-def _copy_ground(copier: FileCopier, inputs: set[str]) -> list[CopyFailure]:
+def _copy_seeds_and_inputs(copier: FileCopier, inputs: set[str]) -> list[CopyFailure]:
     source, target = copier.source, copier.target
     wanted, there = ledger.entries(source), ledger.entries(target)
     if there.keys() - wanted.keys():
@@ -238,8 +238,8 @@ def input_sources(workflow: Workflow) -> Iterator[str]:
         shared = all(workflow.is_shared(series, declared) for declared in series.group.inputs)
         for task in [next(iter(series))] if shared and len(series) else series:
             yield from (path for item in workflow.inputs(task) for path in item.sources)
-        for task in series if series.source == "files" else ():
-            yield from workflow.listed_files(task)
+        if series.source == "files":
+            yield from (path for task in series for path in workflow.listed_files(task))
 
 
 def _copy_input(copier: FileCopier, path: str, size: int) -> Problem | None:
@@ -275,7 +275,7 @@ def _copy_own_files(copier: FileCopier, folder: str) -> list[CopyFailure]:
 
 
 def _start_recall(store: Store, addresses: Sequence[str]) -> None:
-    """For the next run."""
+    """Ask for files on tape to be brought to disk, for the next `copy`."""
     for start in range(0, len(addresses), 500):
         with suppress(StorageError):
             store.backend(addresses[start]).recall(addresses[start : start + 500])

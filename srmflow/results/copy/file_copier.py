@@ -27,7 +27,7 @@ _THIRD_PARTY_TRIES = 3
 
 
 class FileCopier:
-    """It serves many threads. Each file that passes through this machine takes its size on the disk."""
+    """Copies files, for many threads. Each that passes through this machine takes its size on the disk."""
 
     def __init__(self, source: Store, target: Store) -> None:
         self.source = source
@@ -98,7 +98,7 @@ class FileCopier:
         return True
 
     def _list_uploads(self, folder: str) -> dict[str, list[tuple[str, int]]]:
-        """By their final paths."""
+        """The uploads that lie in a folder of the target, by their final paths."""
         found: dict[str, list[tuple[str, int]]] = {}
         for name, size, _ in zip(*self.target.listing_if_any(folder) or (), strict=True):
             if (ours := names.debris(path := posixpath.join(folder, name))) and ours.kind == "upload":
@@ -129,7 +129,7 @@ class FileCopier:
         return bool(self.by_servers) or self._refusals < _THIRD_PARTY_TRIES
 
     def _by_servers(self, origin: str, path: str, content: Content) -> bool:
-        """Whatever goes wrong, a copy through this machine will succeed or name the true fault."""
+        """Whether the servers have copied it. If not, a copy through this machine names the true fault."""
         target, backend = self.target, self.target.backend(path)
         with suppress(StorageError):
             with target.streams:

@@ -93,7 +93,7 @@ def _read(store: Store, history: History, name: RecordName) -> Record | None:
 def copy_task(
     copier: FileCopier, pair: Pair, result: Original | Problem | None, wanted: Container[str]
 ) -> list[Problem]:
-    """`wanted` has the paths of all results that are being copied.
+    """Copy one task, and return its problems. `wanted` has the paths of all results that are being copied.
 
     A file that the source has lost is lost to the copy too, so that what was made from it can still be had.
     One that cannot be read just now holds its task back, and so does a record.
@@ -142,8 +142,9 @@ def _upload(copier: FileCopier, pair: Pair, result: Original) -> tuple[dict[File
     stayed = result.name.token in pair.history(pair.target).in_place
     uploads, problems = {}, []
     older: dict[str, set[str | None]] = {}
-    for old in _recorded(target, pair) if pair.new_records else ():
-        older.setdefault(old.path, set()).add(old.crc32)
+    if pair.new_records:
+        for old in _recorded(target, pair):
+            older.setdefault(old.path, set()).add(old.crc32)
     for file in result.files:
         content = Content(file.size, file.adler32)
         there = location(target, file, in_place=stayed or not copier.renames)
@@ -176,13 +177,14 @@ def _recorded(target: Store, pair: Pair) -> list[File]:
     return [
         file
         for name, record in records
-        for file in (record.files if record else ())
+        if record
+        for file in record.files
         if not is_among(file.path, merged.gone(name, TAKEN))
     ]
 
 
 def _read_new_records(source: Store, pair: Pair, result: Original | None) -> dict[str, bytes] | Problem:
-    """By path. The result comes first: until it has all the rivals that it counts, checksums judge it."""
+    """The records to write, by path. The result comes first, so that checksums judge it meanwhile."""
     history, records = pair.history(pair.source), {}
     for name in sorted(pair.new_records, key=lambda name: not result or name != result.name):
         path = history.path(name)
@@ -204,7 +206,7 @@ def _write_records(target: Store, records: Mapping[str, bytes]) -> None:
 
 
 def copy_marker(copier: FileCopier, path: str) -> None:
-    """Its name alone counts, so it is copied even if its reason cannot be read."""
+    """Copy a marker. Its name alone counts, so it is copied even if its reason cannot be read."""
     write_entry(copier.target, path, copier.source.read(path) or b"")
 
 

@@ -116,7 +116,7 @@ class ChildBackend(ABC):
         self.call("upload", url, [str(local.absolute()), url], seconds=seconds)
 
     def download(self, url: str, local: Path, size: int) -> None:
-        """The bindings delete their destination on some errors, so it gets a name of its own."""
+        """Download under a name of its own first, since the bindings delete their destination on errors."""
         partial = local.absolute().with_name(f".srmflow-{os.urandom(8).hex()}.part")
 
         def cut_off_if_too_long() -> None:
@@ -181,7 +181,7 @@ class ChildBackend(ABC):
         return StorageError(Fault.OFFLINE, "download", url, "" if is_on_tape else PERHAPS_DOWN)
 
     def _refuse_if_revoked(self, url: str) -> None:
-        """Once for each server. SRM and GridFTP read the lists themselves."""
+        """Check each server's certificate once. SRM and GridFTP read the revocation lists themselves."""
         if not url.startswith(_OVER_TLS) or server_of(url) in self._unrevoked:
             return
         if revocation.has_lists():

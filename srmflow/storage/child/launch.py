@@ -52,7 +52,7 @@ def launches(
     *,
     token: bool = True,
 ) -> list[Launch]:
-    """Loader variables may be a payload's, or lead to the bindings, so each Python is tried both ways."""
+    """The ways to try. Loader variables may be a payload's or lead to the bindings, so both are tried."""
     setup = environ.get("SRMFLOW_GFAL2_SETUP") or settings.gfal2_setup
     chosen = environ.get("SRMFLOW_GFAL2_PYTHON") or settings.gfal2_python
     usual = ["python3", sys.executable] if setup else [sys.executable, "python3"]
@@ -75,12 +75,12 @@ def launches(
 
 
 def own_timeout(seconds: float) -> int:
-    """The bindings' timeouts end a little before the deadline. If they work, nothing is killed."""
+    """The timeout to give the bindings: a little before the deadline, so that nothing need be killed."""
     return max(1, int(seconds * 0.9))
 
 
 def _tuning(timeout: float) -> dict[str, str]:
-    """XRootD's library, also under gfal2, reads these once for all kinds of request."""
+    """The variables that set XRootD's timeouts. Its library, also under gfal2, reads them once."""
     longest = min(own_timeout(timeout * CHECKSUM_TIMEOUTS), 65535)
     values = {
         "XRD_CONNECTIONWINDOW": min(own_timeout(timeout), 60),

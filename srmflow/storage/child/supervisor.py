@@ -32,7 +32,7 @@ class Supervisor:
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:
-        """The libraries keep a login for as long as they live, so a new credential gets a new child.
+        """The child for one call. A new credential gets a new one, since the libraries keep their logins.
 
         The old child first finishes the calls that it has.
         """
@@ -79,5 +79,5 @@ class Supervisor:
 
 
 def _worth_offering(found: Sequence[Credential]) -> list[Credential]:
-    """A server may turn down a good credential that comes together with a dead one."""
+    """The live credentials, or else all. A server may turn down a good one that comes with a dead one."""
     return [credential for credential in found if not credential.problem()] or list(found)

@@ -44,7 +44,7 @@ class Gfal2Backend(ChildBackend):
 
     @cached_property
     def _webdav(self) -> WebdavBackend:
-        """For what gfal2 hides or does badly: redirects of listings, and the tape REST API."""
+        """Our own WebDAV client, for what gfal2 hides or does badly: redirects of listings, and tape."""
         from srmflow.storage.webdav.backend import WebdavBackend
 
         return WebdavBackend(self._settings, token=self._token)
@@ -81,7 +81,7 @@ class Gfal2Backend(ChildBackend):
         return _if_let_in(lambda: self._webdav.listdir(url), listing) if 0 in listing.sizes else listing
 
     def _refuse_a_redirector(self, url: str) -> None:
-        """It lists its own disk, where even the folders that it finds by name are absent."""
+        """Raise PARTIAL for a redirector, whose listings lack even the folders that it finds by name."""
         folder = url.rstrip("/")
         while server_of(url) not in self._listing_servers and folder.count("/") > 3:
             found = False
@@ -108,7 +108,7 @@ class Gfal2Backend(ChildBackend):
             raise StorageError(Fault.UNSUPPORTED, "checksum", url, error.detail) from None
 
     def read(self, url: str) -> bytes:
-        """Mostly a copy: gfal2's `open` drops errors at close, and needs doors that many sites lack."""
+        """Read by a copy, mostly: gfal2's `open` drops errors at close, and needs doors that sites lack."""
         if url.startswith("root"):
             return super().read(url)
         with explained("read", url), tempfile.TemporaryDirectory(prefix="srmflow-") as folder:
@@ -185,7 +185,7 @@ class Gfal2Backend(ChildBackend):
         return [self._state(operation, url, *error) if error else good for url, error in zip(urls, errors)]
 
     def _state(self, operation: str, url: str, code: int, message: str) -> Recall:
-        """gfal2 repeats a failure of the whole request for each file. That is no verdict on the file."""
+        """One file's state in a recall. A failure of the whole request, which gfal2 repeats, is raised."""
         if code == errno.EAGAIN:
             return Recall.WAITING
         error = self.error(operation, url, code, message)
@@ -206,7 +206,7 @@ def _if_let_in(ask: Callable[[], T], otherwise: T) -> T:
 
 
 def _seems_absent(error: StorageError) -> bool:
-    """A listing that fails after its folder was found keeps only the words of its error."""
+    """Whether an error says so, if only in words, as that of a listing does once its folder was found."""
     return error.fault is Fault.ABSENT or "no such file or directory" in error.detail
 
 

@@ -52,7 +52,7 @@ _NETWORK = r"timed? ?out|could not connect|connection (refused|reset|was closed)
 
 
 def classify(operation: str, url: str, code: int, message: str) -> Meaning:
-    """`operation` is the child's name for it. What is not recognised is TRANSIENT, so never "missing"."""
+    """What an error of the child's `operation` means. An unknown one is TRANSIENT, so never "missing"."""
     plugin = _PLUGINS.get(scheme_of(url), "http")
     text = _without_paths(message, url).lower()
     if code == errno.EPROTONOSUPPORT:
@@ -95,8 +95,7 @@ def _for_operation(fault: Fault, operation: str, text: str) -> Fault:
 
 
 def _without_paths(message: str, url: str) -> str:
-    """A file may be called "permission denied"."""
+    """The message without its paths, since a file may be called "permission denied"."""
     path = re.sub(r"^\w+://[^/]*(.*\?SFN=)?/*", "/", url)
-    for spelling in (path, unquote(path)) if path != "/" else ():
-        message = message.replace(spelling, "/")
+    message = message.replace(path, "/").replace(unquote(path), "/")
     return re.sub(r"(?<=[\s:])/\S*", "", message)

@@ -71,7 +71,7 @@ class Deadline:
 
 @functools.lru_cache(maxsize=4)
 def _tls(proxy: Credential | None, folder: str, authorities: str) -> ssl.SSLContext:
-    """Not Python's default context, whose strict checks of X.509 some grid CAs fail."""
+    """A TLS context. It is not Python's default, whose strict checks of X.509 some grid CAs fail."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.post_handshake_auth = True
@@ -172,7 +172,7 @@ class Connection:
         return self._socket
 
     def _send_body(self, body: BinaryIO, size: int) -> h11.Response | None:
-        """A server that refuses midway may have said why before it hung up."""
+        """Send the body. Returns the answer of a server that refused midway, and said why."""
         body.seek(0)
         while size:
             if not (block := body.read(min(size, _BLOCK))):
@@ -189,7 +189,7 @@ class Connection:
         return None
 
     def _send(self, *events: h11.Event) -> None:
-        """In one write, so that a small request arrives whole."""
+        """Send events in one write, so that a small request arrives whole."""
         assert self._socket is not None
         parts = [part for event in events for part in self._http.send_with_data_passthrough(event) or ()]
         if data := b"".join(parts):
@@ -197,7 +197,7 @@ class Connection:
             self._socket.sendall(data)
 
     def _head(self, seconds: float | None, or_continue: bool = False) -> h11.Response | None:
-        """None if it has not come after `seconds`, or if the server asks for the body instead."""
+        """The answer's head. None if it has not come after `seconds`, or the server asks for the body."""
         with self._translated(), suppress(socket.timeout):
             while not isinstance(event := self._next(seconds), h11.Response):
                 if not isinstance(event, h11.InformationalResponse):

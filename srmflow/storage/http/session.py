@@ -10,9 +10,10 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from email.utils import mktime_tz, parsedate_tz
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
@@ -48,7 +49,7 @@ def http_url(url: str) -> str:
 
 @functools.lru_cache(maxsize=256)
 def seconds_of_date(date: str) -> int:
-    """Of a date as HTTP writes it, or 0 if it is none."""
+    """The Unix time of a date as HTTP writes it, or 0 if it is none."""
     try:
         seconds = mktime_tz(parts) if (parts := parsedate_tz(date)) else 0
     except (ValueError, OverflowError):
@@ -66,7 +67,7 @@ class Response(NamedTuple):
     chunks: Iterator[bytes]
 
     def trouble(self, fault: Fault | None = None) -> Trouble:
-        """What is not recognised is TRANSIENT, so never "missing"."""
+        """The failure that the status means. An unknown one is TRANSIENT, so never "missing"."""
         if self.status == 400 and not fault and "%" in urlsplit(self.url).path:
             return Trouble(*refused_name(f"HTTP 400 {self.reason}"))
         return Trouble(
@@ -102,8 +103,19 @@ class Response(NamedTuple):
         raise Trouble(Fault.TRANSIENT, "it redirects to no usable address")
 
 
+def save_answer(answer: AbstractContextManager[Response], local: Path, size: int) -> None:
+    """Write a body of at most `size` bytes to a new file, which is removed if that fails."""
+    file = local.open("xb", buffering=1 << 20)
+    try:
+        with file, answer as response:
+            file.writelines(response.at_most(size))
+    except BaseException:
+        local.unlink()
+        raise
+
+
 def is_usable(url: str) -> bool:
-    """Of an address that a server gave."""
+    """Whether an address that a server gave may be followed."""
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and parts.port != 0 and "@" not in (parts.netloc or "@")
@@ -186,7 +198,7 @@ class Session:
                     server.not_before = max(server.not_before, time.monotonic() + pause)
                 else:
                     server.takes_token |= response.status == 401
-                    self._spare(server)
+                    self._refuse_after_two_401s(server)
                     yield response
                     return
 
@@ -196,9 +208,9 @@ class Session:
                 raise Trouble(Fault.TRANSIENT, f"the server is busy, and asks to be left for {wait:.0f} s")
             if self._closed.wait(wait * random.uniform(1, 1.2)):
                 break
-        self._spare(server)
+        self._refuse_after_two_401s(server)
 
-    def _spare(self, server: _Server) -> None:
+    def _refuse_after_two_401s(self, server: _Server) -> None:
         if sum(time.monotonic() - then < _REFUSAL_SECONDS for then in server.refusals) >= _REFUSALS:
             raise Trouble(Fault.CREDENTIAL, REFUSED_TWICE)
 
@@ -260,7 +272,7 @@ def _completed(request: Request, token: str, expect: bool) -> Request:
 
 
 def _without(token: str, url: str) -> str:
-    """A redirector may copy our token into the address."""
+    """The address without our token, which a redirector may have copied into it."""
     base, _, query = url.partition("?")
     kept = "&".join(part for part in query.split("&") if not (token and token in f"{part} {unquote(part)}"))
     return f"{base}?{kept}" if kept else base

@@ -26,7 +26,7 @@ class WebProxy(NamedTuple):
 
 
 def web_proxy_for(url: str) -> WebProxy | None:
-    """Only for TLS: the `http_proxy` of a grid worker is a cache, which would serve old bytes."""
+    """The proxy for a URL, only with TLS: a worker's `http_proxy` is a cache, and would serve old bytes."""
     if not url.startswith("https:") or not (os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")):
         return None
     from urllib.request import getproxies, proxy_bypass  # slow to import, and most sites have no proxy
@@ -48,7 +48,7 @@ def web_proxy_for(url: str) -> WebProxy | None:
 
 
 def connect(host: str, port: int, seconds: float) -> socket.socket:
-    """In a thread, because looking a name up has no timeout."""
+    """Connect in a thread, because looking a name up has no timeout."""
     wait = min(seconds, _ADDRESS_SECONDS)
     connected = in_background(lambda: socket.create_connection((host, port), wait), seconds)()
     connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -56,7 +56,7 @@ def connect(host: str, port: int, seconds: float) -> socket.socket:
 
 
 def open_socket(url: str, seconds: float) -> socket.socket:
-    """To the server of an http or https URL, before any TLS."""
+    """A connection to the server of an http or https URL, before any TLS."""
     address = urlsplit(url)
     host, port = address.hostname or "", address.port or (443 if address.scheme == "https" else 80)
     if (proxy := web_proxy_for(url)) is None:

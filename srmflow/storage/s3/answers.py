@@ -11,7 +11,7 @@ from urllib.parse import unquote_plus
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from srmflow.storage.backend import FOLDER, ObjectSize
-from srmflow.storage.classify import Trouble
+from srmflow.storage.classify import Trouble, malformed
 from srmflow.storage.faults import Fault
 from srmflow.storage.http.session import Response
 
@@ -47,7 +47,7 @@ class Refusal(Trouble):
         super().__init__(fault, detail, remedy)
 
     def _meaning(self, response: Response, message: str) -> tuple[Fault, str]:
-        """What is not recognised is TRANSIENT, so never "missing"."""
+        """The fault and its remedy. An unknown one is TRANSIENT, so never "missing"."""
         if _BAD_KEYS.match(self.code) or self.status == 401:
             return Fault.CREDENTIAL, KEYS_REMEDY
         if self.code == "NoSuchBucket":
@@ -75,19 +75,19 @@ def document(response: Response, kind: str) -> Element:
     if root.tag == "Error":
         raise Refusal(response._replace(status=500), root)
     if root.tag != kind:
-        raise _malformed(f"it is no {kind}")
+        raise malformed(f"it is no {kind}")
     return root
 
 
 def _parse(response: Response) -> Element:
-    """With the namespace taken off every tag."""
+    """The answer's XML, with the namespace taken off every tag."""
     data = response.content(_LONGEST).lstrip()
     if b"<!DOCTYPE" in data:  # whose entities could grow without end
-        raise _malformed("it declares a document type")
+        raise malformed("it declares a document type")
     try:
         root = fromstring(data)
     except (ParseError, LookupError, ValueError) as error:
-        raise _malformed(str(error)) from None
+        raise malformed(str(error)) from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     return root
@@ -108,7 +108,7 @@ def page(response: Response, prefix: str) -> Page:
         key = unquote_plus(text or "") if is_encoded else text or ""
         name = key[len(prefix) :].removesuffix("/")
         if not key.startswith(prefix) or name in (".", "..") or "/" in name or "\0" in name:
-            raise _malformed(f"it lists {key[:200]!r}, which is no name in the folder")
+            raise malformed(f"it lists {key[:200]!r}, which is no name in the folder")
         return name
 
     entries = [(name_of(one.findtext("Prefix")), FOLDER, 0) for one in root.findall("CommonPrefixes")]
@@ -119,13 +119,13 @@ def page(response: Response, prefix: str) -> Page:
         )
     is_truncated, token = root.findtext("IsTruncated"), root.findtext("NextContinuationToken", "")
     if is_truncated != "false" and not token:
-        raise _malformed("it does not say that it is whole, nor how it goes on")
+        raise malformed("it does not say that it is whole, nor how it goes on")
     return Page(entries, "" if is_truncated == "false" else token)
 
 
 def object_size(size: str | None, etag: str | None) -> ObjectSize:
     if not (size and size.isascii() and size.isdigit() and len(size) < 19):
-        raise _malformed("it does not tell an object's size")
+        raise malformed("it does not tell an object's size")
     return ObjectSize(int(size), bare(etag))
 
 
@@ -135,11 +135,7 @@ def bare(etag: str | None) -> str:
 
 @functools.lru_cache(maxsize=256)
 def seconds_of(moment: str) -> int:
-    """Of a time like 2024-03-01T12:00:00."""
+    """The Unix time of one like 2024-03-01T12:00:00, or 0."""
     with suppress(ValueError, OverflowError):
         return calendar.timegm(tuple(map(int, re.split("[-T:]", moment[:19]))))
     return 0
-
-
-def _malformed(why: str) -> Trouble:
-    return Trouble(Fault.TRANSIENT, f"its answer is malformed: {why}")

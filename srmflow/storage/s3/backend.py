@@ -20,7 +20,7 @@ from srmflow.storage.backend import (
 from srmflow.storage.classify import Trouble, explained
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.http.connection import Deadline
-from srmflow.storage.http.session import seconds_of_date
+from srmflow.storage.http.session import save_answer, seconds_of_date
 from srmflow.storage.s3 import answers, digests
 from srmflow.storage.s3.answers import Page, Refusal
 from srmflow.storage.s3.digests import Digests
@@ -97,13 +97,7 @@ class S3Backend:
     def download(self, url: str, local: Path, size: int) -> None:
         deadline = Deadline(copy_seconds(self._timeout, size), self._timeout)
         with explained("download", url):
-            file = local.open("xb", buffering=1 << 20)
-            try:
-                with file, self._session.open("GET", url, deadline=deadline) as response:
-                    file.writelines(response.at_most(size))
-            except BaseException:
-                local.unlink()
-                raise
+            save_answer(self._session.open("GET", url, deadline=deadline), local, size)
 
     def rename(self, url: str, to: str) -> None:
         """A copy on the server, and then a delete."""

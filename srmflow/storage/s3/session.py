@@ -110,7 +110,7 @@ class S3Session:
 
 
 def _http_url(url: str, query: Mapping[str, str], account: Account) -> str:
-    """With TLS, unless the user's endpoint is this very server and has none."""
+    """The URL to ask. It has TLS, unless the user's endpoint is this very server and has none."""
     host, endpoint = url.split("/")[2], urlsplit(account.endpoint)
     scheme = "http" if (endpoint.scheme, endpoint.netloc.lower()) == ("http", host) else "https"
     text = "&".join(f"{name}={quote(value, safe='')}" for name, value in sorted(query.items()))
@@ -145,7 +145,7 @@ def _learn(habits: _Habits, refusal: Refusal, request: Request, account: Account
 
 
 def _blame_keys(refusals: list[Refusal], account: Account) -> Trouble:
-    """To be denied without keys means that keys are needed."""
+    """The refusal to report. To be denied without keys means that keys are needed."""
     last = refusals[-1]
     if last.status != 403:
         return last

@@ -110,7 +110,10 @@ class Uploads:
     def _in_parts(
         self, url: str, metadata: Mapping[str, str], size: int, send: Callable[[int, Mapping[str, str]], str]
     ) -> str:
-        """An upload is never aborted once its completion was asked for: some servers then lose the object."""
+        """Upload in parts.
+
+        It is never aborted once its completion was asked for: that can lose the object.
+        """
         with self._session.open(
             "POST", url, {"uploads": ""}, headers=metadata, body=io.BytesIO()
         ) as response:
@@ -136,7 +139,7 @@ class Uploads:
 
 
 def _send_part(send: Callable[[int, Mapping[str, str]], str], index: int, query: Mapping[str, str]) -> str:
-    """Tried again here, since the caller's retry would begin with the first part."""
+    """Send one part, with retries of its own, since the caller's would begin with the first part."""
     for _ in range(_TRIES_FOR_A_PART - 1):
         try:
             return send(index, query)

@@ -24,7 +24,7 @@ from srmflow.storage.backend import (
 from srmflow.storage.classify import Trouble, explained
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.http.connection import Deadline, Request, Silence
-from srmflow.storage.http.session import Response, Session, http_url, seconds_of_date
+from srmflow.storage.http.session import Response, Session, http_url, save_answer, seconds_of_date
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import join, server_of
 from srmflow.storage.webdav import propfind, third_party
@@ -47,7 +47,7 @@ class WebdavBackend:
         self._timeout = settings.timeout
         self._session = Session(token=token)
         self._tape = Tape(self._session, settings.timeout)
-        self._clusters = Clusters(self._view, self._knock)
+        self._clusters = Clusters(self._view, self._ask_without_following)
         self._spelling = Spelling(self)
         self._server_names: dict[str, str] = {}
 
@@ -113,13 +113,7 @@ class WebdavBackend:
 
     def download(self, url: str, local: Path, size: int) -> None:
         with explained("download", url):
-            file = local.open("xb", buffering=1 << 20)
-            try:
-                with file, self._get(url, size) as response:
-                    file.writelines(response.at_most(size))
-            except BaseException:
-                local.unlink()
-                raise
+            save_answer(self._get(url, size), local, size)
 
     def copy(self, source: str, url: str, size: int) -> None:
         with explained("copy to", url):
@@ -202,7 +196,7 @@ class WebdavBackend:
         return self._session.open(Request(method, url, headers), Deadline(self._timeout))
 
     def _digest(self, url: str) -> Response:
-        """xrootd now and then computes a checksum and never sends it. It answers a second question."""
+        """Ask for the checksum, twice if need be: xrootd now and then computes one and never sends it."""
         request = Request("HEAD", url, {"Want-Digest": "adler32"})
         deadline = Deadline(self._timeout * CHECKSUM_TIMEOUTS)
         with suppress(Silence), self._session.open(request, deadline.stalling(_DIGEST_SECONDS)) as response:
@@ -229,13 +223,13 @@ class WebdavBackend:
             response.require(207)
             return View(propfind.listing(response.chunks, response.url), response.url)
 
-    def _knock(self, url: str) -> Response:
+    def _ask_without_following(self, url: str) -> Response:
         with self._propfind(url, "0", follow=False) as response:
             return response
 
     @contextmanager
     def _get(self, url: str, size: int) -> Iterator[Response]:
-        """A file on tape makes some servers wait and others refuse."""
+        """The answer to a GET. It raises OFFLINE for a file on tape, for which servers wait or refuse."""
 
         def refuse_if_on_tape(fault: Fault = Fault.TRANSIENT) -> None:
             if self.tape_explains(fault, url):
@@ -263,5 +257,5 @@ class WebdavBackend:
         raise response.trouble({**_OF_A_CHANGE, 405: Fault.PERMISSION}.get(response.status))
 
     def _copy_deadline(self, size: int) -> Deadline:
-        """A server may compute a checksum before it answers."""
+        """The deadline of a copy, with time for a server that computes a checksum before it answers."""
         return Deadline(copy_seconds(self._timeout, size), self._timeout * CHECKSUM_TIMEOUTS)

@@ -43,9 +43,9 @@ class View(NamedTuple):
 
 
 class Clusters:
-    def __init__(self, view: Callable[[str], View], knock: Callable[[str], Response]) -> None:
-        """`view` lists a folder through redirects. `knock` asks about a path, and follows none."""
-        self._view, self._knock = view, knock
+    def __init__(self, view: Callable[[str], View], ask_front: Callable[[str], Response]) -> None:
+        """`view` lists a folder through redirects. `ask_front` asks about a path, and follows none."""
+        self._view, self._ask_front = view, ask_front
         self._lock = threading.Lock()
         self._unproven: dict[str, set[str]] = {}
         """By redirector, the data servers to compare. Empty for a server whose listings are whole."""
@@ -53,7 +53,10 @@ class Clusters:
         """By redirector, the servers that it has named, as long as that was never two for the same path."""
 
     def listing(self, url: str) -> Listing | None:
-        """None for a folder that is absent."""
+        """A folder's entries, or None if it is absent.
+
+        PARTIAL if each data server lists only its own disk.
+        """
         front, first = server_of(url), self._view(url)
         if first.listing and server_of(first.url) == front:
             return first.listing
@@ -88,7 +91,7 @@ class Clusters:
             return self._unproven[front]
 
     def _discover(self, url: str) -> set[str]:
-        """Those named for the topmost folder that can be asked for, which the most data servers have."""
+        """The data servers that are named for the topmost folder, which the most of them have."""
         front, parts = server_of(url), urlsplit(url).path.strip("/").split("/")
         servers: set[str] = set()
         for depth in range(1, len(parts) + 1):
@@ -97,7 +100,7 @@ class Clusters:
             for ask in range(_MOST_ASKS):
                 # XRootD's way to ask for another host. If there is none, its answer is no redirect.
                 avoid = f"?tried={urlsplit(min(servers)).hostname}" if ask == 1 else ""
-                reply = self._knock(folder + avoid)
+                reply = self._ask_front(folder + avoid)
                 if server_of(reply.redirect() or front) != front:
                     servers.add(server_of(reply.redirect()))
                 elif not avoid:
@@ -111,7 +114,7 @@ class Clusters:
         return servers
 
     def _second(self, url: str, server: str, first: View, *, insist: bool) -> View:
-        """A data server may want the redirector's grant. Then the redirector must be got to name it."""
+        """The folder as another data server shows it, through the redirector if it wants a grant."""
         with suppress(Trouble):
             return self._view(server + urlsplit(url).path)
         if not insist:
@@ -121,5 +124,5 @@ class Clusters:
 
 
 def _differ(before: View, other: View, after: View) -> bool:
-    """In a way that a change of the folder meanwhile does not explain."""
+    """Whether two servers differ in a way that a change of the folder meanwhile does not explain."""
     return not before.names() & after.names() <= other.names() <= before.names() | after.names()

@@ -1,4 +1,4 @@
-"""MKCOL makes one folder at a time."""
+"""Makes a folder with its parents over WebDAV, where MKCOL makes one at a time."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from srmflow.storage.faults import Fault, StorageError
 
 
 def make_folders(backend: Backend, url: str, mkcol: Callable[[str], object]) -> None:
-    """Servers disagree on the status for a folder that exists, so any refusal is held against a stat."""
+    """Make the folder. Servers disagree on the status for one that exists, so a refusal gets a stat."""
     url = url.rstrip("/")
 
     def make() -> None:

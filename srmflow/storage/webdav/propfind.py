@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 from srmflow.storage.backend import FOLDER, Entry, Listing
-from srmflow.storage.classify import Trouble
+from srmflow.storage.classify import Trouble, malformed
 from srmflow.storage.faults import Fault
 from srmflow.storage.http.session import seconds_of_date
 
@@ -23,17 +23,17 @@ _MOST_ENTRIES = 10_000_000
 
 
 def entry(chunks: Iterable[bytes]) -> Entry:
-    """Of a PROPFIND with depth 0."""
+    """The entry in the answer to a PROPFIND with depth 0."""
     found = [_entry(response) for response in _responses(chunks, 1)]
     if not found:
-        raise _malformed("it describes nothing")
+        raise malformed("it describes nothing")
     if found[0] is None:
         raise Trouble(Fault.ABSENT, "HTTP 404 within a 207")
     return found[0]
 
 
 def listing(chunks: Iterable[bytes], url: str) -> Listing:
-    """Of a PROPFIND with depth 1. The names are as the server spelled them: see `Spelling.decoded`."""
+    """The entries in an answer of depth 1, as the server spelled them: see `Spelling.decoded`."""
     folder = _tidy(unquote(urlsplit(url).path))
     names: list[str] = []
     sizes, mtimes = array("q"), array("q")
@@ -52,25 +52,25 @@ def listing(chunks: Iterable[bytes], url: str) -> Listing:
             if found is None or found.size != FOLDER:
                 raise Trouble(Fault.ABSENT, "it is no folder")
         else:
-            raise _malformed(f"it lists {path[:200]!r}, which is not in the folder")
+            raise malformed(f"it lists {path[:200]!r}, which is not in the folder")
     if index < 0:
-        raise _malformed("it describes nothing")
+        raise malformed("it describes nothing")
     return Listing(names, sizes, mtimes)
 
 
 def size_of(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 19):
-        raise _malformed(f"it gives the size {text[:40]!r}")
+        raise malformed(f"it gives the size {text[:40]!r}")
     return int(text)
 
 
 class _Builder(TreeBuilder):
     def doctype(self, *declaration: object) -> None:
-        raise _malformed("it declares a document type")  # whose entities could grow without end
+        raise malformed("it declares a document type")  # whose entities could grow without end
 
 
 def _responses(chunks: Iterable[bytes], most: int) -> Iterator[Element]:
-    """Each is dropped once it has been read, so the tree stays small."""
+    """The `response` elements. Each is dropped once it has been read, so the tree stays small."""
     builder = _Builder()
     top, parser, unused = builder.start("top", {}), XMLParser(target=builder), 0
     try:
@@ -79,15 +79,15 @@ def _responses(chunks: Iterable[bytes], most: int) -> Iterator[Element]:
             whole = top[0][:-1] if len(top) else []
             unused, most = 0 if whole else unused + len(chunk), most - len(whole)
             if unused > _LONGEST_ENTRY or most < 0:
-                raise _malformed("it is too long")
+                raise malformed("it is too long")
             if whole:
                 yield from (part for part in whole if part.tag == "{DAV:}response")
                 del top[0][:-1]
         parser.close()
     except (ParseError, LookupError, ValueError) as error:
-        raise _malformed(str(error)) from None
+        raise malformed(str(error)) from None
     if top[0].tag != "{DAV:}multistatus":
-        raise _malformed("it is no multistatus")
+        raise malformed("it is no multistatus")
     yield from top[0].findall("{DAV:}response")
 
 
@@ -97,7 +97,7 @@ def _path(response: Element, folder: str) -> str:
     if href.startswith(("http://", "https://")):
         href = "/" + "".join(href.split("/", 3)[3:])
     if not href:
-        raise _malformed("an entry has no path")
+        raise malformed("an entry has no path")
     return _tidy(href if href.startswith("/") else f"{folder}/{href}")
 
 
@@ -108,7 +108,7 @@ def _tidy(path: str) -> str:
 
 
 def _entry(response: Element) -> Entry | None:
-    """None for one that is gone. A file that is being written may have no size yet."""
+    """One response's entry, or None if it is gone. A file that is being written may have no size yet."""
     status = response.findtext("{DAV:}status")
     if status and " 404" in status:
         return None
@@ -122,7 +122,7 @@ def _entry(response: Element) -> Entry | None:
             elif " 404" not in outcome and any(item.tag != "{DAV:}getlastmodified" for item in properties):
                 failure = outcome
     if not found:
-        raise _malformed(f"it cannot describe an entry ({(status or 'no properties')[:80]})")
+        raise malformed(f"it cannot describe an entry ({(status or 'no properties')[:80]})")
     kind, size, time = map(
         found.get, ("{DAV:}resourcetype", "{DAV:}getcontentlength", "{DAV:}getlastmodified")
     )
@@ -130,10 +130,6 @@ def _entry(response: Element) -> Entry | None:
     if kind is not None and kind.find("{DAV:}collection") is not None:
         return Entry(FOLDER, mtime)
     if failure is not None:
-        raise _malformed(f"it cannot tell an entry's size or kind ({failure[:80]})")
+        raise malformed(f"it cannot tell an entry's size or kind ({failure[:80]})")
     text = "" if size is None else (size.text or "").strip()
     return Entry(size_of(text) if text else UNTOLD, mtime)
-
-
-def _malformed(why: str) -> Trouble:
-    return Trouble(Fault.TRANSIENT, f"its answer is malformed: {why}")

@@ -50,7 +50,7 @@ class Spelling:
         return listing._replace(names=names)
 
     def _is_literal(self, folder: str, names: Sequence[str]) -> bool:
-        """Of one of the `names` that it listed, either the text itself or what it encodes is there."""
+        """Whether the server lists names unencoded. It tries which spelling of a few of them exists."""
         server = server_of(folder)
         for name in islice((name for name in names if "%" in name and _is_ambiguous(name)), 3):
             if server not in self._lists_literally and (

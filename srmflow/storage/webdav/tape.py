@@ -37,14 +37,14 @@ class Tape:
         self._failed: dict[str, float] = {}
 
     def endpoint(self, url: str, seconds: float | None = None) -> str:
-        """Nothing if the server has no tape."""
+        """The address of the server's tape service, or nothing if it has none."""
         with self._lock:
             if (server := server_of(url)) not in self._endpoints:
                 self._endpoints[server] = self._discover(server, seconds)
             return self._endpoints[server]
 
     def holds(self, url: str) -> bool:
-        """A brief question for a read that goes badly. A server that fails it is not asked again soon."""
+        """Whether a file is only on tape, asked briefly. A server that fails that is not asked again soon."""
         with self._lock:
             if time.monotonic() < self._failed.get(server_of(url), 0):
                 return False
@@ -75,11 +75,11 @@ class Tape:
         if not token:
             return [Recall.ONLINE] * len(urls)
         with self._answer(f"{self.endpoint(urls[0])}/stage/{quote(token, safe='')}") as answer:
-            states = {_tidy(file["path"]): _state(file) for file in (answer["files"] if answer else ())}
+            states = {_tidy(file["path"]): _state(file) for file in answer["files"]} if answer else {}
         return [states.get(_path(url), Recall.FAILED) for url in urls]
 
     def _discover(self, server: str, seconds: float | None) -> str:
-        """Servers without tape answer in many ways, 500 among them."""
+        """Ask for the tape service's address. Servers without one answer in many ways, 500 among them."""
         request = Request("GET", f"{server}/.well-known/wlcg-tape-rest-api")
         with self._session.open(request, Deadline(seconds or self._timeout)) as response:
             if response.status in (502, 503, 504):
@@ -95,7 +95,7 @@ class Tape:
 
     @contextmanager
     def _answer(self, url: str, question: object = None, seconds: float | None = None) -> Iterator[Any]:
-        """None if there is no such thing. An answer of the wrong shape may fail in the block."""
+        """The service's JSON, or None for a 404. An answer of the wrong shape may fail in the block."""
         request = Request("GET", url)
         if question:
             body = io.BytesIO(json.dumps(question).encode())

@@ -16,7 +16,7 @@ _PASS = b'{"caveats": ["activity:DOWNLOAD,LIST"], "validity": "PT12H"}'
 
 
 def pull(session: Session, source: str, url: str, deadline: Deadline) -> None:
-    """Every failure is UNSUPPORTED: a copy through this machine will succeed, or name the true fault."""
+    """Copy from server to server. Every failure is UNSUPPORTED, so that a copy through here follows."""
     source, tail = http_url(source), b""
     if not source.startswith("http"):
         raise Trouble(Fault.UNSUPPORTED, "the source is not on WebDAV")
