@@ -31,7 +31,7 @@ def submit(
     from srmflow.operations.submit import submit
 
     result = submit(context, tasks or (), pilot=pilot, wait=wait, set_aside=set_aside, no_check=no_check)
-    if wait or result.cluster is None:  # otherwise all was said at the moment of submitting
+    if wait or result.run is None:  # otherwise all was said at the moment of submitting
         terminal.say(str(result))
     terminal.tell(*result._troubles)
     return result

@@ -54,7 +54,9 @@ def test_torque_with_small_limits_a_memory_kill_and_a_hold(folder):
 def test_where_nodes_may_not_submit_a_plain_submit_still_finishes(folder):
     with Pbs(folder / "pbs", nodes_may_submit=False) as pbs:
         campaign = BatchCampaign(pbs, folder / "c", f"count = 2\n{MERGE}", "1:0) exit 1;;")
-        assert "a process on this host" in campaign("submit").stderr
+        submitted = campaign("submit")
+        assert "a process on this host" in submitted.stderr
+        assert submitted.stdout.count("tasks done") == 1
         assert campaign.end()["outcome"] == "done"
     assert campaign.lines("store/all.txt") == ["0 1"]
 
