@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from srmflow.storage.atomic_write import atomic_write
+
 
 def recall(key: str) -> str:
     """What is remembered under this key, or nothing."""
@@ -27,9 +29,7 @@ def remember_bytes(key: str, content: bytes) -> None:
     with suppress(OSError):
         if recall_bytes(key) != content:
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft = file.with_suffix(f".{os.urandom(8).hex()}")
-            draft.write_bytes(content)
-            draft.replace(file)
+            atomic_write(file, content)
 
 
 def _file(key: str) -> Path:

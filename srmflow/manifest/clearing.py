@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Sequence
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.done import Seen, look
-from srmflow.manifest.history import RETIRED, History, mark, read_record
+from srmflow.manifest.history import RETIRED, History, mark, read_if_sound
 from srmflow.manifest.layout import Target
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
+from srmflow.manifest.record import File, Record
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.store import SECOND_LOOKS, Store
 
@@ -28,16 +28,10 @@ def fence(store: Store, history: History, ours: Collection[File]) -> None:
 
 def _read_or_retire(store: Store, history: History, name: RecordName) -> Record | None:
     """Read a record, or retire it if it is torn. Either its writer sees the marker, or we see it whole."""
-    for retired in (name.token in history.retired, True):
-        try:
-            return read_record(store, history, name)
-        except NewerFormat:
-            raise
-        except BadRecord:
-            if retired:
-                break
-            mark(store, history.task, RETIRED, name.token, "torn")
-    return None
+    if (record := read_if_sound(store, history, name)) or name.token in history.retired:
+        return record
+    mark(store, history.task, RETIRED, name.token, "torn")
+    return read_if_sound(store, history, name)
 
 
 def in_the_way(store: Store, targets: Sequence[Target], files: Iterable[File]) -> list[str]:

@@ -217,6 +217,16 @@ def read_record(store: Store, history: History, name: RecordName) -> Record:
     return (_decode_large if data and len(data) > _LARGE else decode)(name, data or b"", store.url(path))
 
 
+def read_if_sound(store: Store, history: History, name: RecordName) -> Record | None:
+    """The record, or None if it is torn or changed. One of a newer format still raises."""
+    try:
+        return read_record(store, history, name)
+    except NewerFormat:
+        raise
+    except BadRecord:
+        return None
+
+
 def refuse_newer(store: Store, history: History) -> None:
     if history.newer:
         raise NewerFormat(store.url(history.path(history.newer[0])))
@@ -278,12 +288,7 @@ def retire(store: Store, history: History, reason: str) -> None:
     """Retire every record of a task. A task that a newer srmflow has touched is refused."""
     refuse_newer(store, history)
     for name in history.unretired:
-        try:
-            read_record(store, history, name)
-        except NewerFormat:
-            raise
-        except BadRecord:
-            pass
+        read_if_sound(store, history, name)  # which refuses a newer format
     # The result goes last, so that an interruption does not leave an older record to stand for it.
     for name in sorted(history.unretired, key=lambda name: name == history.unrivalled):
         mark(store, history.task, RETIRED, name.token, reason)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from srmflow.errors import SrmflowError
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.storage import credentials
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import REMEDIES, Fault
 from srmflow.storage.s3.account import find_account

@@ -20,12 +20,12 @@ from srmflow.planning.mixtures import refuse_mixture
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import survey_for_plan
 from srmflow.runners import credential_copies, journal, on_end, registry, shell_variables
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.base import LOCAL, Round, Runner
 from srmflow.runners.folder import CANCELLED, campaign_of, planned_tasks
 from srmflow.runners.policy import breaker, bundles, downtime
 from srmflow.runners.run_state import RunState, divide
 from srmflow.runners.software import store_software
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.faults import StorageError
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.job import JOB_FILE, Job

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from srmflow.planning.plan import Plan
-from srmflow.runners.atomic_write import atomic_write
+from srmflow.storage.atomic_write import atomic_write
 
 _FILE = "run.json"
 

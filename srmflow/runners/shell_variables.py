@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from srmflow.campaign.model import Campaign
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.delivery import for_pool
 from srmflow.runners.submit_commands import Commands
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.worker.scratch import delivery_file
 
 _FILE = "variables.json"

@@ -12,6 +12,8 @@ from contextlib import suppress
 from hashlib import blake2s
 from pathlib import Path
 
+from srmflow.storage.atomic_write import atomic_write
+
 
 class SeenEntries:
     """The names that each folder has shown, by its address. Any thread may use it."""
@@ -55,9 +57,7 @@ class SeenEntries:
                     file.unlink(missing_ok=True)
                     continue
                 self.kept_in.mkdir(exist_ok=True)
-                draft = file.with_suffix(f".{os.getpid()}")
-                draft.write_bytes(os.fsencode("/".join(self._names[folder])))
-                draft.replace(file)
+                atomic_write(file, "/".join(self._names[folder]))
 
     @property
     def remedy(self) -> str:

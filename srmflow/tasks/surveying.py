@@ -9,9 +9,9 @@ from collections.abc import Container, Iterator, Sequence
 from functools import partial
 
 from srmflow.manifest.done import Case, Expectation, State, Verdict, judge
-from srmflow.manifest.history import DROPPED, History, is_among, read_record
+from srmflow.manifest.history import DROPPED, History, is_among, read_if_sound
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import BadRecord, NewerFormat
+from srmflow.manifest.record import NewerFormat
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.ledger import lacks_entry
@@ -150,12 +150,8 @@ def _refuse_lost_seeds(store: Store, result: Survey, series: Series) -> None:
     workflow = result.workflow
 
     def differs(task: Task) -> bool:
-        try:
-            record = read_record(store, History(task.id), result.done[task.id])
-        except NewerFormat:
-            raise
-        except BadRecord:  # it tells nothing, and its writer or an audit retires it
-            return False
+        if (record := read_if_sound(store, History(task.id), result.done[task.id])) is None:
+            return False  # it tells nothing, and its writer or an audit retires it
         made = (record.seed, list(map(masked, record.about.get("members", []))))
         by_campaign = "values" in record.about  # not by `wrap`
         return by_campaign and made != (workflow.seed(task), list(map(masked, workflow.listed(task))))

@@ -7,7 +7,7 @@ import posixpath
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -54,13 +54,6 @@ _FOR_EVER = 1e9
 
 def ship_folder(group: str) -> str:
     return f"srmflow-ship-{group}"
-
-
-def job_text(
-    workflow: Workflow, claims: Mapping[str, Sequence[Claim]] | None = None, remake: Sequence[str] = ()
-) -> str:
-    """The text of a job file that is not a plan's. Without `claims`, each worker looks for them itself."""
-    return JobFile(workflow, claims, remake).text()
 
 
 class Job:

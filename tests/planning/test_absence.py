@@ -19,7 +19,8 @@ from srmflow.storage.folder import FolderBackend
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
 from srmflow.worker.attempt import Attempt
-from srmflow.worker.job import JOB_FILE, Job, job_text, ship_folder
+from srmflow.worker.job import JOB_FILE, Job, ship_folder
+from srmflow.worker.job_file import JobFile
 from srmflow.worker.result import Result
 
 RECORDS = "_srmflow/events/_0"
@@ -133,7 +134,7 @@ def test_a_worker_makes_no_storage_anew(project, tmp_path, monkeypatch, command)
     store = project.folder / "store"
     minimal(project, command=f'["sh", "-c", "{command.replace("STORE", str(store))}"]')
     monkeypatch.chdir(tmp_path)
-    (tmp_path / JOB_FILE).write_text(job_text(bound(project)))
+    (tmp_path / JOB_FILE).write_text(JobFile(bound(project)).text())
     snapshot(load(project), "events", tmp_path / ship_folder("events"))
     if "STORE" not in command:
         shutil.rmtree(store)

@@ -11,7 +11,8 @@ from srmflow.planning.planner import plan_missing
 from srmflow.runners.folder import snapshot
 from srmflow.tasks.surveying import survey
 from srmflow.worker.attempt import Attempt
-from srmflow.worker.job import JOB_FILE, Job, job_text, ship_folder
+from srmflow.worker.job import JOB_FILE, Job, ship_folder
+from srmflow.worker.job_file import JobFile
 from srmflow.worker.result import Result
 
 MINIMAL = """
@@ -66,7 +67,7 @@ def work(project, *tasks):
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
     ):
-        Path(JOB_FILE).write_text(job_text(bind_seeds(store, workflow), None, remake))
+        Path(JOB_FILE).write_text(JobFile(bind_seeds(store, workflow), None, remake).text())
         for group in campaign.policies:
             snapshot(campaign, group, Path(ship_folder(group)))
         job = Job(Path(JOB_FILE))

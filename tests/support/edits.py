@@ -33,7 +33,8 @@ from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.causes import Failure
-from srmflow.worker.job import JOB_FILE, Job, job_text, ship_folder
+from srmflow.worker.job import JOB_FILE, Job, ship_folder
+from srmflow.worker.job_file import JobFile
 from srmflow.worker.payload import Ending
 from srmflow.worker.result import Result
 
@@ -79,7 +80,7 @@ def run(campaign, chosen, guarded=True):
     plan, results = plan_missing(campaign), []
     with opened(campaign) as (store, workflow), tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
         Path(JOB_FILE).write_text(
-            job_text(bind_seeds(store, workflow), plan.survey.in_the_way.claims, plan.remake)
+            JobFile(bind_seeds(store, workflow), plan.survey.in_the_way.claims, plan.remake).text()
         )
         if guarded:
             refuse_mixture(campaign, plan.survey)

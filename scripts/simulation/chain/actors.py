@@ -28,7 +28,8 @@ from srmflow.tasks.survey import Survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.causes import Failure
-from srmflow.worker.job import Job, job_text, ship_folder
+from srmflow.worker.job import Job, ship_folder
+from srmflow.worker.job_file import JobFile
 from srmflow.worker.main import STAGE_IN_PATIENCE
 from srmflow.worker.parents import FOLDER
 from srmflow.worker.payload import Command, Ending
@@ -42,7 +43,7 @@ _CAMPAIGN = cast(Campaign, SimpleNamespace(policies=dict.fromkeys(_GROUPS, Simpl
 def _job(scratch: Path, workflow: Workflow, remake: tuple[str, ...]) -> Job:
     for group in workflow.spec.groups:
         (scratch / ship_folder(group.key)).mkdir(exist_ok=True)
-    (file := scratch / "job.json").write_text(job_text(workflow, {}, remake))
+    (file := scratch / "job.json").write_text(JobFile(workflow, {}, remake).text())
     return Job(file)
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from srmflow.campaign.model import Campaign
 from srmflow.campaign.screening import is_credential
 from srmflow.campaign.state_folder import make_state_folder
 from srmflow.campaign.versions.version import Version, codes_of, files_of, git_commit, version_of
+from srmflow.storage.atomic_write import atomic_write
 
 LARGEST_TEXT = 1 << 20
 _MAX_BYTES = 50 << 20
@@ -81,6 +81,4 @@ def _path(campaign: Campaign, name: str) -> Path:
 def _write_once(campaign: Campaign, name: str, data: bytes) -> None:
     if not (path := _path(campaign, name)).exists():
         (make_state_folder(campaign) / _FOLDER).mkdir(exist_ok=True)
-        draft = path.with_name(f".draft-{os.getpid()}")
-        draft.write_bytes(data)
-        draft.replace(path)
+        atomic_write(path, data)

@@ -9,9 +9,17 @@ from typing import NamedTuple
 
 from srmflow.manifest import names
 from srmflow.manifest.done import Expectation, Problem, location, verdict_of
-from srmflow.manifest.history import BY_AUDIT, TAKEN, History, history_of, is_among, mark, read_record
+from srmflow.manifest.history import (
+    BY_AUDIT,
+    TAKEN,
+    History,
+    history_of,
+    is_among,
+    mark,
+    read_if_sound,
+)
 from srmflow.manifest.names import IN_PLACE, RecordName
-from srmflow.manifest.record import BadRecord, File, NewerFormat, Record
+from srmflow.manifest.record import File
 from srmflow.results.copy.aliases import may_be_linked
 from srmflow.results.copy.file_copier import FileCopier
 from srmflow.storage import transfer
@@ -70,7 +78,7 @@ def result_of(store: Store, history: History) -> Original | Problem | None:
     `history` is one that `store` has all the records of.
     """
     name = history.unrivalled or (verdict_of(store, history, Expectation()).name if history.live else None)
-    if name and (record := _read(store, history, name)):
+    if name and (record := read_if_sound(store, history, name)):
         return Original(name, history.kept(name, record))
     if bad := name or next(iter(history.unretired), None):
         return _bad_record(store.url(history.path(bad)))
@@ -79,15 +87,6 @@ def result_of(store: Store, history: History) -> Original | Problem | None:
 
 def _bad_record(url: str) -> Problem:
     return Problem("bad-record", url, "the record is absent, torn or changed")
-
-
-def _read(store: Store, history: History, name: RecordName) -> Record | None:
-    try:
-        return read_record(store, history, name)
-    except NewerFormat:
-        raise
-    except BadRecord:
-        return None
 
 
 def copy_task(
@@ -173,7 +172,9 @@ def _upload(copier: FileCopier, pair: Pair, result: Original) -> tuple[dict[File
 def _recorded(target: Store, pair: Pair) -> list[File]:
     """What the copy's older records have put there."""
     there, merged = pair.history(pair.target), pair.history(pair.target, pair.source)
-    records = ((name, _read(target, there, name)) for name in there.records if name not in pair.new_records)
+    records = (
+        (name, read_if_sound(target, there, name)) for name in there.records if name not in pair.new_records
+    )
     return [
         file
         for name, record in records

@@ -12,8 +12,8 @@ from pathlib import Path
 import srmflow
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.variable_kinds import WHERE_SOFTWARE_IS
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.job_credentials import JobCredentials
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.credentials import OWN_ONLY
 from srmflow.worker.outcome import Outcome
 

@@ -8,8 +8,8 @@ from typing import Self
 import msgspec
 
 from srmflow.planning.plan import Node
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.batch.queue import Size
+from srmflow.storage.atomic_write import atomic_write
 
 STATE = "state.json"
 ENDED = "ended"
@@ -74,7 +74,7 @@ class State:
     """Turns in a row that did not come to their end."""
 
     def save(self, folder: Path) -> None:
-        atomic_write(folder / STATE, msgspec.json.encode(self).decode())
+        atomic_write(folder / STATE, msgspec.json.encode(self))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

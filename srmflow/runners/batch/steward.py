@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Literal
 from srmflow.errors import SchedulerError
 from srmflow.planning.access import Progress, silent
 from srmflow.runners import credential_copies, registry, rounds
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.batch import submit_hosts, tape
 from srmflow.runners.batch.filling import Filling, ready_nodes
 from srmflow.runners.batch.follow_up import FollowUp
@@ -27,6 +26,7 @@ from srmflow.runners.folder import CANCELLED, jobs_ended
 from srmflow.runners.policy import breaker, downtime
 from srmflow.runners.policy.timing import CANCEL_SECONDS, OUTAGE_SECONDS
 from srmflow.runners.tape.recall import WAITING
+from srmflow.storage.atomic_write import atomic_write
 
 if TYPE_CHECKING:
     from srmflow.runners.batch.runner import BatchRunner

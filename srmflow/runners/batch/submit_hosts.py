@@ -7,11 +7,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.batch.follow_up import steward_request
 from srmflow.runners.batch.lock import TURNS
 from srmflow.runners.batch.order import Order
 from srmflow.runners.batch.queue import Queue, Refused
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.worker.outcome import Outcome
 
 REMEDY = (

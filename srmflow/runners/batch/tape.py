@@ -6,6 +6,7 @@ from pathlib import Path
 from srmflow.runners.batch.order import Order
 from srmflow.runners.tape.offline import inputs_on_tape
 from srmflow.runners.tape.recall import Recalling, RecallState
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.worker.job import JOB_FILE, Job
 
 _FILE = "tape.pickle"
@@ -23,7 +24,5 @@ def poll(folder: Path, order: Order) -> tuple[RecallState, float | None]:
         with workflow.spec.connect() as store:
             recalling = recalling or Recalling(inputs_on_tape(store, workflow, limits, order.tape_groups))
             recalling.poll(store, folder, limits.__getitem__)
-        draft = file.with_suffix(".draft")
-        draft.write_bytes(pickle.dumps(recalling))
-        draft.replace(file)
+        atomic_write(file, pickle.dumps(recalling))
     return recalling.state, recalling.pause if recalling.state.waiting else None

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from srmflow.runners import journal
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.condor import layout
 from srmflow.runners.condor.jobs import queued_jobs
 from srmflow.runners.condor.removal import IDLE
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.policy import breaker
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.tasks.series import group_of
 
 RECENT_BYTES = 1 << 19

@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from srmflow.errors import SchedulerError
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.condor import dag_state, halting, layout
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.policy import breaker, downtime
+from srmflow.storage.atomic_write import atomic_write
 
 _AHEAD = 3 * downtime.LONGEST_PAUSE
 _SUBMIT_SECONDS = 10

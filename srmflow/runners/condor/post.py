@@ -17,7 +17,6 @@ from typing import Any
 
 from srmflow.errors import SchedulerError
 from srmflow.runners import journal
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.base import QueuedJob, Removal
 from srmflow.runners.condor import halting, layout, pausing
 from srmflow.runners.condor.jobs import host_of, queued_jobs
@@ -26,6 +25,7 @@ from srmflow.runners.condor.removal import RUNNING, Ad, why_removed
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.folder import tail
 from srmflow.runners.policy import breaker, downtime, retry
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.tasks.series import group_of
 from srmflow.worker.result import Result, read_results
 

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.condor import layout
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import inputs_on_tape
 from srmflow.runners.worker_executable import wrapper
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.tasks.series import group_of
 from srmflow.worker.job import JOB_FILE, Job
 

@@ -20,7 +20,8 @@ from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.attempt import StagedTask
-from srmflow.worker.job import JOB_FILE, Job, job_text, ship_folder
+from srmflow.worker.job import JOB_FILE, Job, ship_folder
+from srmflow.worker.job_file import JobFile
 from srmflow.worker.payload import Command, Ending, cannot_start
 from srmflow.worker.pipes import failing_with_its_pipes
 from srmflow.worker.software import Installer
@@ -42,7 +43,7 @@ def stage(campaign: Campaign, store: Store, workflow: Workflow, task: Task, home
         commands = commands_of_groups(campaign, workflow, [key])[key]
         with tempfile.TemporaryDirectory(dir=home) as name:
             plan_folder = Path(name)
-            (plan_folder / JOB_FILE).write_text(job_text(workflow, claims={}))
+            (plan_folder / JOB_FILE).write_text(JobFile(workflow, claims={}).text())
             snapshot(campaign, key, plan_folder / ship_folder(key))
             write_delivery(plan_folder, key, without_pool(task.group, commands, retries=0))
             job = Job(plan_folder / JOB_FILE, installer=Installer(home, from_sources=True))

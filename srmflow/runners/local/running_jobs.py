@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from srmflow.runners.atomic_write import atomic_write
+from srmflow.storage.atomic_write import atomic_write
 
 _LOCK = "run.lock"
 _RUNNING = "running.json"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from srmflow.runners.atomic_write import atomic_write
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.tasks.series import group_of
 from srmflow.tasks.spec import EVENTS
 from srmflow.worker.causes import CAUSES

@@ -15,10 +15,10 @@ from pathlib import Path
 from srmflow.errors import SrmflowError
 from srmflow.manifest import names
 from srmflow.planning.access import opened
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.folder import campaign_of
 from srmflow.runners.policy import breaker
 from srmflow.storage import transfer
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.retry import Patience
 from srmflow.storage.transfer import Content

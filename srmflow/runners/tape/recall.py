@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from srmflow.runners import journal
-from srmflow.runners.atomic_write import atomic_write
 from srmflow.runners.policy import breaker
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.backend import Recall
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
