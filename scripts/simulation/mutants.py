@@ -10,7 +10,7 @@ from srmflow.manifest.done import judge
 from srmflow.manifest.history import mark_dropped
 from srmflow.storage.store import Store
 from srmflow.tasks import dropping, surveying
-from srmflow.tasks.dropping import readers
+from srmflow.tasks.needs import readers
 from srmflow.worker import parking
 
 

@@ -15,7 +15,7 @@ from srmflow.planning.selection import select
 from srmflow.planning.tracking import tracked
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
-from srmflow.tasks import dropping
+from srmflow.tasks import dropping, needs
 from srmflow.tasks.dropping import Deleted, Drop
 from srmflow.tasks.series import Task
 from srmflow.tasks.survey import Survey
@@ -165,7 +165,7 @@ def _matching(workflow: Workflow, task: Task, names: Sequence[str]) -> list[str]
 
 def _refuse_needed(state: Survey, drops: Sequence[Drop]) -> None:
     workflow = state.workflow
-    running = dropping.will_read_parents(state)
+    running = needs.will_read_parents(state)
     waiting_tasks = (task for task in workflow if task.id in running)
     if read := read_among(workflow, waiting_tasks, (path for one in drops for path in one.paths)):
         raise UsageError(f"an unfinished task has {min(read)} among its `inputs`", _FINISH_FIRST)
@@ -173,7 +173,7 @@ def _refuse_needed(state: Survey, drops: Sequence[Drop]) -> None:
         return
     for task, paths in drops:
         for output, target in zip(task.series.outputs, workflow.targets(task), strict=True):
-            readers = dropping.readers(workflow, task, output) if target.path in paths else []
+            readers = needs.readers(workflow, task, output) if target.path in paths else []
             if waiting := next((name for one in readers for name in one.ids() if name in running), None):
                 how = "is unfinished" if waiting in state.unfinished else "will run again"
                 raise UsageError(f"{waiting} {how}, and needs {target.name} of {task.id}", _FINISH_FIRST)

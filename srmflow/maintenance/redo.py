@@ -12,9 +12,9 @@ from srmflow.planning.tracking import tracked
 from srmflow.storage.backend import Entry
 from srmflow.storage.store import Store
 from srmflow.tasks.acceptances import PARENTS
-from srmflow.tasks.dropping import will_read_parents
 from srmflow.tasks.listings import list_histories
 from srmflow.tasks.mixtures import find_mixtures
+from srmflow.tasks.needs import will_read_parents
 from srmflow.tasks.series import UNNUMBERED, Series, group_of
 from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import Survey

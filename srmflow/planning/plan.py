@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign
-from srmflow.tasks.dropping import to_make_whole, to_remake
+from srmflow.tasks.needs import to_make_whole, to_remake
 from srmflow.tasks.readiness import ALL, upstream_gap
 from srmflow.tasks.series import Series, Task
 from srmflow.tasks.survey import Survey

@@ -20,7 +20,7 @@ from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 from srmflow.runners.software import store_software
 from srmflow.runners.worker_executable import write_worker
-from srmflow.tasks.dropping import job_outlook
+from srmflow.tasks.needs import job_outlook
 from srmflow.worker.job import JOB_FILE, ship_folder
 from srmflow.worker.job_file import JobFile
 from srmflow.worker.scratch import POSTPONED

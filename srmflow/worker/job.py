@@ -21,11 +21,12 @@ from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
 from srmflow.tasks import ledger
-from srmflow.tasks.dropping import parents_with_drops, sweep_after
+from srmflow.tasks.dropping import sweep_after
 from srmflow.tasks.finality import WHOLE, may_be_partial, unsettled
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.members import masked
 from srmflow.tasks.mixtures import has_turned_mixed
+from srmflow.tasks.needs import parents_with_drops
 from srmflow.tasks.own_inputs import own_sizes
 from srmflow.tasks.ownership import refuse_unclaimed
 from srmflow.tasks.readiness import series_to_survey
