@@ -124,7 +124,7 @@ class Pbs:
         array_flag = "t" if self.dialect == "torque" else "J"
         given, _ = getopt.getopt(arguments, f"a:A:j:l:m:M:N:o:q:r:S:W:{array_flag}:")
         flags = {flag[1]: value for flag, value in given}
-        resources = dict(value.split("=", 1) for flag, value in given if flag == "-l")
+        resources = dict(entry.split("=", 1) for entry in flags["l"].split(","))
         positions: list[int | None] = [None]
         if array_flag in flags:
             first, last = map(int, flags[array_flag].split("-"))

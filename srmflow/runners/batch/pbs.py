@@ -106,7 +106,7 @@ class Pbs(Queue):
 
     def _arguments(self, request: Request) -> Iterator[str]:
         flags = {"m": "n", **{key: value for key, value in request.options.items() if len(key) == 1}}
-        flags |= {"N": request.name, "S": "/bin/sh", "j": "oe", "o": str(request.output)}
+        flags |= {"N": request.name, "j": "oe", "o": str(request.output)}
         if request.count > 1 and self._is_torque:
             flags["t"] = f"0-{request.count - 1}"
         elif request.count > 1:
@@ -116,9 +116,10 @@ class Pbs(Queue):
         for key, value in flags.items():
             if value is not False:
                 yield from (f"-{key}",) if value is True else (f"-{key}", str(value))
-        for key, value in self._resources(request).items():
-            if value is not False:
-                yield from ("-l", f"{key}={value}")
+        resources = (
+            f"{key}={value}" for key, value in self._resources(request).items() if value is not False
+        )
+        yield from ("-l", ",".join(resources))
         for array in request.after[:1]:
             kind = "afteranyarray" if self._is_torque and "[" in array else "afterany"
             yield from ("-W", f"depend={kind}:{array}")
