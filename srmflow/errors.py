@@ -2,6 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+
+def first_few(names: Sequence[str], limit: int = 8) -> str:
+    """For a message, such as `a, b and 3 more`."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
 
 class SrmflowError(Exception):
     """The root of all errors. `message` says what happened and `remedy` what to do about it."""

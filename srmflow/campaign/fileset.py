@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.campaign import lists
-from srmflow.campaign.key_errors import at, first_few
+from srmflow.campaign.key_errors import at
 from srmflow.campaign.templates import RESERVED
-from srmflow.errors import UsageError
+from srmflow.errors import UsageError, first_few
 from srmflow.storage import urls
 from srmflow.storage.redact import mask
 from srmflow.tasks.spec import Member

@@ -1,7 +1,7 @@
 """Errors that name the key at fault and the fix."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from srmflow.errors import UsageError
@@ -13,12 +13,6 @@ def at(key: str) -> Iterator[None]:
         yield
     except UsageError as error:
         raise UsageError(f"{key}: {error.message}", error.remedy) from None
-
-
-def first_few(names: Sequence[str], limit: int) -> str:
-    """Such as `a, b and 3 more`."""
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
 
 
 def choices(word: str, known: Iterable[str]) -> str:

@@ -15,10 +15,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from srmflow.campaign.editable import may_point_outside, refuse_editable
-from srmflow.campaign.key_errors import first_few
 from srmflow.campaign.screening import is_credential
 from srmflow.campaign.software import GIT, contents
-from srmflow.errors import UsageError
+from srmflow.errors import UsageError, first_few
 from srmflow.storage.credentials import own_secrets
 from srmflow.tasks.spec import Software
 from srmflow.worker import archives

@@ -45,11 +45,7 @@ _NOT_ADDRESSES = (
     (re.compile(r"(?i:lfn|alien|enstore|dcache):/"), "a catalogue's name for a file", _SERVER),
     (_SUMMARY, "a heading or a total", f"Put # before it. {_ONE_A_LINE}"),
     (re.compile(rf"{_NO_FILE}[A-Za-z][\w ]*:$"), "a heading", f"Put # before it. {_ONE_A_LINE}"),
-    (
-        _COLUMNS,
-        "more than an address",
-        f"{_ONE_A_LINE} For several columns, use `table`.",
-    ),
+    (_COLUMNS, "more than an address", f"{_ONE_A_LINE} For several columns, use `table`."),
     (_PROSE, "a program's message", f"Make the list again, and see that the tool succeeds. {_ONE_A_LINE}"),
 )
 _PLAIN = re.compile(r"(?:(?:root|davs|https|srm|gsiftp)://[\w.:-]+)?/*[A-Za-z0-9][\w./+=-]*")

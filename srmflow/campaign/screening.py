@@ -27,10 +27,7 @@ _SECRET_IN_LINE = re.compile(
 _NAMED_SECRET = re.compile(r"[\w.-]*(token|password|passwd|secret|api_?key)(\.txt|\.use)?", re.IGNORECASE)
 _KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----")
 _WORD = "(?:token|password|passwd|secret|(?:api|access|secret)_?key)"
-_ASSIGNED = re.compile(
-    rf"""{_WORD}["']?\s*[=:,]\s*["']([^\s"'${{/]{{6,}})["']""",
-    re.IGNORECASE,
-)
+_ASSIGNED = re.compile(rf"""{_WORD}["']?\s*[=:,]\s*["']([^\s"'${{/]{{6,}})["']""", re.IGNORECASE)
 _SETTING = re.compile(
     rf"""^[\w \t.-]*{_WORD}[ \t]*[=:][ \t]*[^\s"'`${{/~]{{6,}}\s*$""", re.IGNORECASE | re.MULTILINE
 )

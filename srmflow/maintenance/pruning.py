@@ -46,12 +46,7 @@ def remove_plans(folders: Sequence[Path]) -> None:
 
 
 def add_leftovers(
-    cleaning: Cleaning,
-    workflow: Workflow,
-    kept_plans: Iterable[Path],
-    older_than: float,
-    *,
-    set_aside: bool,
+    cleaning: Cleaning, workflow: Workflow, kept_plans: Iterable[Path], older_than: float, *, set_aside: bool
 ) -> None:
     """Add spent checkpoints, parked results and, with `set_aside`, the software of older results."""
     store = cleaning.guard.store

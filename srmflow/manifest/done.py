@@ -175,9 +175,7 @@ def _weigh(store: Store, history: History, name: RecordName, record: Record, exp
         wrong = etags.strangers(store, history, name, files, sizes)
         problems = [Problem("checksum", store.url(file.path), "not the recorded bytes") for file in wrong]
     has_rivals = raced or (by_etag and len(history.records) > 1)
-    if has_rivals and not (
-        problems or unplaced or in_place
-    ):  # a rival may have made the same bytes, and more
+    if has_rivals and not (problems or unplaced or in_place):  # one may have made the same bytes, and more
         strays = look(store, expect.targets).keys() - record.sizes.keys()
         problems = [Problem("unrecorded", store.url(path)) for path in sorted(strays)]
     if problems:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from srmflow.errors import first_few
 from srmflow.storage.redact import mask
 
+some = first_few
 DEFAULT_FILE = Path("srmflow.toml")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -35,11 +37,6 @@ def size(number: float) -> str:
     from rich.filesize import decimal
 
     return decimal(int(number))
-
-
-def some(names: Sequence[str], limit: int = 8) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
 
 
 def aligned(cells: Sequence[Sequence[str]], names: int = 1) -> Iterator[str]:

@@ -137,10 +137,7 @@ def _resolved(condor: Condor, fields: Fields, anywhere: set[str], warn: Callable
 def _can_be_filled(
     key: str, values: Sequence[SubmitValue], fields: Fields, anywhere: set[str], warn: Callable[[str], None]
 ) -> bool:
-    """Whether the group has the command's placeholders.
-
-    `environment` stays anyway, for its other variables.
-    """
+    """Whether the group has the command's placeholders. `environment` stays, for its other variables."""
     for name in sorted(set(_names(values)) - fields.keys()):
         if name in anywhere and key.lower() != "environment":
             warn(f"`{key}` under [condor] is left out for the steps that have no {{{name}}}.")

@@ -7,7 +7,7 @@ import posixpath
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Callable, TypeVar
 
@@ -92,6 +92,12 @@ class Store:
         """A file's entry, or None. With `expected`, it is absent only after a few second looks."""
         ask = self.backend(path).stat
         return self.look_until(lambda: self._ask(ask, path), lambda entry: bool(entry) or not expected)
+
+    def shows(self, path: str) -> bool:
+        """Whether the file can be seen now. A storage that fails counts as one that lacks it."""
+        with suppress(StorageError):
+            return self.stat(path) is not None
+        return False
 
     def size(self, path: str, *, expected: bool = False) -> int | None:
         entry = self.stat(path, expected=expected)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ from srmflow.manifest.done import location
 from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropped, read_record
 from srmflow.manifest.layout import Target
 from srmflow.manifest.record import File, Record
-from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
 from srmflow.tasks.finality import unsettled
@@ -141,13 +139,8 @@ def lacks_an_input(store: Store, workflow: Workflow, task: Task) -> bool:
     """Whether a task could not run again, as one of its inputs is not to be found at any of its mirrors."""
     hasty = store.waiting(Patience(0))
 
-    def is_there(source: str) -> bool:
-        with suppress(StorageError):
-            return hasty.stat(source) is not None
-        return False
-
     inputs = [*(item.sources for item in workflow.inputs(task)), *workflow.listed_mirrors(task)]
-    return not all(any(map(is_there, mirrors)) for mirrors in inputs)
+    return not all(any(map(hasty.shows, mirrors)) for mirrors in inputs)
 
 
 def drop_one(

@@ -135,10 +135,7 @@ class _Found:
         self._trees: dict[str, dict[str, int]] = {}
 
     def questions(self, early: Sequence[str], last: Sequence[str]) -> tuple[_Wave, _Wave]:
-        """What to ask, in two waves.
-
-        The file that a commit renames last comes last, and vouches for the rest.
-        """
+        """What to ask, in two waves. The file that a commit renames last vouches for the rest."""
         wanted: dict[str, list[str]] = {}
         for path in (*early, *last):
             wanted.setdefault(path[: path.rfind("/") + 1], []).append(path)

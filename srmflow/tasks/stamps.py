@@ -91,10 +91,7 @@ class Stamps:
         return self._contents[item.sources]
 
     def _at(self, source: str, *, mirrored: bool) -> str | None:
-        """The digest at one source, or None.
-
-        A mirror may be down, and a description leads to no other host.
-        """
+        """The digest at one source. None if a mirror is down, or a description names another host."""
         if self._workflow.spec.described and urls.is_absolute(source):
             return None
         store = self._store.waiting(replace(self._store.patience, seconds=0)) if mirrored else self._store

@@ -115,10 +115,7 @@ class Attempt:
         result.payload_ran = True
         self._enter("payload")
         run = partial(work.launcher.run, self.execute) if work.launcher else self._execute_plainly
-        command = replace(
-            work.command,
-            results=[out.name for out in work.outputs] + [work.metrics_file],
-        )
+        command = replace(work.command, results=[out.name for out in work.outputs] + [work.metrics_file])
         if work.resumable:
             inputs = [copy.name for copy in work.staged]
             ending = work.resumable.run(run, command, [*inputs, *filter(None, [command.stdin])])

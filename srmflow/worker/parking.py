@@ -117,10 +117,7 @@ class Parking:
         return checkpoint.locate(task, f"{FOLDER}/{self.campaign}/{part}")
 
     def _indices(self, task: str) -> list[ChecksummedFile]:
-        """The indices of a task's parked results.
-
-        Every job asks, so a fallback that is down gets little time.
-        """
+        """A task's parked indices. Every job asks, so a fallback that is down gets little time."""
         hasty = replace(self, store=self.store.waiting(Patience(_SECONDS_TO_ASK)))
         return hasty._listed(_INDICES, task)
 

@@ -164,10 +164,7 @@ class Builder:
             self._events.ship[name] = entry
 
     def _output(self, index: int) -> None:
-        """Add an output.
-
-        It keeps its path if no other job has the same, so that `adopt` finds old results.
-        """
+        """Add an output. It keeps its path if no other job has it, so that `adopt` finds old results."""
         jobs = self._found.jobs
         name, (own, first) = (
             self._fit(lambda job: job.outputs[index][0], f"output{index + 1}"),

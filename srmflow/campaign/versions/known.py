@@ -35,10 +35,7 @@ class KnownVersions:
         self._unread = self._read_descriptions()
 
     def today(self, group: Group) -> Version | None:
-        """The group's version of today.
-
-        It may be unknown only for a campaign that is read from its storage.
-        """
+        """The group's version of today. Only a campaign that is read from its storage may lack it."""
         if self._campaign.spec.described:
             return self.find(group.code)
         if group.key not in self._todays:

@@ -22,8 +22,7 @@ def clean(
         bool, typer.Option("--all", help="Remove the whole campaign: what it recorded, and its manifest.")
     ] = False,
     older_than: Annotated[
-        str,
-        typer.Option(metavar="AGE", help="Keep younger files. Such as 0, 12h or 30d."),
+        str, typer.Option(metavar="AGE", help="Keep younger files. Such as 0, 12h or 30d.")
     ] = "1d",
     set_aside: Annotated[
         bool,
@@ -86,20 +85,16 @@ def _show(result: "Cleaning") -> None:
         terminal.say(f"{verb} {count(len(plans), 'old plan')} in {plans[0].parent}, logs included.")
     if found.chosen or not (plans or parts):
         terminal.say(f"{verb} {_amount(found.chosen)}." if found.chosen else "There is nothing to delete.")
-    if found.young:
-        terminal.tell(f"Kept {_amount(found.young)} as too young: see --older-than.")
-    if found.in_use:
-        terminal.tell(
-            f"Kept {_amount(found.in_use)} that a running job may need. If none runs, pass --force."
-        )
-    if found.set_aside:
-        terminal.tell(f"Kept {_amount(found.set_aside)} set aside: see --set-aside.")
-    if found.retired:
-        terminal.tell(f"Kept {_amount(found.retired)} that `redo` retired: see --retired.")
-    if found.parked:
-        terminal.tell(f"Kept {_amount(found.parked)} of parked results, which the next run stores.")
-    if found.adopted:
-        terminal.tell(f"Kept {_amount(found.adopted)} that `adopt` recorded: see --adopted.")
+    for kept, why in (
+        (found.young, "as too young: see --older-than"),
+        (found.in_use, "that a running job may need. If none runs, pass --force"),
+        (found.set_aside, "set aside: see --set-aside"),
+        (found.retired, "that `redo` retired: see --retired"),
+        (found.parked, "of parked results, which the next run stores"),
+        (found.adopted, "that `adopt` recorded: see --adopted"),
+    ):
+        if kept:
+            terminal.tell(f"Kept {_amount(kept)} {why}.")
     if (found.chosen or plans or parts) and not result.deleted:
         terminal.tell("Nothing was deleted. Pass --yes to do it.")
 

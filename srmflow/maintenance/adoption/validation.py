@@ -41,10 +41,7 @@ class Validator:
     installer: Installer
 
     def checksums(self, candidate: Candidate) -> list[str]:
-        """Validate an event's files, and return the checksums of the very bytes that passed.
-
-        Raises `Invalid`.
-        """
+        """Validate an event's files, and return the checksums of those very bytes. Raises `Invalid`."""
         task, files, _ = candidate
         with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as name:
             folder = Path(name)

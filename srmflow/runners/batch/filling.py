@@ -97,9 +97,7 @@ class Filling:
         if self._probe is not None:
             return min(count, self._probe) if self._probe * _PARTS**2 >= self._in_queue else 0
         room = rules.site.queued_jobs - self._of_family.total()
-        if (
-            state.capacity and self._of_family.total()
-        ):  # With none of ours in the queue, nothing would make room.
+        if state.capacity and self._of_family.total():  # with none of ours queued, nothing would make room
             usable = state.capacity - _FOR_STEWARDS
             count, room = min(count, max(1, usable // _PARTS)), min(room, usable - self._in_queue)
         elif state.capacity:

@@ -72,10 +72,7 @@ class Pbs(Queue):
         )
 
     def submit(self, request: Request) -> str:
-        """Submit it, to wait for the first of `after` only.
-
-        PBS aborts a job that waits for one that has gone.
-        """
+        """Submit it, to wait only for the first of `after`. PBS aborts a job if that has gone."""
         if request.after:
             with suppress(Refused):
                 waiting = self._qsub(request)

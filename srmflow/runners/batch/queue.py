@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Literal
 
 from srmflow.campaign.model import SubmitValue
 from srmflow.errors import SchedulerError
+from srmflow.runners.site_command import COMMAND_SECONDS, Ended, run_command
 
 Options = Mapping[str, SubmitValue]
 """The scheduler's own table, as it holds for one attempt."""
@@ -21,7 +21,6 @@ _CLIENT_VARIABLES = (
     *("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SSH_AUTH_SOCK"),
     *("PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER"),
 )
-_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -159,36 +158,21 @@ class Queue(ABC):
         """The `Job.ending` of jobs that `poll` has forgotten, as far as the site keeps a history."""
         return {}
 
-    def run(
-        self, *command: str, stdin: str = "", seconds: float = _SECONDS
-    ) -> "subprocess.CompletedProcess[str]":
+    def run(self, *command: str, stdin: str = "", seconds: float = COMMAND_SECONDS) -> Ended:
         """Run one of the scheduler's commands, whatever its exit status."""
         if command[0] == self.programs[0] and self.wrapper:
             remote = Path(self.wrapper[0]).name == "ssh"  # which hands its arguments to a shell
             command = (*self.wrapper, *(map(shlex.quote, command[1:]) if remote else command[1:]))
         try:
-            return subprocess.run(
-                command,
-                input=stdin,
-                env=client_environment(),
-                cwd="/",
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=seconds,
-            )
+            return run_command(command, Path("/"), client_environment(), stdin, seconds)
         except OSError as error:
             raise Refused(
                 "host",
                 f"cannot start {command[0]}: {error.strerror}",
                 f"Work on a login host of the {self.title} cluster, or use `srmflow run`.",
             ) from error
-        except subprocess.TimeoutExpired as error:
-            raise SchedulerError(
-                f"{command[0]} did not answer in {seconds:g} s", "Try again later."
-            ) from error
 
-    def ask(self, *command: str, seconds: float = _SECONDS) -> str:
+    def ask(self, *command: str, seconds: float = COMMAND_SECONDS) -> str:
         """The output of a command that must succeed."""
         ended = self.run(*command, seconds=seconds)
         if ended.returncode:
@@ -201,15 +185,13 @@ def client_environment() -> dict[str, str]:
     return {name: os.environ[name] for name in _CLIENT_VARIABLES if name in os.environ}
 
 
-def error_text(ended: "subprocess.CompletedProcess[str]") -> str:
+def error_text(ended: Ended) -> str:
     """What a command that failed has said, on one line."""
     said = " ".join((ended.stderr.strip() or ended.stdout).split())[:600]
     return said or f"{ended.args[0]} failed with status {ended.returncode}"
 
 
-def submit_error(
-    ended: "subprocess.CompletedProcess[str]", objections: Mapping[Objection, str], no_answer: str
-) -> SchedulerError:
+def submit_error(ended: Ended, objections: Mapping[Objection, str], no_answer: str) -> SchedulerError:
     """The error for a submission that gave no id. The patterns match the scheduler's messages."""
     said = error_text(ended)
     if ended.returncode <= 0 or re.search(no_answer, said):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from classad2 import ClassAd, ExprTree
 
 from srmflow.campaign.clauses import clauses
-from srmflow.campaign.key_errors import first_few
+from srmflow.errors import first_few
 from srmflow.runners.condor import ads
 from srmflow.runners.condor.tools import DEFAULT_SCHEDD, Schedd
 

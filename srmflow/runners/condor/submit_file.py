@@ -153,22 +153,15 @@ def _commands(jobs: Jobs, given: Mapping[str, str], setting: Setting) -> dict[st
         return ", ".join(filter(None, [*ours, *listed_files(given.get(key, ""))]))
 
     remaps = [f"{RESULT_FILE} = $(srmflow_log).json", given.get("transfer_output_remaps", "").strip('"')]
+    inputs = [JOB_FILE, ship_folder(group), OUTCOMES, POSTPONED]
+    inputs += [job_credentials.token, job_credentials.keys, jobs.delivery]
     mode = "--trial " if setting.trial else ""
     ours = {
         "executable": WORKER,
         "arguments": f'"job {JOB_FILE} --attempt $(attempt) --max-runtime $(srmflow_runtime) '
         f'--stagger $(srmflow_stagger) --place $(srmflow_place:0) {mode}$(srmflow_tasks)"',
         "should_transfer_files": "YES",
-        "transfer_input_files": listed(
-            "transfer_input_files",
-            JOB_FILE,
-            ship_folder(group),
-            OUTCOMES,
-            POSTPONED,
-            job_credentials.token,
-            job_credentials.keys,
-            jobs.delivery,
-        ),
+        "transfer_input_files": listed("transfer_input_files", *inputs),
         "transfer_output_files": listed("transfer_output_files", RESULT_FILE),
         "transfer_output_remaps": f'"{"; ".join(filter(None, remaps))}"',
         "environment": _environment(variables, given.get("environment", "")),

@@ -2,15 +2,13 @@
 
 import json
 import os
-import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from srmflow.errors import SchedulerError
-
-_SECONDS = 120
+from srmflow.runners.site_command import run_command
 
 
 def condor(
@@ -18,23 +16,12 @@ def condor(
 ) -> str:
     """The command's output. Raises SchedulerError unless it succeeds."""
     try:
-        ended = subprocess.run(
-            [program, *arguments],
-            cwd=folder,
-            env={**os.environ, **(variables or {})},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_SECONDS,
-        )
+        ended = run_command([program, *arguments], folder, {**os.environ, **(variables or {})})
     except OSError as error:
         raise SchedulerError(
             f"cannot start {program}: {error.strerror}",
             "Work on an HTCondor access point, or run the tasks on this machine with `srmflow run`.",
         ) from error
-    except subprocess.TimeoutExpired as error:
-        raise SchedulerError(f"{program} did not answer in {_SECONDS} s", "Try again later.") from error
     if ended.returncode:
         said = " ".join((ended.stderr.strip() or ended.stdout).split())[:600]
         raise SchedulerError(f"{program} failed: {said}", "See whether `condor_q` works here.")

@@ -56,7 +56,7 @@ def inputs_on_tape(
     def to_recall(need: _Need) -> list[str]:
         cold = {path: [url for url in files[path] if url in offline] for path in need.mirrors}
         first = next(filter(None, cold.values()), [])
-        return [] if first and any(not cold[path] and _exists(store, path) for path in cold) else first
+        return [] if first and any(not cold[path] and store.shows(path) for path in cold) else first
 
     found = {task: [url for need in some for url in to_recall(need)] for task, some in needs.items()}
     return {task: urls for task, urls in found.items() if urls}
@@ -105,9 +105,3 @@ def _offline(store: Store, urls: Iterable[str]) -> set[str]:
         except StorageError as error:
             _log.warning("Inputs on tape will not be recalled, and their tasks will fail: %s", error.message)
     return offline
-
-
-def _exists(store: Store, path: str) -> bool:
-    with suppress(StorageError):
-        return store.stat(path) is not None
-    return False

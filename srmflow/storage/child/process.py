@@ -108,9 +108,7 @@ def _spawn(launch: Launch) -> tuple[subprocess.Popen[bytes], int]:
             pass_fds=[theirs],
             start_new_session=True,
         )
-        with contextlib.suppress(
-            OSError, AttributeError
-        ):  # only Linux has it; elsewhere the end of its input must do
+        with contextlib.suppress(OSError, AttributeError):  # off Linux, the end of its input must do
             fcntl.fcntl(theirs, fcntl.F_SETOWN, -popen.pid)
             fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)

@@ -54,9 +54,7 @@ class Gfal2Backend(ChildBackend):
 
     def stat(self, url: str) -> Entry:
         entry = super().stat(url)
-        if (
-            url.startswith(_WEBDAV) and not entry.size
-        ):  # gfal2 says 0 for a size that the server failed to tell
+        if url.startswith(_WEBDAV) and not entry.size:  # gfal2 says 0 for a size that it was not told
             return _if_let_in(lambda: self._webdav.stat(url), entry)
         return entry
 

@@ -110,10 +110,7 @@ class Uploads:
     def _in_parts(
         self, url: str, metadata: Mapping[str, str], size: int, send: Callable[[int, Mapping[str, str]], str]
     ) -> str:
-        """Upload in parts.
-
-        It is never aborted once its completion was asked for: that can lose the object.
-        """
+        """Upload in parts. An abort after the completion was asked for could lose the object."""
         with self._session.open(
             "POST", url, {"uploads": ""}, headers=metadata, body=io.BytesIO()
         ) as response:

@@ -53,10 +53,7 @@ class Clusters:
         """By redirector, the servers that it has named, as long as that was never two for the same path."""
 
     def listing(self, url: str) -> Listing | None:
-        """A folder's entries, or None if it is absent.
-
-        PARTIAL if each data server lists only its own disk.
-        """
+        """A folder's entries, or None if it is absent. PARTIAL if each server lists only its own disk."""
         front, first = server_of(url), self._view(url)
         if first.listing and server_of(first.url) == front:
             return first.listing
