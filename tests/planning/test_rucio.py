@@ -41,6 +41,7 @@ def test_a_dataset_runs_with_one_replica_of_each_file_gone_and_grows(project, ca
     catalogue.replica(FIRST, "d.dat").unlink()
     project("run", "-j2")
     assert stored(project, "sum") == "bcd"
+    assert srmflow.open_storage(project.folder / "store").plan().done == 3
     assert record(project, "events/1").about["members"] == [{"file": f"rucio:{SCOPE}:d.dat"}]
 
     project.edit("srmflow.toml", f"{dataset!r}", f"{dataset!r}, rses = {SECOND!r}")  # so, other replicas
@@ -55,7 +56,6 @@ def test_a_dataset_runs_with_one_replica_of_each_file_gone_and_grows(project, ca
         assert (stored(project, "sum"), campaign.audit().exit_status) == ("bcda", 0)
     finally:
         grid.server(SITES[FIRST]).start()
-    assert srmflow.open_storage(project.folder / "store").plan().done == 4
 
 
 @pytest.mark.parametrize("bad", SITES)
