@@ -27,7 +27,7 @@ def outside_of(group: Group, policy: Policy, environments: Environments) -> tupl
     """Each thing by a label, with a text that changes with it and tells no secret."""
     environment, condor = group.environment, policy.condor
     words = [*group.command, *group.merge, environment.setup]
-    own = _own_programs(words, policy)
+    own = own_programs(words, policy)
     texts = [*words, *map("=".join, environment.vars), *map(programs.script_text, own)]
     found = dict(_images(group, condor, environments))
     if not (
@@ -50,7 +50,7 @@ def outside_of(group: Group, policy: Policy, environments: Environments) -> tupl
     return tuple(sorted(found.items()))
 
 
-def _own_programs(words: Sequence[str], policy: Policy) -> set[Path]:
+def own_programs(words: Sequence[str], policy: Policy) -> set[Path]:
     """The shipped files that a command names."""
     parts = {part for word in words for part in (word, *re.findall(r"[\w./+-]+", word))}
     found = (shipped_file(part, policy) for part in parts if part)

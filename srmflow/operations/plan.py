@@ -11,7 +11,7 @@ from srmflow.operations.result import Result
 from srmflow.planning import plan as planning
 from srmflow.planning.mixtures import refuse_mixture
 from srmflow.planning.planner import plan_all, plan_missing, refuse_old_results, survey_if_edited
-from srmflow.planning.precision import SHORT_OF_AIM, precisions
+from srmflow.planning.precision import doubts
 from srmflow.render.text import count, some, tally
 from srmflow.runners import registry
 from srmflow.runners.base import HTCONDOR
@@ -116,7 +116,7 @@ def old_work(plan: planning.Plan) -> Iterator[str]:
     for sample in state.workflow.spec.samples:
         if sample.upstream and not sample.members:
             yield f"{sample.table}.files: that campaign has no finished outputs yet."
-    yield from [one.in_words() for one in precisions(state.workflow) if one.state in SHORT_OF_AIM][:5]
+    yield from doubts(state.workflow)
     if tasks := list(state.in_the_way.unrecorded):
         yield (
             f"files without a record stand at the paths of {count(len(tasks), 'task')}: "

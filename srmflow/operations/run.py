@@ -16,8 +16,10 @@ from srmflow.operations.plan import Tally, headline, old_work, tally_fields
 from srmflow.planning.access import silent
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import plan_missing
+from srmflow.planning.precision import doubts
 from srmflow.planning.prepare import Prepared, Vet, prepare
 from srmflow.preflight.inputs import inputs
+from srmflow.preflight.variables import withheld_variables
 from srmflow.render.text import some
 from srmflow.runners import journal, rounds
 from srmflow.runners.base import Round
@@ -59,13 +61,13 @@ def run(
 
     def vet(store: Store, state: Survey) -> None:
         if not no_check:
-            warn_or_raise(
-                context, [*inputs(store, state)], "Nothing was run. To run all the same, pass --no-check."
-            )
+            outcomes = [*inputs(store, state), *withheld_variables(campaign, state, may_fail=True)]
+            warn_or_raise(context, outcomes, "Nothing was run. To run all the same, pass --no-check.")
 
     if jobs < 1:
         raise UsageError(f"jobs: {jobs} is less than 1", "Say how many may run at once.")
-    prepared = begin(context, context.runnable(), vet, tasks, pilot=pilot, set_aside=set_aside)
+    campaign = context.runnable()
+    prepared = begin(context, campaign, vet, tasks, pilot=pilot, set_aside=set_aside)
     if not prepared.plan.missing:
         return Run(**tally_fields(whole(prepared)), warnings=context.warnings)
     echo = echo and (is_verbose() or len(prepared.only or ()) == 1)
@@ -73,7 +75,7 @@ def run(
     started = rounds.submit(runner, prepared.plan, prepared.only)
     with nullcontext(silent) if echo else context.progress("Running") as progress:
         runner.wait(started, progress)
-    return Run(**conclude(prepared, started, pilot=pilot), warnings=context.warnings)
+    return Run(**conclude(context, prepared, started, pilot=pilot), warnings=context.warnings)
 
 
 def begin(
@@ -107,9 +109,10 @@ def whole(prepared: Prepared) -> Plan:
     return plan if only is None else make_plan(plan.campaign, plan.workflow, state)
 
 
-def conclude(prepared: Prepared, started: Round, *, pilot: int | None) -> dict[str, Any]:
+def conclude(context: Context, prepared: Prepared, started: Round, *, pilot: int | None) -> dict[str, Any]:
     """The fields of a `Run`. They come from the storage, since only it knows what is done."""
     plan = plan_missing(prepared.plan.campaign)
+    context.warn(*(text for text in doubts(plan.workflow) if text not in context.warnings))
     left = [task for task in plan.missing if prepared.only is None or task in prepared.only]
     assert started.folder
     troubles = _troubles(plan, left, RunState.of(started.folder).rounds) if left else ()

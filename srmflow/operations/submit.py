@@ -53,7 +53,7 @@ def submit(
     if wait:
         with context.progress("Jobs") as progress:
             rounds.wait(runner, started, progress)
-        fields = conclude(prepared, started, pilot=pilot)
+        fields = conclude(context, prepared, started, pilot=pilot)
     return Submission(
         **fields,
         scheduler=runner.name,

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from srmflow.tasks.workflow import Workflow
 
-SHORT_OF_AIM = ("capped", "unreported")
+_SHORT_OF_AIM = ("capped", "unreported")
+_MOST_WARNINGS = 5
 
 
 class Precision(NamedTuple):
@@ -30,6 +31,11 @@ class Precision(NamedTuple):
             return (
                 f"{self.name}: the error of {self.metric} is not known until {self.events:,} events are done."
             )
+        if self.state == "precise" and not self.error:
+            return (
+                f"{self.name}: all {self.judged:,} events report the same {self.metric}, "
+                "so no more are added. Check that the command uses {seed}, or raise `start`."
+            )
         figures = (
             f"{self.name}: after {self.judged:,} events, {self.metric} has an error of "
             f"{self._size(self.error)}, and the aim is {self._size(self.target or 0)}."
@@ -52,3 +58,12 @@ def precisions(workflow: Workflow) -> list[Precision]:
         if series.group.is_events and (sample := series.sample) and sample.until
         if (growth := workflow.growth(series))
     ]
+
+
+def doubts(workflow: Workflow) -> list[str]:
+    """Warnings of samples that have stopped short of their aim, or that show no spread at all."""
+    return [
+        one.in_words()
+        for one in precisions(workflow)
+        if one.state in _SHORT_OF_AIM or (one.state == "precise" and not one.error)
+    ][:_MOST_WARNINGS]

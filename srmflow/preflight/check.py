@@ -9,6 +9,7 @@ from srmflow.planning.planner import refuse_old_results
 from srmflow.preflight import submit_side
 from srmflow.preflight.inputs import inputs
 from srmflow.preflight.lifetime import lifetimes, need
+from srmflow.preflight.variables import withheld_variables
 from srmflow.runners import registry
 from srmflow.runners.job_credentials import uses_grid
 from srmflow.storage import credentials, transfer
@@ -44,16 +45,19 @@ def preflight(campaign: Campaign, store: Store, state: Survey, *, scheduler: boo
         *probe(store),
         *_fallback(campaign, store),
         *inputs(store, state),
+        *withheld_variables(campaign, state, may_fail=False),
         *_here(campaign, scheduler),
     ]
 
 
 def refusal(outcomes: Sequence[Outcome]) -> SrmflowError | None:
-    """The failures as one error. A missing input is a fault of the campaign, and the rest are the site's."""
+    """The failures as one error. A missing input or variable is the campaign's fault, the rest the site's."""
     failures = [outcome for outcome in outcomes if outcome.status == "failure"]
     if not failures:
         return None
-    kind = UsageError if all(failure.check == "inputs" for failure in failures) else SrmflowError
+    kind = (
+        UsageError if all(failure.check in ("inputs", "variables") for failure in failures) else SrmflowError
+    )
     remedies = dict.fromkeys(failure.remedy for failure in failures)
     return kind("\n".join(failure.message for failure in failures), "\n".join(remedies))
 

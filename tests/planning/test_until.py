@@ -173,6 +173,20 @@ def test_under_run(project):
     stops_at_the_same_count(project, "run", "-j2")
 
 
+@pytest.mark.parametrize(
+    ("metric", "event", "status", "said"),
+    [
+        ("v", "{event}", 0, "`count` stops it"),
+        ("V", "{event}", 1, "none of its events reports 'V'"),
+        ("v", "0", 0, "all 2 events report the same v"),
+    ],
+)
+def test_the_run_that_ends_in_doubt_says_so(project, metric, event, status, said):
+    until = f'metric = "{metric}", error = "1%", start = 2'
+    growing(project, until, count=2, command=f'["./sim.sh", "{event}"]')
+    assert project("run", status=status).stderr.count(said) == 1
+
+
 def test_on_htcondor(project, pool):
     project.env = pool.env
     stops_at_the_same_count(project, "submit", "--wait")

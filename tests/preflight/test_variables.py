@@ -1,0 +1,46 @@
+"""A setting that the shell exports and a script reads is not left out in silence."""
+
+import pytest
+from support.campaigns import load, minimal, plan, stored
+
+from srmflow.preflight.variables import withheld_variables
+
+
+def reading(project, script, more=""):
+    project.write("sim.sh", f"#!/bin/sh\n{script}\n")
+    minimal(project, f'ship = ["sim.sh"]\n{more}', count=1, command='["./sim.sh"]')
+
+
+@pytest.mark.parametrize(
+    ("script", "more", "status"),
+    [
+        ("echo ${BEAM:-39}", "", "failure"),
+        ('BEAM="${BEAM:-39}"', "", "failure"),
+        ('echo "BEAM=$BEAM"', "", "failure"),
+        ("python3 -c 'import os; os.environ.get(\"BEAM\", 39)'", "", "failure"),
+        ("echo $BEAM", '[condor]\ngetenv = "OTHER"', "failure"),
+        (". ./settings.sh\necho $BEAM", "", "warning"),
+        ("BEAM=$1; echo $BEAM", "", None),
+        ("for BEAM in 1 2; do echo $BEAM; done", "", None),
+        ("# was $BEAM\necho $BEAMS $HOME $PATH", "", None),
+        ("echo $BEAM", '[condor]\ngetenv = "BEAM"', None),
+        ("echo $BEAM", '[condor]\ngetenv = "!BEAM"', None),
+        ("echo $BEAM", "[condor]\ngetenv = false", None),
+        ("echo $BEAM", '[condor]\nenvironment = "BEAM=1"', None),
+        ("echo $BEAM", '[environment]\nvars = { BEAM = "1" }', None),
+    ],
+)
+def test_only_what_nothing_else_settles_is_named(project, monkeypatch, script, more, status):
+    monkeypatch.setenv("BEAM", "200")
+    reading(project, script, more)
+    found = withheld_variables(load(project), plan(project).survey, may_fail=True)
+    assert [one.status for one in found] == ([status] if status else [])
+
+
+def test_run_stops_until_the_variable_is_passed_on(project):
+    project.env["BEAM"] = "200"
+    reading(project, "echo ${BEAM:-39} > out")
+    assert 'getenv = "BEAM"' in project("run", status=2).stderr
+    reading(project, "echo ${BEAM:-39} > out", '[condor]\ngetenv = "BEAM"')
+    project("run")
+    assert stored(project, "ev0.out") == "200\n"
