@@ -53,6 +53,7 @@ def test_there_is_no_sum_if_a_parent_ran_before_it_reported_any(project):
     minimal(project, STEPS.replace('metrics = "m.json"', ""), count=2, command='["./event.sh", "{event}"]')
     work(project, "events/0", "events/1", "batched/batch1/0")
     minimal(project, STEPS, count=3, command='["./event.sh", "{event}"]')
+    srmflow.load_campaign(project.folder / "srmflow.toml").accept()
     work(project, "events/2", "direct", "batched/batch1/0", "batched/batch1/1", "batched")
     for step in ("direct", "batched"):
         assert json.loads(stored(project, f"{step}.json"))["sums"] == {"events": None}
