@@ -1,1 +1,1 @@
-"""Runs srmflow's own code on a simulated storage, and checks its promises. See docs/design.md."""
+"""Runs srmflow's own code on a simulated storage, and checks its promises. See docs/simulation.md."""

@@ -1,4 +1,4 @@
-"""Run the simulation of docs/design.md, or replay one of its schedules call by call."""
+"""Run the simulation of docs/simulation.md, or replay one of its schedules call by call."""
 
 import argparse
 import sys
