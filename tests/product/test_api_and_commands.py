@@ -81,10 +81,11 @@ def test_the_json_of_each_command_is_the_result_of_its_method(project, tmp_path,
 def test_submit_and_cancel_on_a_pool(project, pool, monkeypatch):
     for name, value in pool.env.items():
         monkeypatch.setenv(name, value)
-    campaign = srmflow.load_campaign(minimal(project, count=1))
+    campaign = srmflow.load_campaign(minimal(project, count=1, command='["sleep", "600"]'))
     submitted = campaign.submit()
     assert submitted.cluster == campaign.status().cluster == project.json("status")["cluster"] is not None
     assert campaign.cancel().cluster == submitted.cluster
+    minimal(project, count=1)
     ended = campaign.submit(wait=True)
     assert (ended.done, ended.exit_status, ended.scheduler, ended.run) == (
         1,

@@ -85,7 +85,7 @@ def test_scripts_give_what_they_give_through_sbatch(slurm_env, tmp_path, subtest
             wanted = {
                 moves.get(name, name): text
                 for name, text in native.items()
-                if name in moves or name[:6] != "slurm-"
+                if name in moves or "slurm-JOB" not in name
             }
             assert wanted
             assert ours == {f"store/{name}": text for name, text in wanted.items()}
