@@ -40,6 +40,9 @@ def redact(text: str, credentials: Iterable[Credential] | None = None) -> str:
     for credential in discover() if credentials is None else credentials:
         if credential.kind == "token" and credential.content:
             text = text.replace(credential.content, "[redacted]")
+        elif credential.kind == "proxy":  # a line of it need not look random
+            for line in _MAYBE_BASE64.findall(credential.content):
+                text = text.replace(line, "[redacted]")
     for secret in s3_secrets():
         text = text.replace(secret, "[redacted]")
     text = _SECRET.sub("[redacted]", _KEY_BODY.sub("[redacted]\n", mask(text)))

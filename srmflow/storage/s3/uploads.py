@@ -90,8 +90,13 @@ class Uploads:
         bucket, prefix = split(folder.rstrip("/") + "/")
         query = {"uploads": ""}
         while True:
-            with self._session.open("GET", bucket, query) as response:
-                root = answers.document(response, "ListMultipartUploadsResult")
+            try:
+                with self._session.open("GET", bucket, query) as response:
+                    root = answers.document(response, "ListMultipartUploadsResult")
+            except answers.Refusal as refusal:
+                if refusal.code != "NoSuchUpload":  # how some servers say that there is none
+                    raise
+                return
             for one in root.findall("Upload"):
                 if (key := one.findtext("Key", "")).startswith(prefix):
                     yield key, one.findtext("UploadId", ""), answers.seconds_of(one.findtext("Initiated", ""))

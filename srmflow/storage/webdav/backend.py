@@ -58,10 +58,10 @@ class WebdavBackend:
                 described = response.status == 207
                 if described and (entry := propfind.entry(response.chunks)).size != propfind.UNTOLD:
                     return entry
-                # nginx answers a PROPFIND with 404 where it may not look, and tells the truth to a HEAD.
-                is_doubtful = response.status == 404 and self.server_name(url).startswith("nginx")
-                if response.status not in (207, 200, 403, *_NO_PROPFIND) and not is_doubtful:
-                    raise response.trouble()
+            if response.status == 404 and self.server_name(url).startswith("nginx"):
+                self._refuse_if_denied(url)
+            if response.status not in (207, 200, 403, *_NO_PROPFIND):
+                raise response.trouble()
             with self._open("HEAD", url) as response:  # a plain web server, or one that lists nothing
                 if described and response.status in _BEING_WRITTEN:
                     return Entry(0, entry.mtime)
@@ -177,6 +177,16 @@ class WebdavBackend:
         with suppress(Trouble):
             return bool(self._clusters.unproven(http_url(url)))
         return False
+
+    def _refuse_if_denied(self, url: str) -> None:
+        """nginx answers a PROPFIND with 404 where it may not look, and only a HEAD with 403.
+
+        No redirect is followed: one for a folder that has just been made leads to a 403 for its index.
+        """
+        request = Request("HEAD", url.rstrip("/"))
+        with self._session.open(request, Deadline(self._timeout), follow=False) as response:
+            if response.status == 403:
+                raise response.trouble()
 
     def _with_all_sizes(self, folder: str, listing: Listing) -> Listing:
         """Asks by name for the files that were listed without a size."""
