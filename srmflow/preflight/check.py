@@ -45,7 +45,7 @@ def preflight(campaign: Campaign, store: Store, state: Survey, *, scheduler: boo
         *probe(store),
         *_fallback(campaign, store),
         *inputs(store, state),
-        *withheld_variables(campaign, state, may_fail=False),
+        *withheld_variables(campaign, state),
         *_here(campaign, scheduler),
     ]
 

@@ -1,6 +1,6 @@
 """Finds settings that a script reads and the user's shell exports, but that no job gets.
 
-Such a script falls back on its default, and makes a wrong result with no sign of trouble.
+Such a script falls back on its default, which the user may not expect.
 """
 
 import os
@@ -18,21 +18,18 @@ from srmflow.worker.outcome import Outcome
 
 _READ = re.compile(r"""(?:\$\{*|(?:environ\[|environ\.get\(|getenv\()["'])(\w+)""")
 _HARMLESS = re.compile(r"LANG|LANGUAGE|LC_\w+|TZ|EDITOR|PAGER|\w+_NUM_THREADS")
-_SOURCES_A_FILE = re.compile(r"(?m)(^|[;&(])\s*(source|\.|eval|module)\s")
 
 
-def withheld_variables(campaign: Campaign, state: Survey, *, may_fail: bool) -> Iterator[Outcome]:
-    """One outcome for each group with work to do. Only a warning if its own setup may set the variable."""
+def withheld_variables(campaign: Campaign, state: Survey) -> Iterator[Outcome]:
+    """A warning for each group with work to do."""
     for group in campaign.spec.groups:
         policy, environment = campaign.policies[group.key], group.environment
         words = [*group.command, *group.merge, environment.setup]
         text = "\n".join([*words, *map(script_text, own_programs(words, policy))])
         if (names := _withheld(text, group, policy)) and _has_work(group, state):
-            has_setup = environment.setup or environment.modules or environment.container or environment.image
-            is_certain = not (has_setup or _SOURCES_A_FILE.search(text))
             yield Outcome(
                 "variables",
-                "failure" if may_fail and is_certain else "warning",
+                "warning",
                 f"{group.key}: the command reads {', '.join(names)}, which your shell sets but no job gets",
                 f'To pass it on, name it in `getenv` under [condor], as in getenv = "{", ".join(names)}". '
                 f"To go without, run `unset {' '.join(names)}`.",

@@ -14,11 +14,11 @@ def reading(project, script, more=""):
 @pytest.mark.parametrize(
     ("script", "more", "status"),
     [
-        ("echo ${BEAM:-39}", "", "failure"),
-        ('BEAM="${BEAM:-39}"', "", "failure"),
-        ('echo "BEAM=$BEAM"', "", "failure"),
-        ("python3 -c 'import os; os.environ.get(\"BEAM\", 39)'", "", "failure"),
-        ("echo $BEAM", '[condor]\ngetenv = "OTHER"', "failure"),
+        ("echo ${BEAM:-39}", "", "warning"),
+        ('BEAM="${BEAM:-39}"', "", "warning"),
+        ('echo "BEAM=$BEAM"', "", "warning"),
+        ("python3 -c 'import os; os.environ.get(\"BEAM\", 39)'", "", "warning"),
+        ("echo $BEAM", '[condor]\ngetenv = "OTHER"', "warning"),
         (". ./settings.sh\necho $BEAM", "", "warning"),
         ("BEAM=$1; echo $BEAM", "", None),
         ("for BEAM in 1 2; do echo $BEAM; done", "", None),
@@ -33,14 +33,16 @@ def reading(project, script, more=""):
 def test_only_what_nothing_else_settles_is_named(project, monkeypatch, script, more, status):
     monkeypatch.setenv("BEAM", "200")
     reading(project, script, more)
-    found = withheld_variables(load(project), plan(project).survey, may_fail=True)
+    found = withheld_variables(load(project), plan(project).survey)
     assert [one.status for one in found] == ([status] if status else [])
 
 
-def test_run_stops_until_the_variable_is_passed_on(project):
+def test_run_warns_and_gives_the_default_until_the_variable_is_passed_on(project):
     project.env["BEAM"] = "200"
     reading(project, "echo ${BEAM:-39} > out")
-    assert 'getenv = "BEAM"' in project("run", status=2).stderr
+    assert 'getenv = "BEAM"' in project("run").stderr
+    assert stored(project, "ev0.out") == "39\n"
+    project("redo", "events/0")
     reading(project, "echo ${BEAM:-39} > out", '[condor]\ngetenv = "BEAM"')
     project("run")
     assert stored(project, "ev0.out") == "200\n"

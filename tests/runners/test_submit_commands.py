@@ -63,7 +63,7 @@ def test_run_gives_of_the_shells_variables_only_those_that_find_software_or_that
     ]
     minimal(project, "\n".join(steps), count=1, command=show.partition(" = ")[2])
     project.env |= {"E": "7", "ROOTSYS": "/opt/root"}
-    project("run", "--no-check")
+    project("run")
     assert [stored(project, name).strip() for name in ("ev0.out", *tables)] == [
         "200 /opt/root",
         "200 none old style",
