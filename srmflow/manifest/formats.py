@@ -26,6 +26,8 @@ class Format(NamedTuple):
     """Inputs and parents count by content, so a task that runs again can come back as the same result."""
     checks_wrap: bool = True
     """`wrap` refuses to skip a task that another command made."""
+    withholds_variables: bool = True
+    """A result that `run` made has not seen the shell's settings, unless the campaign passed them on."""
     step_seeds: bool = True
     """In a ledger that was begun in this format, a step for each event has seeds of its own."""
     equal_rows: bool = True
@@ -40,7 +42,9 @@ _KEYS_1 = ("format", "task", "files", "code", "basis", "seed", "about")
 _KEYS_2 = (*_KEYS_1, "stamps", "outputs", "folders", "metrics", "generation")
 
 CURRENT = Format(names.FORMAT, len(RecordName._fields), (*_KEYS_2, "input_sizes"), layout)
-_SECOND = Format(2, 11, _KEYS_2, layout, checks_wrap=False, step_seeds=False, equal_rows=False)
+_SECOND = Format(
+    2, 11, _KEYS_2, layout, checks_wrap=False, withholds_variables=False, step_seeds=False, equal_rows=False
+)
 _FIRST = _SECOND._replace(
     number=1,
     name_fields=9,

@@ -61,7 +61,7 @@ def run(
 
     def vet(store: Store, state: Survey) -> None:
         if not no_check:
-            outcomes = [*inputs(store, state), *withheld_variables(campaign, state)]
+            outcomes = [*inputs(store, state), *withheld_variables(campaign, state, local=True)]
             warn_or_raise(context, outcomes, "Nothing was run. To run all the same, pass --no-check.")
 
     if jobs < 1:

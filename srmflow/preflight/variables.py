@@ -12,6 +12,7 @@ from srmflow.campaign.outside import own_programs
 from srmflow.campaign.outside_programs import script_text
 from srmflow.campaign.submit_values import getenv_takes, getenv_words, text_of
 from srmflow.campaign.variable_kinds import is_setting
+from srmflow.manifest.formats import format_of
 from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import Survey
 from srmflow.worker.outcome import Outcome
@@ -20,8 +21,11 @@ _READ = re.compile(r"""(?:\$\{*|(?:environ\[|environ\.get\(|getenv\()["'])(\w+)"
 _HARMLESS = re.compile(r"LANG|LANGUAGE|LC_\w+|TZ|EDITOR|PAGER|\w+_NUM_THREADS")
 
 
-def withheld_variables(campaign: Campaign, state: Survey) -> Iterator[Outcome]:
-    """A warning for each group with work to do."""
+def withheld_variables(campaign: Campaign, state: Survey, *, local: bool = False) -> Iterator[Outcome]:
+    """A warning for each group with work to do.
+
+    For a `local` run it is a failure if stored results may have had the variable: new ones would differ.
+    """
     for group in campaign.spec.groups:
         policy, environment = campaign.policies[group.key], group.environment
         words = [*group.command, *group.merge, environment.setup]
@@ -29,16 +33,25 @@ def withheld_variables(campaign: Campaign, state: Survey) -> Iterator[Outcome]:
         if (names := _withheld(text, group, policy)) and _has_work(group, state):
             yield Outcome(
                 "variables",
-                "warning",
+                "failure" if local and _may_have_had_variables(group, state) else "warning",
                 f"{group.key}: the command reads {', '.join(names)}, which your shell sets but no job gets",
                 f'To pass it on, name it in `getenv` under [condor], as in getenv = "{", ".join(names)}". '
                 f"To go without, run `unset {' '.join(names)}`.",
             )
 
 
-def _has_work(group: Group, state: Survey) -> bool:
+def _tasks(group: Group, state: Survey) -> Iterator[str]:
     own = (series for series in state.workflow.series if series.group.key == group.key)
-    return any(task in state.unfinished for series in own for task in series.ids())
+    return (task for series in own for task in series.ids())
+
+
+def _has_work(group: Group, state: Survey) -> bool:
+    return any(task in state.unfinished for task in _tasks(group, state))
+
+
+def _may_have_had_variables(group: Group, state: Survey) -> bool:
+    records = (state.done[task] for task in _tasks(group, state) if task in state.done)
+    return not all(format_of(name).withholds_variables for name in records)
 
 
 def _withheld(text: str, group: Group, policy: Policy) -> list[str]:

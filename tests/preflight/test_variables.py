@@ -1,5 +1,8 @@
 """A setting that the shell exports and a script reads is not left out in silence."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from support.campaigns import load, minimal, plan, stored
 
@@ -46,3 +49,12 @@ def test_run_warns_and_gives_the_default_until_the_variable_is_passed_on(project
     reading(project, "echo ${BEAM:-39} > out", '[condor]\ngetenv = "BEAM"')
     project("run")
     assert stored(project, "ev0.out") == "200\n"
+
+
+def test_run_stops_where_results_of_an_older_format_may_have_had_the_variable(project):
+    shutil.copytree(Path(__file__).parents[1] / "stored/format-2", project.folder, dirs_exist_ok=True)
+    project.write("event.sh", (project.folder / "event.sh").read_text() + "echo $BEAM\n")
+    project("accept")
+    project.edit("srmflow.toml", "count = 3", "count = 4")
+    project.env["BEAM"] = "200"
+    assert "events: the command reads BEAM" in project("run", status=2).stderr
