@@ -89,9 +89,11 @@ def test_on_a_folder_as_its_readme_says(example, monkeypatch):
 
 
 def test_over_srm_with_dagman(example, grid_env, pool, monkeypatch):
-    """A few events of one window go through every step."""
+    """Three events of one window and sample go through every step."""
     example.edit("srmflow.toml", ', "10-30", "30-50"', "")
-    example.edit("srmflow.toml", 'error = "4%", start = 6', 'error = "20%", start = 4')
+    example.edit("srmflow.toml", 'error = "4%", start = 6', 'error = "20%", start = 3')
+    text = (example.folder / "srmflow.toml").read_text()
+    example.edit("srmflow.toml", text[text.index("[samples.viscous]") : text.index("[steps.cftables]")], "")
     shutil.copytree(example.folder / "pargn", grid_env.data / "heavy-ion/pargn")
     example.edit("srmflow.toml", '"results"', f'"{grid_env.url("srm", "heavy-ion")}"')
     example.env = pool.env

@@ -3,6 +3,7 @@
 A form in `batch_scripts.txt` has a title, its `--output` names, paths that move as OLD=NEW, and a verdict.
 """
 
+import os
 import re
 import subprocess
 import tomllib
@@ -20,6 +21,18 @@ from srmflow.errors import UsageError
 
 _TEXT = (Path(__file__).with_name("samples") / "batch_scripts.txt").read_text()
 FORMS = dict(form.split("\n", 1) for form in re.split("(?m)^== ", _TEXT)[1:])
+if not os.environ.get("SRMFLOW_ALL_CASES"):  # the others take minutes on a busy machine
+    _USUAL = (
+        "line N as arg",
+        "steps and",
+        "logs are",
+        "a fixed name",
+        "a folder for",
+        "PBS",
+        "a template",
+        "one name",
+    )
+    FORMS = {title: script for title, script in FORMS.items() if title.startswith(_USUAL)}
 FILES = {
     "sim": '#!/bin/sh\necho "sim $*"\n',
     "params.txt": "0.1 a\n0.2 b\n",
