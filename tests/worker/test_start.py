@@ -63,7 +63,9 @@ def test_a_python_with_a_known_version_starts_once_and_a_broken_one_is_passed_ov
     log = project.folder / "starts"
     spy = project.write("bin/python3.12", f'#!/bin/sh\necho >>{log}\nexec {sys.executable} "$@"')
     broken = project.write("broken/python3", "#!/bin/sh\nexit 127")
-    for python in (spy, broken):
+    forbidden = project.write("forbidden/python3.12", "")
+    forbidden.chmod(0o644)
+    for python in (spy, broken, forbidden):
         env = {**os.environ, "SRMFLOW_PYTHON": str(python)}
         assert b"srmflow " in subprocess.check_output([bundle, "--version"], env=env)
     assert log.read_text() == "\n"
