@@ -1,17 +1,21 @@
 """`Runner`, the interface behind which every scheduler stands, and what it reports."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from srmflow.campaign.model import Campaign, Policy
-from srmflow.planning.access import Progress
-from srmflow.planning.plan import Plan
 from srmflow.runners.folder import log_file
 from srmflow.worker.outcome import Outcome
 from srmflow.worker.result import Result
+
+if TYPE_CHECKING:  # `condor/post.py` starts for each failed job, and must not wait for the planner to load
+    from srmflow.planning.access import Progress
+    from srmflow.planning.plan import Plan
 
 HTCONDOR, LOCAL = "htcondor", "local"
 

@@ -11,7 +11,7 @@ from testgrid import traits
 
 from srmflow.maintenance.redo import redo
 from srmflow.planning.access import opened
-from srmflow.runners.folder import snapshot
+from srmflow.runners.new_folder import snapshot
 from srmflow.storage.backend import Listing
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import StorageError

@@ -8,7 +8,7 @@ from srmflow.campaign.load import load_campaign
 from srmflow.manifest.history import History, read_record
 from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.planner import plan_missing
-from srmflow.runners.folder import snapshot
+from srmflow.runners.new_folder import snapshot
 from srmflow.tasks.surveying import survey
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.job import JOB_FILE, Job, ship_folder

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 from support.campaigns import load, minimal, plan, stored_files, work
 
-from srmflow.runners.folder import new_plan_folder
+from srmflow.runners.new_folder import new_plan_folder
 from srmflow.storage.folder import FolderBackend
 from srmflow.tasks import surveying
 from srmflow.tasks.takeover import Claim

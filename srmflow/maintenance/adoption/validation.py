@@ -12,7 +12,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.errors import UsageError
 from srmflow.maintenance.adoption.candidates import Candidate
-from srmflow.runners.folder import snapshot
+from srmflow.runners.new_folder import snapshot
 from srmflow.storage.redact import redact
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Task

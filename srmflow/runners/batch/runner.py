@@ -30,8 +30,9 @@ from srmflow.runners.batch.slurm import Slurm
 from srmflow.runners.batch.state import ENDED, STATE, State
 from srmflow.runners.batch.turn import elements
 from srmflow.runners.delivery import deliver_here
-from srmflow.runners.folder import CANCELLED, log_file, new_plan_folder, plan_folders, runner_name
+from srmflow.runners.folder import CANCELLED, log_file, plan_folders, runner_name
 from srmflow.runners.job_credentials import pack
+from srmflow.runners.new_folder import new_plan_folder
 from srmflow.runners.rounds import forget_secrets
 from srmflow.runners.site_command import site_command
 from srmflow.runners.submit_commands import commands_of

@@ -26,8 +26,8 @@ from srmflow.runners.condor.submit_file import (
 )
 from srmflow.runners.condor.tools import Schedd
 from srmflow.runners.delivery import for_pool, write_delivery
-from srmflow.runners.folder import new_plan_folder
 from srmflow.runners.job_credentials import pack
+from srmflow.runners.new_folder import new_plan_folder
 from srmflow.runners.policy import breaker, retry, timing
 from srmflow.runners.site_command import site_command
 from srmflow.runners.submit_commands import Commands, commands_of

@@ -14,7 +14,7 @@ from pathlib import Path
 from srmflow.campaign.image_pins import require_pinned
 from srmflow.campaign.model import Campaign
 from srmflow.runners.delivery import without_pool, write_delivery
-from srmflow.runners.folder import snapshot
+from srmflow.runners.new_folder import snapshot
 from srmflow.runners.submit_commands import commands_of_groups
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Task

@@ -11,8 +11,9 @@ from srmflow.planning.plan import Plan
 from srmflow.runners import rounds
 from srmflow.runners.base import LOCAL, Observation, QueuedJob, Round, Runner, Tail
 from srmflow.runners.delivery import deliver_here
-from srmflow.runners.folder import CANCELLED, log_file, new_plan_folder, plan_folders
+from srmflow.runners.folder import CANCELLED, log_file, plan_folders
 from srmflow.runners.local import running_jobs
+from srmflow.runners.new_folder import new_plan_folder
 from srmflow.runners.policy.timing import CANCEL_SECONDS
 from srmflow.runners.run_state import RunState
 from srmflow.worker.outcome import Outcome

@@ -14,7 +14,6 @@ from pathlib import Path
 
 from srmflow.errors import SrmflowError
 from srmflow.manifest import names
-from srmflow.planning.access import opened
 from srmflow.runners.folder import campaign_of
 from srmflow.runners.policy import breaker
 from srmflow.storage import transfer
@@ -120,6 +119,8 @@ def _begin(folder: Path, message: str, size: int) -> None:
 
 def _trouble(folder: Path, size: int) -> str:
     """Why the storage takes no file of this size, or nothing. Other faults are for the jobs to report."""
+    from srmflow.planning.access import opened  # slow to load, and most failures need no storage
+
     try:
         with opened(campaign_of(folder)) as (store, _), tempfile.NamedTemporaryFile() as probe:
 

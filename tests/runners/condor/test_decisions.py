@@ -1,5 +1,8 @@
 """The decisions behind a retry, a removal and the breaker, in cases that the test pool cannot produce."""
 
+import subprocess
+import sys
+
 import pytest
 from classad2 import ClassAd
 
@@ -200,3 +203,10 @@ def test_a_nodes_name_leads_back_to_its_tasks(tasks, tmp_path):
     name = layout.node_name(tasks)
     layout.save_aliases(tmp_path, {name: tasks})
     assert layout.tasks_of(tmp_path, name) == tasks
+
+
+def test_judging_a_failure_loads_no_planner():
+    """Jobs go on starting until the breaker has seen the failures, so the judge must start quickly."""
+    code = "import sys, srmflow.runners.condor.post; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"srmflow.planning.plan", "srmflow.campaign.load", "srmflow.worker.job"} & set(modules)
