@@ -186,7 +186,8 @@ def _retry(name: str, retries: int) -> str:
 
 def _post(name: str, *, forgive: bool) -> str:
     manner = "forgive" if forgive else "strict"
-    return f"SCRIPT POST {name} /bin/sh {layout.POST} $JOB $JOBID $RETURN $RETRY $MAX_RETRIES {manner}\n"
+    arguments = f"$JOB $JOBID $RETURN $RETRY $MAX_RETRIES {manner} $DAG_STATUS"
+    return f"SCRIPT POST {name} /bin/sh {layout.POST} {arguments}\n"
 
 
 def _edges(nodes: Sequence[Node], names: Sequence[str]) -> Iterator[str]:
