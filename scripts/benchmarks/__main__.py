@@ -8,7 +8,17 @@ from pathlib import Path
 from testgrid import Grid
 
 import srmflow
-from benchmarks import adopting, auditing, growing, planning, running, starting, submitting, transferring
+from benchmarks import (
+    adopting,
+    arrays,
+    auditing,
+    growing,
+    planning,
+    running,
+    starting,
+    submitting,
+    transferring,
+)
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -26,6 +36,7 @@ BENCHMARKS = {
     "adopt": adopting.on_a_folder,
     "start": starting.workers_everywhere,
     "help": starting.against_bare_python,
+    "slurm": arrays.against_plain_array,
 }
 
 

@@ -1,12 +1,11 @@
-"""Run events through real DAGMan and grid storage while some of the executions meet a fault.
+"""Run events through a real scheduler and grid storage while some of the executions meet a fault.
 
-Exits 0 if one `submit --wait` finishes them all, no job is held, no payload runs again without need,
+Exits 0 if one `submit` finishes them all, no job is held or left, no payload runs again without need,
 nothing spent is left, and `audit --level read` is clean.
 """
 
 import argparse
 import compileall
-import math
 import os
 import random
 import shutil
@@ -15,23 +14,17 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import srmflow
-from testgrid import Grid, Pool
+from testgrid import Grid
 from testgrid.front import Front
-from testgrid.soak import tally
+from testgrid.soak import schedulers, tally
 from testgrid.soak.faults import KINDS, Saboteur, Schedule, schedule
 from testgrid.soak.sites import FOLDER, Site, SrmSite, WebdavSite
 
-_EVENTS_PER_LARGE = 250
 _BYTES_PER_LARGE = 750_000_000  # in the job's folder, on the storage, and as the debris of a fault
-_POOL = """
-POLLING_INTERVAL = 5
-UPDATE_INTERVAL = 30
-STARTER_UPDATE_INTERVAL = 60
-SHADOW_QUEUE_UPDATE_INTERVAL = 60
-"""
 _CAMPAIGN = """\
 name = "soak"
 storage = "{storage}"
@@ -45,7 +38,6 @@ count = {events}
 bundle = {bundle}
 ship = ["payload.sh"]
 retries = 8
-max_jobs = 48
 """
 _PLAIN = """\
 command = ["./payload.sh", "{{event}}", "{home}"]
@@ -84,7 +76,14 @@ def _options() -> argparse.Namespace:
         metavar="PERCENT",
         help="of the executions, up to 40 (default: %(default)s)",
     )
-    add("--events", type=int, default=5000, help="one in 250 has 250 MB (default: %(default)s)")
+    add("--events", type=int, default=5000, help="(default: %(default)s)")
+    add("--large", type=int, default=20, help="so many of them have 250 MB (default: %(default)s)")
+    add(
+        "--scheduler",
+        choices=("htcondor", "slurm"),
+        default="htcondor",
+        help="slurm allows arrays of 100, and 200 jobs in the queue (default: %(default)s)",
+    )
     add("--bundle", type=int, default=1, help="events in one job (default: %(default)s)")
     add(
         "--door",
@@ -97,10 +96,10 @@ def _options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _prepare(home: Path, storage: str, options: argparse.Namespace) -> Schedule:
+def _prepare(home: Path, storage: str, settings: str, options: argparse.Namespace) -> Schedule:
     chance = random.Random(options.seed)
     faults = schedule(options.events, options.faults / 100, KINDS[options.protocol], chance)
-    count = math.ceil(options.events / _EVENTS_PER_LARGE)
+    count = min(options.large, options.events)
     if shutil.disk_usage(home.parent).free < count * _BYTES_PER_LARGE:
         sys.exit(f"soak: {home.parent} needs {count * _BYTES_PER_LARGE / 1e9:.1f} GB free")
     for folder in ("beginnings", "runs", "large"):
@@ -112,7 +111,9 @@ def _prepare(home: Path, storage: str, options: argparse.Namespace) -> Schedule:
         (home / f"large/{event}").touch()
     shutil.copy(Path(__file__).with_name("payload.sh"), home)
     client, rest = ("gfal2", _PLAIN) if options.protocol == "srm" else ("native", _WITH_CHECKPOINT_AND_TEMP)
-    campaign = (_CAMPAIGN + rest).format(storage=storage, client=client, home=home, **vars(options))
+    campaign = (_CAMPAIGN + settings + rest).format(
+        storage=storage, client=client, home=home, **vars(options)
+    )
     (home / "srmflow.toml").write_text(campaign)
     compileall.compile_dir(Path(srmflow.__file__).parent, quiet=2)  # as pip does
     return faults
@@ -144,24 +145,27 @@ def _site(grid: Grid, options: argparse.Namespace) -> Iterator[Site]:
 def main() -> int:
     options, sandbox, started = _options(), Path(os.environ["SRMFLOW_SANDBOX"]), time.monotonic()
     home, deadline = sandbox / "campaign", started + options.minutes * 60
-    with Grid(sandbox / "grid") as grid, Pool(sandbox / "pool", _POOL) as pool, _site(grid, options) as site:
-        os.environ.update(grid.env | pool.env)
-        planned = _prepare(home, site.url, options)
-        faults = Saboteur(home, planned, site, pool).delivered
-        submitted = _srmflow(home, deadline, "submit", "--wait")
+    with (
+        Grid(sandbox / "grid") as grid,
+        schedulers.started(options.scheduler, sandbox / "pool") as pool,
+        _site(grid, options) as site,
+    ):
+        os.environ.update({**grid.env, **pool.env})
+        planned = _prepare(home, site.url, pool.settings, options)
+        faults = Saboteur(home, planned, site, pool.evict).delivered
+        of_the_scheduler = pool.finish(partial(_srmflow, home, deadline), home, deadline)
         minutes, cpu = (time.monotonic() - started) / 60, tally.cpu_seconds()
-        runs, jobs, stored = tally.executions(home / "runs"), tally.job_events(home), grid.data / FOLDER
+        runs, stored = tally.executions(home / "runs"), grid.data / FOLDER
         again = tally.repeated(tally.executions(home / "beginnings"), runs)
         print(*tally.fault_table(KINDS[options.protocol], again, faults), sep="\n")
         print(
             f"{options.events} events, {len(os.listdir(home / 'large'))} of 250 MB, {options.bundle} a job; "
-            f"{jobs['001']} job starts; {len(faults)} executions hit by a fault; {len(again)} ran again; "
+            f"{len(faults)} executions hit by a fault; {len(again)} ran again; "
             f"{site.calls()} storage calls; {minutes:.1f} minutes, {cpu / 60:.1f} CPU minutes"
         )
         has_temp = options.protocol == "davs"
         complaints = {
-            "exit status of submit --wait": submitted,
-            "jobs held": jobs["012"],
+            **of_the_scheduler,
             "faults that never struck": len(planned) - len(faults),
             "storage faults that never fired": site.unfired(),
             "executions that ran again without need": tally.needless_reruns(again, faults),

@@ -2,15 +2,13 @@
 
 import os
 import random
-import re
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from testgrid import Pool
 from testgrid.soak.sites import Site
 
 _UPLOAD = r"/\.ev{event}\.a\.srmflow-upload-"
@@ -83,9 +81,9 @@ def schedule(events: int, share: float, kinds: Sequence[Fault], chance: random.R
 class Saboteur:
     """A payload whose turn has come says so in a pipe, and waits while its file in faults/ exists."""
 
-    def __init__(self, home: Path, faults: Schedule, site: Site, pool: Pool) -> None:
+    def __init__(self, home: Path, faults: Schedule, site: Site, evict: Callable[[str], None]) -> None:
         self.delivered: Schedule = {}
-        self._home, self._faults, self._site, self._pool = home, faults, site, pool
+        self._home, self._faults, self._site, self._evict = home, faults, site, evict
         (home / "faults").mkdir()
         for event, run in faults:
             (home / f"faults/{event}.{run}").touch()
@@ -95,11 +93,11 @@ class Saboteur:
     def _listen(self) -> None:
         with open(os.open(self._home / "requests", os.O_RDWR)) as requests:
             for line in requests:
-                *numbers, ad = line.split(maxsplit=4)
-                arguments = (*map(int, numbers), Path(ad.strip()))
+                *numbers, job = line.split(maxsplit=4)
+                arguments = (*map(int, numbers), job.strip())
                 threading.Thread(target=self._strike, args=arguments, daemon=True).start()
 
-    def _strike(self, event: int, run: int, worker: int, payload: int, ad: Path) -> None:
+    def _strike(self, event: int, run: int, worker: int, payload: int, job: str) -> None:
         fault = self._faults[event, run]
         if spoiled := getattr(fault, self._site.protocol):
             call, effect = spoiled.split()
@@ -108,7 +106,7 @@ class Saboteur:
             while fault.victim and not hangs():
                 time.sleep(0.5)
         if fault.victim == "job":
-            self._pool.run("condor_vacate_job", *re.findall(r"(?m)^ClusterId = (\d+)", ad.read_text()))
+            self._evict(job)
         elif fault.victim == "worker":
             os.kill(worker, signal.SIGKILL)
         elif fault.victim == "payload":

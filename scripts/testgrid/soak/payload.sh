@@ -1,10 +1,11 @@
 #!/bin/sh
 # One execution of one event. Its outputs name the execution, and have the same size each time.
 event=$1 home=$2 checkpoint=${3-}
+slurm_job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
 
 meet_fault() {
     if [ -e "$home/faults/$event.$1" ]; then
-        echo "$event $1 $PPID $$ $_CONDOR_JOB_AD" >"$home/requests"
+        echo "$event $1 $PPID $$ ${_CONDOR_JOB_AD:-$slurm_job}" >"$home/requests"
         while [ -e "$home/faults/$event.$1" ]; do sleep 0.2; done
     fi
 }

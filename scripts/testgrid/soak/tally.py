@@ -1,8 +1,7 @@
-"""What a soak left behind, counted from the storage's folder, the payloads' own notes and HTCondor's log."""
+"""What a soak left behind, counted from the storage's folder and the payloads' own notes."""
 
 import contextlib
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -56,14 +55,8 @@ def checkpoints(storage: Path) -> list[str]:
     return [path.name for path in storage.glob("_srmflow/_checkpoints/**/*") if path.is_file()]
 
 
-def job_events(home: Path) -> Counter[str]:
-    """By HTCondor's number: 000 is a submit, 001 a start and 012 a hold."""
-    logs = home.glob(".srmflow/*/plan-*/*.nodes.log")
-    return Counter(code for log in logs for code in re.findall(r"(?m)^(\d{3}) \(", log.read_text()))
-
-
 def cpu_seconds() -> float:
-    """Of everything in the sandbox: workers, servers and HTCondor, living or reaped."""
+    """Of everything in the sandbox: workers, servers and the scheduler, living or reaped."""
     ticks = 0
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
