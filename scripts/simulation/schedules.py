@@ -113,7 +113,13 @@ def _check_the_end(world: World) -> None:
     oracle = world.oracle
     if not oracle.is_done():
         undoing = {"late effect", "storage gone"}.intersection(world.site.faults)
-        upset = world.scheduler.kills or world.left_parked or "redo" in world.case.cast or undoing
+        upset = (
+            world.scheduler.kills
+            or world.left_parked
+            or "redo" in world.case.cast
+            or undoing
+            or oracle.strays_allowed
+        )
         oracle.require(upset or not world.succeeded, 4, "the workers succeeded, and the task is not done")
         world.play_alone(ROLES, "worker")
         oracle.require(oracle.is_done(), 4, "a healthy worker left the task unfinished")
