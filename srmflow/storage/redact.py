@@ -14,6 +14,8 @@ _SECRET = re.compile(
 _KEY_BODY = re.compile(r"(?<=PRIVATE KEY-----\n)(?:[A-Za-z0-9+/=]+\r?\n)+|^\S+\n(?=-----END )", re.MULTILINE)
 _MAYBE_BASE64 = re.compile(r"^[A-Za-z0-9+/=]{40,}$|[\w-]{100,}", re.MULTILINE)
 """The end of a stream can begin inside a key or a token, and so show nothing else of it."""
+_PEM_LINES = re.compile(r"^[A-Za-z0-9+/]{64}(?:\n[A-Za-z0-9+/]{64})+$", re.MULTILINE)
+"""They are judged together, since a single line of a key or a certificate need not look random."""
 _RUN_OF_A_KIND = re.compile(r"[a-z]+|[A-Z]+|[0-9]+")
 _RUNS_IF_RANDOM = 0.4
 """For each character. Base64 has about 0.64, and even a path with mixed case has under 0.3."""
@@ -37,6 +39,7 @@ def redact(text: str, credentials: Iterable[Credential] | None = None) -> str:
     """Also hides what may be a credential. `credentials` default to the user's."""
     if not text:
         return text
+    text = _PEM_LINES.sub(_unless_plain, text)
     for credential in discover() if credentials is None else credentials:
         if credential.kind == "token" and credential.content:
             text = text.replace(credential.content, "[redacted]")
@@ -46,7 +49,11 @@ def redact(text: str, credentials: Iterable[Credential] | None = None) -> str:
     for secret in s3_secrets():
         text = text.replace(secret, "[redacted]")
     text = _SECRET.sub("[redacted]", _KEY_BODY.sub("[redacted]\n", mask(text)))
-    return _MAYBE_BASE64.sub(lambda found: "[redacted]" if _looks_random(found[0]) else found[0], text)
+    return _MAYBE_BASE64.sub(_unless_plain, text)
+
+
+def _unless_plain(found: re.Match[str]) -> str:
+    return "[redacted]" if _looks_random(found[0]) else found[0]
 
 
 def _looks_random(text: str) -> bool:

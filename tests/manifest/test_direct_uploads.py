@@ -91,7 +91,8 @@ def test_bytes_are_sent_once_to_their_plain_names_and_never_read_back(rules, sto
 def test_a_fault_costs_a_retry_and_no_second_record(fault, store_result, s3_front, bucket):
     site, url = s3_front(traits.Fault(fault, "PUT", "/out/b"))
     store_result(url)
-    assert calls_for_outputs(site, "PUT").count("b") == (1 if fault == "lose-reply" else 2)
+    # On a kept connection, a lost reply looks as if the server had hung up before, and the PUT is repeated.
+    assert calls_for_outputs(site, "PUT").count("b") in ((1, 2) if fault == "lose-reply" else (2,))
     assert ((bucket / "out/b").read_text(), len((bucket / "_srmflow").files())) == ("b121", 1)
 
 

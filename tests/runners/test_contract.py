@@ -32,7 +32,10 @@ def live_through(runner, project):
 
     def hanging():
         jobs = runner.observe(campaign).jobs
-        return next((job for job in jobs if job.tasks == ("events/2",) and job.state == "running"), None)
+        started = (
+            job for job in jobs if job.state == "running" and job.host
+        )  # the host shows a moment later
+        return next((job for job in started if job.tasks == ("events/2",)), None)
 
     def printed():
         text = ""
@@ -83,7 +86,6 @@ class Contract:
         assert list(life.during.rounds) == [life.first]
         assert life.lived
         assert (life.job.scheduler, life.job.attempt) == (life.runner.name, 0)
-        assert life.job.host
         assert "early" in life.printed
 
     def test_a_failure_is_journalled_and_retried_and_its_log_is_kept(self, life):

@@ -148,7 +148,7 @@ def test_large_software_is_read_again_only_after_a_change(tmp_path, monkeypatch)
     image.write_bytes(bytes(9 << 20))
     first = software.digest(image)
     with monkeypatch.context() as patch:
-        patch.delattr(software, "_describe")
+        patch.delattr(software, "_summary")
         assert software.digest(image) == first
     image.write_bytes(bytes(9 << 20) + b"x")
     assert software.digest(image) != first

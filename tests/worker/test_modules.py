@@ -58,10 +58,10 @@ def test_a_groups_list_replaces_the_shared_one(project):
         load(project)
 
 
-def test_a_batch_job_has_them_and_what_getenv_and_input_give(tmp_path):
+def test_a_batch_job_has_them_and_what_getenv_and_input_give(tmp_path, tmp_path_factory):
     tables = 'count = 1\n[environment]\nmodules = ["simcc", "tune"]\n[condor]\ngetenv = "E"\ninput = "card"'
     cases = '*) echo "$TUNE $E ${OTHER-none} $(cat)" >out; exit ;;'
-    with Pbs(tmp_path / "pbs") as pbs:
+    with Pbs(tmp_path_factory.mktemp("pbs") / "pbs") as pbs:  # a socket's path must be short
         shell = {"E": "7", "OTHER": "1"}
         campaign = BatchCampaign(pbs, tmp_path / "toy", tables, cases, submit='scheduler = "pbs"', env=shell)
         campaign.write("card", "card")
