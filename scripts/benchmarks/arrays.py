@@ -1,7 +1,9 @@
 """What srmflow adds to Slurm's own cost of a job, beside Snakemake."""
 
 import os
+import shlex
 import shutil
+from pathlib import Path
 from unittest.mock import patch
 
 from testgrid import Slurm
@@ -54,4 +56,14 @@ def against_plain_array(bench: Bench) -> None:
         for name, command in _COMMANDS.items()
     }
     with Slurm(bench.work / "slurm", accounting=True) as cluster, patch.dict(os.environ, cluster.env):
+        _keep_configuration_for_srun(bench.work / "srun")
         compare_once(f"{_COUNT} empty events on 8 slots of Slurm", contenders, reset)
+
+
+def _keep_configuration_for_srun(folder: Path) -> None:
+    """Snakemake drops every SLURM_ variable in its jobs, and this cluster has no file under /etc."""
+    folder.mkdir()
+    command = shlex.join(["env", f"SLURM_CONF={os.environ['SLURM_CONF']}", str(shutil.which("srun"))])
+    (folder / "srun").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    (folder / "srun").chmod(0o755)
+    os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
