@@ -11,6 +11,7 @@ from srmflow.maintenance.recorded import TaskRecords, read_task_records, recorde
 from srmflow.manifest import names
 from srmflow.manifest.delete_guard import Candidate, Cleared, DeleteGuard, Kept
 from srmflow.manifest.history import list_all
+from srmflow.manifest.names import PROBE
 from srmflow.planning.access import SEEN, Progress, silent
 from srmflow.planning.submitters import submitters
 from srmflow.planning.tracking import tracked
@@ -59,7 +60,7 @@ def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress =
     manifest = []
     for name, entry in store.walk(names.ROOT).items():
         path = f"{names.ROOT}/{name}"
-        if not ("~" in name or name.startswith("_partial/") or "_probe-" in name):
+        if not ("~" in name or name.startswith("_partial/") or PROBE in name):
             kept[Kept.UNRECORDED][path] = entry.size
         elif not (tokens and (path.startswith(f"{ledger.FOLDER}/") or tokens.intersection(name.split("~")))):
             ruling = guard.screen(Candidate(path, entry.size, unrecorded_too=True, in_use=True))

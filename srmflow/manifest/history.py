@@ -26,8 +26,6 @@ TAKEN = "taken"
 """Said of outputs whose paths another task has written since."""
 ETAGS = "etags"
 """Says that objects with other ETags than the record's name digests hold its bytes."""
-BY_AUDIT = ".audit"
-"""Ends the name of a marker that retires a record for its damage, and not on the user's word."""
 _MARKERS = (RETIRED, TORN, IN_PLACE, EXCLUDED, STALE)
 """The kinds whose names say no more than which record they are about."""
 _KEYS_A_MARKER = 20
@@ -148,7 +146,7 @@ def history_of(task: str, entries: Entries) -> History:
             etags.append((fields[3], fields[4]))
         elif fields[2] in marks and len(fields) == 5:
             marks[fields[2]].add(fields[3])
-            if fields[4].endswith(BY_AUDIT):
+            if fields[4].endswith(names.BY_AUDIT):
                 condemned.add(fields[3])
         elif len(fields) == FORMATS[fields[1]].name_fields and all(fields):
             records[RecordName(*fields)] = size

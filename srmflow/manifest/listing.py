@@ -18,7 +18,6 @@ from srmflow.storage.store import LEDGER, NO_FOLDER, Store
 _CAPS = (1000, 1024)
 """A listing whose length is a multiple of one of these is not believed until it has grown."""
 _MORE_LOOKS = 2
-_PROBE = "_probe-"
 
 
 def list_folder(store: Store, folder: str) -> dict[str, int]:
@@ -26,7 +25,7 @@ def list_folder(store: Store, folder: str) -> dict[str, int]:
     sizes = _list(store, folder)
     if (
         sizes is not None
-        and all(name.startswith(_PROBE) for name in sizes)
+        and all(name.startswith(names.PROBE) for name in sizes)
         and may_cut_listings(store, folder)
     ):
         # A folder is made only to take an entry, so one that shows none is suspect.
@@ -80,7 +79,7 @@ def _list(store: Store, folder: str, *expected: str) -> dict[str, int] | None:
 
 def _lasts(name: str, size: int) -> bool:
     """Whether an entry stays for good. A server may remove an empty file, and `copy` an audit's marks."""
-    return size > 0 and "~" in name and not name.endswith(".audit")
+    return size > 0 and "~" in name and not name.endswith(names.BY_AUDIT)
 
 
 def _prove_whole(store: Store, folder: str, sizes: dict[str, int]) -> dict[str, int]:
@@ -97,13 +96,13 @@ def _prove_whole(store: Store, folder: str, sizes: dict[str, int]) -> dict[str, 
     finally:
         with suppress(StorageError):
             store.remove(f"{folder}/{probe}")
-    return {name: size for name, size in found.items() if not name.startswith(_PROBE)}
+    return {name: size for name, size in found.items() if not name.startswith(names.PROBE)}
 
 
 def _write_probe(store: Store, folder: str, length: int) -> str:
     """Returns the new file's name."""
     try:
-        return posixpath.basename(store.write(lambda: f"{folder}/{_PROBE}{store.clock.token()}", b"\n"))
+        return posixpath.basename(store.write(lambda: f"{folder}/{names.PROBE}{store.clock.token()}", b"\n"))
     except StorageError as error:
         why = f"it may be cut short at {length:,} entries, and only a write can tell"
         raise StorageError(error.fault, "list", store.url(folder), why) from error

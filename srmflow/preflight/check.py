@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SrmflowError, UsageError
+from srmflow.manifest.names import PROBE
 from srmflow.planning.access import opened
 from srmflow.planning.planner import refuse_old_results
 from srmflow.preflight import submit_side
@@ -67,7 +68,7 @@ def _fallback(campaign: Campaign, store: Store) -> Iterator[Outcome]:
     if parking := Parking.of(store, campaign.spec):
         spare = parking.store
         try:
-            path = spare.write(lambda: f"{PARKED}/_probe-{spare.clock.token()}", b"\n")
+            path = spare.write(lambda: f"{PARKED}/{PROBE}{spare.clock.token()}", b"\n")
             transfer.discard(spare, path)
             spare.listing(PARKED)
             yield Outcome("fallback", "ok", spare.root)

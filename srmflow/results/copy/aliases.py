@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from srmflow.errors import UsageError
 from srmflow.manifest import names
+from srmflow.manifest.names import PROBE
 from srmflow.storage import transfer, urls
 from srmflow.storage.store import Store
 
@@ -55,7 +56,7 @@ def _is_same_folder(source: Store, target: Store, folder: str) -> bool:
 
     def name() -> str:
         if folder == names.ROOT:
-            return f"{folder}/_probe-{target.clock.token()}"
+            return f"{folder}/{PROBE}{target.clock.token()}"
         return names.beside(posixpath.join(folder, "probe"), "upload", target.clock.token())
 
     probe = target.write(name, b"\n")
