@@ -21,7 +21,7 @@ from srmflow.worker.attempt import Attempt, StagedTask
 from srmflow.worker.causes import Failure
 from srmflow.worker.main import STAGE_IN_PATIENCE
 from srmflow.worker.payload import Command, Ending
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 
 def _payload(world: World, number: int) -> dict[str, tuple[str, bytes]]:
@@ -47,7 +47,7 @@ def worker(world: World, code: str | None = None) -> None:
     parking = world.fallback.parking if world.fallback else None
     folder = world.scratch / str(number)
     expect = Expectation(world.targets, (lambda name: name.code == code) if code else None)
-    result = Result(TASK, number)
+    result = AttemptResult(TASK, number)
 
     def execute(command: Command) -> Ending:
         oracle.require(not written, 4, "an attempt ran its payload twice")

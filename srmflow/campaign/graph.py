@@ -35,7 +35,7 @@ class Graph:
         self.policies: dict[str, Policy] = {}
         self.samples: list[Sample] = []
         environments = self.environments = Environments(table.environment, base)
-        self._context = groups.Context(base, grid, [sample for sample, _ in samples], environments)
+        self._context = groups.GroupContext(base, grid, [sample for sample, _ in samples], environments)
         self._defaults = Policy(
             condor=groups.merge_condor("condor", {}, table.condor, base),
             slurm=merge_options("slurm", "slurm", {}, table.slurm),

@@ -32,7 +32,7 @@ Examples = Mapping[str, object]
 
 
 @dataclass(frozen=True)
-class Context:
+class GroupContext:
     """What a group's table is checked against."""
 
     base: Path
@@ -51,7 +51,7 @@ def duration(value: float | str) -> float:
     raise UsageError(f"{value!r} is not a length of time", 'Write it like "90s", "30m", "70h" or "3d".')
 
 
-def make_policy(key: str, table: schema.GroupTable, context: Context, inherited: Policy) -> Policy:
+def make_policy(key: str, table: schema.GroupTable, context: GroupContext, inherited: Policy) -> Policy:
     own: dict[str, Any] = {}
     for name in ("retries", "max_jobs", "max_growth", "max_runtime", "max_idle"):
         if (value := getattr(table, name)) is not None:
@@ -122,7 +122,7 @@ def make_group(
     table: schema.GroupTable,
     policy: Policy,
     parents: Sequence[Group],
-    context: Context,
+    context: GroupContext,
 ) -> Group:
     """Check the table, and fill it into `shape`, which says how the group is split and after what."""
     for name in ("command", "outputs"):
@@ -212,7 +212,7 @@ def _checkpoint(table: schema.CheckpointTable | None, examples: Examples) -> Che
 
 
 def _output(
-    key: str, name: str, to: str | schema.OutputTable, examples: Examples, context: Context
+    key: str, name: str, to: str | schema.OutputTable, examples: Examples, context: GroupContext
 ) -> Output:
     table = schema.OutputTable(to=to) if isinstance(to, str) else to
     with at(f'{key}.outputs."{name}"'):

@@ -19,11 +19,11 @@ class Resources(NamedTuple):
     disk_mb: int | None = None
     gpus: int | None = None
 
-    def requested(self) -> "Request":
-        return Request(self.cpus or 1, self.memory_mb or 2048, self.disk_mb or 0, self.gpus or 0)
+    def requested(self) -> "ResourceRequest":
+        return ResourceRequest(self.cpus or 1, self.memory_mb or 2048, self.disk_mb or 0, self.gpus or 0)
 
 
-class Request(NamedTuple):
+class ResourceRequest(NamedTuple):
     """What a job asks a scheduler for. With 0, it does not ask."""
 
     cpus: int

@@ -16,7 +16,7 @@ from srmflow.maintenance.recorded import (
     sizes_of,
 )
 from srmflow.manifest import names
-from srmflow.manifest.delete_guard import Candidate, Cleared, DeleteGuard, Kept
+from srmflow.manifest.delete_guard import Cleared, DeleteGuard, FileToDelete, Kept
 from srmflow.manifest.done import Expectation, State, verdict_of
 from srmflow.manifest.history import History, list_all, list_history
 from srmflow.manifest.record import Record
@@ -61,7 +61,7 @@ class Cleaning:
     histories: dict[str, History] = field(default_factory=dict)
     """For each retired result at its final path, its task as it was seen."""
 
-    def propose(self, leftovers: Mapping[Leftover, Candidate], progress: Progress = silent) -> None:
+    def propose(self, leftovers: Mapping[Leftover, FileToDelete], progress: Progress = silent) -> None:
         """Ask the guard about each leftover, and choose those that it clears."""
         rulings = tracked(self.guard.store, self.guard.screen, list(leftovers.values()), progress)
         for leftover, ruling in zip(leftovers, rulings, strict=True):
@@ -111,9 +111,9 @@ def find_leftovers(
         redone = [one for one in old.files.get(final, ()) if one.file.size == size and kind != "upload"]
         is_ripe = age >= older_than
         if kind == "aside" and set_aside and is_ripe:
-            proposed[leftover] = Candidate(path, size, recorded.get(final, ()), unrecorded_too=True)
+            proposed[leftover] = FileToDelete(path, size, recorded.get(final, ()), unrecorded_too=True)
         elif redone and retired:
-            proposed[leftover] = Candidate(path, size, redone)
+            proposed[leftover] = FileToDelete(path, size, redone)
         elif kind == "retired":
             cleaning.retired.extend([leftover] if redone else [])
         elif kind == "aside" and not set_aside:
@@ -123,7 +123,7 @@ def find_leftovers(
         elif (in_use := age < SAFE_AGE and final not in uploads.finished) and not force:
             cleaning.in_use.append(leftover)
         else:
-            proposed[leftover] = Candidate(path, size, unrecorded_too=True, in_use=in_use)
+            proposed[leftover] = FileToDelete(path, size, unrecorded_too=True, in_use=in_use)
     cleaning.propose(proposed, progress)
     return cleaning
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.maintenance.clean import SAFE_AGE, Cleaning, Leftover
-from srmflow.manifest.delete_guard import Candidate
+from srmflow.manifest.delete_guard import FileToDelete
 from srmflow.runners import registry
 from srmflow.runners.folder import SHARED, plan_folders
 from srmflow.runners.run_state import RunState
@@ -58,7 +58,7 @@ def add_leftovers(
         elif leftover.age < older_than:
             cleaning.young.append(leftover)
         else:
-            cleaning.propose({leftover: Candidate(leftover.path, leftover.size, unrecorded_too=True)})
+            cleaning.propose({leftover: FileToDelete(leftover.path, leftover.size, unrecorded_too=True)})
 
 
 def _spent_savings(cleaning: Cleaning, workflow: Workflow) -> Iterator[Leftover]:

@@ -9,7 +9,7 @@ from srmflow.errors import UsageError
 from srmflow.maintenance.clean import find_debris, targets_of
 from srmflow.maintenance.recorded import TaskRecords, read_task_records, recorded_at, sizes_of
 from srmflow.manifest import names
-from srmflow.manifest.delete_guard import Candidate, Cleared, DeleteGuard, Kept
+from srmflow.manifest.delete_guard import Cleared, DeleteGuard, FileToDelete, Kept
 from srmflow.manifest.history import list_all
 from srmflow.manifest.names import PROBE
 from srmflow.planning.access import SEEN, Progress, silent
@@ -63,7 +63,7 @@ def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress =
         if not ("~" in name or name.startswith("_partial/") or PROBE in name):
             kept[Kept.UNRECORDED][path] = entry.size
         elif not (tokens and (path.startswith(f"{ledger.FOLDER}/") or tokens.intersection(name.split("~")))):
-            ruling = guard.screen(Candidate(path, entry.size, unrecorded_too=True, in_use=True))
+            ruling = guard.screen(FileToDelete(path, entry.size, unrecorded_too=True, in_use=True))
             manifest += [ruling] if isinstance(ruling, Cleared) else []
     return Removal(
         outputs={file.path: file.size for file in outputs},
@@ -78,7 +78,7 @@ def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress =
 
 def _outputs(
     store: Store, workflow: Workflow | None, recorded_tasks: Sequence[TaskRecords]
-) -> Iterator[Candidate]:
+) -> Iterator[FileToDelete]:
     """The files at and beside the campaign's paths. Those below `_srmflow/` go with the manifest."""
     recorded = {path: some for path, some in recorded_at(recorded_tasks).items() if not in_manifest(path)}
     targets = {path for path in targets_of(workflow) if not in_manifest(path)}
@@ -86,18 +86,18 @@ def _outputs(
     asides: dict[str, str] = {}
     if workflow is not None and (parking := Parking.of(store, workflow.spec)):
         for _, url, entry in parking.files():
-            yield Candidate(url, entry.size, unrecorded_too=True, in_use=True)
+            yield FileToDelete(url, entry.size, unrecorded_too=True, in_use=True)
     for one in find_debris(store, {*recorded, *targets}):
         if one.final in recorded or not targets.isdisjoint(names.holders(one.final)):
             (uploads if one.kind == "upload" else asides).setdefault(one.path, one.final)
     finals = {path: path for path in recorded} | asides | uploads
     for path, size in sizes_of(store, finals).items():
-        yield Candidate(
+        yield FileToDelete(
             path, size, recorded.get(finals[path], ()), unrecorded_too=path in uploads, in_use=True
         )
 
 
-def _tokens_of(recorded_tasks: Iterable[TaskRecords], spared: Iterable[Candidate]) -> set[str]:
+def _tokens_of(recorded_tasks: Iterable[TaskRecords], spared: Iterable[FileToDelete]) -> set[str]:
     """The records that a later `clean --all` needs, to know these files."""
     files = {
         one.file for candidate in spared for one in candidate.recorded if one.file.size == candidate.size

@@ -42,7 +42,7 @@ class Recorded(NamedTuple):
     """`ADOPTED` or `STALE`, if no run would bring it back."""
 
 
-class Candidate(NamedTuple):
+class FileToDelete(NamedTuple):
     """A file that a command proposes to delete."""
 
     path: str
@@ -91,7 +91,7 @@ class DeleteGuard:
     def protects(self, why: Kept | None) -> bool:
         return why is not None and why not in self.named
 
-    def screen(self, candidate: Candidate) -> Cleared | Kept | None:
+    def screen(self, candidate: FileToDelete) -> Cleared | Kept | None:
         """Decide whether a file may go, and change nothing. None says that it has gone already."""
         path, size, recorded, unrecorded_too, in_use = candidate
         same = [one for one in recorded if one.file.size == size]

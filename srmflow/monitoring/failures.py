@@ -8,7 +8,7 @@ from srmflow.monitoring.machines import Suspect, avoidance
 from srmflow.runners.policy.breaker import is_failure
 from srmflow.tasks.series import group_of, natural
 from srmflow.worker.causes import CAUSES
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 BLAME = {
     "payload": "the fault lies with your program",
@@ -25,7 +25,7 @@ _HOSTS_TO_AVOID = 3
 class Failures:
     """Attempts of one step that failed alike."""
 
-    example: Result
+    example: AttemptResult
     """The newest, of a task in `tasks` if there is one."""
     blame: str
     remedy: str
@@ -44,12 +44,12 @@ class Failures:
 
 
 def group_failures(
-    results: Sequence[Result], done: Container[str] = (), bad_machines: Sequence[Suspect] = ()
+    results: Sequence[AttemptResult], done: Container[str] = (), bad_machines: Sequence[Suspect] = ()
 ) -> list[Failures]:
     """Group the failures among `results`, which are oldest first. Those that hold up most come first."""
     latest = {result.task: result for result in results}
     excused = {(bad.host, bad.cause, task) for bad in bad_machines for task in bad.tasks}
-    alike: dict[tuple[bool, object], list[Result]] = defaultdict(list)
+    alike: dict[tuple[bool, object], list[AttemptResult]] = defaultdict(list)
     for result in filter(is_failure, results):
         kind = (group_of(result.task), result.cause, result.phase, result.exit_code, result.signal)
         alike[(result.host, result.cause, result.task) in excused, kind].append(result)
@@ -58,7 +58,7 @@ def group_failures(
 
 
 def _group(
-    failed: list[Result], latest: dict[str, Result], done: Container[str], by_machine: bool
+    failed: list[AttemptResult], latest: dict[str, AttemptResult], done: Container[str], by_machine: bool
 ) -> Failures:
     healed = {one.task for one in failed if one.task in done or latest[one.task].status != "failed"}
     standing = [one for one in failed if one is latest[one.task] and one.task not in healed]

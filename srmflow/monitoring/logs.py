@@ -17,7 +17,7 @@ from srmflow.planning.access import opened
 from srmflow.planning.selection import select
 from srmflow.runners import journal, registry
 from srmflow.runners.base import QueuedJob
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 Tell = Callable[[str], None]
 """Takes a sentence that is ours, and not the job's."""
@@ -131,12 +131,12 @@ class _Reader:
                         yield Piece(stream, data)
 
 
-def log_of(activity: Activity, attempt: Result) -> str | None:
+def log_of(activity: Activity, attempt: AttemptResult) -> str | None:
     """The file that holds all that an attempt wrote to standard error."""
     return next(map(str, reversed(_files_of(activity, attempt))), None)
 
 
-def _files_of(activity: Activity, attempt: Result) -> list[Path]:
+def _files_of(activity: Activity, attempt: AttemptResult) -> list[Path]:
     """The logs of an attempt that has ended, standard output first. The tasks of a bundle share theirs."""
     plan = next(folder for folder, results in activity.journals.items() if attempt in results)
     if not attempt.host:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from srmflow.runners.policy.breaker import is_failure
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 _NEVER_THE_MACHINE = ("memory", "interrupted", "removed", "quota", "tape", "identity", "usage")
 _ALWAYS_THE_MACHINE = ("client", "python")
@@ -44,13 +44,13 @@ def avoidance(hosts: Iterable[str]) -> str:
     )
 
 
-def suspects(journals: Iterable[Sequence[Result]]) -> list[Suspect]:
+def suspects(journals: Iterable[Sequence[AttemptResult]]) -> list[Suspect]:
     """The bad machines. Each plan is judged by itself: the payload may have been corrected since."""
     newest = {(found.host, found.cause): found for journal in journals for found in _of_plan(journal)}
     return sorted(newest.values(), key=lambda suspect: -len(suspect.tasks))
 
 
-def _of_plan(results: Sequence[Result]) -> Iterator[Suspect]:
+def _of_plan(results: Sequence[AttemptResult]) -> Iterator[Suspect]:
     done: dict[str, set[str]] = defaultdict(set)
     failed: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for result in results:

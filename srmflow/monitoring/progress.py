@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from srmflow.monitoring.task_states import STATES, UNKNOWN, CampaignStatus
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 COUNTS = (*STATES, UNKNOWN, "stale", "total")
 """Stale tasks are done too. The others add up to the total."""
@@ -72,7 +72,7 @@ def duration(seconds: float) -> str:
     return f"{round(seconds / length, 1 if seconds < 10 * length else 0):,g} {unit}"
 
 
-def rate(journal: Sequence[Result], until: float | None) -> float | None:
+def rate(journal: Sequence[AttemptResult], until: float | None) -> float | None:
     """Tasks finished an hour: over the last hour or the last 50 tasks, whichever reaches further back."""
     done = [result for result in journal if result.status == "done"]
     if not done:

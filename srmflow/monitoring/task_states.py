@@ -27,7 +27,7 @@ from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.job import JOB_FILE, Job
 from srmflow.worker.parking import Parking
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 STATES = ("done", "running", "idle", "held", "waiting", "failed", "missing", "excluded")
 UNKNOWN = "unknown"
@@ -39,13 +39,13 @@ SETTLED = ("done", "excluded")
 class Activity:
     """What the submit side knows."""
 
-    journals: Mapping[Path, Sequence[Result]] = field(default_factory=dict)
+    journals: Mapping[Path, Sequence[AttemptResult]] = field(default_factory=dict)
     """By plan folder, oldest first."""
     jobs: Sequence[QueuedJob] = ()
     rounds: Sequence[Round] = ()
     """The live ones, of `srmflow run` too."""
     scheduler_error: str = ""
-    current: Sequence[Result] = ()
+    current: Sequence[AttemptResult] = ()
     """The journals of the live run, or of the last one."""
     stopped: str = ""
     """Why the breaker stopped that plan."""
@@ -74,11 +74,11 @@ class Activity:
         return self.queued.cluster if self.queued else None
 
     @cached_property
-    def results(self) -> list[Result]:
+    def results(self) -> list[AttemptResult]:
         return [result for journal in self.journals.values() for result in journal]
 
     @cached_property
-    def latest(self) -> dict[str, Result]:
+    def latest(self) -> dict[str, AttemptResult]:
         return {result.task: result for result in self.results}
 
     @cached_property

@@ -13,7 +13,7 @@ from srmflow.manifest.record import BadRecord
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Series
 from srmflow.tasks.survey import Survey
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 SAMPLE = 500
 """About so many records of one step are read for the report, with at least one of each window."""
@@ -59,7 +59,9 @@ class _About(msgspec.Struct):
     started: float = math.inf
 
 
-def measure(store: Store, survey: Survey, results: Iterable[Result], sample: int) -> Iterator[StepUsage]:
+def measure(
+    store: Store, survey: Survey, results: Iterable[AttemptResult], sample: int
+) -> Iterator[StepUsage]:
     """The usage of each group that has a finished task. `results` are the journals', oldest first."""
     ran = {one.task: one for one in results if one.status == "done" and one.payload_ran}
     groups: dict[str, list[Series]] = {}
@@ -102,7 +104,7 @@ def _draw(tasks: dict[str, list[str]], size: int) -> list[_Drawn]:
     return drawn
 
 
-def _of_result(series: str, result: Result) -> Usage:
+def _of_result(series: str, result: AttemptResult) -> Usage:
     moved, seconds = result.bytes_in + result.bytes_out, result.payload_seconds
     rate = moved / result.transfer_seconds if result.transfer_seconds else None
     occupied = seconds + result.transfer_seconds

@@ -6,13 +6,13 @@ from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 from srmflow.preflight import check as preflight
 from srmflow.preflight.trial_job import try_job
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 
 @dataclass(frozen=True, kw_only=True)
 class Checks(Result):
     ok: bool
-    checks: Sequence[Outcome]
+    checks: Sequence[CheckResult]
 
     @property
     def exit_status(self) -> int:
@@ -31,7 +31,7 @@ def check(context: Context, *, no_scheduler: bool, job: bool) -> Checks:
     return Checks(ok=preflight.refusal(outcomes) is None, checks=outcomes, warnings=context.warnings)
 
 
-def warn_or_raise(context: Context, outcomes: Sequence[Outcome], advice: str) -> None:
+def warn_or_raise(context: Context, outcomes: Sequence[CheckResult], advice: str) -> None:
     """Pass on the warnings of some checks, and raise their failures."""
     context.warn(*(f"{one.message}. {one.remedy}" for one in outcomes if one.status == "warning"))
     if error := preflight.refusal(outcomes):

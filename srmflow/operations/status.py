@@ -40,7 +40,7 @@ class StatusRow(Counts):
     window: dict[str, str]
 
 
-class Job(NamedTuple):
+class JobStatus(NamedTuple):
     job: str | None
     tasks: tuple[str, ...]
     state: str
@@ -69,7 +69,7 @@ class Status(Result, Counts):
     metrics: list[Sums]
     until: list[Precision]
     cluster: int | None
-    jobs: list[Job]
+    jobs: list[JobStatus]
     per_hour: float | None
     seconds_left: float | None
     stopped: str | None
@@ -118,7 +118,7 @@ def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str
         until=precisions(now.workflow),
         cluster=now.activity.cluster,
         jobs=[
-            Job(
+            JobStatus(
                 job.id or None, job.tasks, job.state, job.host or None, job.attempt, max(0, clock - job.since)
             )
             for job in now.activity.jobs

@@ -28,7 +28,7 @@ LEAST_GROWTH = 1.1
 """Or an error that is just too large would take many small rounds."""
 
 
-class Outcome(NamedTuple):
+class EventState(NamedTuple):
     """Of one event."""
 
     is_done: bool = False
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
     metrics: Metrics | None = None
 
 
-def decide(until: Until, count: int, outcomes: Sequence[Outcome]) -> Growth:
+def decide(until: Until, count: int, outcomes: Sequence[EventState]) -> Growth:
     """How far a window has come. `outcomes` are those of its first events; all later ones are unfinished.
 
     No finished event is left out: after an edit of `until`, or a `redo`, the rounds go on to include it.
@@ -125,8 +125,8 @@ def _decide_all(
     state = survey_part(store, Workflow(spec, workflow.ledger), list(parts.values()))
     reported = read_reported(store, state.done, cache)
 
-    def outcome(task: str) -> Outcome:
-        return Outcome(task in state.done, task in state.excluded, reported.get(task))
+    def outcome(task: str) -> EventState:
+        return EventState(task in state.done, task in state.excluded, reported.get(task))
 
     return {
         window: decide(window.until, window.sample.count, list(map(outcome, part.ids())))

@@ -18,27 +18,29 @@ from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
-from srmflow.worker.outcome import Outcome, storage_failure
+from srmflow.worker.outcome import CheckResult, storage_failure
 from srmflow.worker.parking import FOLDER as PARKED
 from srmflow.worker.parking import Parking
 from srmflow.worker.probe import probe
 
 
-def check(campaign: Campaign, *, scheduler: bool = True) -> list[Outcome]:
+def check(campaign: Campaign, *, scheduler: bool = True) -> list[CheckResult]:
     """The preflight, with a storage that cannot even be opened as one more outcome."""
     try:
         with opened(campaign) as (store, workflow):
             state = survey(store, workflow)
             return [*preflight(campaign, store, state, scheduler=scheduler), *_old_files(state)]
     except StorageError as error:
-        loaded = Outcome("campaign", "ok", campaign.spec.name)
+        loaded = CheckResult("campaign", "ok", campaign.spec.name)
         return [loaded, storage_failure("read", error), *_here(campaign, scheduler)]
 
 
-def preflight(campaign: Campaign, store: Store, state: Survey, *, scheduler: bool = True) -> list[Outcome]:
+def preflight(
+    campaign: Campaign, store: Store, state: Survey, *, scheduler: bool = True
+) -> list[CheckResult]:
     """Run all the checks. That writes a few small files to the storage, and removes them."""
     size = f"{campaign.spec.name}: {len(state.unfinished):,} of {len(state.workflow):,} tasks to run"
-    outcomes = [Outcome("campaign", "ok", size)]
+    outcomes = [CheckResult("campaign", "ok", size)]
     if uses_grid(campaign.spec):
         outcomes += lifetimes(credentials.discover(), need(campaign, store, state), store.clock.now())
     return [
@@ -51,7 +53,7 @@ def preflight(campaign: Campaign, store: Store, state: Survey, *, scheduler: boo
     ]
 
 
-def refusal(outcomes: Sequence[Outcome]) -> SrmflowError | None:
+def refusal(outcomes: Sequence[CheckResult]) -> SrmflowError | None:
     """The failures as one error. A missing input or variable is the campaign's fault, the rest the site's."""
     failures = [outcome for outcome in outcomes if outcome.status == "failure"]
     if not failures:
@@ -63,7 +65,7 @@ def refusal(outcomes: Sequence[Outcome]) -> SrmflowError | None:
     return kind("\n".join(failure.message for failure in failures), "\n".join(remedies))
 
 
-def _fallback(campaign: Campaign, store: Store) -> Iterator[Outcome]:
+def _fallback(campaign: Campaign, store: Store) -> Iterator[CheckResult]:
     """Try the fallback. A failure is only a warning, since jobs work without it."""
     if parking := Parking.of(store, campaign.spec):
         spare = parking.store
@@ -71,19 +73,21 @@ def _fallback(campaign: Campaign, store: Store) -> Iterator[Outcome]:
             path = spare.write(lambda: f"{PARKED}/{PROBE}{spare.clock.token()}", b"\n")
             transfer.discard(spare, path)
             spare.listing(PARKED)
-            yield Outcome("fallback", "ok", spare.root)
+            yield CheckResult("fallback", "ok", spare.root)
         except StorageError as error:
-            yield Outcome("fallback", "warning", f"no result can be parked: {error.message}", error.remedy)
+            yield CheckResult(
+                "fallback", "warning", f"no result can be parked: {error.message}", error.remedy
+            )
 
 
-def _old_files(state: Survey) -> Iterator[Outcome]:
+def _old_files(state: Survey) -> Iterator[CheckResult]:
     try:
         refuse_old_results(state)
     except UsageError as error:
-        yield Outcome("outputs", "warning", error.message, error.remedy)
+        yield CheckResult("outputs", "warning", error.message, error.remedy)
 
 
-def _here(campaign: Campaign, scheduler: bool) -> Iterator[Outcome]:
+def _here(campaign: Campaign, scheduler: bool) -> Iterator[CheckResult]:
     yield from submit_side.scripts(campaign)
     if scheduler:
         yield from registry.for_campaign(campaign).check(campaign)

@@ -11,7 +11,7 @@ from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.workflow import Workflow
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 SAMPLE = 100
 """The tasks of one group whose inputs are asked for."""
@@ -30,7 +30,7 @@ class _Lack(NamedTuple):
     certain: bool
 
 
-def inputs(store: Store, state: Survey) -> Iterator[Outcome]:
+def inputs(store: Store, state: Survey) -> Iterator[CheckResult]:
     """Look for the inputs. A few events that lack their own are a warning, and do not hold up the rest."""
     workflow, hasty = state.workflow, store.waiting(Patience(0))
     for group in workflow.spec.groups:
@@ -49,7 +49,7 @@ def inputs(store: Store, state: Survey) -> Iterator[Outcome]:
             has_run = any(task.id in state.done for task in _tasks(workflow, group))
             yield _missing(whose, wanted, lacks, has_run)
         elif wanted:
-            yield Outcome("inputs", "ok", f"{whose}: {len(wanted):,} asked for, none is missing")
+            yield CheckResult("inputs", "ok", f"{whose}: {len(wanted):,} asked for, none is missing")
 
 
 def _tasks(workflow: Workflow, group: Group) -> Iterator[Task]:
@@ -101,12 +101,14 @@ def _folders(path: str) -> list[str]:
     return [path[: end + 1] for end, letter in enumerate(path) if letter == "/"]
 
 
-def _missing(whose: str, wanted: Sequence[_Wanted], lacks: Sequence[_Lack], has_run: bool) -> Outcome:
+def _missing(whose: str, wanted: Sequence[_Wanted], lacks: Sequence[_Lack], has_run: bool) -> CheckResult:
     own = sum(not item.shared for item in wanted)
     none_of_own = not has_run and own == sum(lack.certain and not lack.wanted.shared for lack in lacks)
     fatal = [lack for lack in lacks if lack.certain and (lack.wanted.shared or none_of_own)]
     more = f" ({len(lacks):,} of {len(wanted):,} inputs were not found)" if len(lacks) > 1 else ""
     message = f"{whose}: {(fatal or lacks)[0].message}{more}"
     if fatal:
-        return Outcome("inputs", "failure", message, "Put it there, or correct its path in the campaign.")
-    return Outcome("inputs", "warning", message, "Tasks fail without their inputs. See `srmflow exclude`.")
+        return CheckResult("inputs", "failure", message, "Put it there, or correct its path in the campaign.")
+    return CheckResult(
+        "inputs", "warning", message, "Tasks fail without their inputs. See `srmflow exclude`."
+    )

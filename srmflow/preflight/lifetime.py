@@ -11,7 +11,7 @@ from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import REMEDIES, Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 _HOUR = 3600
 _SAMPLE = 8
@@ -47,24 +47,24 @@ def need(campaign: Campaign, store: Store, state: Survey) -> Need:
     return Need(8 * _HOUR, "no task has finished yet to show that this is enough")
 
 
-def lifetimes(found: Sequence[Credential], needed: Need, now: float) -> Iterator[Outcome]:
+def lifetimes(found: Sequence[Credential], needed: Need, now: float) -> Iterator[CheckResult]:
     if not found:
         remedy = "Unless the storage needs none, run `voms-proxy-init` or set BEARER_TOKEN_FILE."
-        yield Outcome("credential", "warning", "there is no proxy and no token for the jobs", remedy)
+        yield CheckResult("credential", "warning", "there is no proxy and no token for the jobs", remedy)
     any_holds = any(not credential.problem(now) for credential in found)
     for credential in found:
         if problem := credential.problem(now):
-            yield Outcome(
+            yield CheckResult(
                 "credential", "warning" if any_holds else "failure", problem, REMEDIES[Fault.CREDENTIAL]
             )
         elif credential.expires is None:
-            yield Outcome("credential", "ok", f"{credential.name} does not tell when it ends")
+            yield CheckResult("credential", "ok", f"{credential.name} does not tell when it ends")
         else:
             left = f"{credential.name} has {_span(credential.expires - now)} left"
             if credential.expires - now < needed.seconds:
-                yield Outcome("credential", "warning", f"{left}: {needed.why}", _RENEW[credential.kind])
+                yield CheckResult("credential", "warning", f"{left}: {needed.why}", _RENEW[credential.kind])
             else:
-                yield Outcome("credential", "ok", left)
+                yield CheckResult("credential", "ok", left)
 
 
 def _span(seconds: float) -> str:

@@ -16,12 +16,12 @@ from srmflow.runners import journal, on_end, registry
 from srmflow.runners.folder import tail
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.causes import CAUSES
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 _MOST_IDLE = 3600.0
 
 
-def try_job(campaign: Campaign) -> list[Outcome]:
+def try_job(campaign: Campaign) -> list[CheckResult]:
     trial, runner = _stand_in(campaign), registry.for_campaign(campaign)
     try:
         with opened(campaign) as (_, workflow):
@@ -32,7 +32,7 @@ def try_job(campaign: Campaign) -> list[Outcome]:
         folder = runner.write(make_plan(trial, workflow, None, set(first)), trial=True)
         runner.wait(runner.start(trial, folder), silent)
     except SrmflowError as error:
-        return [Outcome("job", "failure", error.message, error.remedy)]
+        return [CheckResult("job", "failure", error.message, error.remedy)]
     finally:
         with suppress(SchedulerError):
             runner.cancel(trial)
@@ -54,19 +54,21 @@ def _stand_in(campaign: Campaign) -> Campaign:
     return replace(campaign, spec=spec, policies=policies, on_end=("true",))
 
 
-def _findings(folder: Path) -> Iterator[Outcome]:
+def _findings(folder: Path) -> Iterator[CheckResult]:
     for log in folder.glob("logs/**/*.*"):
         for line in log.read_text(errors="replace").splitlines():
             with suppress(ValueError, TypeError):  # a site's wrapper may print too
-                yield Outcome(**json.loads(line))
+                yield CheckResult(**json.loads(line))
     results = journal.read_journal(folder)
     for failed in (result for result in results if result.status == "failed"):
         message = f"{failed.host}: {failed.message}".removeprefix(": ")
-        yield Outcome(failed.cause, "failure", message, CAUSES[failed.cause].remedy)
+        yield CheckResult(failed.cause, "failure", message, CAUSES[failed.cause].remedy)
     if not results:
         why = registry.of_folder(folder).cut_short(folder) or "the run ended without it"
-        yield Outcome("", "failure", f"the job did not run: {why}", f"Read the logs in {folder}.")
+        yield CheckResult("", "failure", f"the job did not run: {why}", f"Read the logs in {folder}.")
     said = tail(folder / on_end.LOG).strip()
     if said and not said.startswith(on_end.FAILED):
         message = f"the scheduler's host cannot run srmflow, which judges failures: {said.splitlines()[-1]}"
-        yield Outcome("scheduler", "failure", message, "Install srmflow in a folder that this host shares.")
+        yield CheckResult(
+            "scheduler", "failure", message, "Install srmflow in a folder that this host shares."
+        )

@@ -15,13 +15,13 @@ from srmflow.campaign.variable_kinds import is_setting
 from srmflow.manifest.formats import format_of
 from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import Survey
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 _READ = re.compile(r"""(?:\$\{*|(?:environ\[|environ\.get\(|getenv\()["'])(\w+)""")
 _HARMLESS = re.compile(r"LANG|LANGUAGE|LC_\w+|TZ|EDITOR|PAGER|\w+_NUM_THREADS")
 
 
-def withheld_variables(campaign: Campaign, state: Survey, *, local: bool = False) -> Iterator[Outcome]:
+def withheld_variables(campaign: Campaign, state: Survey, *, local: bool = False) -> Iterator[CheckResult]:
     """A warning for each group with work to do.
 
     For a `local` run it is a failure if stored results may have had the variable: new ones would differ.
@@ -31,7 +31,7 @@ def withheld_variables(campaign: Campaign, state: Survey, *, local: bool = False
         words = [*group.command, *group.merge, environment.setup]
         text = "\n".join([*words, *map(script_text, own_programs(words, policy))])
         if (names := _withheld(text, group, policy)) and _has_work(group, state):
-            yield Outcome(
+            yield CheckResult(
                 "variables",
                 "failure" if local and _may_have_had_variables(group, state) else "warning",
                 f"{group.key}: the command reads {', '.join(names)}, which your shell sets but no job gets",

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.runners.folder import log_file
-from srmflow.worker.outcome import Outcome
-from srmflow.worker.result import Result
+from srmflow.worker.outcome import CheckResult
+from srmflow.worker.result import AttemptResult
 
 if TYPE_CHECKING:  # `condor/post.py` starts for each failed job, and must not wait for the planner to load
     from srmflow.planning.access import Progress
@@ -54,7 +54,7 @@ class QueuedJob:
     """Which of the site's schedulers has it, if not the default one."""
 
 
-class Removal(NamedTuple):
+class JobRemoval(NamedTuple):
     """Why the scheduler, or srmflow, took a job out of the queue before it had a result."""
 
     cause: str
@@ -105,7 +105,7 @@ class Runner(ABC):
         """Whether this host has the scheduler's commands."""
 
     @abstractmethod
-    def check(self, campaign: Campaign) -> Iterable[Outcome]:
+    def check(self, campaign: Campaign) -> Iterable[CheckResult]:
         """What would keep this host from submitting the campaign."""
 
     @abstractmethod
@@ -148,7 +148,7 @@ class Runner(ABC):
         """Why the plan ended before it had come to all of its jobs, or nothing. It asks no scheduler."""
         return ""
 
-    def logs(self, folder: Path, first_task: str, attempt: Result) -> list[Path]:
+    def logs(self, folder: Path, first_task: str, attempt: AttemptResult) -> list[Path]:
         """The logs of an attempt that has ended, standard error last. A job is named by its first task."""
         file = log_file(folder, first_task, attempt.attempt)
         return [file] if file.exists() else []

@@ -12,12 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from srmflow.worker.causes import CAUSES
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 JOURNAL = "attempts.jsonl"
 
 
-def completed(reported: Sequence[Result], status: int, unreported: Callable[[], Result]) -> list[Result]:
+def completed(
+    reported: Sequence[AttemptResult], status: int, unreported: Callable[[], AttemptResult]
+) -> list[AttemptResult]:
     """What a worker reported, with the failure that it could not. `status` may be minus a signal."""
     results = list(reported)
     if status and not any(result.status in ("failed", "running") for result in results):
@@ -34,13 +36,13 @@ def completed(reported: Sequence[Result], status: int, unreported: Callable[[], 
     return results
 
 
-def append(plan_folder: Path, results: Sequence[Result]) -> None:
+def append(plan_folder: Path, results: Sequence[AttemptResult]) -> None:
     line = json.dumps({"results": [vars(result) for result in results]}) + "\n"
     with (plan_folder / JOURNAL).open("ab", buffering=0) as journal:
         journal.write(line.encode())
 
 
-def read_journal(plan_folder: Path, last_bytes: int | None = None) -> list[Result]:
+def read_journal(plan_folder: Path, last_bytes: int | None = None) -> list[AttemptResult]:
     """The attempts of one plan, or those at the end of its journal."""
     try:
         with (plan_folder / JOURNAL).open("rb") as journal:
@@ -51,7 +53,7 @@ def read_journal(plan_folder: Path, last_bytes: int | None = None) -> list[Resul
         return []
 
 
-def first_of_job(plan_folder: Path, attempt: Result) -> str:
+def first_of_job(plan_folder: Path, attempt: AttemptResult) -> str:
     """The task that names the job which made an attempt: the first of its bundle."""
     with suppress(FileNotFoundError), (plan_folder / JOURNAL).open("rb") as journal:
         for results in (list(_parse(line)) for line in journal if json.dumps(attempt.task).encode() in line):
@@ -60,7 +62,7 @@ def first_of_job(plan_folder: Path, attempt: Result) -> str:
     return attempt.task
 
 
-def _parse(line: bytes) -> Iterator[Result]:
+def _parse(line: bytes) -> Iterator[AttemptResult]:
     """The results in a line. One that a full disk or a kill has torn holds none."""
     with suppress(ValueError, KeyError, TypeError):
-        yield from map(Result.from_json, json.loads(line)["results"])
+        yield from map(AttemptResult.from_json, json.loads(line)["results"])

@@ -12,7 +12,7 @@ from srmflow.runners import journal
 from srmflow.runners.folder import campaign_of, planned_tasks
 from srmflow.runners.policy import breaker
 from srmflow.runners.run_state import RunState
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 LOG = "on-end.log"
 FAILED = "srmflow: on_end failed"
@@ -20,7 +20,7 @@ _SECONDS = 300
 
 
 def summary(
-    name: str, planned: int, results: Sequence[Result], stopped: str, removed: bool
+    name: str, planned: int, results: Sequence[AttemptResult], stopped: str, removed: bool
 ) -> dict[str, Any]:
     last = {result.task: result for result in results}.values()
     causes = Counter(result.cause for result in last if result.status == "failed")

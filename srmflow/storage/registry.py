@@ -16,7 +16,7 @@ from srmflow.storage.parallel import in_background
 from srmflow.storage.settings import Transfer
 
 
-class Client(NamedTuple):
+class KnownClient(NamedTuple):
     name: str
     module: str
     backend: str
@@ -25,13 +25,13 @@ class Client(NamedTuple):
     """Whether it is given the user's token."""
 
 
-GFAL2 = Client("gfal2", "srmflow.storage.gfal.backend", "Gfal2Backend")
-_WEBDAV = Client("srmflow's WebDAV client", "srmflow.storage.webdav.backend", "WebdavBackend")
-_XROOTD = Client("XRootD's client", "srmflow.storage.xrootd.backend", "XrootdBackend")
+GFAL2 = KnownClient("gfal2", "srmflow.storage.gfal.backend", "Gfal2Backend")
+_WEBDAV = KnownClient("srmflow's WebDAV client", "srmflow.storage.webdav.backend", "WebdavBackend")
+_XROOTD = KnownClient("XRootD's client", "srmflow.storage.xrootd.backend", "XrootdBackend")
 NATIVE = {**dict.fromkeys(("davs", "dav", "https", "http"), _WEBDAV), "root": _XROOTD, "roots": _XROOTD}
 """By scheme. gfal2 serves these too, and all others but s3."""
 
-_S3 = Client("srmflow's S3 client", "srmflow.storage.s3.backend", "S3Backend")
+_S3 = KnownClient("srmflow's S3 client", "srmflow.storage.s3.backend", "S3Backend")
 
 _NO_ACCESS = (Fault.CLIENT, Fault.CREDENTIAL)
 _NO_TOKEN = (
@@ -41,7 +41,7 @@ _NO_TOKEN = (
 _early: dict[Transfer, Backends] = {}
 
 
-def clients_for(url: str, choice: str) -> tuple[Client, ...]:
+def clients_for(url: str, choice: str) -> tuple[KnownClient, ...]:
     """The clients that may serve a URL, the best first."""
     if urls.is_s3(url):
         return (_S3,)
@@ -70,7 +70,7 @@ class Backends:
     def __init__(self, settings: Transfer) -> None:
         self._settings = settings
         self._folder = FolderBackend()
-        self._started: dict[Client, Backend] = {}
+        self._started: dict[KnownClient, Backend] = {}
         self._servers: dict[str, _Choice] = {}
         self._trusted: set[str] = set()
         self._lock = threading.RLock()
@@ -84,7 +84,7 @@ class Backends:
         backend = self._folder if urls.is_local(url) else self._choice(url)
         return cast(Backend, trace.Traced(backend) if self._traced else backend)
 
-    def client_of(self, url: str) -> Client:
+    def client_of(self, url: str) -> KnownClient:
         """For a grid URL. Under "auto", that is settled only once its server has answered."""
         return self._choice(url).clients[0]
 
@@ -107,7 +107,7 @@ class Backends:
             return urls.host_of(url) in self._trusted
         return urls.scheme_of(url) not in ("http", "dav")
 
-    def _backend(self, client: Client) -> Backend:
+    def _backend(self, client: KnownClient) -> Backend:
         with self._lock:
             if client not in self._started:
                 make = getattr(import_module(client.module), client.backend)
@@ -123,7 +123,7 @@ class _Choice:
     gfal2 may be let in where ours is not, since its setup script and its own settings can bring credentials.
     """
 
-    def __init__(self, clients: tuple[Client, ...], backend: Callable[[Client], Backend]) -> None:
+    def __init__(self, clients: tuple[KnownClient, ...], backend: Callable[[KnownClient], Backend]) -> None:
         self.clients = clients
         self._backend = backend
         backend(clients[0])

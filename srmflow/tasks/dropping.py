@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from srmflow.manifest import names
-from srmflow.manifest.delete_guard import Candidate, Cleared, DeleteGuard, Kept, Recorded, irreplaceable
+from srmflow.manifest.delete_guard import Cleared, DeleteGuard, FileToDelete, Kept, Recorded, irreplaceable
 from srmflow.manifest.done import location
 from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropped, read_record
 from srmflow.manifest.layout import Target
@@ -162,7 +162,7 @@ def drop_one(
 
     def screen(file: File) -> Cleared | Kept | None:
         path = location(store, file, in_place=name.token in history.in_place)
-        ruling = guard.screen(Candidate(path, file.size, [Recorded(file, why)]))
+        ruling = guard.screen(FileToDelete(path, file.size, [Recorded(file, why)]))
         # Since an earlier drop, another task may have come to write here.
         if isinstance(ruling, Kept) and not is_among(file.path, earlier):
             import logging  # which most workers can do without

@@ -18,7 +18,7 @@ _INHERITED = (PARENTS, UPSTREAM)
 """Changes that running the event alone would not settle."""
 
 
-class _Found(NamedTuple):
+class _FoundChange(NamedTuple):
     change: Change
     before_parents: Change | None = None
     """The same change as it could be accepted while the event's parents were still to run again."""
@@ -42,7 +42,7 @@ def find_stale(state: Survey, all_series: Sequence[Series], replaced: Mapping[st
             stale.update(found)
 
 
-def _enter(state: Survey, task: Task, found: Sequence[_Found]) -> bool:
+def _enter(state: Survey, task: Task, found: Sequence[_FoundChange]) -> bool:
     """Sort a task's changes into the survey. Returns whether it is stale: some are not accepted."""
     name, acceptances = state.done[task.id], state.fingerprints.acceptances
     standing: list[Change] = []
@@ -70,7 +70,9 @@ def _inherits(state: Survey, task: Task, stale: set[str]) -> bool:
     return any(not stale.isdisjoint(series.ids()) for series in state.workflow.parents(task))
 
 
-def _changed(state: Survey, series: Series, marked: Mapping[str, str]) -> Iterator[tuple[Task, list[_Found]]]:
+def _changed(
+    state: Survey, series: Series, marked: Mapping[str, str]
+) -> Iterator[tuple[Task, list[_FoundChange]]]:
     """The series' done tasks that have changes. A done step has today's fingerprints, so only marks count."""
     if series.group.is_events:
         yield from _changed_events(state, series, marked)
@@ -78,21 +80,21 @@ def _changed(state: Survey, series: Series, marked: Mapping[str, str]) -> Iterat
         yield from ((task, [_of_record(state, task, marked)]) for task in series if task.id in marked)
 
 
-def _of_record(state: Survey, task: Task, marked: Mapping[str, str]) -> _Found:
+def _of_record(state: Survey, task: Task, marked: Mapping[str, str]) -> _FoundChange:
     outputs = sorted([one.name, one.to] for one in task.series.outputs)
     now = names.digest(json.dumps([outputs, marked[task.id]]))
-    return _Found(Change(RECORD, state.done[task.id].token, now))
+    return _FoundChange(Change(RECORD, state.done[task.id].token, now))
 
 
 def _changed_events(
     state: Survey, series: Series, marked: Mapping[str, str]
-) -> Iterator[tuple[Task, list[_Found]]]:
+) -> Iterator[tuple[Task, list[_FoundChange]]]:
     """The done events that have changes. Counted events with equal fingerprints are compared once."""
     ids, is_uniform = series.ids(), state.workflow.is_uniform(series)
     last = next((name for name in reversed(ids) if name in state.done), None)
     if is_uniform and last and not marked and not _changes(state, _task(series, last)):
         ids = state.done.unlike(ids, state.done[last])
-    known: dict[tuple[str, ...], list[_Found]] = {}
+    known: dict[tuple[str, ...], list[_FoundChange]] = {}
     for task in (_task(series, name) for name in ids if name in state.done):
         name = state.done[task.id]
         key = (name.format, name.code, name.basis, name.inputs)
@@ -109,7 +111,7 @@ def _task(series: Series, name: str) -> Task:
     return Task(series, int(name.rpartition("/")[2]))
 
 
-def _changes(state: Survey, task: Task) -> list[_Found]:
+def _changes(state: Survey, task: Task) -> list[_FoundChange]:
     """One event's changes. It outlasts its parents, so one of those may be waiting to run again."""
     name, fingerprints, feeds = state.done[task.id], state.fingerprints, state.workflow.feeds(task)
     if name.code == UNKNOWN:
@@ -120,13 +122,13 @@ def _changes(state: Survey, task: Task) -> list[_Found]:
     has_parents = all(one.id in state.done or one.id in state.files.lost for one in parents)
     records = ChainMap(cast("dict[str, RecordName]", state.done), state.files.lost) if parents else {}
     changes = fingerprints.changes(task, name, parents if has_parents and all(feeds) else None, records)
-    found = [_Found(change) for change in changes if change.kind != BASIS or not parents]
+    found = [_FoundChange(change) for change in changes if change.kind != BASIS or not parents]
     if not has_parents:
-        found.append(_Found(_of_parents(state, task, name)))
+        found.append(_FoundChange(_of_parents(state, task, name)))
     elif parents:
-        found += [_Found(one, _of_parents(state, task, name)) for one in changes if one.kind == BASIS]
+        found += [_FoundChange(one, _of_parents(state, task, name)) for one in changes if one.kind == BASIS]
     if any(not feed or feed.stale for feed in feeds):
-        found.append(_Found(Change(UPSTREAM, "", "")))
+        found.append(_FoundChange(Change(UPSTREAM, "", "")))
     return found
 
 

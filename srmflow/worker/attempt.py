@@ -30,7 +30,7 @@ from srmflow.worker.environment import Launcher
 from srmflow.worker.parking import Computed, Parking
 from srmflow.worker.payload import Command, Ending, Execute, execute, in_words
 from srmflow.worker.pipes import failing_with_its_pipes
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 from srmflow.worker.stage_in import Download
 from srmflow.worker.streams import say
 
@@ -68,7 +68,7 @@ class Attempt:
     """One try at one task, from staging its inputs to its commit."""
 
     store: Store
-    result: Result
+    result: AttemptResult
     save: Callable[[], None] = lambda: None
     """Called when `result` enters a new phase."""
     execute: Execute = execute

@@ -43,7 +43,7 @@ from srmflow.worker.environment import Launcher
 from srmflow.worker.job_file import JobFile
 from srmflow.worker.parking import Parking
 from srmflow.worker.payload import Command
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 from srmflow.worker.scratch import JOB_FILE as JOB_FILE
 from srmflow.worker.scratch import Delivery, delivery_file, hand_back
 from srmflow.worker.software import Installer
@@ -105,7 +105,7 @@ class Job:
                 "`redo` that parent, and `run` it.",
             )
         work = self._prepare(store, state, task, ready, folder)
-        return self._with_environment(Attempt(store, Result(task.id)), task, work)
+        return self._with_environment(Attempt(store, AttemptResult(task.id)), task, work)
 
     def _run_unless_done(self, attempt: Attempt) -> None:
         store, task = attempt.store, self.workflow.task(attempt.result.task)

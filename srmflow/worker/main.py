@@ -23,7 +23,7 @@ from srmflow.worker import slot, stagger
 from srmflow.worker.arguments import parse
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.causes import CAUSES, Failure, cause_of
-from srmflow.worker.result import Result, machine, write_results
+from srmflow.worker.result import AttemptResult, machine, write_results
 from srmflow.worker.scratch import POSTPONED
 from srmflow.worker.signals import Interrupted, ignore_signals, raise_on_signals
 from srmflow.worker.streams import say
@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "srmflow-worker"
         return slot.serve(main)
     options = parse(arguments, program)
     gc.freeze()  # spares the collections at exit a walk through all that was imported
-    results: list[Result] = []
+    results: list[AttemptResult] = []
     save = partial(write_results, options.result, results)
     try:
         raise_on_signals()
@@ -57,7 +57,9 @@ def main(arguments: Sequence[str] | None = None, program: str = "srmflow-worker"
         ignore_signals()
         tasks = options.tasks if options.job else [f"events/{options.id}"]
         if not results or (results[-1].status != "running" and len(results) < len(tasks)):
-            results.append(Result(tasks[len(results)], options.attempt, host=machine(), started=time.time()))
+            results.append(
+                AttemptResult(tasks[len(results)], options.attempt, host=machine(), started=time.time())
+            )
         if results[-1].status == "running":
             _fail(results[-1], error)
             results[-1].ended = time.time()
@@ -66,7 +68,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "srmflow-worker"
     return min(causes, key=lambda cause: cause.permanent).status if causes else 0
 
 
-def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], None]) -> None:
+def _run(options: argparse.Namespace, results: list[AttemptResult], save: Callable[[], None]) -> None:
     connection, tasks, work = _assignment(options)
     with connection as store:
         if options.job:
@@ -76,7 +78,7 @@ def _run(options: argparse.Namespace, results: list[Result], save: Callable[[], 
         else:
             store.clock.sleep(store.clock.random.uniform(0, options.stagger))
         for task in tasks:
-            results.append(Result(task, options.attempt, host=machine(), started=time.time()))
+            results.append(AttemptResult(task, options.attempt, host=machine(), started=time.time()))
             _attempt(store, work, results[-1], save)
             if results[-1].cause and CAUSES[results[-1].cause].blame not in _OWN_FAULT:
                 break  # the rest of a bundle would meet the same fault
@@ -102,7 +104,7 @@ def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Sto
     return connection, [task], wrap.Wrapped.parse(options, root).work
 
 
-def _attempt(store: Store, work: Work, result: Result, save: Callable[[], None]) -> None:
+def _attempt(store: Store, work: Work, result: AttemptResult, save: Callable[[], None]) -> None:
     def report(error: StorageError, wait: float) -> None:
         result.storage_retries += 1
         say(f"{result.task}: {error.message}; trying again in {wait:.1f} s")
@@ -119,7 +121,7 @@ def _attempt(store: Store, work: Work, result: Result, save: Callable[[], None])
     result.transfer_seconds = max(0.0, result.ended - result.started - result.payload_seconds)
 
 
-def _fail(result: Result, error: BaseException) -> None:
+def _fail(result: AttemptResult, error: BaseException) -> None:
     result.cause, result.message, result.status = _cause(error), redact(str(error)), "failed"
     if result.cause == "internal":
         import traceback

@@ -11,7 +11,7 @@ _OWN_CHECK = {Fault.CLIENT: "client", Fault.CREDENTIAL: "credential"}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckResult:
     """One line of `srmflow check`."""
 
     check: str
@@ -20,6 +20,6 @@ class Outcome:
     remedy: str = ""
 
 
-def storage_failure(check: str, error: StorageError) -> Outcome:
+def storage_failure(check: str, error: StorageError) -> CheckResult:
     """The outcome for a storage error. One of the client or the credential goes by that name."""
-    return Outcome(_OWN_CHECK.get(error.fault, check), "failure", error.message, error.remedy)
+    return CheckResult(_OWN_CHECK.get(error.fault, check), "failure", error.message, error.remedy)

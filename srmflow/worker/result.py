@@ -17,7 +17,7 @@ _PAGE = 4096
 
 
 @dataclass
-class Result:
+class AttemptResult:
     task: str
     attempt: int = 0
     status: str = "running"
@@ -46,11 +46,11 @@ class Result:
     storage_retries: int = 0
 
     @classmethod
-    def from_json(cls, values: dict[str, Any]) -> Result:
+    def from_json(cls, values: dict[str, Any]) -> AttemptResult:
         return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
 
 
-def write_results(path: Path, results: Sequence[Result]) -> None:
+def write_results(path: Path, results: Sequence[AttemptResult]) -> None:
     """Write the file. An error is passed over: a full disk must not turn a stored result into a failure."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     text = json.dumps({"results": [vars(result) for result in results]}, indent=1) + "\n"
@@ -68,10 +68,10 @@ def write_results(path: Path, results: Sequence[Result]) -> None:
             path.write_text(text)  # into the space of the last one
 
 
-def read_results(path: Path) -> list[Result]:
+def read_results(path: Path) -> list[AttemptResult]:
     """The results in a file, or none if the worker did not get as far as writing it."""
     try:
-        return [Result.from_json(values) for values in json.loads(path.read_bytes())["results"]]
+        return [AttemptResult.from_json(values) for values in json.loads(path.read_bytes())["results"]]
     except (OSError, ValueError, KeyError, TypeError):
         return []
 

@@ -1,4 +1,4 @@
-"""What a job does for `check --job`, in place of its task: it prints an `Outcome` a line, as JSON."""
+"""What a job does for `check --job`, in place of its task: it prints an `CheckResult` a line, as JSON."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from srmflow.tasks.workflow import Workflow
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.environment import Launcher
 from srmflow.worker.job import ship_folder
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 from srmflow.worker.payload import Command, execute
 from srmflow.worker.probe import probe
 from srmflow.worker.scratch import Delivery, delivery_file
@@ -33,7 +33,7 @@ _SETUP_SECONDS = 900
 def report(workflow: Workflow, attempt: Attempt) -> None:
     store, task = attempt.store, workflow.task(attempt.result.task)
     python = f"{attempt.result.host} has Python {platform.python_version()} at {sys.executable}"
-    found = [Outcome("python", "ok", python), *_storage(store)]
+    found = [CheckResult("python", "ok", python), *_storage(store)]
     if task.group.environment != Environment():
         found.append(_environment(store, workflow, task))
     for outcome in found:
@@ -41,30 +41,30 @@ def report(workflow: Workflow, attempt: Attempt) -> None:
     attempt.skip("the machine was only tried")
 
 
-def _storage(store: Store) -> Iterator[Outcome]:
+def _storage(store: Store) -> Iterator[CheckResult]:
     if urls.is_local(store.root):
         if store.stat("") is None:  # or the probe would make it on the machine's own disk
             remedy = "Use grid storage, or a folder that the machines share."
-            yield Outcome("storage", "failure", f"the machine does not see {store.root}", remedy)
+            yield CheckResult("storage", "failure", f"the machine does not see {store.root}", remedy)
         else:
             yield from probe(store)
         return
     for credential in credentials.discover():
         if problem := credential.problem():
-            yield Outcome("credential", "warning", problem, REMEDIES[Fault.CREDENTIAL])
+            yield CheckResult("credential", "warning", problem, REMEDIES[Fault.CREDENTIAL])
         else:
-            yield Outcome("credential", "ok", f"the {credential.kind} has arrived")
+            yield CheckResult("credential", "ok", f"the {credential.kind} has arrived")
     tried = list(probe(store))
     authorities = Path(authorities_folder())
     if any(authorities.glob("*.0")):
-        yield Outcome("ca", "ok", f"there are CA certificates in {authorities}")
+        yield CheckResult("ca", "ok", f"there are CA certificates in {authorities}")
     elif any(outcome.status == "failure" for outcome in tried):
         remedy = 'Name a folder that the machines have: environment = "X509_CERT_DIR=..." under [condor].'
-        yield Outcome("ca", "warning", f"there is no CA certificate in {authorities}", remedy)
+        yield CheckResult("ca", "warning", f"there is no CA certificate in {authorities}", remedy)
     yield from tried
 
 
-def _environment(store: Store, workflow: Workflow, task: Task) -> Outcome:
+def _environment(store: Store, workflow: Workflow, task: Task) -> CheckResult:
     """Starts a command that does nothing, as the task's own would be started."""
     group, fields = task.group, workflow.fields(task)
     wanted, folder = group.environment, Path("srmflow-work").absolute()
@@ -77,8 +77,8 @@ def _environment(store: Store, workflow: Workflow, task: Task) -> Outcome:
         command = Command(["/bin/sh", "-c", ":"], folder, variables, max_runtime=_SETUP_SECONDS)
         ending = Launcher.install(Installer(Path.cwd()), store, wanted, fields).run(execute, command)
     except SrmflowError as error:
-        return Outcome(check, "failure", error.message, error.remedy)
+        return CheckResult(check, "failure", error.message, error.remedy)
     if ending.status:
         message = f"a command that does nothing did not succeed in it within {_SETUP_SECONDS} s"
-        return Outcome(check, "failure", message, "Look at it with `srmflow run`.")
-    return Outcome(check, "ok", "a command starts in it")
+        return CheckResult(check, "failure", message, "Look at it with `srmflow run`.")
+    return CheckResult(check, "ok", "a command starts in it")

@@ -21,7 +21,7 @@ from srmflow.storage.store import Store
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.job import JOB_FILE, Job, ship_folder
 from srmflow.worker.job_file import JobFile
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 RECORDS = "_srmflow/events/_0"
 
@@ -138,7 +138,7 @@ def test_a_worker_makes_no_storage_anew(project, tmp_path, monkeypatch, command)
     snapshot(load(project), "events", tmp_path / ship_folder("events"))
     if "STORE" not in command:
         shutil.rmtree(store)
-    result = Result("events/0")
+    result = AttemptResult("events/0")
     with load(project).spec.connect() as connected, pytest.raises(StorageError, match="it has gone"):
         Job(tmp_path / JOB_FILE).work(Attempt(connected, result))
     assert result.payload_ran == ("STORE" in command)

@@ -9,7 +9,7 @@ from support.campaigns import load, minimal, plan, stored, work
 
 from srmflow.errors import UsageError
 from srmflow.planning.planner import plan_all
-from srmflow.planning.until import Outcome, decide
+from srmflow.planning.until import EventState, decide
 from srmflow.tasks.samples import Until
 
 VALUES = [7, 13, 8, 12, 10, 11, 9, 10, 10, 12, 8, 10, 10, 9, 11, 10, 10, 10, 10, 10]
@@ -42,7 +42,7 @@ def rounds(project):
 
 
 def done(values):
-    return [Outcome(True, metrics={"v": value}) for value in values]
+    return [EventState(True, metrics={"v": value}) for value in values]
 
 
 def test_it_grows_in_rounds_and_the_step_waits_for_the_end(project):
@@ -105,8 +105,8 @@ def test_adopt_and_copy_take_the_files_of_later_rounds_too(project, tmp_path):
 
 def test_a_round_with_an_unfinished_event_is_not_judged_until_it_is_done_or_excluded():
     until, outcomes = Until("v", 100, False, 4), done(VALUES[:4])
-    assert decide(until, 20, [*outcomes[:1], Outcome(), *outcomes[2:]])[:3] == (4, "growing", 0)
-    assert decide(until, 20, [*outcomes[:1], Outcome(is_excluded=True), *outcomes[2:]])[:3] == (
+    assert decide(until, 20, [*outcomes[:1], EventState(), *outcomes[2:]])[:3] == (4, "growing", 0)
+    assert decide(until, 20, [*outcomes[:1], EventState(is_excluded=True), *outcomes[2:]])[:3] == (
         4,
         "precise",
         4,
@@ -115,7 +115,7 @@ def test_a_round_with_an_unfinished_event_is_not_judged_until_it_is_done_or_excl
 
 def test_what_has_no_error_yet_grows_and_a_metric_that_nobody_reports_does_not():
     assert decide(Until("v", 0.1, True, 4), 20, done([0] * 4))[:2] == (6, "growing")
-    assert decide(Until("v", 0.1, True, 4), 20, [Outcome(True)] * 4)[:2] == (6, "growing")
+    assert decide(Until("v", 0.1, True, 4), 20, [EventState(True)] * 4)[:2] == (6, "growing")
     assert decide(Until("w", 0.1, True, 4), 20, done(VALUES[:4]))[:2] == (4, "unreported")
 
 
@@ -127,12 +127,12 @@ def trial(seed, until):
     while growth.is_open:
         started, events = len(outcomes), growth.events
         assert not started or events <= 1.5 * started
-        outcomes += [Outcome()] * (events - started)
+        outcomes += [EventState()] * (events - started)
         *quick, slowest = sorted(range(started, events), key=values.__getitem__)
         for event in quick:
-            outcomes[event] = Outcome(True, metrics={"v": values[event]})
+            outcomes[event] = EventState(True, metrics={"v": values[event]})
         assert decide(until, 1000, outcomes) == growth
-        outcomes[slowest] = Outcome(True, metrics={"v": values[slowest]})
+        outcomes[slowest] = EventState(True, metrics={"v": values[slowest]})
         growth = decide(until, 1000, outcomes)
     return growth
 

@@ -8,7 +8,7 @@ from support.troubles import failed, step, succeeded
 from srmflow.runners import journal, registry
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.policy import bundles
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 WEEK = 7 * 86400
 
@@ -70,7 +70,7 @@ def test_the_times_of_older_code_say_nothing(project):
 
 
 def test_who_is_left_behind():
-    lost = [Result(f"events/{n}", status="failed", phase="scheduler", cause="memory") for n in (3, 4)]
+    lost = [AttemptResult(f"events/{n}", status="failed", phase="scheduler", cause="memory") for n in (3, 4)]
     packed = [[f"events/{number}" for number in some] for some in ((0, 1, 2), (3, 4), (5, 6))]
     results = [succeeded(0), failed(1, cause="disk"), *lost]
     assert bundles.left_behind(packed, results) == {"events/2", "events/3", "events/4"}

@@ -13,7 +13,7 @@ from srmflow.tasks.surveying import survey
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.job import JOB_FILE, Job, ship_folder
 from srmflow.worker.job_file import JobFile
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 MINIMAL = """
 name = "test"
@@ -72,7 +72,7 @@ def work(project, *tasks):
             snapshot(campaign, group, Path(ship_folder(group)))
         job = Job(Path(JOB_FILE))
         for task in tasks:
-            results.append(Result(task))
+            results.append(AttemptResult(task))
             job.work(Attempt(store, results[-1]))
     return [result.task for result in results if result.payload_ran]
 

@@ -36,7 +36,7 @@ from srmflow.worker.causes import Failure
 from srmflow.worker.job import JOB_FILE, Job, ship_folder
 from srmflow.worker.job_file import JobFile
 from srmflow.worker.payload import Ending
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 WRITTEN = ("a.txt", "b.txt", "c.h5", "d/e.h5")
 NAMES = ("a.txt", "b.txt", "c.h5", "*.txt", "*.h5", "d/", "never")
@@ -88,7 +88,7 @@ def run(campaign, chosen, guarded=True):
             os.mkdir(ship_folder(group))
         job = Job(Path(JOB_FILE))
         for task in filter(chosen, (task for node in plan.nodes for task in node.tasks)):
-            results.append(Result(task))
+            results.append(AttemptResult(task))
             with contextlib.suppress(Failure):
                 job.work(Attempt(store, results[-1], execute=payload))
     return [result.task for result in results if result.payload_ran]

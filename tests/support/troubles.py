@@ -9,7 +9,7 @@ from srmflow.manifest import names
 from srmflow.manifest.record import File, Record
 from srmflow.planning.access import bind_seeds, opened
 from srmflow.tasks.fingerprints import Fingerprints
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 HOSTILE = (
     "<script>document.title='owned'</script><img src=x onerror=\"document.title='owned'\">"
@@ -38,11 +38,13 @@ def step(name="flow", to="flow.txt"):
 
 
 def succeeded(number, host="a", **fields):
-    return Result(f"events/{number}", status="done", host=host, payload_ran=True, **fields)
+    return AttemptResult(f"events/{number}", status="done", host=host, payload_ran=True, **fields)
 
 
 def failed(number, host="a", cause="payload", **fields):
-    return Result(f"events/{number}", status="failed", phase="payload", cause=cause, host=host, **fields)
+    return AttemptResult(
+        f"events/{number}", status="failed", phase="payload", cause=cause, host=host, **fields
+    )
 
 
 def store_records(project, wanted):
@@ -66,4 +68,4 @@ def store_records(project, wanted):
             for where, content in {path: b"ok", f"{names.locate(task.id)[0]}/{name}": data}.items():
                 Path(store.url(where)).parent.mkdir(parents=True, exist_ok=True)
                 Path(store.url(where)).write_bytes(content)
-            yield Result(task.id, status="done", payload_ran=True, **about)
+            yield AttemptResult(task.id, status="done", payload_ran=True, **about)

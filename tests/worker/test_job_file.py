@@ -12,7 +12,7 @@ from srmflow.tasks.takeover import Claim
 from srmflow.worker.attempt import Attempt
 from srmflow.worker.job import JOB_FILE, Job
 from srmflow.worker.job_file import JobFile
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 CHAIN = """
 [steps.shared]
@@ -36,7 +36,7 @@ def planned(project):
 def run_jobs(project, file, *tasks):
     with load(project).spec.connect() as store, contextlib.chdir(project.folder):
         for task in tasks:
-            Job(file).work(Attempt(store, Result(task)))
+            Job(file).work(Attempt(store, AttemptResult(task)))
 
 
 def listing(project, numbers):

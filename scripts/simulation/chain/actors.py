@@ -33,7 +33,7 @@ from srmflow.worker.job_file import JobFile
 from srmflow.worker.main import STAGE_IN_PATIENCE
 from srmflow.worker.parents import FOLDER
 from srmflow.worker.payload import Command, Ending
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 _GROUPS = ("events", "one", "two", "last")
 _CAMPAIGN = cast(Campaign, SimpleNamespace(policies=dict.fromkeys(_GROUPS, SimpleNamespace(bundle=1))))
@@ -51,7 +51,7 @@ def attempt(world: World, task: str, remake: Collection[str]) -> bool:
     """Whether the job succeeded."""
     oracle, graph, process = world.oracle, world.graph, world.scheduler.current
     oracle.begin()
-    result, faults = Result(task), process.faults
+    result, faults = AttemptResult(task), process.faults
 
     def execute(order: Command) -> Ending:
         read = {

@@ -20,7 +20,7 @@ class Box(NamedTuple):
     counts: Counter[str]
 
 
-class Graph(NamedTuple):
+class Diagram(NamedTuple):
     boxes: list[Box]
     edges: list[str]
     """SVG paths."""
@@ -28,7 +28,7 @@ class Graph(NamedTuple):
     height: int
 
 
-def step_graph(spec: Spec, counts: Mapping[str, Counter[str]]) -> Graph | None:
+def step_graph(spec: Spec, counts: Mapping[str, Counter[str]]) -> Diagram | None:
     """A step stands one column right of its furthest parent. None if there is only one box."""
     parents: dict[str, dict[str, None]] = {}
     for group in spec.groups:
@@ -46,7 +46,7 @@ def step_graph(spec: Spec, counts: Mapping[str, Counter[str]]) -> Graph | None:
         filled[column[name]] += 1
     edges = [_edge(boxes[parent], boxes[name]) for name in parents for parent in parents[name]]
     width = len(filled) * (WIDTH + _GAP_X) - _GAP_X
-    return Graph(list(boxes.values()), edges, width, max(filled.values()) * (HEIGHT + _GAP_Y) + _GAP_Y)
+    return Diagram(list(boxes.values()), edges, width, max(filled.values()) * (HEIGHT + _GAP_Y) + _GAP_Y)
 
 
 def _edge(parent: Box, child: Box) -> str:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from srmflow.runners.folder import tail
-from srmflow.worker.result import Result, read_results
+from srmflow.worker.result import AttemptResult, read_results
 
 SCRIPT = "srmflow-batch"
 ARRAYS = "arrays"
@@ -28,7 +28,7 @@ class JobReport:
     started: float = 0.0
     status: int | None = None
     """The worker's exit status. None if the job was stopped."""
-    results: list[Result] = field(default_factory=list)
+    results: list[AttemptResult] = field(default_factory=list)
     said: str = ""
     """The end of what the scheduler and the job's shell printed."""
 

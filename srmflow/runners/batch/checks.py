@@ -8,42 +8,42 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.runners.batch import arrays, judging
-from srmflow.runners.batch.order import Order, Rules, rules_of
-from srmflow.runners.batch.queue import Queue, Refused, Request
-from srmflow.runners.batch.state import Attempt
-from srmflow.worker.outcome import Outcome
+from srmflow.runners.batch.order import GroupRules, Order, rules_of
+from srmflow.runners.batch.queue import ArrayRequest, Queue, SubmitRefused
+from srmflow.runners.batch.state import NodeAttempt
+from srmflow.worker.outcome import CheckResult
 
 _MOVE = "Set `state_dir` under [submit] to a folder that the nodes share."
 
 
-def check(campaign: Campaign, queue: Queue) -> Iterator[Outcome]:
+def check(campaign: Campaign, queue: Queue) -> Iterator[CheckResult]:
     if (state := campaign.state_dir.resolve()).is_relative_to("/tmp"):
-        yield Outcome(
+        yield CheckResult(
             "folder", "warning", f"the plan would lie in {state}, and each node has its own /tmp", _MOVE
         )
     if queue.wrapper and not shutil.which(queue.wrapper[0]):
         message = f"{queue.wrapper[0]} is no program here"
-        yield Outcome("scheduler", "failure", message, "Correct `command` under [submit].")
+        yield CheckResult("scheduler", "failure", message, "Correct `command` under [submit].")
         return
     try:
         queue.poll()
         rules = rules_of(campaign, queue, campaign.policies)
     except SrmflowError as error:
-        yield Outcome("scheduler", "failure", error.message, error.remedy)
+        yield CheckResult("scheduler", "failure", error.message, error.remedy)
         return
-    yield Outcome("scheduler", "ok", f"{queue.title} answers")
+    yield CheckResult("scheduler", "ok", f"{queue.title} answers")
     for key, one in rules.items():
         yield from _time(key, one)
 
 
-def _time(group: str, rules: Rules) -> Iterator[Outcome]:
+def _time(group: str, rules: GroupRules) -> Iterator[CheckResult]:
     """Warns of a `max_runtime` above the site's limit. The default is cut to the limit in silence."""
     wanted = rules.max_runtime if rules.max_runtime != Policy.max_runtime else 0
     if rules.requeue_after is None and 0 < rules.site.seconds < wanted:
         message = (
             f"{group}: max_runtime is {wanted:g} s, and the site ends these jobs after {rules.site.seconds} s"
         )
-        yield Outcome(
+        yield CheckResult(
             "time", "warning", message, "Choose a partition or queue that allows more, or use `checkpoint`."
         )
 
@@ -60,21 +60,21 @@ def usable_folder(folder: Path, queue: type[Queue]) -> Path:
 def dry_run(folder: Path, order: Order, queue: Queue) -> None:
     """Ask whether each group's jobs would be taken, so that a mistake in a late step shows now."""
     for group, rules in order.rules.items():
-        request = Request(
+        request = ArrayRequest(
             name=f"{order.prefix}.trial",
             script=arrays.script(folder),
             output=Path(os.devnull),
-            size=judging.size_of(Attempt(tasks=()), rules),
+            size=judging.size_of(NodeAttempt(tasks=()), rules),
             options=rules.options[0],
         )
         try:
             queue.dry_run(request)
-        except Refused as refusal:
+        except SubmitRefused as refusal:
             if refusal.objection in ("request", "host"):
                 raise refused(queue, refusal, f"the jobs of {group}") from refusal
 
 
-def refused(queue: Queue, refusal: Refused, what: str = "a job") -> SrmflowError:
+def refused(queue: Queue, refusal: SubmitRefused, what: str = "a job") -> SrmflowError:
     if refusal.objection == "host":
         return SrmflowError(refusal.message, f"Work on a login host of the {queue.title} cluster.")
     return UsageError(f"{queue.title} refuses {what}: {refusal.message}", refusal.remedy)

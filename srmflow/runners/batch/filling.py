@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from srmflow.runners.base import Removal
+from srmflow.runners.base import JobRemoval
 from srmflow.runners.batch import arrays, judging
 from srmflow.runners.batch.arrays import ArrayFolder
-from srmflow.runners.batch.queue import Refused, Request, Size
+from srmflow.runners.batch.queue import ArrayRequest, Size, SubmitRefused
 from srmflow.runners.batch.state import SUCCEEDED, Array
 from srmflow.runners.batch.turn import Turn, array_name
 from srmflow.runners.folder import log_file
@@ -108,11 +108,11 @@ class Filling:
         """Submit one array, and return how many nodes are dealt with: none if there were too many."""
         longest = self._state.longest.get(kind.group) or kind.size.seconds
         size, avoid = replace(kind.size, seconds=min(kind.size.seconds, longest)), self._to_avoid(kind, nodes)
-        first: Refused | None = None
+        first: SubmitRefused | None = None
         while True:
             try:
                 self._submit(kind, nodes, size, avoid)
-            except Refused as refusal:
+            except SubmitRefused as refusal:
                 first = first or refusal
                 if refusal.objection == "host":
                     raise
@@ -133,12 +133,14 @@ class Filling:
                     self._state.longest[kind.group] = size.seconds
                 return len(nodes)
 
-    def _give_up(self, nodes: Sequence[int], size: Size, refusal: Refused) -> int:
+    def _give_up(self, nodes: Sequence[int], size: Size, refusal: SubmitRefused) -> int:
         if self._strict:
             raise refusal
         for node in nodes:
             self._turn.fail(
-                node, Removal("submit", f"{self._turn.queue.title} refused the job: {refusal.message}"), size
+                node,
+                JobRemoval("submit", f"{self._turn.queue.title} refused the job: {refusal.message}"),
+                size,
             )
         return len(nodes)
 
@@ -165,7 +167,7 @@ class Filling:
         )
         state.arrays[number] = array
         turn.save()
-        request = Request(
+        request = ArrayRequest(
             name=array_name(turn.order.prefix, number),
             script=arrays.script(turn.folder, "job", str(number)),
             output=folder.output,
@@ -176,7 +178,7 @@ class Filling:
         )
         try:
             array.id = turn.queue.submit(request)
-        except Refused:
+        except SubmitRefused:
             del state.arrays[number]
             turn.save()
             folder.remove()

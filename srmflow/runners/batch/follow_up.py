@@ -12,8 +12,8 @@ from pathlib import Path
 
 from srmflow.runners.batch import arrays
 from srmflow.runners.batch.order import Order
-from srmflow.runners.batch.queue import Job, Queue, Refused, Request
-from srmflow.runners.batch.state import State
+from srmflow.runners.batch.queue import ArrayRequest, BatchJob, Queue, SubmitRefused
+from srmflow.runners.batch.state import BatchState
 
 ROLES = ("next", "timer", "spare")
 _TIMER_SECONDS = range(30, 900)
@@ -23,7 +23,7 @@ _MOST_FOLLOWED = 20
 
 
 class FollowUp:
-    def __init__(self, folder: Path, order: Order, queue: Queue, jobs: Sequence[Job]) -> None:
+    def __init__(self, folder: Path, order: Order, queue: Queue, jobs: Sequence[BatchJob]) -> None:
         self._folder, self._order, self._queue = folder, order, queue
         self._age = time.time() - order.written
         ours = {role: [job for job in jobs if job.name == f"{order.prefix}.{role}"] for role in ROLES}
@@ -47,7 +47,7 @@ class FollowUp:
         if not self._waiting["spare"]:
             self._submit("spare", delay=_SPARE_SECONDS)
 
-    def queue_next(self, state: State, pause: float | None) -> None:
+    def queue_next(self, state: BatchState, pause: float | None) -> None:
         """Submit `next`. `pause` is the time after which a turn is needed even if no job ends."""
         state.timer_due = self.timer_due or state.timer_due
         if pause is not None and state.timer_due > time.time() + 2 * pause:
@@ -77,7 +77,7 @@ class FollowUp:
         self._waiting[role] = []
         try:
             self._waiting[role] = [self._queue.submit(request)]
-        except Refused as refusal:
+        except SubmitRefused as refusal:
             if refusal.objection != "jobs":
                 refusal.remedy = (
                     "That was the short job that follows the others. Set `steward` under [submit]."
@@ -86,14 +86,14 @@ class FollowUp:
             if role != "spare" and self._waiting["spare"]:
                 self._queue.cancel(self._waiting["spare"])
                 self._waiting["spare"] = []
-                with suppress(Refused):
+                with suppress(SubmitRefused):
                     self._waiting[role] = [self._queue.submit(request)]
 
 
 def steward_request(
     folder: Path, order: Order, role: str, *, delay: int, after: Sequence[str] = ()
-) -> Request:
-    return Request(
+) -> ArrayRequest:
+    return ArrayRequest(
         name=f"{order.prefix}.{role}",
         script=arrays.script(folder, "steward"),
         output=Path(os.devnull),

@@ -15,7 +15,7 @@ from srmflow.campaign.variable_kinds import WHERE_SOFTWARE_IS
 from srmflow.runners.job_credentials import JobCredentials
 from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.credentials import OWN_ONLY
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 SETTINGS = "batch.env"
 """It is deleted when the round ends, since the address of a proxy may hold a password."""
@@ -28,7 +28,7 @@ _WHERE_THE_SCHEDULER_IS = (
 )
 _HOW_TO_REACH_HOSTS = re.compile(r"SSL_CERT_(FILE|DIR)|(?i:(https?|no|all)_proxy)")
 _VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
-_NO_STEWARD = Outcome(
+_NO_STEWARD = CheckResult(
     "scheduler",
     "failure",
     f"the nodes cannot run srmflow with {sys.executable}, and they need it to follow the jobs",

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from srmflow.runners import journal
-from srmflow.runners.base import Removal
+from srmflow.runners.base import JobRemoval
 from srmflow.runners.batch.arrays import JobReport
-from srmflow.runners.batch.order import Rules
+from srmflow.runners.batch.order import GroupRules
 from srmflow.runners.batch.queue import Size
-from srmflow.runners.batch.state import Attempt
+from srmflow.runners.batch.state import NodeAttempt
 from srmflow.runners.policy import growth
 from srmflow.runners.policy.retry import NOT_THE_MACHINE
 from srmflow.worker.causes import CAUSES
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 _ENDINGS_IN_OUTPUT = {
     "memory": r"Exceeded job memory limit|oom.kill|job killed: p?v?mem|Cgroup mem\w* limit",
@@ -37,29 +37,31 @@ def ending_in_output(said: str) -> str:
     return next((ending for ending, words in _ENDINGS_IN_OUTPUT.items() if re.search(words, said)), "")
 
 
-def explain(ending: str, report: JobReport, size: Size) -> Removal | None:
+def explain(ending: str, report: JobReport, size: Size) -> JobRemoval | None:
     """The cause and the message for a `Job.ending`. None if the job has ended by itself."""
     endings = {
-        "memory": Removal("memory", f"the job outgrew its request of {size.memory_mb} MB of memory"),
-        "time": Removal("time", f"the job reached its time limit of {size.seconds} s"),
-        "node": Removal("interrupted", "the job's node went down"),
-        "preempted": Removal("restarts", f"the job was preempted over {_MOST_RESTARTS} times"),
-        "removed": Removal("removed", "the job was cancelled"),
+        "memory": JobRemoval("memory", f"the job outgrew its request of {size.memory_mb} MB of memory"),
+        "time": JobRemoval("time", f"the job reached its time limit of {size.seconds} s"),
+        "node": JobRemoval("interrupted", "the job's node went down"),
+        "preempted": JobRemoval("restarts", f"the job was preempted over {_MOST_RESTARTS} times"),
+        "removed": JobRemoval("removed", "the job was cancelled"),
     }
     if ending or report.status is not None:
         return endings.get(ending)
     if report.host:
-        return Removal("interrupted", "the job was stopped, and the scheduler does not say why")
-    return Removal(
+        return JobRemoval("interrupted", "the job was stopped, and the scheduler does not say why")
+    return JobRemoval(
         "restarts", "the job ended before its script had started. Its node must see the state folder"
     )
 
 
-def results_of(attempt: Attempt, report: JobReport, ending: Removal | None, now: float) -> list[Result]:
+def results_of(
+    attempt: NodeAttempt, report: JobReport, ending: JobRemoval | None, now: float
+) -> list[AttemptResult]:
     """What the worker reported, with the failure that it could not see or report."""
 
-    def unreported(task: str) -> Result:
-        return Result(task, attempt.number, started=report.started or now, stderr=report.said)
+    def unreported(task: str) -> AttemptResult:
+        return AttemptResult(task, attempt.number, started=report.started or now, stderr=report.said)
 
     results = list(report.results)
     if ending is None:
@@ -84,7 +86,9 @@ def results_of(attempt: Attempt, report: JobReport, ending: Removal | None, now:
     return [replace(result, host=report.host) for result in results]
 
 
-def costs_no_retry(attempt: Attempt, rules: Rules, results: Sequence[Result], ending: str) -> bool:
+def costs_no_retry(
+    attempt: NodeAttempt, rules: GroupRules, results: Sequence[AttemptResult], ending: str
+) -> bool:
     """Whether the last failure is none of the job's doing, so that it is neither counted nor journalled."""
     if not results or results[-1].status != "failed":
         return False
@@ -102,7 +106,7 @@ def shorter(seconds: int, known_limits: Sequence[int]) -> int:
     return max(known or [limit for limit in _USUAL_LIMITS if limit < seconds], default=0)
 
 
-def size_of(attempt: Attempt, rules: Rules) -> Size:
+def size_of(attempt: NodeAttempt, rules: GroupRules) -> Size:
     size = rules.sizes[min(attempt.number, len(rules.sizes) - 1)]
     seconds = (
         size.seconds
@@ -117,7 +121,9 @@ def size_of(attempt: Attempt, rules: Rules) -> Size:
     )
 
 
-def after_failure(attempt: Attempt, failure: Result, rules: Rules, had: Size) -> tuple[Attempt, str]:
+def after_failure(
+    attempt: NodeAttempt, failure: AttemptResult, rules: GroupRules, had: Size
+) -> tuple[NodeAttempt, str]:
     """The attempt with what the failure teaches it, and an addition to the failure's message."""
     if failure.host and failure.cause not in NOT_THE_MACHINE:
         attempt = replace(attempt, avoid=(*attempt.avoid, failure.host))
@@ -146,6 +152,6 @@ def after_failure(attempt: Attempt, failure: Result, rules: Rules, had: Size) ->
     return attempt, ""
 
 
-def _varies_by_attempt(rules: Rules, amount: str) -> bool:
+def _varies_by_attempt(rules: GroupRules, amount: str) -> bool:
     """Whether the campaign itself changes that amount from attempt to attempt."""
     return len({getattr(size, amount) for size in rules.sizes}) > 1

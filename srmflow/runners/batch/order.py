@@ -31,7 +31,7 @@ _WHERE_AND_WHO = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rules:
+class GroupRules:
     """How the jobs of one group are submitted and tried again."""
 
     retries: int
@@ -57,7 +57,7 @@ class Order:
     written: float
     wrapper: list[str]
     nodes: list[Node]
-    rules: dict[str, Rules]
+    rules: dict[str, GroupRules]
     """By the groups' keys."""
     breaker: int
     series: int
@@ -123,7 +123,7 @@ def make_order(plan: Plan, queue: Queue, folder: Path, *, trial: bool) -> Order:
     )
 
 
-def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[str, Rules]:
+def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[str, GroupRules]:
     """The rules of these groups. It asks the scheduler for the site's limits."""
     by_key = {group.key: group for group in campaign.spec.groups}
     sites: dict[str, SiteLimits] = {}
@@ -133,7 +133,7 @@ def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[
         options = options_by_attempt(policy, queue)
         where = partition_of(options[0])
         sites[where] = sites.get(where) or queue.limits(options[0])
-        rules[key] = Rules(
+        rules[key] = GroupRules(
             retries=policy.retries,
             max_runtime=policy.max_runtime,
             max_idle=policy.max_idle,

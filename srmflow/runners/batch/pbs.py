@@ -12,14 +12,14 @@ from typing import Literal
 from srmflow.campaign.batch_units import pbs_megabytes, pbs_seconds
 from srmflow.errors import SchedulerError
 from srmflow.runners.batch.queue import (
-    Job,
+    ArrayRequest,
+    BatchJob,
     Objection,
     Options,
     Queue,
-    Refused,
-    Request,
     SiteLimits,
     Size,
+    SubmitRefused,
     error_text,
     submit_error,
 )
@@ -71,10 +71,10 @@ class Pbs(Queue):
             nodes_may_submit="True" in (server.get("flatuid"), server.get("allow_node_submit")),
         )
 
-    def submit(self, request: Request) -> str:
+    def submit(self, request: ArrayRequest) -> str:
         """Submit it, to wait only for the first of `after`. PBS aborts a job if that has gone."""
         if request.after:
-            with suppress(Refused):
+            with suppress(SubmitRefused):
                 waiting = self._qsub(request)
                 if any(job.state != "ended" for job in self._jobs(request.after[:1])):
                     return waiting
@@ -84,7 +84,7 @@ class Pbs(Queue):
     def element_id(self, array_id: str, index: int) -> str:
         return array_id.replace("[]", f"[{index}]")
 
-    def poll(self) -> list[Job]:
+    def poll(self) -> list[BatchJob]:
         return self._jobs(self.ask("qselect", "-u", getpass.getuser()).split())
 
     def cancel(self, ids: Sequence[str]) -> None:
@@ -95,13 +95,13 @@ class Pbs(Queue):
             return {}
         return {job.id: job.ending for job in self._jobs(ids, "-x")}
 
-    def _qsub(self, request: Request) -> str:
+    def _qsub(self, request: ArrayRequest) -> str:
         ended = self.run("qsub", *self._arguments(request), stdin=request.script)
         if not ended.returncode and (found := re.search(r"(?m)^\d+\S*$", ended.stdout)):
             return found[0]
         raise submit_error(ended, _OBJECTIONS, _NO_ANSWER)
 
-    def _arguments(self, request: Request) -> Iterator[str]:
+    def _arguments(self, request: ArrayRequest) -> Iterator[str]:
         flags = {"m": "n", **{key: value for key, value in request.options.items() if len(key) == 1}}
         flags |= {"N": request.name, "j": "oe", "o": str(request.output)}
         if request.count > 1 and self._is_torque:
@@ -121,7 +121,7 @@ class Pbs(Queue):
             kind = "afteranyarray" if self._is_torque and "[" in array else "afterany"
             yield from ("-W", f"depend={kind}:{array}")
 
-    def _resources(self, request: Request) -> Options:
+    def _resources(self, request: ArrayRequest) -> Options:
         size, given = request.size, {key: value for key, value in request.options.items() if len(key) > 1}
         memory = f"{size.memory_mb}mb" if size.memory_mb else False
         if size.seconds:
@@ -151,7 +151,7 @@ class Pbs(Queue):
             text += ended.stdout
         return text
 
-    def _jobs(self, ids: Sequence[str], *options: str) -> list[Job]:
+    def _jobs(self, ids: Sequence[str], *options: str) -> list[BatchJob]:
         records = list(_records(self._about(["qstat", "-f", "-t", *options], ids)))
         arrays = {one["id"]: one for one in records if "[]" in one["id"]}
         endings = _TORQUE_ENDINGS if records and self._is_torque else _ENDINGS
@@ -172,7 +172,7 @@ def _array_id(job: str) -> str:
     return re.sub(r"\[\d+\]", "[]", job)
 
 
-def _job(own: Attributes, array: Attributes, endings: Mapping[str, str]) -> Job:
+def _job(own: Attributes, array: Attributes, endings: Mapping[str, str]) -> BatchJob:
     if own.get("job_state") == "Q" and array.get("job_state") == "H":
         own = array | {"id": own["id"]}
     letter, holds = own.get("job_state", "Q"), own.get("Hold_Types", "")
@@ -187,7 +187,7 @@ def _job(own: Attributes, array: Attributes, endings: Mapping[str, str]) -> Job:
     since = 0.0
     with suppress(ValueError):
         since = time.mktime(time.strptime(own.get("stime") or own.get("start_time", "")))
-    return Job(
+    return BatchJob(
         id=own["id"],
         array_id=_array_id(own["id"]),
         name=name.removesuffix(f"-{index[1]}") if index else name,  # as Torque names an element

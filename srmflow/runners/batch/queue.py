@@ -49,7 +49,7 @@ class SiteLimits:
 
 
 @dataclass(frozen=True)
-class Request:
+class ArrayRequest:
     """An array of jobs, or with a `count` of 1 a single job."""
 
     name: str
@@ -70,7 +70,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Job:
+class BatchJob:
     """A single job, or one element of an array."""
 
     id: str
@@ -92,7 +92,7 @@ class Job:
 Objection = Literal["jobs", "array", "time", "host", "request"]
 
 
-class Refused(SchedulerError):
+class SubmitRefused(SchedulerError):
     """The scheduler has made no job. After any other SchedulerError, it may have made one.
 
     It objects to the number of the user's `jobs`, the size of the `array`, the `time`, the `host` that
@@ -127,11 +127,11 @@ class Queue(ABC):
         """The limits of the partition or queue that the options choose."""
 
     @abstractmethod
-    def submit(self, request: Request) -> str:
-        """Returns the id of the job or array. Raises `Refused`."""
+    def submit(self, request: ArrayRequest) -> str:
+        """Returns the id of the job or array. Raises `SubmitRefused`."""
 
     @abstractmethod
-    def poll(self) -> list[Job]:
+    def poll(self) -> list[BatchJob]:
         """All of the user's jobs, also those that have ended if the scheduler still knows them."""
 
     @abstractmethod
@@ -142,8 +142,8 @@ class Queue(ABC):
     def element_id(self, array_id: str, index: int) -> str:
         """The `Job.id` of one element."""
 
-    def dry_run(self, request: Request) -> None:
-        """Raise `Refused` as `submit` would, if the scheduler can tell without making the job."""
+    def dry_run(self, request: ArrayRequest) -> None:
+        """Raise `SubmitRefused` as `submit` would, if the scheduler can tell without making the job."""
         return
 
     def default_options(self) -> Options:
@@ -166,7 +166,7 @@ class Queue(ABC):
         try:
             return run_command(command, Path("/"), client_environment(), stdin, seconds)
         except OSError as error:
-            raise Refused(
+            raise SubmitRefused(
                 "host",
                 f"cannot start {command[0]}: {error.strerror}",
                 f"Work on a login host of the {self.title} cluster, or use `srmflow run`.",
@@ -197,4 +197,4 @@ def submit_error(ended: Ended, objections: Mapping[Objection, str], no_answer: s
     if ended.returncode <= 0 or re.search(no_answer, said):
         return SchedulerError(said, "Try again later.")
     found = (objection for objection, words in objections.items() if re.search(words, said))
-    return Refused(next(found, "request"), said)
+    return SubmitRefused(next(found, "request"), said)

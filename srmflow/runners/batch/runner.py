@@ -25,9 +25,9 @@ from srmflow.runners.batch.order import (
     plan_prefix,
 )
 from srmflow.runners.batch.pbs import Pbs
-from srmflow.runners.batch.queue import Job, Queue, Refused, Size, client_environment
+from srmflow.runners.batch.queue import BatchJob, Queue, Size, SubmitRefused, client_environment
 from srmflow.runners.batch.slurm import Slurm
-from srmflow.runners.batch.state import ENDED, STATE, State
+from srmflow.runners.batch.state import ENDED, STATE, BatchState
 from srmflow.runners.batch.turn import elements
 from srmflow.runners.delivery import deliver_here
 from srmflow.runners.folder import CANCELLED, log_file, plan_folders, runner_name
@@ -37,7 +37,7 @@ from srmflow.runners.rounds import forget_secrets
 from srmflow.runners.site_command import site_command
 from srmflow.runners.submit_commands import commands_of
 from srmflow.runners.worker_executable import wrapper
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 from srmflow.worker.stagger import OUTCOMES
 
 _log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class BatchRunner(Runner):
     def is_here(self) -> bool:
         return all(map(shutil.which, self.queue.programs[1:]))  # a site's wrapper may submit
 
-    def check(self, campaign: Campaign) -> Iterator[Outcome]:
+    def check(self, campaign: Campaign) -> Iterator[CheckResult]:
         return checks.check(campaign, self._queue_of(campaign))
 
     def write(self, plan: Plan, *, trial: bool = False) -> Path:
@@ -76,10 +76,10 @@ class BatchRunner(Runner):
         queue = self.queue(order.wrapper)
         checks.dry_run(folder, order, queue)
         self._end_orphaned_rounds(campaign)
-        State(outcomes=bytearray(len(order.nodes))).save(folder)
+        BatchState(outcomes=bytearray(len(order.nodes))).save(folder)
         try:
             steward.take_turn(self, folder, "submit")
-        except Refused as refusal:
+        except SubmitRefused as refusal:
             (folder / STATE).unlink()
             steward.end(folder, "")
             queue.cancel(sorted({job.array_id for job in queue.poll() if job.name.startswith(order.prefix)}))
@@ -180,15 +180,15 @@ class BatchRunner(Runner):
     def _folders(self, campaign: Campaign) -> list[Path]:
         return [folder for folder in plan_folders(campaign) if runner_name(folder) == self.name]
 
-    def _jobs(self, campaign: Campaign) -> list[Job]:
+    def _jobs(self, campaign: Campaign) -> list[BatchJob]:
         prefix = campaign_prefix(campaign)
         return [job for job in self.queue().poll() if job.name.startswith(prefix) and job.state != "ended"]
 
     def _round(self, prefix: str, folder: Path | None = None) -> Round:
         return Round(self.name, prefix, f"{self.queue.title} run {prefix}", folder)
 
-    def _queued(self, folder: Path, listed: Sequence[Job]) -> Iterator[QueuedJob]:
-        order, state = Order.load(folder), State.load(folder)
+    def _queued(self, folder: Path, listed: Sequence[BatchJob]) -> Iterator[QueuedJob]:
+        order, state = Order.load(folder), BatchState.load(folder)
         for one in elements(order.prefix, state, listed):
             if (job := one.job) and job.state != "ended":
                 attempt = state.attempt(order.nodes, one.node)

@@ -12,11 +12,11 @@ from typing import Literal
 from srmflow.campaign.batch_units import slurm_megabytes, slurm_seconds
 from srmflow.errors import SchedulerError
 from srmflow.runners.batch.queue import (
-    Job,
+    ArrayRequest,
+    BatchJob,
     Objection,
     Options,
     Queue,
-    Request,
     SiteLimits,
     Size,
     error_text,
@@ -89,7 +89,7 @@ class Slurm(Queue):
             nodes_may_submit=all(row[5].lower() == "all" for row in rows),
         )
 
-    def submit(self, request: Request) -> str:
+    def submit(self, request: ArrayRequest) -> str:
         ended = self.run("sbatch", *_arguments(request), stdin=request.script)
         if not ended.returncode and (
             found := re.search(r"(?m)(?:^|batch job )(\d+)(?:;\S+)?$", ended.stdout)
@@ -97,7 +97,7 @@ class Slurm(Queue):
             return found[1]
         raise submit_error(ended, _OBJECTIONS, _NO_ANSWER)
 
-    def dry_run(self, request: Request) -> None:
+    def dry_run(self, request: ArrayRequest) -> None:
         ended = self.run("sbatch", "--test-only", *_arguments(request), stdin=request.script)
         if ended.returncode:
             raise submit_error(ended, _OBJECTIONS, _NO_ANSWER)
@@ -105,7 +105,7 @@ class Slurm(Queue):
     def element_id(self, array_id: str, index: int) -> str:
         return f"{array_id}_{index}"
 
-    def poll(self) -> list[Job]:
+    def poll(self) -> list[BatchJob]:
         options = ("--all", "--array", "--states=all", "--noheader", "--format=%i|%K|%T|%B|%S|%r|%j")
         lines = self.ask("squeue", f"--user={getpass.getuser()}", *options).splitlines()
         return [_job(*line.split("|", 6)) for line in lines if line.count("|") >= 6]
@@ -137,7 +137,7 @@ def _shares(key: str, size: Size) -> int:
     return size.cpus if key == "mem-per-cpu" else 1
 
 
-def _arguments(request: Request) -> Iterator[str]:
+def _arguments(request: ArrayRequest) -> Iterator[str]:
     size, options = request.size, {"nice": 0 if request.urgent else 100, **request.options}
     if not options.keys() & _CPUS:
         options["cpus-per-task"] = size.cpus
@@ -166,14 +166,14 @@ def _arguments(request: Request) -> Iterator[str]:
             yield f"--{key}" if value is True else f"--{key}={value}"
 
 
-def _job(job: str, index: str, status: str, host: str, start: str, reason: str, name: str) -> Job:
+def _job(job: str, index: str, status: str, host: str, start: str, reason: str, name: str) -> BatchJob:
     state: Literal["idle", "running", "held", "ended"] = "running"
     if status in _ENDINGS:
         state = "ended"
     elif status in ("PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"):
         state = "held" if status != "PENDING" or re.search(r"(?i)held|hold", reason) else "idle"
     has_started = state in ("running", "ended") and start[:1].isdigit()
-    return Job(
+    return BatchJob(
         id=job,
         array_id=job.partition("_")[0],
         name=name,

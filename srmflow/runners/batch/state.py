@@ -18,7 +18,7 @@ UNSETTLED, SUCCEEDED, FAILED = range(3)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attempt:
+class NodeAttempt:
     """The next try at one of the plan's nodes, or the one that is in the queue."""
 
     tasks: tuple[str, ...]
@@ -48,10 +48,10 @@ class Array:
 
 
 @dataclass(kw_only=True)
-class State:
+class BatchState:
     outcomes: bytearray
     """For each node UNSETTLED, SUCCEEDED or FAILED."""
-    attempts: dict[int, Attempt] = field(default_factory=dict)
+    attempts: dict[int, NodeAttempt] = field(default_factory=dict)
     """The attempt of each node that has had one before."""
     arrays: dict[int, Array] = field(default_factory=dict)
     """By their number, which is in their name."""
@@ -80,8 +80,8 @@ class State:
     def load(cls, folder: Path) -> Self:
         return msgspec.json.decode((folder / STATE).read_bytes(), type=cls)
 
-    def attempt(self, nodes: Sequence[Node], node: int) -> Attempt:
-        return self.attempts.get(node) or Attempt(tasks=nodes[node].tasks)
+    def attempt(self, nodes: Sequence[Node], node: int) -> NodeAttempt:
+        return self.attempts.get(node) or NodeAttempt(tasks=nodes[node].tasks)
 
     def settle(self, node: int, *, succeeded: bool) -> None:
         self.outcomes[node] = SUCCEEDED if succeeded else FAILED

@@ -19,8 +19,8 @@ from srmflow.runners.batch.follow_up import FollowUp
 from srmflow.runners.batch.job_settings import SETTINGS
 from srmflow.runners.batch.lock import TURNS, Busy, locked
 from srmflow.runners.batch.order import Order
-from srmflow.runners.batch.queue import Queue, Refused
-from srmflow.runners.batch.state import ENDED, STATE, UNSETTLED, State
+from srmflow.runners.batch.queue import Queue, SubmitRefused
+from srmflow.runners.batch.state import ENDED, STATE, UNSETTLED, BatchState
 from srmflow.runners.batch.turn import Turn
 from srmflow.runners.folder import CANCELLED, jobs_ended
 from srmflow.runners.policy import breaker, downtime
@@ -49,7 +49,7 @@ def take_turn(runner: "BatchRunner", folder: Path, who: Who) -> None:
     with locked(folder, wait=who != "job") as confirm_lock:
         if (folder / ENDED).exists():
             return
-        turn = Turn(folder, order, State.load(folder), queue, queue.poll(), confirm_lock)
+        turn = Turn(folder, order, BatchState.load(folder), queue, queue.poll(), confirm_lock)
         follow_up = FollowUp(folder, order, queue, turn.jobs)
         if not (folder / CANCELLED).exists() and turn.state.crashes < _MOST_CRASHES:
             follow_up.keep_timers_queued()
@@ -64,12 +64,12 @@ def take_turns(
 ) -> None:
     """Take turns from a login host until the round has ended, or until the nodes have shown that they can."""
     began = answered = last_turn = time.monotonic()
-    ended_before, written, state = jobs_ended(folder), 0, State.load(folder)
+    ended_before, written, state = jobs_ended(folder), 0, BatchState.load(folder)
     while not (folder / ENDED).exists():
         if only_if_needed and submit_hosts.refusal(folder) == "":
             return
         if written != (written := (folder / STATE).stat().st_mtime_ns):
-            state = State.load(folder)
+            state = BatchState.load(folder)
         progress(len(state.outcomes) - state.outcomes.count(UNSETTLED), len(state.outcomes))
         now, ended, queued = time.monotonic(), jobs_ended(folder), len(state.queued())
         is_worth_it = (ended - ended_before) * 2 >= queued and now - last_turn > min(
@@ -81,12 +81,12 @@ def take_turns(
                 take_turn(runner, folder, "login")
                 answered = time.monotonic()
             except SchedulerError as error:
-                if isinstance(error, Refused) or now - answered > OUTAGE_SECONDS:
+                if isinstance(error, SubmitRefused) or now - answered > OUTAGE_SECONDS:
                     raise
             last_turn, ended_before = time.monotonic(), ended
         else:
             time.sleep(min(0.2 + (now - began) / 300, 2))
-    state = State.load(folder)
+    state = BatchState.load(folder)
     progress(len(state.outcomes) - state.outcomes.count(UNSETTLED), len(state.outcomes))
 
 
@@ -98,7 +98,7 @@ def _counting_crashes(turn: Turn) -> Iterator[None]:
     try:
         yield
     except (SchedulerError, KeyboardInterrupt):
-        turn.state = State.load(turn.folder)  # as it was last saved, and not half changed
+        turn.state = BatchState.load(turn.folder)  # as it was last saved, and not half changed
         turn.state.crashes -= 1
         turn.save()
         raise
@@ -191,7 +191,7 @@ def _on_a_node(runner: "BatchRunner", folder: Path, who: Who) -> None:
     while True:
         try:
             return take_turn(runner, folder, who)
-        except Refused as refusal:
+        except SubmitRefused as refusal:
             if refusal.objection == "host":
                 submit_hosts.note(folder, refusal.message)
             raise

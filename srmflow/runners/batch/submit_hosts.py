@@ -10,9 +10,9 @@ from pathlib import Path
 from srmflow.runners.batch.follow_up import steward_request
 from srmflow.runners.batch.lock import TURNS
 from srmflow.runners.batch.order import Order
-from srmflow.runners.batch.queue import Queue, Refused
+from srmflow.runners.batch.queue import Queue, SubmitRefused
 from srmflow.storage.atomic_write import atomic_write
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 REMEDY = (
     "`submit` leaves a process on the login host, which submits instead and ends with the run. If the site "
@@ -57,16 +57,16 @@ def probe(plan_folder: Path, order: Order, queue: Queue) -> str:
     said = ""
     try:
         queue.cancel([queue.submit(steward_request(plan_folder, order, "probe", delay=_NEVER))])
-    except Refused as refused:
+    except SubmitRefused as refused:
         if refused.objection != "jobs":
             said = refused.message
     note(plan_folder, said)
     return said
 
 
-def report(plan_folder: Path, order: Order, queue: Queue) -> Outcome:
+def report(plan_folder: Path, order: Order, queue: Queue) -> CheckResult:
     """Whether this node may submit, as an outcome of `check --job`."""
     if said := probe(plan_folder, order, queue):
         remedy = REMEDY.format(program=queue.programs[0])
-        return Outcome("submit", "warning", f"the nodes may not submit jobs: {said}", remedy)
-    return Outcome("submit", "ok", "the nodes may submit jobs, so nobody has to stay logged in")
+        return CheckResult("submit", "warning", f"the nodes may not submit jobs: {said}", remedy)
+    return CheckResult("submit", "ok", "the nodes may submit jobs, so nobody has to stay logged in")

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 from srmflow.errors import SchedulerError
 from srmflow.runners import journal
-from srmflow.runners.base import Removal
+from srmflow.runners.base import JobRemoval
 from srmflow.runners.batch import judging
 from srmflow.runners.batch.arrays import ArrayFolder, JobReport
-from srmflow.runners.batch.order import Order, Rules
-from srmflow.runners.batch.queue import Job, Queue, Size
-from srmflow.runners.batch.state import State
+from srmflow.runners.batch.order import GroupRules, Order
+from srmflow.runners.batch.queue import BatchJob, Queue, Size
+from srmflow.runners.batch.state import BatchState
 from srmflow.runners.folder import log_file
 from srmflow.runners.policy import breaker, downtime
 from srmflow.runners.policy.retry import try_again
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 _RECENT_BYTES = 2 << 20
 """How much of the journal's end the breaker reads."""
@@ -37,7 +37,7 @@ class Element(NamedTuple):
     """The number of its array."""
     position: int
     node: int
-    job: Job | None
+    job: BatchJob | None
     """None if the scheduler no longer knows it."""
 
 
@@ -45,13 +45,13 @@ class Element(NamedTuple):
 class Turn:
     folder: Path
     order: Order
-    state: State
+    state: BatchState
     queue: Queue
-    jobs: list[Job]
+    jobs: list[BatchJob]
     """All of the user's, as the scheduler listed them when the turn began."""
     confirm_lock: Callable[[], None]
     now: float = field(default_factory=time.time)
-    results: list[Result] = field(default_factory=list)
+    results: list[AttemptResult] = field(default_factory=list)
     """The results that the breaker has not been asked about."""
     tries_a_shorter_time: bool = False
 
@@ -66,7 +66,7 @@ class Turn:
         self.confirm_lock()
         self.state.save(self.folder)
 
-    def rules(self, node: int) -> Rules:
+    def rules(self, node: int) -> GroupRules:
         return self.order.rules[self.order.nodes[node].group]
 
     def elements(self) -> list[Element]:
@@ -120,7 +120,7 @@ class Turn:
         self.commit()
         self.queue.cancel([one.job.id for one in unwanted if one.job])
 
-    def fail(self, node: int, ending: Removal, size: Size, *, may_match: bool = False) -> None:
+    def fail(self, node: int, ending: JobRemoval, size: Size, *, may_match: bool = False) -> None:
         """Count a failed attempt for a job that never started."""
         attempt = self.state.attempt(self.order.nodes, node)
         self._conclude(
@@ -171,7 +171,9 @@ class Turn:
         else:
             self._conclude(one.node, results, array.size)
 
-    def _conclude(self, node: int, results: Sequence[Result], had: Size, *, may_match: bool = False) -> None:
+    def _conclude(
+        self, node: int, results: Sequence[AttemptResult], had: Size, *, may_match: bool = False
+    ) -> None:
         attempt, rules = self.state.attempt(self.order.nodes, node), self.rules(node)
         failures = {result.cause: result for result in results if result.status == "failed"}
         if downtime.excuses(self.folder, results):
@@ -189,12 +191,12 @@ class Turn:
             self.state.settle(node, succeeded=not failures)
         self._record(results)
 
-    def _record(self, results: Sequence[Result]) -> None:
+    def _record(self, results: Sequence[AttemptResult]) -> None:
         if results:
             journal.append(self.folder, results)
             self.results += results
 
-    def _ends(self, one: Element, job: Job, busy_groups: set[str]) -> bool:
+    def _ends(self, one: Element, job: BatchJob, busy_groups: set[str]) -> bool:
         """Whether a job that is still in the queue must leave it. If so, it is dealt with here."""
         array, group = self.state.arrays[one.number], self.order.nodes[one.node].group
         if job.state == "running":
@@ -218,13 +220,13 @@ class Turn:
             ArrayFolder(self.folder, one.number).take_back(one.position)
             self.fail(
                 one.node,
-                Removal("held", f"{self.queue.title} held the job: {job.reason}", job.reason),
+                JobRemoval("held", f"{self.queue.title} held the job: {job.reason}", job.reason),
                 array.size,
             )
             return True
         return self._has_waited_enough(one, job, is_busy=group in busy_groups)
 
-    def _has_waited_enough(self, one: Element, job: Job, *, is_busy: bool) -> bool:
+    def _has_waited_enough(self, one: Element, job: BatchJob, *, is_busy: bool) -> bool:
         array, rules = self.state.arrays[one.number], self.rules(one.node)
         if array.avoiding and self.now - array.submitted > min(rules.max_idle / 2, _AVOID_SECONDS):
             self.state.attempts[one.node] = replace(self.state.attempt(self.order.nodes, one.node), avoid=())
@@ -241,7 +243,7 @@ class Turn:
             f"no machine took the job within max_idle ({rules.max_idle:g} s): {job.reason}".removesuffix(": ")
         )
         self.fail(
-            one.node, Removal("no-match", message), array.size, may_match=is_busy or len(rules.options) > 1
+            one.node, JobRemoval("no-match", message), array.size, may_match=is_busy or len(rules.options) > 1
         )
         return True
 
@@ -250,7 +252,7 @@ class Turn:
             del self.state.arrays[one.number].nodes[one.position]
         return taken
 
-    def _ask_breaker(self, failures: Sequence[Result]) -> None:
+    def _ask_breaker(self, failures: Sequence[AttemptResult]) -> None:
         """Ask about each sample, window or step that has a new failure, as things stood at its last one."""
         results = sorted(journal.read_journal(self.folder, _RECENT_BYTES), key=lambda result: result.ended)
         running = [
@@ -274,7 +276,7 @@ class Turn:
                 breaker.stop(self.folder, tripped.sentence)
 
 
-def elements(prefix: str, state: State, jobs: Iterable[Job]) -> list[Element]:
+def elements(prefix: str, state: BatchState, jobs: Iterable[BatchJob]) -> list[Element]:
     """The jobs that have not been judged, found by name: a submission that seemed to fail left no id."""
     listed = {(job.name, job.index): job for job in jobs}
     return [
@@ -288,6 +290,6 @@ def array_name(prefix: str, number: int) -> str:
     return f"{prefix}.{number}"
 
 
-def _left(tasks: Sequence[str], results: Iterable[Result]) -> tuple[str, ...]:
+def _left(tasks: Sequence[str], results: Iterable[AttemptResult]) -> tuple[str, ...]:
     finished = {result.task for result in results if result.status != "failed"}
     return tuple(task for task in tasks if task not in finished)

@@ -11,7 +11,7 @@ from srmflow.errors import SchedulerError
 from srmflow.runners.condor.scheduler import locate
 from srmflow.runners.condor.tools import condor
 from srmflow.runners.site_command import site_command
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 _MOUNTS = Path("/proc/self/mounts")
 _MOVE = "Set `state_dir` under [submit] to another folder that the scheduler sees."
@@ -23,22 +23,22 @@ _HAZARDS = {
 _NAMED = 5
 
 
-def check(campaign: Campaign) -> Iterator[Outcome]:
+def check(campaign: Campaign) -> Iterator[CheckResult]:
     yield from folders(campaign, _MOUNTS.read_text(errors="replace") if _MOUNTS.exists() else "")
     yield _scheduler(campaign)
 
 
-def folders(campaign: Campaign, mounts: str) -> Iterator[Outcome]:
+def folders(campaign: Campaign, mounts: str) -> Iterator[CheckResult]:
     """Warns of a state folder or `transfer_input_files` on a file system that HTCondor cannot use well."""
     state = campaign.state_dir.resolve()
     if hazard := _hazard(state, mounts):
-        yield Outcome("folder", "warning", f"the submit folder {state} {hazard}", _MOVE)
+        yield CheckResult("folder", "warning", f"the submit folder {state} {hazard}", _MOVE)
     if state.is_relative_to("/tmp"):
         message = f"the DAG would lie in {state}: /tmp gets cleaned, and the scheduler may see another /tmp"
-        yield Outcome("folder", "warning", message, _MOVE)
+        yield CheckResult("folder", "warning", message, _MOVE)
     for path in sorted(_job_files(campaign))[:_NAMED]:
         if hazard := _hazard(path.resolve(), mounts):
-            yield Outcome("folder", "warning", f"the job file {path} {hazard}", "Name it under `ship`.")
+            yield CheckResult("folder", "warning", f"the job file {path} {hazard}", "Name it under `ship`.")
 
 
 def _job_files(campaign: Campaign) -> set[Path]:
@@ -66,16 +66,18 @@ def _keeps_tickets() -> bool:
     return False
 
 
-def _scheduler(campaign: Campaign) -> Outcome:
+def _scheduler(campaign: Campaign) -> CheckResult:
     try:
         live = [one.label for rounds in locate(campaign).values() for one in rounds]
     except SchedulerError as error:
-        return Outcome("scheduler", "failure", error.message, error.remedy)
+        return CheckResult("scheduler", "failure", error.message, error.remedy)
     if not shutil.which("condor_submit_dag"):
-        return Outcome("scheduler", "failure", "condor_submit_dag is not on PATH", "Work on an access point.")
+        return CheckResult(
+            "scheduler", "failure", "condor_submit_dag is not on PATH", "Work on an access point."
+        )
     if campaign.submit_command and not shutil.which(program := site_command(campaign)[0]):
-        return Outcome(
+        return CheckResult(
             "scheduler", "failure", f"{program} is no program here", "Correct `command` under [submit]."
         )
     has = f", and has this campaign as {live[0]}" if live else ""
-    return Outcome("scheduler", "ok", f"HTCondor answers{has}")
+    return CheckResult("scheduler", "ok", f"HTCondor answers{has}")

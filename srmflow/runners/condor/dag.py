@@ -221,7 +221,7 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
     jobs = f'SrmflowCampaign == "{setting.key}" && SrmflowPlan == "{setting.plan}"'
     own = {series.prefix: series.group.key for series in plan.workflow.series if series.group.sample}
     series = breaker.count_series(node.tasks[0] for node in plan.nodes)
-    layout.Rules(jobs, len(plan.nodes), plan.campaign.breaker, limits, own, series).save(draft)
+    layout.DagRules(jobs, len(plan.nodes), plan.campaign.breaker, limits, own, series).save(draft)
     for script in (layout.POST, layout.SCRIPT):
         shutil.copy(wrapper(script), draft)
     copied = (

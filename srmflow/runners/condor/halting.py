@@ -18,7 +18,9 @@ RECENT_BYTES = 1 << 19
 _BYTES_A_FAILURE = 1 << 14
 
 
-def ask_breaker(folder: Path, rules: layout.Rules, group: str, pool: Callable[[], Collection[str]]) -> None:
+def ask_breaker(
+    folder: Path, rules: layout.DagRules, group: str, pool: Callable[[], Collection[str]]
+) -> None:
     """Call this after journalling a failure of `group`."""
     if breaker.stopped(folder):
         return
@@ -40,7 +42,7 @@ def ask_breaker(folder: Path, rules: layout.Rules, group: str, pool: Callable[[]
         halt(folder, rules, tripped.sentence)
 
 
-def _withdraw(folder: Path, rules: layout.Rules, tripped: breaker.Trip) -> None:
+def _withdraw(folder: Path, rules: layout.DagRules, tripped: breaker.Trip) -> None:
     """Stop one sample or window. DAGMan cannot skip nodes, so their jobs leave the queue unstarted."""
     breaker.stop_series(folder, tripped)
     start = f"{tripped.series}/"
@@ -51,7 +53,7 @@ def _withdraw(folder: Path, rules: layout.Rules, tripped: breaker.Trip) -> None:
     condor("condor_rm", "-constraint", f"{rules.jobs} && JobStatus == {IDLE} && {ours}")
 
 
-def halt(folder: Path, rules: layout.Rules, sentence: str) -> None:
+def halt(folder: Path, rules: layout.DagRules, sentence: str) -> None:
     (folder / layout.HALT).touch()  # first, since the POST script takes `stopped` alone for a leftover
     breaker.stop(folder, sentence)
     # DAGMan sees the halt file only between two rounds of submits. The rest of this round must not start.

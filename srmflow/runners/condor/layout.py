@@ -45,7 +45,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Rules:
+class DagRules:
     """What DAGMan's scripts must know of the campaign, which they do not load."""
 
     jobs: str

@@ -11,7 +11,7 @@ from srmflow.runners.condor.layout import LEARNED, Limits
 from srmflow.runners.condor.removal import Ad
 from srmflow.runners.policy import growth
 from srmflow.runners.policy.retry import NOT_THE_MACHINE
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 _COMMANDS = {"memory": "request_memory", "disk": "request_disk", "time": "srmflow_runtime"}
 _ATTRIBUTES = {"memory": ("RequestMemory", "MemoryUsage"), "disk": ("RequestDisk", "DiskUsage")}
@@ -71,7 +71,7 @@ class Adjustments:
         return replace(self, first={**self.first, cause: first}, requests=requests, time_limits=told)
 
     def avoiding_machine(
-        self, failure: Result, pool: Collection[str], proven: Collection[str], limits: Limits
+        self, failure: AttemptResult, pool: Collection[str], proven: Collection[str], limits: Limits
     ) -> Self:
         """Add the failure's machine to `avoid`. It waits long only if one that is `proven` remains."""
         if failure.cause in NOT_THE_MACHINE or not _is_machine_name(failure.host):

@@ -35,7 +35,7 @@ def begin(folder: Path) -> None:
 
 
 def watch(folder: Path) -> None:
-    rules = layout.Rules.load(folder)
+    rules = layout.DagRules.load(folder)
     while downtime.current(folder) and dag_state.may_live(folder):
         _pause_all(folder, rules, _AHEAD)
         time.sleep(downtime.pause(folder))
@@ -55,7 +55,7 @@ def _pause_new_jobs(folder: Path, seconds: int) -> str:
     return until
 
 
-def _pause_all(folder: Path, rules: layout.Rules, seconds: int) -> None:
+def _pause_all(folder: Path, rules: layout.DagRules, seconds: int) -> None:
     until = _pause_new_jobs(folder, seconds)
     with suppress(SchedulerError):  # also if the queue has no job just now
         condor("condor_qedit", "-constraint", rules.jobs, "SrmflowPausedUntil", until)

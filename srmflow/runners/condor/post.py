@@ -17,7 +17,7 @@ from typing import Any
 
 from srmflow.errors import SchedulerError
 from srmflow.runners import journal
-from srmflow.runners.base import QueuedJob, Removal
+from srmflow.runners.base import JobRemoval, QueuedJob
 from srmflow.runners.condor import halting, layout, pausing
 from srmflow.runners.condor.jobs import host_of, queued_jobs
 from srmflow.runners.condor.next_attempt import Adjustments
@@ -27,7 +27,7 @@ from srmflow.runners.folder import tail
 from srmflow.runners.policy import breaker, downtime, retry
 from srmflow.storage.atomic_write import atomic_write
 from srmflow.tasks.series import group_of
-from srmflow.worker.result import Result, read_results
+from srmflow.worker.result import AttemptResult, read_results
 
 _NOT_SUBMITTED, _REMOVED = -1001, -1002
 """What DAGMan gives in place of an exit status."""
@@ -48,7 +48,7 @@ class FailedJob:
     """Its files, without their suffix."""
 
     def __post_init__(self) -> None:
-        self.rules = layout.Rules.load(self.folder)
+        self.rules = layout.DagRules.load(self.folder)
         self.tasks = layout.tasks_of(self.folder, self.node)
         self.group = self.rules.key_of(self.tasks[0])
         self.limits = self.rules.limits[self.group]
@@ -73,19 +73,19 @@ class FailedJob:
             halting.ask_breaker(self.folder, self.rules, group_of(self.tasks[0]), self._pool)
         return layout.RETRY if again else layout.GIVE_UP
 
-    def _results(self) -> list[Result]:
+    def _results(self) -> list[AttemptResult]:
         if self.status <= _NOT_SUBMITTED:
             cause, message, hold_reason = self._scheduler_cause()
             more = {"hold_reason": hold_reason, **self._whereabouts()}
             return [
-                Result(task, self.attempt, "failed", "scheduler", cause, message, **more)
+                AttemptResult(task, self.attempt, "failed", "scheduler", cause, message, **more)
                 for task in self.tasks
             ]
         reported = read_results(self.folder / f"{self.log}.json")
         return journal.completed(reported, self.status, self._unreported)
 
-    def _unreported(self) -> Result:
-        return Result(
+    def _unreported(self) -> AttemptResult:
+        return AttemptResult(
             self.tasks[0], self.attempt, stderr=tail(self.folder / f"{self.log}.err"), **self._whereabouts()
         )
 
@@ -94,11 +94,11 @@ class FailedJob:
         started = float(self._ad.get("JobCurrentStartDate", now))
         return {"host": host_of(self._ad), "started": started, "ended": now}
 
-    def _scheduler_cause(self) -> Removal:
+    def _scheduler_cause(self) -> JobRemoval:
         if self.status == _NOT_SUBMITTED:
             return _refusal(self.folder)
         if self.status != _REMOVED:
-            return Removal("internal", f"DAGMan gave the job the status {self.status}")
+            return JobRemoval("internal", f"DAGMan gave the job the status {self.status}")
         removal = why_removed(self._ad, time.time())
         if removal.cause != "no-match":
             return removal
@@ -108,7 +108,7 @@ class FailedJob:
         lines = self._cached(f"{own}.{self.attempt}.unmatched", lambda: explain_idle(self.job))
         return removal._replace(message=" ".join([f"{removal.message}.", *lines])) if lines else removal
 
-    def _prepare_retry(self, failures: list[Result]) -> None:
+    def _prepare_retry(self, failures: list[AttemptResult]) -> None:
         adjustments = Adjustments.load(self.folder, self.node) if self.attempt else Adjustments()
         for cause, failure in {failure.cause: failure for failure in failures}.items():
             before, ad = adjustments, self._ad if cause in ("memory", "disk", "time") else {}
@@ -159,13 +159,13 @@ class FailedJob:
         return answer
 
 
-def _refusal(folder: Path) -> Removal:
+def _refusal(folder: Path) -> JobRemoval:
     log = folder / f"{layout.DAG}.dagman.out"
     errors = _SUBMIT_ERROR.findall(tail(log, 1 << 16))
     if not errors:
-        return Removal("submit", f"HTCondor refused the job: see {log}")
+        return JobRemoval("submit", f"HTCondor refused the job: see {log}")
     cause = "credential" if "proxy" in errors[-1].lower() else "submit"
-    return Removal(cause, f"HTCondor refused the job: {errors[-1].strip()}")
+    return JobRemoval(cause, f"HTCondor refused the job: {errors[-1].strip()}")
 
 
 if __name__ == "__main__":

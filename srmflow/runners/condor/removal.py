@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from srmflow.runners.base import Removal
+from srmflow.runners.base import JobRemoval
 from srmflow.runners.condor.site_limits import DECLARED_SECONDS, declared_seconds
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
@@ -60,7 +60,7 @@ Ad = Mapping[str, Any]
 """A job's ad, with its expressions evaluated and what is undefined left out."""
 
 
-def why_removed(ad: Ad, now: float) -> Removal:
+def why_removed(ad: Ad, now: float) -> JobRemoval:
     """Work the cause out from the ad, which does not say when `periodic_remove` fired, nor why."""
     reason = str(ad.get("RemoveReason", ""))
     before = ad.get("LastJobStatus")
@@ -68,31 +68,31 @@ def why_removed(ad: Ad, now: float) -> Removal:
         return _held(ad, code, str(ad.get("LastHoldReason", ad.get("HoldReason", ""))))
     if "PeriodicRemove" not in reason:
         cause = "" if reason.startswith("via condor_rm") else _resource(reason, ad)
-        return Removal(cause or "removed", f"the job was removed: {reason or 'no reason is known'}")
+        return JobRemoval(cause or "removed", f"the job was removed: {reason or 'no reason is known'}")
     if before == IDLE and ad.get("SrmflowOverMemory"):
         used, asked = ad["MemoryUsage"], ad["RequestMemory"]
-        return Removal(
+        return JobRemoval(
             "memory", f"the job was evicted, having used {used} MB of memory and asked for {asked}"
         )
     if before == IDLE and ad.get("SrmflowOverTime"):
-        return Removal("time", "the job was evicted after the time that it had asked of the site")
+        return JobRemoval("time", "the job was evicted after the time that it had asked of the site")
     shadows, starts = ad.get("NumShadowStarts", 0), ad.get("NumJobStarts", 0)
     if shadows - starts > _FAILED_STARTS or starts > _STARTS:
-        return Removal("restarts", f"the job was sent to a machine {shadows} times, and never finished")
+        return JobRemoval("restarts", f"the job was sent to a machine {shadows} times, and never finished")
     if before == IDLE and now - ad.get("QDate", 0) > (limit := ad.get("SrmflowMaxIdle", 0)):
-        return Removal("no-match", f"no machine took the job within max_idle ({limit} s)")
+        return JobRemoval("no-match", f"no machine took the job within max_idle ({limit} s)")
     if before != IDLE and now - ad.get("JobCurrentStartDate", now) > (limit := ad.get("SrmflowMaxRun", 0)):
-        return Removal("time", f"the worker was still running after {limit} s")
-    return Removal("removed", "the campaign's own `periodic_remove` removed the job")
+        return JobRemoval("time", f"the worker was still running after {limit} s")
+    return JobRemoval("removed", "the campaign's own `periodic_remove` removed the job")
 
 
-def _held(ad: Ad, code: object, reason: str) -> Removal:
+def _held(ad: Ad, code: object, reason: str) -> JobRemoval:
     cause = "time" if code in _TIME_HOLDS else "" if code in _TRANSFER_HOLDS else _resource(reason, ad)
     if cause == "memory" and "RequestMemory" in ad:
-        return Removal(cause, f"the job outgrew its request of {ad['RequestMemory']} MB of memory", reason)
+        return JobRemoval(cause, f"the job outgrew its request of {ad['RequestMemory']} MB of memory", reason)
     if cause == "disk" and "RequestDisk" in ad:
-        return Removal(cause, f"the job outgrew its request of {ad['RequestDisk']} KB of disk", reason)
-    return Removal(cause or "held", f"HTCondor held the job: {reason}", reason)
+        return JobRemoval(cause, f"the job outgrew its request of {ad['RequestDisk']} KB of disk", reason)
+    return JobRemoval(cause or "held", f"HTCondor held the job: {reason}", reason)
 
 
 def _resource(reason: str, ad: Ad) -> str:

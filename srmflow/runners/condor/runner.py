@@ -16,8 +16,8 @@ from srmflow.runners.condor.dag import by_hand, write_dag
 from srmflow.runners.condor.site_limits import declared_seconds
 from srmflow.runners.condor.tail import STREAMS, CondorTail
 from srmflow.runners.condor.tools import Schedd
-from srmflow.worker.outcome import Outcome
-from srmflow.worker.result import Result
+from srmflow.worker.outcome import CheckResult
+from srmflow.worker.result import AttemptResult
 
 
 class CondorRunner(Runner):
@@ -26,7 +26,7 @@ class CondorRunner(Runner):
     def is_here(self) -> bool:
         return bool(shutil.which("condor_submit_dag"))
 
-    def check(self, campaign: Campaign) -> Iterator[Outcome]:
+    def check(self, campaign: Campaign) -> Iterator[CheckResult]:
         return checks.check(campaign)
 
     def write(self, plan: Plan, *, trial: bool = False) -> Path:
@@ -61,7 +61,7 @@ class CondorRunner(Runner):
     def cut_short(self, folder: Path) -> str:
         return dag_state.cut_short(folder)
 
-    def logs(self, folder: Path, first_task: str, attempt: Result) -> list[Path]:
+    def logs(self, folder: Path, first_task: str, attempt: AttemptResult) -> list[Path]:
         """The logs nearest in time to the attempt. They are named NODE.CLUSTER, with no attempt."""
         node = layout.node_name([first_task]).rstrip("~")
         alike = folder.glob(f"logs/*/{glob.escape(node)}[.~]*.err")

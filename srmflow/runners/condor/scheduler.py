@@ -90,7 +90,7 @@ def wait(started: Round, progress: Progress) -> None:
     """Returns when the DAG has left the queue."""
     folder, cluster = started.folder, started.id
     assert folder
-    total = layout.Rules.load(folder).nodes
+    total = layout.DagRules.load(folder).nodes
     patiently = Retrying(
         retry=retry_if_exception_type(SchedulerError),
         stop=stop_after_delay(OUTAGE_SECONDS),

@@ -50,7 +50,7 @@ def main(folder: Path, action: str) -> None:
                 recall.note_waiting(folder, cold)
                 _set_gates(folder, nodes, recall.RecallState(set(cold), set()))
             return
-        rules, cold = layout.Rules.load(folder), json.loads((folder / _COLD).read_bytes())
+        rules, cold = layout.DagRules.load(folder), json.loads((folder / _COLD).read_bytes())
         for now in recall.recall(store, folder, cold, lambda task: rules.limits[rules.key_of(task)].max_idle):
             _set_gates(folder, nodes, now)
             if os.getppid() != script:  # When the DAG is removed, DAGMan kills only the script.

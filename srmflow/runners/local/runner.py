@@ -16,7 +16,7 @@ from srmflow.runners.local import running_jobs
 from srmflow.runners.new_folder import new_plan_folder
 from srmflow.runners.policy.timing import CANCEL_SECONDS
 from srmflow.runners.run_state import RunState
-from srmflow.worker.outcome import Outcome
+from srmflow.worker.outcome import CheckResult
 
 
 class LocalRunner(Runner):
@@ -31,7 +31,7 @@ class LocalRunner(Runner):
     def is_here(self) -> bool:
         return True
 
-    def check(self, campaign: Campaign) -> Iterable[Outcome]:
+    def check(self, campaign: Campaign) -> Iterable[CheckResult]:
         return []
 
     def write(self, plan: Plan, *, trial: bool = False) -> Path:

@@ -25,7 +25,7 @@ from srmflow.runners.policy.retry import try_again
 from srmflow.runners.tape import recall
 from srmflow.runners.tape.offline import groups_with_tape, inputs_on_tape
 from srmflow.worker.job import JOB_FILE
-from srmflow.worker.result import RESULT_FILE, Result, machine, read_results
+from srmflow.worker.result import RESULT_FILE, AttemptResult, machine, read_results
 from srmflow.worker.slot import JobRequest
 
 _GLANCE_SECONDS = 0.2
@@ -48,7 +48,7 @@ class LocalRun:
     plan: Plan
     folder: Path
     echo: bool
-    results: list[Result] = field(default_factory=list)
+    results: list[AttemptResult] = field(default_factory=list)
     running: dict[Future[int], _Job] = field(default_factory=dict)
     succeeded: dict[int, bool] = field(default_factory=dict)
     free: list[Slot] = field(default_factory=list)
@@ -184,13 +184,13 @@ class LocalRun:
                     shutil.copyfileobj(job.log, sys.stderr.buffer)
                     sys.stderr.buffer.flush()
 
-    def _collect(self, job: _Job, status: int) -> list[Result]:
+    def _collect(self, job: _Job, status: int) -> list[AttemptResult]:
         """Journal what a job reported, or that it died before it could."""
         tasks, attempt, host, started = job.shown
         results = journal.completed(
             read_results(Path(job.scratch.name, RESULT_FILE)),
             status,
-            lambda: Result(tasks[0], attempt, host=host, started=started),
+            lambda: AttemptResult(tasks[0], attempt, host=host, started=started),
         )
         job.scratch.cleanup()
         if job.log:

@@ -10,7 +10,7 @@ from srmflow.storage.atomic_write import atomic_write
 from srmflow.tasks.series import group_of
 from srmflow.tasks.spec import EVENTS
 from srmflow.worker.causes import CAUSES
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 _STOPPED = "stopped"
 _STOPPED_SERIES = "stopped-series"
@@ -44,7 +44,7 @@ def count_series(tasks: Iterable[str]) -> int:
 
 
 def trip(
-    results: Sequence[Result],
+    results: Sequence[AttemptResult],
     running: Sequence[Running],
     threshold: int,
     all_series: int,
@@ -78,7 +78,7 @@ def trip(
     return Trip(sentence.replace("jobs:", f"the jobs of {series}:", 1), series) if sentence else None
 
 
-def may_trip(results: Sequence[Result], threshold: int) -> bool:
+def may_trip(results: Sequence[AttemptResult], threshold: int) -> bool:
     """Whether enough tasks have failed to ask the scheduler what runs."""
     last = _last_failure(results)
     return bool(
@@ -86,21 +86,24 @@ def may_trip(results: Sequence[Result], threshold: int) -> bool:
     )
 
 
-def _own(results: Sequence[Result], series: str) -> list[Result]:
+def _own(results: Sequence[AttemptResult], series: str) -> list[AttemptResult]:
     return [result for result in results if series_of(result.task) == series]
 
 
-def _last_failure(results: Sequence[Result]) -> Result | None:
+def _last_failure(results: Sequence[AttemptResult]) -> AttemptResult | None:
     return next(filter(is_failure, reversed(results)), None)
 
 
-def is_failure(result: Result) -> bool:
+def is_failure(result: AttemptResult) -> bool:
     """A step that lacked parents has not failed by itself, nor has a job that met a downtime."""
     return result.status == "failed" and result.cause not in ("parents", "downtime")
 
 
 def verdict(
-    results: Sequence[Result], running: Sequence[Running], threshold: int, machines: Collection[str] = ()
+    results: Sequence[AttemptResult],
+    running: Sequence[Running],
+    threshold: int,
+    machines: Collection[str] = (),
 ) -> str:
     """A sentence on why no more jobs should start, or nothing. Ask after each failure.
 
@@ -123,12 +126,12 @@ def verdict(
     )
 
 
-def streak(results: Sequence[Result], threshold: int) -> list[Result]:
+def streak(results: Sequence[AttemptResult], threshold: int) -> list[AttemptResult]:
     """The failures like the last one since its group's last success, one a task, if there are enough."""
     last = _last_failure(results)
     if last is None or threshold <= 0 or last.cause not in CAUSES:
         return []
-    latest: dict[str, Result] = {}
+    latest: dict[str, AttemptResult] = {}
     for result in reversed(results):
         if group_of(result.task) != group_of(last.task):
             continue
@@ -141,7 +144,9 @@ def streak(results: Sequence[Result], threshold: int) -> list[Result]:
     return list(reversed(latest.values())) if len(evidence) >= threshold else []
 
 
-def _may_be_a_minority(failures: Sequence[Result], running: Sequence[Running], machines: set[str]) -> bool:
+def _may_be_a_minority(
+    failures: Sequence[AttemptResult], running: Sequence[Running], machines: set[str]
+) -> bool:
     cause = failures[-1].cause
     if cause == "quota":
         return False  # It awaits every running job too, on any machine.

@@ -12,7 +12,7 @@ from srmflow.runners.base import Runner
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.policy.breaker import is_failure, series_of
 from srmflow.worker.causes import CAUSES
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 _EVIDENCE = 3
 """How many tasks of a sample or window must have finished before others are packed."""
@@ -51,7 +51,7 @@ def packed(plan: Plan, runner: Runner, alone: Collection[str]) -> tuple[Plan, li
     return replace(plan, nodes=nodes), list(new)
 
 
-def left_behind(bundles: Iterable[Sequence[str]], results: Sequence[Result]) -> set[str]:
+def left_behind(bundles: Iterable[Sequence[str]], results: Sequence[AttemptResult]) -> set[str]:
     """Tasks with no verdict of their own: their job ended over another task, or nobody knows over which."""
     last = {result.task: result for result in results}
     return {
@@ -63,7 +63,7 @@ def left_behind(bundles: Iterable[Sequence[str]], results: Sequence[Result]) -> 
     }
 
 
-def _sizes(plan: Plan, runner: Runner, results: Sequence[Result]) -> Iterator[tuple[str, int]]:
+def _sizes(plan: Plan, runner: Runner, results: Sequence[AttemptResult]) -> Iterator[tuple[str, int]]:
     """The bundle size of each sample or window, from the times of results that today's code made."""
     current = plan.survey.done.keys() - set(plan.survey.stale) if plan.survey else set()
     seconds: dict[str, list[float]] = defaultdict(list)

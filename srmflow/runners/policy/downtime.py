@@ -21,7 +21,7 @@ from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.retry import Patience
 from srmflow.storage.transfer import Content
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 CAUSE = "downtime"
 LONGEST_PAUSE = 300
@@ -54,7 +54,7 @@ def current(folder: Path) -> Downtime | None:
     return last if last and not last.ended else None
 
 
-def excuses(folder: Path, results: Sequence[Result]) -> bool:
+def excuses(folder: Path, results: Sequence[AttemptResult]) -> bool:
     """Whether a job failed for a downtime, and gets the same attempt again. It may try the storage.
 
     Call it before the results are journalled: it gives those failures the cause `downtime`.

@@ -14,7 +14,7 @@ from srmflow.storage.backend import Recall
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.store import Store
 from srmflow.storage.urls import by_server, server_of
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 WAITING = "tape-waiting"
 """In a plan's folder: task ids, one a line. It is rewritten at every poll."""
@@ -97,8 +97,10 @@ class Recalling:
         return self.state
 
 
-def _failure(task: str, message: str, began: float) -> Result:
-    return Result(task, status="failed", cause="tape", message=message, started=began, ended=time.time())
+def _failure(task: str, message: str, began: float) -> AttemptResult:
+    return AttemptResult(
+        task, status="failed", cause="tape", message=message, started=began, ended=time.time()
+    )
 
 
 class _Requests:

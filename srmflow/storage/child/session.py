@@ -18,7 +18,7 @@ from srmflow.storage.faults import Fault
 _WATCH_SECONDS = 0.02
 
 
-class Session:
+class ChildSession:
     def __init__(self, launches: Sequence[Launch], start_seconds: float) -> None:
         """Start the child, without waiting for it."""
         self.launch: Launch | None = None

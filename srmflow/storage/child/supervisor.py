@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from srmflow.storage.child.launch import launches
-from srmflow.storage.child.session import Session
+from srmflow.storage.child.session import ChildSession
 from srmflow.storage.classify import Trouble
 from srmflow.storage.credentials import Credential, discover
 from srmflow.storage.faults import Fault
@@ -26,12 +26,12 @@ class Supervisor:
         self._settings = settings
         self._lock = threading.RLock()
         self._closed = False
-        self._users: Counter[Session] = Counter()
+        self._users: Counter[ChildSession] = Counter()
         self._offered = self._credentials()
         self._current = self._start(None)
 
     @contextlib.contextmanager
-    def session(self) -> Iterator[Session]:
+    def session(self) -> Iterator[ChildSession]:
         """The child for one call. A new credential gets a new one, since the libraries keep their logins.
 
         The old child first finishes the calls that it has.
@@ -62,11 +62,11 @@ class Supervisor:
     def _credentials(self) -> list[Credential]:
         return _worth_offering([one for one in discover() if self._token or one.kind != "token"])
 
-    def _start(self, previous: Session | None) -> Session:
+    def _start(self, previous: ChildSession | None) -> ChildSession:
         ways = launches(self._package, self._settings, os.environ, self._offered, token=self._token)
         if previous is not None:
             ways.sort(key=lambda way: way != previous.launch)
-        session = Session(ways, max(self._settings.timeout, _MIN_START_SECONDS))
+        session = ChildSession(ways, max(self._settings.timeout, _MIN_START_SECONDS))
         self._users[session] = 0
         return session
 

@@ -31,7 +31,7 @@ _OUT_OF_DATE = (9, 10)
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     method: str
     url: str
     """With the scheme http or https."""
@@ -98,7 +98,7 @@ class Connection:
         self._socket: socket.socket | None = None
         self._deadline = Deadline(0)
 
-    def ask(self, request: Request, deadline: Deadline) -> h11.Response:
+    def ask(self, request: HttpRequest, deadline: Deadline) -> h11.Response:
         """The head of the answer. Its body comes from `chunks`."""
         self._deadline, self._answered = deadline, False
         address, body = urlsplit(request.url), request.body

@@ -20,7 +20,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 from srmflow.storage.classify import Trouble, refused_name
 from srmflow.storage.credentials import Credential, discover
 from srmflow.storage.faults import REFUSED_TWICE, Fault
-from srmflow.storage.http.connection import Connection, Deadline, Request, Stale
+from srmflow.storage.http.connection import Connection, Deadline, HttpRequest, Stale
 from srmflow.storage.urls import server_of
 from srmflow.version import __version__
 
@@ -134,7 +134,7 @@ class _Server:
     takes_expect: bool = True
 
 
-class Session:
+class HttpSession:
     def __init__(self, *, token: bool = True, proxy: bool = True) -> None:
         """The arguments say which of the user's credentials it shows."""
         self._sends_token, self._shows_proxy = token, proxy
@@ -144,7 +144,7 @@ class Session:
         self._busy: set[Connection] = set()
 
     @contextmanager
-    def open(self, request: Request, deadline: Deadline, *, follow: bool = True) -> Iterator[Response]:
+    def open(self, request: HttpRequest, deadline: Deadline, *, follow: bool = True) -> Iterator[Response]:
         """The final answer, whatever its status. A `Destination` is a path on the server that answers."""
         proxy, token = live_credentials()
         proxy, token = proxy if self._shows_proxy else None, token if self._sends_token else ""
@@ -172,7 +172,7 @@ class Session:
 
     @contextmanager
     def _ask(
-        self, request: Request, proxy: Credential | None, token: str, deadline: Deadline
+        self, request: HttpRequest, proxy: Credential | None, token: str, deadline: Deadline
     ) -> Iterator[Response]:
         """One server's answer, once it has neither asked for time nor for another form of the request."""
         # An address that is signed is its own credential, and object stores refuse a second one.
@@ -216,7 +216,7 @@ class Session:
 
     @contextmanager
     def _exchange(
-        self, server: _Server, request: Request, proxy: Credential | None, deadline: Deadline
+        self, server: _Server, request: HttpRequest, proxy: Credential | None, deadline: Deadline
     ) -> Iterator[Response]:
         while True:
             with self._connection(server, request.url, proxy) as connection:
@@ -260,7 +260,7 @@ def live_credentials() -> tuple[Credential | None, str]:
     return live.get("proxy"), live["token"].content if "token" in live else ""
 
 
-def _completed(request: Request, token: str, expect: bool) -> Request:
+def _completed(request: HttpRequest, token: str, expect: bool) -> HttpRequest:
     headers = {"User-Agent": f"srmflow/{__version__}", "Accept-Encoding": "identity", **request.headers}
     if token:
         headers["Authorization"] = f"Bearer {token}"

@@ -25,7 +25,7 @@ from srmflow.storage.s3 import answers, digests
 from srmflow.storage.s3.answers import Page, Refusal
 from srmflow.storage.s3.digests import Digests
 from srmflow.storage.s3.session import S3Session, split
-from srmflow.storage.s3.uploads import CLAIM, Uploads
+from srmflow.storage.s3.uploads import CLAIM, S3Uploads
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import join, server_of
 
@@ -34,7 +34,7 @@ class S3Backend:
     def __init__(self, settings: Transfer) -> None:
         self._timeout = settings.timeout
         self._session = S3Session(settings.timeout)
-        self._uploads = Uploads(self._session, settings.timeout)
+        self._uploads = S3Uploads(self._session, settings.timeout)
         self._proven: set[tuple[str, str]] = set()
         """The URL and ETag of our uploads whose ETag is no MD5, and which the server checked all the same."""
 

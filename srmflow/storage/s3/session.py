@@ -12,8 +12,8 @@ from urllib.parse import quote, unquote, urlsplit
 
 from srmflow.storage.classify import CA_HINT, Trouble
 from srmflow.storage.faults import Fault
-from srmflow.storage.http.connection import Deadline, Request
-from srmflow.storage.http.session import Response, Session, seconds_of_date
+from srmflow.storage.http.connection import Deadline, HttpRequest
+from srmflow.storage.http.session import HttpSession, Response, seconds_of_date
 from srmflow.storage.s3 import answers
 from srmflow.storage.s3.account import Account, find_account
 from srmflow.storage.s3.answers import KEYS_REMEDY, Refusal
@@ -47,7 +47,7 @@ def encoded_path(url: str) -> str:
 class S3Session:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
-        self._http = Session(token=False, proxy=False)
+        self._http = HttpSession(token=False, proxy=False)
         self._habits: dict[str, _Habits] = defaultdict(_Habits)
 
     @contextmanager
@@ -64,7 +64,7 @@ class S3Session:
         """A success. Any other answer is raised as a `Refusal`."""
         if (account := find_account()).defect:
             raise Trouble(Fault.CREDENTIAL, account.defect, "Correct the AWS_* variables, or the file.")
-        request = Request(
+        request = HttpRequest(
             method, _http_url(url, query, account), headers, body, authorities=account.authorities
         )
         bucket, deadline = split(url)[0], deadline or Deadline(self._timeout)
@@ -89,14 +89,16 @@ class S3Session:
     def close(self) -> None:
         self._http.close()
 
-    def _why(self, request: Request, account: Account, habits: _Habits, deadline: Deadline) -> Refusal | None:
+    def _why(
+        self, request: HttpRequest, account: Account, habits: _Habits, deadline: Deadline
+    ) -> Refusal | None:
         peek = replace(request, method="GET", headers={"Range": "bytes=0-0"})
         with self._send(peek, account, habits, deadline) as response:
             return answers.refusal(response) if response.status in (400, 403) else None
 
     @contextmanager
     def _send(
-        self, request: Request, account: Account, habits: _Habits, deadline: Deadline
+        self, request: HttpRequest, account: Account, habits: _Habits, deadline: Deadline
     ) -> Iterator[Response]:
         try:
             with self._http.open(_complete(request, account, habits), deadline, follow=False) as response:
@@ -117,7 +119,7 @@ def _http_url(url: str, query: Mapping[str, str], account: Account) -> str:
     return f"{scheme}://{host}{encoded_path(url)}" + (f"?{text}" if text else "")
 
 
-def _complete(request: Request, account: Account, habits: _Habits) -> Request:
+def _complete(request: HttpRequest, account: Account, habits: _Habits) -> HttpRequest:
     headers = dict(request.headers)
     if not habits.takes_conditions:
         headers = {name: value for name, value in headers.items() if not name.startswith("If-")}
@@ -130,7 +132,7 @@ def _complete(request: Request, account: Account, habits: _Habits) -> Request:
     return replace(request, headers=headers)
 
 
-def _learn(habits: _Habits, refusal: Refusal, request: Request, account: Account) -> _Habits:
+def _learn(habits: _Habits, refusal: Refusal, request: HttpRequest, account: Account) -> _Habits:
     """Other habits, if the refusal shows some that may work."""
     if refusal.code == "RequestTimeTooSkewed" and (theirs := seconds_of_date(refusal.date)):
         return replace(habits, clock_offset=theirs - time.time())

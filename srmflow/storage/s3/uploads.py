@@ -25,7 +25,7 @@ _WORTH_ASKING_FIRST = 1 << 20
 _TRIES_FOR_A_PART = 3
 
 
-class Uploads:
+class S3Uploads:
     def __init__(self, session: S3Session, timeout: float) -> None:
         self._session, self._timeout = session, timeout
         self._checks_md5: dict[str, bool] = {}

@@ -23,8 +23,8 @@ from srmflow.storage.backend import (
 )
 from srmflow.storage.classify import Trouble, explained
 from srmflow.storage.faults import Fault, StorageError
-from srmflow.storage.http.connection import Deadline, Request, Silence
-from srmflow.storage.http.session import Response, Session, http_url, save_answer, seconds_of_date
+from srmflow.storage.http.connection import Deadline, HttpRequest, Silence
+from srmflow.storage.http.session import HttpSession, Response, http_url, save_answer, seconds_of_date
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import join, server_of
 from srmflow.storage.webdav import propfind, third_party
@@ -45,7 +45,7 @@ _NOT_TAPE = (Fault.ABSENT, Fault.CREDENTIAL, Fault.LOCAL_DISK, Fault.CLIENT, Fau
 class WebdavBackend:
     def __init__(self, settings: Transfer, *, token: bool = True) -> None:
         self._timeout = settings.timeout
-        self._session = Session(token=token)
+        self._session = HttpSession(token=token)
         self._tape = Tape(self._session, settings.timeout)
         self._clusters = Clusters(self._view, self._ask_without_following)
         self._spelling = Spelling(self)
@@ -183,7 +183,7 @@ class WebdavBackend:
 
         No redirect is followed: one for a folder that has just been made leads to a 403 for its index.
         """
-        request = Request("HEAD", url.rstrip("/"))
+        request = HttpRequest("HEAD", url.rstrip("/"))
         with self._session.open(request, Deadline(self._timeout), follow=False) as response:
             if response.status == 403:
                 raise response.trouble()
@@ -203,11 +203,11 @@ class WebdavBackend:
     def _open(
         self, method: str, url: str, headers: Mapping[str, str] = {}
     ) -> AbstractContextManager[Response]:
-        return self._session.open(Request(method, url, headers), Deadline(self._timeout))
+        return self._session.open(HttpRequest(method, url, headers), Deadline(self._timeout))
 
     def _digest(self, url: str) -> Response:
         """Ask for the checksum, twice if need be: xrootd now and then computes one and never sends it."""
-        request = Request("HEAD", url, {"Want-Digest": "adler32"})
+        request = HttpRequest("HEAD", url, {"Want-Digest": "adler32"})
         deadline = Deadline(self._timeout * CHECKSUM_TIMEOUTS)
         with suppress(Silence), self._session.open(request, deadline.stalling(_DIGEST_SECONDS)) as response:
             return response
@@ -221,7 +221,7 @@ class WebdavBackend:
     def _propfind(self, url: str, depth: str, *, follow: bool = True) -> AbstractContextManager[Response]:
         headers = {"Depth": depth, "Content-Type": "application/xml; charset=utf-8"}
         deadline = Deadline(self._timeout * (1 if depth == "0" else LISTING_TIMEOUTS), self._timeout)
-        request = Request("PROPFIND", url, headers, io.BytesIO(propfind.QUESTION))
+        request = HttpRequest("PROPFIND", url, headers, io.BytesIO(propfind.QUESTION))
         return self._session.open(request, deadline, follow=follow)
 
     def _view(self, url: str) -> View:
@@ -245,7 +245,7 @@ class WebdavBackend:
             if self.tape_explains(fault, url):
                 raise Trouble(Fault.OFFLINE, "")
 
-        request = Request("GET", url, on_silence=refuse_if_on_tape)
+        request = HttpRequest("GET", url, on_silence=refuse_if_on_tape)
         started = False
         try:
             with self._session.open(request, self._copy_deadline(size)) as response:
@@ -259,7 +259,9 @@ class WebdavBackend:
 
     def _put(self, url: str, body: BinaryIO, size: int) -> None:
         headers = {"If-None-Match": "*", **({"Expect": "100-continue"} if size else {})}
-        with self._session.open(Request("PUT", url, headers, body), self._copy_deadline(size)) as response:
+        with self._session.open(
+            HttpRequest("PUT", url, headers, body), self._copy_deadline(size)
+        ) as response:
             if response.status in _WRITTEN:
                 return
         if response.status == 500:

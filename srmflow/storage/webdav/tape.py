@@ -16,8 +16,8 @@ from urllib.parse import quote, unquote, urlsplit
 from srmflow.storage.backend import RECALL_SECONDS, Recall
 from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
-from srmflow.storage.http.connection import Deadline, Request
-from srmflow.storage.http.session import Session, is_usable
+from srmflow.storage.http.connection import Deadline, HttpRequest
+from srmflow.storage.http.session import HttpSession, is_usable
 from srmflow.storage.urls import server_of
 
 BRIEF_SECONDS = 5.0
@@ -30,7 +30,7 @@ _PLACEHOLDER = re.compile(r"(.*\.)?example\.(org|com|net)")
 
 
 class Tape:
-    def __init__(self, session: Session, timeout: float) -> None:
+    def __init__(self, session: HttpSession, timeout: float) -> None:
         self._session, self._timeout = session, min(timeout, _USUAL_SECONDS)
         self._lock = threading.RLock()
         self._endpoints: dict[str, str] = {}
@@ -80,7 +80,7 @@ class Tape:
 
     def _discover(self, server: str, seconds: float | None) -> str:
         """Ask for the tape service's address. Servers without one answer in many ways, 500 among them."""
-        request = Request("GET", f"{server}/.well-known/wlcg-tape-rest-api")
+        request = HttpRequest("GET", f"{server}/.well-known/wlcg-tape-rest-api")
         with self._session.open(request, Deadline(seconds or self._timeout)) as response:
             if response.status in (502, 503, 504):
                 raise response.trouble()
@@ -96,10 +96,10 @@ class Tape:
     @contextmanager
     def _answer(self, url: str, question: object = None, seconds: float | None = None) -> Iterator[Any]:
         """The service's JSON, or None for a 404. An answer of the wrong shape may fail in the block."""
-        request = Request("GET", url)
+        request = HttpRequest("GET", url)
         if question:
             body = io.BytesIO(json.dumps(question).encode())
-            request = Request("POST", url, {"Content-Type": "application/json"}, body)
+            request = HttpRequest("POST", url, {"Content-Type": "application/json"}, body)
         with self._session.open(request, Deadline(seconds or self._timeout)) as response:
             response.require(200, 201, 404)
             text = b"null" if response.status == 404 else response.content(_LONGEST_ANSWER)

@@ -12,10 +12,10 @@ from srmflow.campaign import batch_units
 from srmflow.errors import SchedulerError
 from srmflow.runners import journal, registry, rounds
 from srmflow.runners.batch import lock, slurm, steward, submit_hosts, turn
-from srmflow.runners.batch.queue import Job, Refused, SiteLimits
+from srmflow.runners.batch.queue import BatchJob, SiteLimits, SubmitRefused
 from srmflow.runners.batch.runner import SlurmRunner
 from srmflow.runners.folder import plan_folders
-from srmflow.worker.result import Result, write_results
+from srmflow.worker.result import AttemptResult, write_results
 
 
 class Site:
@@ -34,11 +34,13 @@ class Site:
 
             def submit(self, request):
                 if len(site.jobs) + request.count > site.limit:
-                    raise Refused("jobs", "too many")
+                    raise SubmitRefused("jobs", "too many")
                 site.requests.append(request)
                 name = str(len(site.requests))
                 ids = [f"{name}_{index}" for index in range(request.count)] if request.count > 1 else [name]
-                site.jobs += [Job(one, name, request.name, index, "idle") for index, one in enumerate(ids)]
+                site.jobs += [
+                    BatchJob(one, name, request.name, index, "idle") for index, one in enumerate(ids)
+                ]
                 return name
 
             def poll(self):
@@ -109,7 +111,7 @@ def site(project, monkeypatch):
 )
 def test_a_job_that_was_killed_gets_the_cause_that_the_scheduler_gives(site, how, cause):
     site.submit()
-    site.end(site.work[0], Result("events/0"), **how)
+    site.end(site.work[0], AttemptResult("events/0"), **how)
     assert site.turn() == [cause]
     assert "--attempt 1" in site.line(site.work[0])
 
@@ -117,7 +119,7 @@ def test_a_job_that_was_killed_gets_the_cause_that_the_scheduler_gives(site, how
 def test_the_history_tells_of_a_job_that_the_queue_has_forgotten(site):
     site.submit()
     site.history = {site.work[0].id: "time"}
-    site.end(site.work[0], Result("events/0"))
+    site.end(site.work[0], AttemptResult("events/0"))
     assert site.turn() == ["time"]
 
 
@@ -133,14 +135,14 @@ def test_memory_grows_no_further_than_the_largest_node(site):
 
 def test_preemption_costs_no_retry(site):
     site.submit("retries = 0")
-    site.end(site.work[0], Result("events/0"), ending="preempted")
+    site.end(site.work[0], AttemptResult("events/0"), ending="preempted")
     assert site.turn() == []
     assert "--attempt 0" in site.line(site.work[0])
 
 
 def test_a_bundle_that_outlasts_the_time_limit_goes_on_with_the_rest(site):
     site.submit("retries = 0\nbundle = 3", count=3)
-    site.end(site.work[0], Result("events/0", status="done"), Result("events/1"), ending="time")
+    site.end(site.work[0], AttemptResult("events/0", status="done"), AttemptResult("events/1"), ending="time")
     assert site.turn() == ["done"]
     assert site.line(site.work[0]).endswith(".000 events/1 events/2")
 
@@ -172,7 +174,7 @@ def test_a_large_plan_is_fed_to_a_small_queue_in_few_calls(site):
     while site.work:
         assert {job.name.rpartition(".")[2] for job in site.jobs} >= {"next", "timer"}
         for job in [job for job in site.work if job.name == site.work[0].name]:
-            site.end(job, Result(site.line(job).split()[-1], status="done"), status=0)
+            site.end(job, AttemptResult(site.line(job).split()[-1], status="done"), status=0)
         site.jobs = [job for job in site.jobs if not job.name.endswith(".next")]
         outcomes, turns = site.turn(), turns + 1
     assert outcomes == ["done"] * 600
@@ -183,7 +185,7 @@ def test_a_large_plan_is_fed_to_a_small_queue_in_few_calls(site):
 def test_a_run_that_no_host_can_go_on_with_says_so_and_gives_way_to_the_next(site):
     site.submit()
     first, campaign = site.folder, load(site.project)
-    site.end(site.work[0], Result("events/0"), status=10)
+    site.end(site.work[0], AttemptResult("events/0"), status=10)
     submit_hosts.note(first, "Access/permission denied")
     assert site.runner.observe(campaign).rounds
     for file in (first / lock.TURNS).iterdir():

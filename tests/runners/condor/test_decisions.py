@@ -12,7 +12,7 @@ from srmflow.runners.condor.matching import clauses, explain
 from srmflow.runners.condor.next_attempt import Adjustments
 from srmflow.runners.condor.removal import why_removed
 from srmflow.runners.policy.breaker import Running, verdict
-from srmflow.worker.result import Result
+from srmflow.worker.result import AttemptResult
 
 LIMITS = layout.Limits(retries=9, max_runtime=100, max_idle=8000, max_growth=4)
 SITE_RULE = "The system macro SYSTEM_PERIODIC_REMOVE expression 'MemoryUsage > 2 || Age > MaxRuntime' is TRUE"
@@ -20,7 +20,7 @@ RAN_A_MINUTE = {"JobCurrentStartDate": 10, "EnteredCurrentStatus": 70}
 
 
 def failure(task="events/0", host="a", cause="payload", **more):
-    return Result(task, status="failed", cause=cause, host=host, **more)
+    return AttemptResult(task, status="failed", cause=cause, host=host, **more)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_the_cause_of_a_removal(ad, cause):
     ("status", "cause", "signal"), [(42, "python", None), (-9, "signal", 9), (127, "internal", None)]
 )
 def test_a_worker_that_reported_nothing_has_failed(status, cause, signal):
-    (result,) = journal.completed([], status, lambda: Result("events/0"))
+    (result,) = journal.completed([], status, lambda: AttemptResult("events/0"))
     assert (result.status, result.cause, result.signal) == ("failed", cause, signal)
 
 
@@ -152,7 +152,7 @@ def test_the_breaker_tells_a_common_cause_from_a_bad_machine_or_a_bad_job():
     assert "5 tasks in a row" in verdict(five(), [], 5)
     assert not verdict(five(), [], 6)
     assert not verdict(five(), [], 0)
-    assert not verdict([*five()[:2], Result("events/9", status="done"), *five()[2:]], [], 5)
+    assert not verdict([*five()[:2], AttemptResult("events/9", status="done"), *five()[2:]], [], 5)
     assert not verdict(five(host="a"), [], 5, machines={"a", "b"})
     assert verdict(five(host="a"), [], 5, machines={"a"})
     assert not verdict(five(), survivors, 5)
