@@ -19,7 +19,7 @@ from srmflow.tasks.surveying import survey
 
 
 @dataclass(frozen=True, kw_only=True)
-class Accepted:
+class AcceptedEvents:
     accepted: tuple[str, ...]
     """The events that are no longer stale."""
     codes: tuple[str, ...]
@@ -28,7 +28,9 @@ class Accepted:
     """Events that stay stale, because what they read of another campaign is stale or unfinished there."""
 
 
-def accept(campaign: Campaign, patterns: Sequence[str], *, code: str = "", reason: str = "") -> Accepted:
+def accept(
+    campaign: Campaign, patterns: Sequence[str], *, code: str = "", reason: str = ""
+) -> AcceptedEvents:
     """Accept the chosen stale events, or all. A step stands for the events that it was made from."""
     if len(reason) > MAX_REASON:
         raise UsageError(f"the reason has more than {MAX_REASON:,} characters", "Shorten it.")
@@ -54,7 +56,7 @@ def accept(campaign: Campaign, patterns: Sequence[str], *, code: str = "", reaso
             describe(store, campaign, workflow.spec)  # so that readers judge by today's code too
     waiting = {task.id for task in stale if any(one.kind == UPSTREAM for one in state.changes[task.id])}
     accepted = tuple(task.id for task in stale if task.id not in waiting)
-    return Accepted(
+    return AcceptedEvents(
         accepted=accepted,
         codes=tuple(dict.fromkeys(state.done[task].code for task in accepted)),
         waiting=tuple(task.id for task in stale if task.id in waiting),

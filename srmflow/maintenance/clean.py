@@ -42,7 +42,7 @@ class Leftover(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cleaning:
+class Leftovers:
     """The leftovers to delete, and those that are spared."""
 
     guard: DeleteGuard
@@ -83,7 +83,7 @@ def find_leftovers(
     retired: bool = False,
     force: bool = False,
     progress: Progress = silent,
-) -> Cleaning:
+) -> Leftovers:
     """Find what may go, and change nothing. With no workflow, it looks only beside recorded outputs.
 
     `force` is the user's word that no attempt is alive.
@@ -99,7 +99,7 @@ def find_leftovers(
         stored.refuse_newer(store)
     uploads = _Uploads.of(store, recorded_tasks, found)
     old = retired_results(recorded_tasks)
-    cleaning = Cleaning(guard, histories=old.standing)
+    cleaning = Leftovers(guard, histories=old.standing)
     found.update(
         Leftover(path, path, "retired", size, 0) for path, size in sizes_of(store, old.standing).items()
     )
@@ -128,7 +128,7 @@ def find_leftovers(
     return cleaning
 
 
-def remove(cleaning: Cleaning, progress: Progress = silent) -> None:
+def remove(cleaning: Leftovers, progress: Progress = silent) -> None:
     store = cleaning.guard.store
 
     def has_run_again(file: Cleared) -> bool:

@@ -30,7 +30,7 @@ _STILL_FULL = (
 
 
 @dataclass(frozen=True)
-class Dropped:
+class DroppedOutputs:
     """What `drop` deleted, or would delete."""
 
     tasks: tuple[str, ...]
@@ -56,7 +56,7 @@ def drop(
     adopted: bool = False,
     stale: bool = False,
     progress: Progress = silent,
-) -> Dropped:
+) -> DroppedOutputs:
     """Drop the chosen tasks' outputs that match the globs in `names`. If one is still needed, none goes."""
     chosen = select(workflow.series, patterns)
     matched = {task: _matching(workflow, task, names) for task in chosen}
@@ -77,7 +77,7 @@ def drop(
         zip((one.task.id for one in drops), act(guard, state, drops, outdated, progress), strict=True)
     )
     kept = {task: end.irreplaceable for task, end in ends.items() if guard.protects(end.irreplaceable)}
-    return Dropped(
+    return DroppedOutputs(
         tasks=tuple(task for task, end in ends.items() if end.sizes),
         files=sum(len(end.sizes) for end in ends.values()),
         size=sum(sum(end.sizes) for end in ends.values()),

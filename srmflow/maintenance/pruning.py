@@ -7,7 +7,7 @@ from pathlib import Path
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
-from srmflow.maintenance.clean import SAFE_AGE, Cleaning, Leftover
+from srmflow.maintenance.clean import SAFE_AGE, Leftover, Leftovers
 from srmflow.manifest.delete_guard import FileToDelete
 from srmflow.runners import registry
 from srmflow.runners.folder import SHARED, plan_folders
@@ -46,7 +46,7 @@ def remove_plans(folders: Sequence[Path]) -> None:
 
 
 def add_leftovers(
-    cleaning: Cleaning, workflow: Workflow, kept_plans: Iterable[Path], older_than: float, *, set_aside: bool
+    cleaning: Leftovers, workflow: Workflow, kept_plans: Iterable[Path], older_than: float, *, set_aside: bool
 ) -> None:
     """Add spent checkpoints, parked results and, with `set_aside`, the software of older results."""
     store = cleaning.guard.store
@@ -61,7 +61,7 @@ def add_leftovers(
             cleaning.propose({leftover: FileToDelete(leftover.path, leftover.size, unrecorded_too=True)})
 
 
-def _spent_savings(cleaning: Cleaning, workflow: Workflow) -> Iterator[Leftover]:
+def _spent_savings(cleaning: Leftovers, workflow: Workflow) -> Iterator[Leftover]:
     """The checkpoints and parked results of done tasks. A worker removes them, unless it is killed."""
     store = cleaning.guard.store
     parking = Parking.of(store, workflow.spec)

@@ -25,7 +25,7 @@ from srmflow.worker.parking import Parking
 
 
 @dataclass(frozen=True)
-class Redo:
+class Retirement:
     tasks: tuple[str, ...]
     """Those of the chosen tasks that had a record to retire."""
     size: int
@@ -45,7 +45,7 @@ def redo(
     code: str = "",
     dry_run: bool = False,
     progress: Progress = silent,
-) -> Redo:
+) -> Retirement:
     """Retire the chosen tasks' results, or all. With no workflow, the tasks are those of the manifest."""
     if stale and workflow is None:
         raise UsageError("--stale needs the campaign file, to know today's code", "Drop --storage.")
@@ -80,7 +80,9 @@ def redo(
             lambda done, total: progress(total + done, 2 * total),
         )
     retired = tuple(stored.history.task for stored in recorded_tasks)
-    return Redo(retired, sum(map(_size, recorded_tasks)), waiting, tuple(dict.fromkeys(checkpoints.values())))
+    return Retirement(
+        retired, sum(map(_size, recorded_tasks)), waiting, tuple(dict.fromkeys(checkpoints.values()))
+    )
 
 
 def _codes(history: History) -> set[str]:

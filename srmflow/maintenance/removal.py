@@ -24,7 +24,7 @@ from srmflow.worker.parking import Parking
 
 
 @dataclass(frozen=True, kw_only=True)
-class Removal:
+class CampaignFiles:
     """What belongs to a campaign. Files are given by their paths below the storage, with their sizes."""
 
     outputs: dict[str, int]
@@ -41,7 +41,7 @@ class Removal:
     _cleared: Mapping[str, Cleared] = field(repr=False)
 
 
-def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress = silent) -> Removal:
+def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress = silent) -> CampaignFiles:
     """Find all that belongs to the campaign, and change nothing. A file must have a record's bytes."""
     store = guard.store
     owner = ledger.load(store).owner
@@ -65,7 +65,7 @@ def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress =
         elif not (tokens and (path.startswith(f"{ledger.FOLDER}/") or tokens.intersection(name.split("~")))):
             ruling = guard.screen(FileToDelete(path, entry.size, unrecorded_too=True, in_use=True))
             manifest += [ruling] if isinstance(ruling, Cleared) else []
-    return Removal(
+    return CampaignFiles(
         outputs={file.path: file.size for file in outputs},
         manifest={file.path: file.size for file in manifest},
         kept=dict(sorted(kept[Kept.UNRECORDED].items())),
@@ -110,7 +110,7 @@ def _tokens_of(recorded_tasks: Iterable[TaskRecords], spared: Iterable[FileToDel
     }
 
 
-def remove_all(guard: DeleteGuard, found: Removal, progress: Progress = silent) -> None:
+def remove_all(guard: DeleteGuard, found: CampaignFiles, progress: Progress = silent) -> None:
     """Delete it all. An interruption leaves the records of all that is left, and their seeds."""
     ours = {path for path in found.manifest if path.startswith(f"{names.ROOT}/_")}
     seeds = sorted((path for path in ours if path.startswith(f"{ledger.FOLDER}/")), key=natural, reverse=True)

@@ -27,20 +27,20 @@ class FallingError(NamedTuple):
     aim: float | None
 
 
-class Report(NamedTuple):
+class ReportData(NamedTuple):
     campaign: Campaign
     diagnosis: Diagnosis
     steps: list[StepUsage]
     errors: Sequence[FallingError] = ()
 
 
-def gather(campaign: Campaign) -> Report:
+def gather(campaign: Campaign) -> ReportData:
     """What the page shows. Raises StorageError, since a page must not rest on the journals alone."""
     now = surveyed(campaign, observe(campaign), SAMPLE)
     errors = []
     if now.survey and any(sums.means for sums in now.metrics):
         errors = list(itertools.islice(_falling_errors(campaign, now.survey), _CURVES))
-    return Report(campaign, explain(now), list(now.usages), errors)
+    return ReportData(campaign, explain(now), list(now.usages), errors)
 
 
 def _falling_errors(campaign: Campaign, survey: Survey) -> Iterator[FallingError]:

@@ -16,7 +16,7 @@ from srmflow.render.text import count, some
 
 
 @dataclass(frozen=True, kw_only=True)
-class Accepted(accepting.Accepted, Result):
+class Accepted(accepting.AcceptedEvents, Result):
     def __str__(self) -> str:
         if not self.accepted:
             return "There is no stale result to accept."

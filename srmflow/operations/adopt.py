@@ -6,7 +6,7 @@ from srmflow.operations.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)
-class Adoption(Result, adoption.Adoption):
+class Adoption(Result, adoption.AdoptedEvents):
     """The old events that were found, and what became of them."""
 
     dry_run: bool

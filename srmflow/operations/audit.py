@@ -6,7 +6,7 @@ from srmflow.operations.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)
-class Audit(Result, auditing.Audit):
+class Audit(Result, auditing.AuditFindings):
     """Where the storage and the records disagree."""
 
     _NOT_IN_JSON = ("debris", "unread", "unasked_inputs")

@@ -35,14 +35,14 @@ class Cleaning(Result):
     kept: dict[str, int]
     """How many files were spared as `young`, `in_use`, `set_aside`, `retired`, `adopted` and `parked`."""
     plans: list[Path]
-    _found: leftovers.Cleaning = field(repr=False)
+    _found: leftovers.Leftovers = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in super().to_json().items() if name != "plans" or value}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Removal(Result, removal.Removal):
+class Removal(Result, removal.CampaignFiles):
     """What `clean --all` deleted, or would delete."""
 
     _NOT_IN_JSON = ("outputs", "manifest", "kept", "adopted", "kept_adopted", "kept_unverified")

@@ -8,7 +8,7 @@ from srmflow.worker.wrap import storage_root
 
 
 @dataclass(frozen=True, kw_only=True)
-class Copy(Result, copying.Copy):
+class Copy(Result, copying.CopiedFiles):
     """What one run of `copy` did."""
 
     _target: str

@@ -10,7 +10,7 @@ from srmflow.render.text import some
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dropped(Result, dropping.Dropped):
+class Dropped(Result, dropping.DroppedOutputs):
     """What `drop` deleted, or would delete."""
 
     _NOT_IN_JSON = ("size", "unfinished")

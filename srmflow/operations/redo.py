@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from srmflow.errors import UsageError
-from srmflow.maintenance.redo import Redo as Retirement
+from srmflow.maintenance.redo import Retirement
 from srmflow.maintenance.redo import redo as retire
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
@@ -31,7 +31,7 @@ def redo(
     with context.open_records(described=False) as (store, workflow, _):
         if everything and context.ask and not dry_run:
             _confirm(context.ask, retire(store, workflow, (), dry_run=True))
-        with context.progress("Redo") as progress:
+        with context.progress("Retirement") as progress:
             found = retire(store, workflow, tasks, stale=stale, code=code, dry_run=dry_run, progress=progress)
     if found.waiting:
         context.warn(

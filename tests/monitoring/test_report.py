@@ -15,7 +15,7 @@ from srmflow.campaign.load import load_campaign
 from srmflow.monitoring import usage
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.diagnosis import explain
-from srmflow.monitoring.report import Report, gather, running_means
+from srmflow.monitoring.report import ReportData, gather, running_means
 from srmflow.monitoring.task_states import Activity, read_status
 from srmflow.render.page import charts
 from srmflow.render.page.render import Findings, render
@@ -141,7 +141,7 @@ def test_one_failure_among_100_000_events_can_be_found(project, visit):
     now = read_status(campaign, Activity({project.folder: [failed(87_654, ended=NOON)]}))
     now = replace(now, since_survey=frozenset(now.states) - {"events/87654"})
     file = project.write(
-        "page.html", render(Report(campaign, explain(now), []), Findings(), campaign.file, NOON)
+        "page.html", render(ReportData(campaign, explain(now), []), Findings(), campaign.file, NOON)
     )
     page = visit(file)
     assert point_at_last_failure(page) == "events/87654: failed"

@@ -35,7 +35,7 @@ Finding = Sequence[str] | LeftOut
 
 
 @dataclass(frozen=True)
-class Adoption:
+class AdoptedEvents:
     total: int
     matched: int
     recorded: int
@@ -54,7 +54,7 @@ def adopt(
     dry_run: bool = False,
     keep_outliers: bool = False,
     progress: Progress = silent,
-) -> Adoption:
+) -> AdoptedEvents:
     if not trust:
         require_evidence(campaign)
     with opened(campaign) as (store, present), ExitStack() as stack:
@@ -157,13 +157,13 @@ def _left_out(store: Store, candidate: Candidate, kind: str, detail: str) -> Lef
     return LeftOut(candidate.task.id, kind, store.url(candidate.files[-1].path), detail)
 
 
-def _conclusion(store: Store, sorting: Sorting, flaws: Sequence[LeftOut | None]) -> Adoption:
+def _conclusion(store: Store, sorting: Sorting, flaws: Sequence[LeftOut | None]) -> AdoptedEvents:
     adopted = [one.task.id for one, flaw in zip(sorting.candidates, flaws, strict=True) if flaw is None]
     left_out = [*sorting.left_out, *filter(None, flaws)]
     expected = found = None
     if sorting.unmatched and sorting.recorded < sorting.total:
         expected, found = store.url(sorting.unmatched[0]), lookalike(store, sorting.unmatched[0])
-    return Adoption(
+    return AdoptedEvents(
         total=sorting.total,
         matched=sorting.matched,
         recorded=sorting.recorded,

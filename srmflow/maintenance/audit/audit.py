@@ -20,11 +20,11 @@ from srmflow.tasks.listings import list_series
 from srmflow.tasks.series import natural
 from srmflow.tasks.workflow import Workflow
 
-__all__ = ["Audit", "Finding", "Level", "audit"]
+__all__ = ["AuditFindings", "Finding", "Level", "audit"]
 
 
 @dataclass(frozen=True)
-class Audit:
+class AuditFindings:
     level: str
     checked: int
     """Tasks that have a record which is not retired."""
@@ -50,7 +50,7 @@ class Audit:
 
 def audit(
     store: Store, workflow: Workflow | None, level: str, *, repair: bool = False, progress: Progress = silent
-) -> Audit:
+) -> AuditFindings:
     """Audit the storage. With no workflow there are no orphans, and final paths are guessed from records."""
     if level not in list(Level):
         raise UsageError(f"there is no audit level {level!r}", f"Choose one of {', '.join(Level)}.")
@@ -79,7 +79,7 @@ def audit(
         *(claims.orphans(store, recorded_tasks, _ids(workflow)) if workflow else ()),
         *claims.duplicates(store, recorded_tasks),
     ]
-    return Audit(
+    return AuditFindings(
         level=str(level),
         checked=sum(bool(history.unretired or history.newer) for history, _, _ in recorded_tasks),
         findings=tuple(sorted(findings, key=lambda finding: natural(finding.task or ""))),

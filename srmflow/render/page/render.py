@@ -18,7 +18,7 @@ from srmflow.monitoring.advice import advise
 from srmflow.monitoring.budget import budget
 from srmflow.monitoring.failures import BLAME, Failures
 from srmflow.monitoring.progress import Row
-from srmflow.monitoring.report import Report
+from srmflow.monitoring.report import ReportData
 from srmflow.monitoring.usage import StepUsage
 from srmflow.render import costs, explanation, overview, text
 from srmflow.render.page import charts, graph, maps
@@ -57,7 +57,7 @@ class HostTable(NamedTuple):
     hidden: int
 
 
-def render(report: Report, findings: Findings, file: Path, clock: float) -> str:
+def render(report: ReportData, findings: Findings, file: Path, clock: float) -> str:
     found, now = report.diagnosis, report.diagnosis.status
     rows = [_stale_apart(row) for row in progress.rows(now)]
     steps = {row.step: row.counts for row in progress.at_most(0, rows)}
@@ -120,7 +120,7 @@ def _environment() -> Environment:
     return environment
 
 
-def _timeline(report: Report) -> charts.Curves | None:
+def _timeline(report: ReportData) -> charts.Curves | None:
     done = [(usage.ended, usage.weight) for step in report.steps for usage in step.usages]
     failed = [(ended, 1.0) for group in report.diagnosis.failures for ended in group.times if ended]
     return charts.timeline({"done": done, "failed": failed}) if len(done) + len(failed) >= _FEW else None

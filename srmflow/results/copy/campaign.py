@@ -51,7 +51,7 @@ class CopyFailure:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Copy:
+class CopiedFiles:
     """What one run of `copy` did."""
 
     tasks: int
@@ -77,7 +77,7 @@ def copy_campaign(
     manifest: str,
     campaign: Campaign | None,
     progress: Progress = silent,
-) -> Copy:
+) -> CopiedFiles:
     """Copy to normalised addresses. With no campaign, as for what `wrap` stored, no input is copied."""
     copier = _copier(source, storage, manifest)
     source, target = copier.source, copier.target
@@ -115,7 +115,7 @@ def copy_campaign(
     for pair, some in zip(todo, problems, strict=True):
         failures += [CopyFailure(task=pair.task, **problem._asdict()) for problem in some]
     _start_recall(source, [one.url for one in failures if one.kind == "tape"])
-    return Copy(
+    return CopiedFiles(
         tasks=len(pairs),
         changed=sum(bool(pair.new_records or pair.new_markers) for pair in todo),
         files=len(copier.by_servers) + len(copier.streamed),
