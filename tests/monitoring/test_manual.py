@@ -1,4 +1,4 @@
-"""docs/diagnosis.md, held against the code."""
+"""docs/diagnosis.md and docs/json.md, held against the code."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 from srmflow.monitoring.failures import BLAME
 from srmflow.worker.causes import CAUSES
 
-MANUAL = (Path(__file__).parents[2] / "docs/diagnosis.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "diagnosis.md").read_text()
 
 
 def test_the_table_of_causes_is_the_workers():
@@ -30,4 +31,6 @@ def test_every_json_field_is_documented(troubled):
         *why["failures"][0],
         *why["reasons"][0],
     }
-    assert fields <= set(re.findall(r"`(\w+)`", MANUAL))
+    states = MANUAL.split("\n## status\n")[1].split("\n#")[0]
+    described = (DOCS / "json.md").read_text().split("\n## status\n")[1].split("\n## Results\n")[0]
+    assert fields <= set(re.findall(r"`(\w+)`", states + described))

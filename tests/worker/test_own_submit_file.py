@@ -1,10 +1,10 @@
-"""The recipe of docs/wrap.md, on the real pool and over SRM."""
+"""The recipe of docs/how-to/keep-my-submit-file.md, on the real pool and over SRM."""
 
 import re
 import subprocess
 from pathlib import Path
 
-_PAGE = (Path(__file__).parents[2] / "docs/wrap.md").read_text()
+_PAGE = (Path(__file__).parents[2] / "docs/how-to/keep-my-submit-file.md").read_text()
 
 
 def test_twenty_events_run_once(site, pool, project):
