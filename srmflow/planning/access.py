@@ -36,20 +36,26 @@ def silent(done: int, total: int) -> None:
 
 
 @contextmanager
-def opened(campaign: Campaign) -> Iterator[tuple[Store, Workflow]]:
-    """The campaign's store and workflow. It binds no seed: call `bind_seeds` before recording a result."""
+def connected(campaign: Campaign) -> Iterator[Store]:
+    """The campaign's store, which remembers in the state folder what the manifest has shown."""
     with campaign.spec.connect() as store:
-        cache = None
         if not campaign.spec.described:
-            cache = campaign.state_dir / campaign.spec.name / CACHE
             store.seen.kept_in = campaign.state_dir / campaign.spec.name / SEEN
         try:
-            yield store, _lay_out(store, campaign.spec, (), cache)
+            yield store
         finally:
             if store.seen.is_unsaved:
                 with suppress(OSError):  # a folder that cannot be written costs only this check
                     make_state_folder(campaign)
                     store.seen.save()
+
+
+@contextmanager
+def opened(campaign: Campaign) -> Iterator[tuple[Store, Workflow]]:
+    """The campaign's store and workflow. It binds no seed: call `bind_seeds` before recording a result."""
+    cache = None if campaign.spec.described else campaign.state_dir / campaign.spec.name / CACHE
+    with connected(campaign) as store:
+        yield store, _lay_out(store, campaign.spec, (), cache)
 
 
 def bind_seeds(store: Store, workflow: Workflow) -> Workflow:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.campaigns import load
 from support.dags import until
-from support.troubles import step, write_campaign
+from support.troubles import failed, step, write_campaign
 from testgrid.front import Reply
 
 from srmflow.runners import journal
@@ -105,3 +105,28 @@ def test_a_failure_is_not_excused_while_the_storage_works(project, front):
         (0, "storage"),
         (1, "storage"),
     ]
+
+
+def test_a_failure_is_excused_if_the_storage_came_back_while_it_was_judged(project, front):
+    """A second job's judge finds the storage down, while the first one's question is still on its way."""
+    during_next_call = []
+
+    def rule(call):
+        if during_next_call:
+            return during_next_call.pop()()
+        return Reply(503) if is_down else None
+
+    def judge_the_second():
+        nonlocal is_down
+        is_down = True
+        assert downtime.excuses(folder, [second])
+        is_down = False
+
+    is_down = False
+    write_campaign(project, 2, "", "", '[transfer]\nclient = "native"', front(rule).url(f"{time.time_ns()}"))
+    project("run")
+    (folder,) = plan_folders(load(project))
+    first, second = (failed(number, cause="storage", started=time.time()) for number in range(2))
+    during_next_call.append(judge_the_second)
+    assert downtime.excuses(folder, [first])
+    assert (first.cause, second.cause) == ("downtime", "downtime")

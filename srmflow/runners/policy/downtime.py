@@ -62,13 +62,14 @@ def excuses(folder: Path, results: Sequence[AttemptResult]) -> bool:
     failures = [result for result in results if result.cause in _OF_THE_STORAGE]
     if not failures or breaker.stopped(folder):
         return False
-    last = _last(folder)
-    if not last or (last.ended and failures[0].started > last.ended):
+    started = failures[0].started
+    if not _was_down_after(folder, started):
         size = max(one.bytes_out if one.cause == "quota" else 0 for one in failures)
         size = min(max(size, _SMALLEST_PROBE), _LARGEST_PROBE)
-        if not (message := _trouble(folder, size)):
+        if message := _trouble(folder, size):
+            _begin(folder, message, size)
+        elif not _was_down_after(folder, started):  # another job's judge may have found it down meanwhile
             return False
-        _begin(folder, message, size)
     for failure in failures:
         failure.cause = CAUSE
     return True
@@ -111,6 +112,11 @@ def pause(folder: Path) -> float:
     return max(0.0, down.next_try - time.time()) if down else 0.0
 
 
+def _was_down_after(folder: Path, moment: float) -> bool:
+    last = _last(folder)
+    return last is not None and (not last.ended or moment <= last.ended)
+
+
 def _begin(folder: Path, message: str, size: int) -> None:
     if not current(folder):
         _log.warning("The storage is down or full, so no job starts until it is back: %s", message)
@@ -119,17 +125,20 @@ def _begin(folder: Path, message: str, size: int) -> None:
 
 def _trouble(folder: Path, size: int) -> str:
     """Why the storage takes no file of this size, or nothing. Other faults are for the jobs to report."""
-    from srmflow.planning.access import opened  # slow to load, and most failures need no storage
+    from srmflow.planning.access import connected  # slow to load, and most failures need no storage
+    from srmflow.tasks import ledger
 
     try:
-        with opened(campaign_of(folder)) as (store, _), tempfile.NamedTemporaryFile() as probe:
+        with connected(campaign_of(folder)) as patient, tempfile.NamedTemporaryFile() as probe:
+            store = patient.waiting(Patience(0))
+            ledger.load(store)  # fails on a disk that is not mounted, where the probe would be taken
 
             def name() -> str:
                 return names.beside("probe", "upload", store.clock.token())  # so that `clean` knows it
 
             probe.truncate(size)
             local = Path(probe.name)
-            path, _verified = transfer.upload(store.waiting(Patience(0)), local, Content.of(local), name)
+            path, _verified = transfer.upload(store, local, Content.of(local), name)
             transfer.discard(store, path)
     except SrmflowError as error:
         return error.message if isinstance(error, StorageError) and error.fault in _DOWN else ""
