@@ -13,7 +13,7 @@ from testgrid.tools import tool
 from benchmarks.bench import Bench
 from benchmarks.measure import Contender, compare
 from srmflow.runners.worker_executable import write_worker
-from srmflow.storage.registry import NATIVE
+from srmflow.storage.registry import CLIENTS
 
 _NAMES = ("a.dat", "b.dat", "c.dat")
 _TITLE = "Three outputs of 250 MB over {}://"
@@ -51,7 +51,7 @@ def three_files(bench: Bench) -> Iterator[Job]:
 
 
 def against_gfal_copy(bench: Bench, job: Job, protocol: str) -> None:
-    """The worker with gfal2 comes first, so the ratios are to its time."""
+    """The worker comes first, with gfal2 where it may use that, so the ratios are to its time."""
     stored = bench.grid.data / "transfer"
     url = bench.grid.url(protocol, stored.name)
 
@@ -60,9 +60,10 @@ def against_gfal_copy(bench: Bench, job: Job, protocol: str) -> None:
         stored.mkdir()
         os.sync()
 
-    contenders = {"the worker, gfal2": Contender(job.storing_at(url, "--client=gfal2"))}
-    if protocol in NATIVE:
-        contenders["the worker, default client"] = Contender(job.storing_at(url))
+    contenders = {}
+    if len(CLIENTS[protocol]) > 1:
+        contenders["the worker, gfal2"] = Contender(job.storing_at(url, "--client=gfal2"))
+    contenders["the worker, default client"] = Contender(job.storing_at(url))
     contenders["three gfal-copy -K ADLER32"] = Contender(
         ["sh", "-c", job.payload + _COPIES, "sh", url, *_gfal_copy()]
     )

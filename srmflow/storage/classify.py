@@ -45,12 +45,6 @@ def misnamed(detail: str) -> Meaning:
     return Meaning(Fault.TRANSIENT, f"the server's certificate does not name its host ({detail})", remedy)
 
 
-def refused_name(detail: str) -> Meaning:
-    """For a 400 on a path that had to be percent-encoded. Trying again would not help."""
-    remedy = "Choose a path without `%`, spaces or other signs. StoRM, for one, takes no `%`."
-    return Meaning(Fault.PERMISSION, f"the server does not take this name ({detail})", remedy)
-
-
 def malformed(why: str) -> Trouble:
     return Trouble(Fault.TRANSIENT, f"its answer is malformed: {why}")
 

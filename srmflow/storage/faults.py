@@ -28,10 +28,8 @@ OF_ONE_FILE = (Fault.ABSENT, Fault.CORRUPT, Fault.OFFLINE, Fault.PERMISSION)
 NOT_ALLOWED = (Fault.PERMISSION, Fault.UNSUPPORTED)
 """The storage does not let this user do this, so srmflow goes another way if it has one."""
 
-REFUSED_TWICE = "HTTP 401 twice in a row"
-"""The detail of an error after which no other client may try: a third 401 can get the machine blocked."""
 REVOKED = "the server's certificate is revoked"
-"""Starts the detail of another such error: the next client might not notice."""
+"""Starts the detail of an error after which no other client may try, since that one might not notice."""
 PERHAPS_DOWN = "or on a disk server that is down, which XRootD flags alike"
 """The detail of an OFFLINE error for a file of which no copy on tape is known."""
 

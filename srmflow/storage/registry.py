@@ -10,7 +10,7 @@ from typing import Any, Callable, NamedTuple, cast
 from srmflow.storage import trace, urls
 from srmflow.storage.backend import Backend
 from srmflow.storage.credentials import find_token
-from srmflow.storage.faults import REFUSED_TWICE, REVOKED, Fault, StorageError
+from srmflow.storage.faults import REVOKED, Fault, StorageError
 from srmflow.storage.folder import FolderBackend
 from srmflow.storage.parallel import in_background
 from srmflow.storage.settings import Transfer
@@ -25,13 +25,22 @@ class KnownClient(NamedTuple):
     """Whether it is given the user's token."""
 
 
-GFAL2 = KnownClient("gfal2", "srmflow.storage.gfal.backend", "Gfal2Backend")
+_GFAL2 = KnownClient("gfal2", "srmflow.storage.gfal.backend", "Gfal2Backend")
 _WEBDAV = KnownClient("srmflow's WebDAV client", "srmflow.storage.webdav.backend", "WebdavBackend")
 _XROOTD = KnownClient("XRootD's client", "srmflow.storage.xrootd.backend", "XrootdBackend")
-NATIVE = {**dict.fromkeys(("davs", "dav", "https", "http"), _WEBDAV), "root": _XROOTD, "roots": _XROOTD}
-"""By scheme. gfal2 serves these too, and all others but s3."""
-
 _S3 = KnownClient("srmflow's S3 client", "srmflow.storage.s3.backend", "S3Backend")
+CLIENTS = {
+    **dict.fromkeys(("davs", "https"), (_WEBDAV,)),
+    **dict.fromkeys(("dav", "http"), (_WEBDAV._replace(token=False),)),
+    **dict.fromkeys(("root", "roots"), (_XROOTD, _GFAL2)),
+    **dict.fromkeys(("srm", "gsiftp", "file"), (_GFAL2._replace(token=False),)),
+    "s3": (_S3,),
+}
+"""By scheme, the best first.
+
+gfal2 speaks WebDAV too, but it takes the token along when it is redirected to plain HTTP, reads no revocation
+list, and takes a file that nginx may not read for absent. An SRM server may send it to such a door.
+"""
 
 _NO_ACCESS = (Fault.CLIENT, Fault.CREDENTIAL)
 _NO_TOKEN = (
@@ -39,16 +48,6 @@ _NO_TOKEN = (
     "If this server should get it, write `davs://`."
 )
 _early: dict[Transfer, Backends] = {}
-
-
-def clients_for(url: str, choice: str) -> tuple[KnownClient, ...]:
-    """The clients that may serve a URL, the best first."""
-    if urls.is_s3(url):
-        return (_S3,)
-    native = NATIVE.get(urls.scheme_of(url))
-    if native is None or choice == "gfal2":
-        return (GFAL2,)
-    return (native,) if choice == "native" else (native, GFAL2)
 
 
 def start_early(root: str, settings: Transfer) -> None:
@@ -95,17 +94,14 @@ class Backends:
     def _choice(self, url: str) -> _Choice:
         with self._lock:
             if (server := urls.server_of(url)) not in self._servers:
-                clients = clients_for(url, self._settings.client)
-                if not self._gets_token(url):
-                    clients = tuple(client._replace(token=False) for client in clients)
-                self._servers[server] = _Choice(clients, self._backend)
+                self._servers[server] = _Choice(self._clients_for(url), self._backend)
             return self._servers[server]
 
-    def _gets_token(self, url: str) -> bool:
-        """Whether a server may see the token. An `https://` input may lie on any host, which could use it."""
-        if urls.scheme_of(url) == "https":
-            return urls.host_of(url) in self._trusted
-        return urls.scheme_of(url) not in ("http", "dav")
+    def _clients_for(self, url: str) -> tuple[KnownClient, ...]:
+        clients = CLIENTS[urls.scheme_of(url)]
+        if urls.scheme_of(url) == "https" and urls.host_of(url) not in self._trusted:
+            return (_WEBDAV._replace(token=False),)  # an input may lie on any host, which could use the token
+        return {"auto": clients, "native": clients[:1], "gfal2": clients[-1:]}[self._settings.client]
 
     def _backend(self, client: KnownClient) -> Backend:
         with self._lock:
@@ -120,7 +116,7 @@ class Backends:
 class _Choice:
     """Stands for the backend of one server: that of the first client which starts and is let in.
 
-    gfal2 may be let in where ours is not, since its setup script and its own settings can bring credentials.
+    gfal2 may be let in where XRootD's bindings are not, since it has settings and plugins of its own.
     """
 
     def __init__(self, clients: tuple[KnownClient, ...], backend: Callable[[KnownClient], Backend]) -> None:
@@ -137,14 +133,15 @@ class _Choice:
             try:
                 result = getattr(self._backend(client), operation)(*arguments)
             except StorageError as error:
-                if not client.token and re.search("HTTP 40[13]", error.detail) and find_token():
+                is_refused = re.match("https?:|dav:", error.url) and re.search("HTTP 40[13]", error.detail)
+                if is_refused and not client.token and find_token():
                     error.remedy = _NO_TOKEN
                 if error.fault not in _NO_ACCESS:
                     if error.fault is not Fault.TRANSIENT:
                         self.clients = (client,)
                     raise
                 errors.append((client, error))
-                if REFUSED_TWICE in error.detail or REVOKED in error.detail:
+                if REVOKED in error.detail:
                     break
             else:
                 self.clients = (client,)

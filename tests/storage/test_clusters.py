@@ -44,7 +44,7 @@ def test_separate_disks(release, clusters, project):
     if release == "5":  # the rest does not use the bindings
         return
 
-    for protocol, client in (("davs", "auto"), ("davs", "gfal2"), ("root", "gfal2")):
+    for protocol, client in (("davs", "auto"), ("root", "gfal2")):
         write_campaign(project, cluster.url(protocol, release), client=client, count=4, folder=False)
         ended = project("plan", "--missing", status=3)
         assert "manifest = URL" in ended.stderr
@@ -88,8 +88,7 @@ def test_a_shared_file_system_over_root(release, clusters, project):
     assert project.missing() == []
 
 
-@pytest.mark.parametrize("client", ["auto", "gfal2"])
-def test_a_shared_file_system_needs_no_other_manifest_over_webdav(client, clusters, grid_env, project):
-    write_campaign(project, clusters[1].url("davs", client), client=client, count=1, folder=False)
+def test_a_shared_file_system_needs_no_other_manifest_over_webdav(clusters, grid_env, project):
+    write_campaign(project, clusters[1].url("davs", "dav"), count=1, folder=False)
     project("run")
     assert project.missing() == []

@@ -22,7 +22,7 @@ from srmflow.storage.urls import join
 STOCK = ("apache", "nginx", "uncached-rclone")
 PAIRS = [
     "folder-folder",
-    *(f"gfal2-{protocol}" for protocol in (*PROTOCOLS, "apache", "nginx")),
+    *(f"gfal2-{protocol}" for protocol in PROTOCOLS if protocol != "davs"),
     *(f"native-{protocol}" for protocol in ("root", "davs", *STOCK)),
 ]
 S3_PAIRS = [f"native-s3-{server}" for server in SERVERS]
@@ -205,7 +205,7 @@ def test_nothing_is_overwritten(backend, pair, url, folder, tmp_path):
 
 
 @with_folders
-def test_denied_is_not_absent(backend, pair, protocol, url, folder):
+def test_denied_is_not_absent(backend, protocol, url, folder):
     def refuses(call, *arguments):
         with pytest.raises(StorageError) as caught:
             call(*arguments)
@@ -220,7 +220,7 @@ def test_denied_is_not_absent(backend, pair, protocol, url, folder):
             refuses(backend.remove, url("file"))
             folder.chmod(0)
             refuses(backend.listdir, url())
-            for call in (backend.stat, backend.read, backend.checksum) * (pair != "gfal2-nginx"):
+            for call in (backend.stat, backend.read, backend.checksum):
                 refuses(call, url("file"))
     finally:
         folder.chmod(0o755)

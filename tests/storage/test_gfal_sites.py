@@ -14,11 +14,13 @@ from unittest.mock import DEFAULT, Mock
 from urllib.parse import unquote
 
 import pytest
-from support.expect import REMOTE, fails
+from support.expect import BY_GFAL2, fails
 
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.retry import Patience, persist
+from srmflow.storage.settings import Transfer
+from srmflow.storage.store import connect as open_store
 from srmflow.storage.webdav.spelling import Spelling
 
 
@@ -82,6 +84,24 @@ def test_srm_with_other_doors(turl, connect, grid, folder):
     assert backend.read(url) == b"x"
 
 
+def test_the_http_door_of_an_srm_server_cannot_get_the_token(
+    grid_env, folder, monkeypatch, tmp_path, children
+):
+    monkeypatch.setenv("BEARER_TOKEN", "sesame")
+    (tmp_path / "setup.sh").write_text("export BEARER_TOKEN=sesame")
+    grid_env.srm.configure(turl="https")
+    with open_store(grid_env.url("srm", folder), Transfer(gfal2_setup=str(tmp_path / "setup.sh"))) as store:
+        assert store.read("file") == b"content"
+        (child,) = children()
+        assert b"sesame" not in Path(f"/proc/{child}/environ").read_bytes()
+
+
+def test_a_download_that_never_ends_is_cut_off(connect, tmp_path):
+    with fails(Fault.CORRUPT, "longer than 7 bytes"):
+        connect().download("file:///dev/zero", tmp_path / "down", 7)
+    assert not list(tmp_path.iterdir())
+
+
 def test_srm_never_lists_another_folder_for_one_with_a_semicolon(connect, grid, folder):
     with fails(Fault.UNSUPPORTED):
         connect().listdir(grid.url("srm", f"{folder};more"))
@@ -122,7 +142,7 @@ def test_a_listing_in_several_parts(connect, grid, folder):
     for number in range(10_500):
         (folder / str(number)).touch()
     backend = connect()
-    for protocol in REMOTE:
+    for protocol in BY_GFAL2:
         listing = backend.listdir(grid.url(protocol, folder))
         assert len(set(listing.names)) == len(listing.sizes) == len(listing.mtimes) == 10_501
         assert listing.sizes[listing.names.index("file")] == sum(listing.sizes) == 7
@@ -141,7 +161,7 @@ def test_srm_calls_overlap_and_are_few(connect, grid, folder):
     assert grid.srm.peak_concurrency() >= 4
 
 
-@pytest.mark.parametrize("protocol", REMOTE)
+@pytest.mark.parametrize("protocol", BY_GFAL2)
 def test_memory_does_not_grow_with_the_files(protocol, connect, grid, folder, tmp_path, children):
     backend, size = connect(), 48 << 20
     with (tmp_path / "up").open("wb") as file:

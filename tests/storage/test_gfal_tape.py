@@ -1,6 +1,5 @@
 import pytest
-from support.expect import fails
-from testgrid import PROTOCOLS
+from support.expect import BY_GFAL2, fails
 
 from srmflow.storage.backend import Recall
 from srmflow.storage.faults import Fault
@@ -49,7 +48,7 @@ def test_a_silent_server_is_no_verdict_on_the_files(connect, grid, folder):
     assert backend.poll(urls, token) == [FAILED]
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", ["file", *BY_GFAL2])
 def test_disk_storage_has_nothing_offline(protocol, connect, grid, folder):
     backend = connect()
     assert backend.offline([grid.url(protocol, folder / name) for name in ("file", "missing")]) == []

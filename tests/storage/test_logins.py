@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.expect import REMOTE, WAYS, eventually, fails
+from support.expect import BY_GFAL2, WAYS, eventually, fails
 
 from srmflow.storage.faults import Fault
 
@@ -25,7 +25,7 @@ def token_file(grid_env, monkeypatch, tmp_path):
 
 
 def all_refuse(backend, grid, folder, match):
-    for protocol in REMOTE:
+    for protocol in BY_GFAL2:
         for call, path in ((backend.stat, "file"), (backend.listdir, ""), (backend.read, "missing")):
             with fails(Fault.CREDENTIAL, match):
                 call(grid.url(protocol, folder / path))
@@ -33,7 +33,7 @@ def all_refuse(backend, grid, folder, match):
 
 def test_a_proxy_expires_vanishes_and_is_renewed(proxy, connect, grid, folder):
     backend = connect()
-    assert [backend.stat(grid.url(protocol, folder / "file")).size for protocol in REMOTE] == [7] * 4
+    assert [backend.stat(grid.url(protocol, folder / "file")).size for protocol in BY_GFAL2] == [7] * 3
     shutil.copy(grid.pki.proxy(-60), proxy)
     all_refuse(backend, grid, folder, rf"the proxy {proxy} expired at \d{{4}}-.* UTC")
     proxy.unlink()
@@ -41,7 +41,7 @@ def test_a_proxy_expires_vanishes_and_is_renewed(proxy, connect, grid, folder):
     with fails(Fault.ABSENT):
         backend.stat(grid.url("file", folder / "missing"))
     shutil.copy(grid.pki.proxy(), proxy)
-    assert [backend.stat(grid.url(protocol, folder / "file")).size for protocol in REMOTE] == [7] * 4
+    assert [backend.stat(grid.url(protocol, folder / "file")).size for protocol in BY_GFAL2] == [7] * 3
 
 
 def test_no_credential_at_all(connect, grid, folder, monkeypatch):

@@ -12,7 +12,7 @@ from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.storage.backend import Recall
 from srmflow.storage.faults import Fault
-from srmflow.storage.registry import GFAL2, Backends
+from srmflow.storage.registry import Backends
 from srmflow.storage.settings import Transfer
 
 
@@ -22,18 +22,22 @@ def backends(grid_env):
         yield lambda **settings: stack.enter_context(contextlib.closing(Backends(Transfer(**settings))))
 
 
-def test_gfal2_stands_in_where_only_its_setup_script_knows_the_way(
-    backends, grid, folder, monkeypatch, tmp_path
-):
-    (tmp_path / "setup.sh").write_text(f"export X509_CERT_DIR={grid.env['X509_CERT_DIR']}")
-    monkeypatch.delenv("X509_CERT_DIR")
-    url, auto = grid.url("davs", folder / "file"), backends(gfal2_setup=str(tmp_path / "setup.sh"))
-    assert (auto.of(url).stat(url).size, auto.client_of(url)) == (7, GFAL2)
-    with fails(Fault.CREDENTIAL, "CA is not trusted"):
-        backends(client="native", gfal2_setup=str(tmp_path / "setup.sh")).of(url).stat(url)
+@pytest.mark.parametrize("client", ["auto", "gfal2"])
+def test_webdav_never_goes_through_gfal2(client, backends, front, grid, folder, monkeypatch):
+    """It would take the token along to plain HTTP, and call a file absent that nginx may not read."""
+    monkeypatch.setenv("BEARER_TOKEN", "sesame" * 4)
+    chosen, plain = backends(client=client), front(tls=False)
+    url = front(lambda call: Reply(307, {"Location": plain.origin + call.path})).url(f"{folder.name}/file")
+    assert chosen.of(url).read(url) == b"content"
+    assert {call.headers["Authorization"] for call in plain.calls} == {None}
+    url = grid.url("nginx", folder / "file")
+    folder.chmod(0)
+    with fails(Fault.PERMISSION):
+        chosen.of(url).stat(url)
+    folder.chmod(0o755)
 
 
-def test_gfal2_does_not_add_a_third_refusal(backends, front, folder, monkeypatch):
+def test_there_is_no_third_refusal(backends, front, folder, monkeypatch):
     monkeypatch.setenv("BEARER_TOKEN", "sesame" * 4)
     site = front(lambda call: Reply(401))
     with fails(Fault.CREDENTIAL, "401"):
@@ -52,7 +56,7 @@ def test_gfal2_stands_in_for_bindings_that_are_missing(backends, grid, folder, m
     (tmp_path / "setup.sh").write_text(f"export PYTHONPATH={tmp_path}")
     monkeypatch.setenv("SRMFLOW_GFAL2_SETUP", str(tmp_path / "setup.sh"))
     url, auto = grid.url("root", folder / "file"), backends()
-    assert (auto.of(url).stat(url).size, auto.client_of(url)) == (7, GFAL2)
+    assert (auto.of(url).stat(url).size, auto.client_of(url).name) == (7, "gfal2")
     monkeypatch.setenv("SRMFLOW_GFAL2_PYTHON", str(tool("py39/bin/python")))
     with fails(Fault.CLIENT, "XRootD.*no bindings.*No module named 'gfal2'"):
         backends().of(url).stat(url)
@@ -66,10 +70,9 @@ def test_the_bookkeeping_of_eos_is_not_listed(client, backends, grid, folder):
     assert [list(column) for column in backends(client=client).of(url).listdir(url)[:2]] == [["file"], [7]]
 
 
-@pytest.mark.parametrize("client", ["native", "gfal2"])
-def test_no_checksum_differs_from_a_denied_one(client, backends, grid, folder):
+def test_no_checksum_differs_from_a_denied_one(backends, grid, folder):
     url = grid.url_without_checksums("davs", folder / "file")
-    backend = backends(client=client).of(url)
+    backend = backends().of(url)
     with fails(Fault.UNSUPPORTED):
         backend.checksum(url)
     (folder / "file").chmod(0)
@@ -77,11 +80,8 @@ def test_no_checksum_differs_from_a_denied_one(client, backends, grid, folder):
         backend.checksum(grid.url("davs", folder / "file"))
 
 
-@pytest.mark.parametrize("client", ["native", "gfal2"])
-@pytest.mark.parametrize("protocol", ["root", "davs"])
-def test_a_third_party_copy_or_the_signal_to_fall_back(protocol, client, backends, grid, folder, monkeypatch):
-    if (protocol, client) == ("davs", "gfal2"):  # with only a proxy it would delegate, which XrdHttp refuses
-        monkeypatch.setenv("BEARER_TOKEN", grid.token())
+@pytest.mark.parametrize(("protocol", "client"), [("root", "native"), ("root", "gfal2"), ("davs", "native")])
+def test_a_third_party_copy_or_the_signal_to_fall_back(protocol, client, backends, grid, folder):
     source, url = (
         grid.third_party_url(protocol, folder / name, side) for side, name in enumerate(("file", "copy"))
     )

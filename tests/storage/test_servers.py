@@ -37,18 +37,6 @@ def test_a_campaign_lives_on(server, project, grid, area, monkeypatch):
     assert sorted(os.listdir(area / "new/trees/2")) == [".rc", "a b"]
 
 
-def test_gfal2_makes_the_folders_that_a_server_wants(project, grid, area, monkeypatch):
-    monkeypatch.setenv("SRMFLOW_GFAL2_PYTHON", grid.env["SRMFLOW_GFAL2_PYTHON"])
-    for server in ("apache", "nginx"):
-        write_campaign(project, grid.url(server, area / server), client="gfal2", count=1, folder=False)
-        project("run")
-        assert (area / server / "all.txt").read_text() == "event 0\n"
-    write_campaign(project, grid.url("rclone", area / "rclone"), client="gfal2")
-    found = checks(project, status=3)
-    assert "gfal2" in found["client"]["message"]
-    assert found["list"]["status"] == "failure"
-
-
 def test_a_site_like_eos_with_a_rate_limit_and_a_token_that_may_not_rename(project, front, area):
     limit = traits.RateLimit(40)
     site = front(limit, traits.refuse("MOVE DELETE", 403), traits.eos)

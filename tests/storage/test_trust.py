@@ -36,14 +36,10 @@ def redirect_to(site):
     return lambda call: Reply(307, {"Location": site.origin + call.path})
 
 
-@pytest.mark.parametrize("client", ["native", "gfal2"])
-def test_a_web_server_gets_no_token_nor_does_the_one_that_it_redirects_to(
-    client, front, folder, token, tmp_path
-):
-    (tmp_path / "setup.sh").write_text(f"export BEARER_TOKEN={TOKEN}")
+def test_a_web_server_gets_no_token_nor_does_the_one_that_it_redirects_to(front, folder, token, tmp_path):
     mirror, plain = front(), front(tls=False)
     site = front(redirect_to(mirror))
-    with open_store(str(tmp_path), Transfer(client=client, gfal2_setup=str(tmp_path / "setup.sh"))) as store:
+    with open_store(str(tmp_path), Transfer()) as store:
         for origin in (site.origin, plain.origin, plain.url().rstrip("/")):
             assert store.read(f"{origin}/{folder.name}/file") == b"content"
         assert tokens_seen(site, mirror, plain) == {None}
@@ -88,8 +84,9 @@ def test_logins_by_proxy_heed_the_list_too(connect, grid, folder, monkeypatch, t
 def test_a_list_that_names_another_or_is_rubbish_is_no_fault(connect, grid, folder, monkeypatch, tmp_path):
     monkeypatch.setenv("X509_CERT_DIR", str(certificates := grid.pki.revoking("user", tmp_path)))
     next(certificates.glob("*.r0")).with_suffix(".r1").write_text("<html>Not found</html>")
-    for client in ("native-davs", "gfal2"):
-        assert connect(client).stat(grid.url("apache", folder / "file")).size == 7
+    assert connect("native-davs").stat(grid.url("apache", folder / "file")).size == 7
+    monkeypatch.setenv("BEARER_TOKEN", grid.token())
+    assert connect("gfal2").stat(grid.token_url("root", folder / "file")).size == 7
 
 
 @pytest.mark.parametrize("subject", ["/DC=org/O=An  Example /CN=Grid CA " + "x" * 50, "/O=Universität+OU=B"])

@@ -88,10 +88,11 @@ def test_a_redirect_that_decodes_the_path_leads_to_the_same_file(client, front, 
     assert client.read(site.url(f"{folder.name}/a%2541")) == b"asked for"
 
 
-def test_gfal2_names_a_wrong_certificate_too(connect, front, file):
-    site = front(redirect(front().origin.replace("localhost", "misnamed.example.org")))
-    with fails(Fault.TRANSIENT, "certificate does not name its host"):
-        connect().stat(site.url(file))
+def test_a_host_that_plain_http_redirects_to_gets_no_token(client, front, file, token):
+    last = front()
+    door = front(redirect(front(redirect(last.origin), tls=False).origin))
+    assert client.read(door.url(file)) == b"content"
+    assert [call.headers["Authorization"] for call in (*door.calls, *last.calls)] == [f"Bearer {token}", None]
 
 
 def test_the_systems_authorities_count_too(client, front, file, grid, monkeypatch, tmp_path):
@@ -151,18 +152,16 @@ def test_a_foreign_token_does_not_spoil_the_proxy(client, front, file, token):
     assert len(site.calls) == 3
 
 
-def test_409_is_absent_and_412_is_taken_only_where_they_mean_that(client, connect, front, file):
+def test_409_is_absent_and_412_is_taken_only_where_they_mean_that(client, front, file):
     site = front(traits.refuse("GET", 409), traits.eos)
     client.write(site.url(f"{file}2"), b"")
-    for backend in (client, connect()):
-        with fails(Fault.TRANSIENT):
-            backend.read(site.url(file))
-        with fails(Fault.ABSENT):
-            backend.rename(site.url(f"{file}3"), site.url(f"{file}4"))
+    with fails(Fault.TRANSIENT):
+        client.read(site.url(file))
+    with fails(Fault.ABSENT):
+        client.rename(site.url(f"{file}3"), site.url(f"{file}4"))
     site.rules = [traits.refuse("MOVE", 412)]
-    for backend in (client, connect()):
-        with fails(Fault.EXISTS):
-            backend.rename(site.url(file), site.url(f"{file}2"))
+    with fails(Fault.EXISTS):
+        client.rename(site.url(file), site.url(f"{file}2"))
 
 
 def test_a_plain_web_server_serves_inputs(client, front, file):
@@ -249,20 +248,19 @@ def without_length(status):
     return response("/d/a", "<resourcetype/>").replace("</response>", f"{length}</response>")
 
 
-@pytest.mark.parametrize("name", ["native", "gfal2"])
-def test_a_size_that_the_server_fails_to_tell_is_not_zero(name, client, connect, front):
+def test_a_size_that_the_server_fails_to_tell_is_not_zero(client, front):
     def answer(call):
         if call.method == "HEAD":
             return Reply(200, {"Content-Length": "7"})
         entries = [without_length(status)] if call.path == "/d/a" or call.headers["Depth"] == "1" else []
         return Reply(207, body=multistatus(*entries, top="" if call.path == "/d/a" else "/d/").encode())
 
-    backend, site, status = client if name == "native" else connect(), front(answer), 500
-    for ask, path in ((backend.listdir, "d"), (backend.stat, "d/a")):
+    site, status = front(answer), 500
+    for ask, path in ((client.listdir, "d"), (client.stat, "d/a")):
         with fails(Fault.TRANSIENT, "500"):
             ask(site.url(path))
     status = 404
-    assert list(backend.listdir(site.url("d")).sizes) == [backend.stat(site.url("d/a")).size] == [7]
+    assert list(client.listdir(site.url("d")).sizes) == [client.stat(site.url("d/a")).size] == [7]
 
 
 def test_a_front_host_that_sends_each_path_to_its_own_instance(client, front, folder):
@@ -276,19 +274,17 @@ def test_a_front_host_that_sends_each_path_to_its_own_instance(client, front, fo
         assert list(client.listdir(site.url(f"{folder.name}/{own}")).names) == [f"in-{own}"]
 
 
-@pytest.mark.parametrize("name", ["native", "gfal2"])
-def test_a_name_that_the_server_will_not_take_is_not_tried_again(name, client, connect, front):
-    backend, site = client if name == "native" else connect(), front(lambda call: Reply(400))
-    for call in (backend.stat, backend.makedirs, lambda url: backend.write(url, b"x")):
+def test_a_name_that_the_server_will_not_take_is_not_tried_again(client, front):
+    site = front(lambda call: Reply(400))
+    for call in (client.stat, client.makedirs, lambda url: client.write(url, b"x")):
         with fails(Fault.PERMISSION, "does not take this name"):
             call(site.url("0-5%25/a"))
 
 
-@pytest.mark.parametrize("name", ["native", "gfal2"])
-def test_a_download_that_never_ends_is_cut_off(name, client, connect, front, file, tmp_path):
+def test_a_download_that_never_ends_is_cut_off(client, front, file, tmp_path):
     site = front(lambda call: Reply(200, body=bytes(1 << 14), endless=True) if call.method == "GET" else None)
     with fails(Fault.CORRUPT, "longer than 7 bytes"):
-        (client if name == "native" else connect()).download(site.url(file), tmp_path / "down", 7)
+        client.download(site.url(file), tmp_path / "down", 7)
     assert not list(tmp_path.iterdir())
 
 
@@ -341,24 +337,21 @@ def test_a_file_on_tape(waits, client, front, file, monkeypatch):
 
 
 @pytest.mark.parametrize("rule", [traits.eos, traits.tape_discovery("https://example.org:3880/api/v1")])
-def test_sites_without_tape(rule, client, connect, front, file):
+def test_sites_without_tape(rule, client, front, file):
     url = front(rule).url(file)
-    assert client.offline([url]) == connect().offline([url]) == []
+    assert client.offline([url]) == []
 
 
-@pytest.mark.parametrize("name", ["native", "gfal2"])
-def test_a_silent_tape_host_is_asked_once_and_only_after_a_bad_read(
-    name, client, connect, front, file, monkeypatch
-):
+def test_a_silent_tape_host_is_asked_once_and_only_after_a_bad_read(client, front, file, monkeypatch):
     monkeypatch.setattr(tape, "BRIEF_SECONDS", 1)
     monkeypatch.setattr(connection, "SILENCE_SECONDS", 60)
-    backend, silent = client if name == "native" else connect(), front(lambda call: call.hang())
+    silent = front(lambda call: call.hang())
     site = front(traits.tape_discovery(silent.origin), traits.refuse("GET", 403, "denied"))
-    assert backend.read(site.url(file)) == b"content"
+    assert client.read(site.url(file)) == b"content"
     assert traits.DISCOVERY not in [call.path for call in site.calls]
     for _ in range(2):
-        with fails(Fault.PERMISSION if name == "native" else Fault.ABSENT):
-            backend.read(site.url("denied"))
+        with fails(Fault.PERMISSION):
+            client.read(site.url("denied"))
     assert len(silent.calls) <= 1
 
 

@@ -9,7 +9,8 @@ import pytest
 from srmflow.storage.faults import Fault, StorageError
 
 REMOTE = ("root", "davs", "gsiftp", "srm")
-WAYS = [*(("gfal2", protocol) for protocol in REMOTE), ("native-root", "root"), ("native-davs", "davs")]
+BY_GFAL2 = ("root", "gsiftp", "srm")
+WAYS = [*(("gfal2", protocol) for protocol in BY_GFAL2), ("native-root", "root"), ("native-davs", "davs")]
 """Each client, with each protocol that it speaks."""
 
 

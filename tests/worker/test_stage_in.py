@@ -38,11 +38,10 @@ def tree(grid_env):
     return area
 
 
-@pytest.mark.parametrize("client", ["native", "gfal2"])
 @pytest.mark.parametrize("below", ["", "/sub"])
-def test_a_listing_that_fails_once_is_tried_again(below, client, stage, front, tree):
+def test_a_listing_that_fails_once_is_tried_again(below, stage, front, tree):
     site = front(traits.folder_alone(f"{tree.name}{below}/?$", times=1))
-    assert stage(site.url(tree.name), client=client) == ["in/a", "in/sub/b"]
+    assert stage(site.url(tree.name)) == ["in/a", "in/sub/b"]
 
 
 def test_a_listing_that_is_short_once_or_always_empty(stage, front, tree):
@@ -59,6 +58,32 @@ def test_hidden_files_and_empty_subfolders(server, stage, grid, tree):
     with fails(Fault.PARTIAL, "start with a dot") if server == "nginx" else contextlib.nullcontext():
         assert stage(grid.url(server, tree)) == ["in/.rootrc", "in/a", "in/sub/b"]
     assert sorted(path.name for path in tree.iterdir()) == [".rootrc", "a", "empty", "sub"]
+
+
+def test_nginx_in_front_of_another_server_is_no_reason_to_refuse(stage, front, tree):
+    def as_nginx(call):
+        reply = call.forward()
+        reply.headers["Server"] = "nginx/1.26"
+        return reply
+
+    rivals = tree / ".probe.srmflow-0123456789abcdef"
+    rivals.touch()
+    assert stage(front(as_nginx).url(tree.name)) == ["in/a", "in/sub/b"]
+    rivals.unlink()
+    assert stage(front(as_nginx).url(tree.name)) == ["in/a", "in/sub/b"]
+    read_only = front(traits.refuse("PUT", 403), as_nginx).url(tree.name)
+    with fails(Fault.PARTIAL, "start with a dot"):
+        stage(read_only)
+    (tree / "sub/.rc").touch()
+    assert stage(read_only) == ["in/a", "in/sub/.rc", "in/sub/b"]
+
+
+def test_a_link_to_nothing_in_a_folder_is_not_passed_over(stage, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("input")
+    (folder / "a").touch()
+    (folder / "b").symlink_to(folder / "unmounted/b")
+    with fails(Fault.ABSENT, "/b: .*link"):
+        stage(str(folder))
 
 
 @pytest.mark.parametrize(

@@ -26,14 +26,11 @@ _VERBS = {
     "listdir": "list",
     "is_backed_up": "locate",
     "makedirs": "create",
-    "mkdir": "create",
     "on_tape": "locate",
-    "peek": "read",
     "poll": "poll the recall of",
     "remove_folder": "remove",
     "third_party_copy": "copy to",
 }
-_OVER_TLS = ("root", "davs", "https")
 _CERTIFICATE_SECONDS = 10
 _BOOKKEEPING = (".sys.v#.", ".sys.a#.")
 """Old versions and uploads in progress, which EOS lists over root://."""
@@ -182,7 +179,7 @@ class ChildBackend(ABC):
 
     def _refuse_if_revoked(self, url: str) -> None:
         """Check each server's certificate once. SRM and GridFTP read the revocation lists themselves."""
-        if not url.startswith(_OVER_TLS) or server_of(url) in self._unrevoked:
+        if not url.startswith("root") or server_of(url) in self._unrevoked:
             return
         if revocation.has_lists():
             from srmflow.storage.child.certificates import check_server  # TLS is slow to import

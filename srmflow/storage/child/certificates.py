@@ -1,8 +1,7 @@
-"""Looks at a server's certificate for a child, since over TLS gfal2 and XRootD read no revocation list."""
+"""Looks at an XRootD server's certificate, since its client library reads no revocation list for TLS."""
 
 from __future__ import annotations
 
-import re
 import socket
 import ssl
 import struct
@@ -10,7 +9,6 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from srmflow.storage import revocation
-from srmflow.storage.classify import Trouble
 from srmflow.storage.http import sockets
 
 _XROOTD_PORT = 1094
@@ -25,22 +23,18 @@ def check_server(url: str, seconds: float) -> bool:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the child verifies the rest
     certificate = None
-    with suppress(OSError, Trouble, struct.error):
-        if url.startswith("root"):
-            plain = sockets.connect(address.hostname or "", address.port or _XROOTD_PORT, seconds)
-        else:
-            plain = sockets.open_socket(re.sub("^dav", "http", url), seconds)
-        with plain:
-            if url.startswith("root") and not _xrootd_turns_to_tls(plain):
-                return True
-            with context.wrap_socket(plain, server_hostname=address.hostname) as secure:
-                certificate = secure.getpeercert(binary_form=True)
+    host, port = address.hostname or "", address.port or _XROOTD_PORT
+    with suppress(OSError, struct.error), sockets.connect(host, port, seconds) as plain:
+        if not _turns_to_tls(plain):
+            return True
+        with context.wrap_socket(plain, server_hostname=host) as secure:
+            certificate = secure.getpeercert(binary_form=True)
     if certificate:
-        revocation.refuse_if_revoked(certificate, address.hostname or "")
+        revocation.refuse_if_revoked(certificate, host)
     return bool(certificate)
 
 
-def _xrootd_turns_to_tls(plain: socket.socket) -> bool:
+def _turns_to_tls(plain: socket.socket) -> bool:
     plain.sendall(_XROOTD_HELLO)
     with plain.makefile("rb") as answers:
         for _ in ("handshake", "protocol"):

@@ -1,35 +1,24 @@
-"""The backend over gfal2: the only one for srm and gsiftp URLs, and a choice for the others."""
+"""The backend over gfal2: the only one for srm and gsiftp URLs, and a choice for root."""
 
 from __future__ import annotations
 
 import errno
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
-from srmflow.storage.backend import RECALL_SECONDS, Entry, Listing, Recall
+from srmflow.storage.backend import RECALL_SECONDS, Listing, Recall
 from srmflow.storage.child.backend import ChildBackend
 from srmflow.storage.classify import Meaning, explained
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.gfal.classify import classify
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import scheme_of, server_of
-from srmflow.storage.webdav.folders import make_folders
-from srmflow.storage.webdav.spelling import Spelling
 
-if TYPE_CHECKING:
-    from srmflow.storage.webdav.backend import WebdavBackend
-
-T = TypeVar("T")
-
-_WEBDAV = ("dav", "http")
 _UNREACHABLE = (errno.ECOMM, errno.ETIMEDOUT, errno.ECONNREFUSED, errno.EHOSTDOWN, errno.EHOSTUNREACH)
-_NO_ANSWER = r"(Stage (pooling )?call failed|Response with no data|Malformed served response)(?!.*404)"
-"""From the tape REST API, in gfal2's spelling. A 404 means that the server has forgotten the request."""
 _REASON_LOST = "GLOBUS_FTP_CLIENT_IDLE"
 """All that Globus says if a refusal arrives before it is handed the data, as a few in a hundred do."""
 _TRIES_FOR_A_REASON = 5
@@ -38,34 +27,14 @@ _TRIES_FOR_A_REASON = 5
 class Gfal2Backend(ChildBackend):
     def __init__(self, settings: Transfer, *, token: bool = True) -> None:
         super().__init__("gfal", settings, token=token)
-        self._token = token
-        self._spelling = Spelling(self)
         self._listing_servers: set[str] = set()
-
-    @cached_property
-    def _webdav(self) -> WebdavBackend:
-        """Our own WebDAV client, for what gfal2 hides or does badly: redirects of listings, and tape."""
-        from srmflow.storage.webdav.backend import WebdavBackend
-
-        return WebdavBackend(self._settings, token=self._token)
 
     def classify(self, operation: str, url: str, code: int, message: str) -> Meaning:
         return classify(operation, url, code, message)
 
-    def stat(self, url: str) -> Entry:
-        entry = super().stat(url)
-        if url.startswith(_WEBDAV) and not entry.size:  # gfal2 says 0 for a size that it was not told
-            return _if_let_in(lambda: self._webdav.stat(url), entry)
-        return entry
-
-    def server_name(self, url: str) -> str:
-        return _if_let_in(lambda: self._webdav.server_name(url), "")
-
     def listdir(self, url: str) -> Listing:
         if scheme_of(url) == "srm" and re.search(r"(?i);|%3B", url):  # gfal2 would list the part before it
             raise StorageError(Fault.UNSUPPORTED, "list", url, "gfal2 cannot list a folder with `;` over SRM")
-        if url.startswith(_WEBDAV) and self._webdav.may_list_in_part(url):
-            return self._webdav.listdir(url)
         try:
             listing = super().listdir(url)
         except StorageError as error:
@@ -73,10 +42,7 @@ class Gfal2Backend(ChildBackend):
                 self._refuse_a_redirector(url)
             raise
         self._listing_servers.add(server_of(url))
-        if not url.startswith(_WEBDAV):
-            return listing
-        listing = self._spelling.decoded(url, listing)
-        return _if_let_in(lambda: self._webdav.listdir(url), listing) if 0 in listing.sizes else listing
+        return listing
 
     def _refuse_a_redirector(self, url: str) -> None:
         """Raise PARTIAL for a redirector, whose listings lack even the folders that it finds by name."""
@@ -96,15 +62,6 @@ class Gfal2Backend(ChildBackend):
                     raise
             self._listing_servers.add(server_of(url))
 
-    def checksum(self, url: str) -> str:
-        try:
-            return super().checksum(url)
-        except StorageError as error:
-            if error.fault is not Fault.PERMISSION or not url.startswith(_WEBDAV):
-                raise
-            self.call("peek", url)  # XrdHttp without checksums answers 403, even for a file that we may read
-            raise StorageError(Fault.UNSUPPORTED, "checksum", url, error.detail) from None
-
     def read(self, url: str) -> bytes:
         """Read by a copy, mostly: gfal2's `open` drops errors at close, and needs doors that sites lack."""
         if url.startswith("root"):
@@ -122,37 +79,19 @@ class Gfal2Backend(ChildBackend):
             except StorageError as error:
                 if lost and error.fault is Fault.EXISTS:  # perhaps what the earlier try left
                     raise lost from None
-                if url.startswith(_WEBDAV) and "HTTP 500" in error.detail:
-                    self.stat(url.rpartition("/")[0])  # some servers say so of a missing folder
                 if not (tries_left and scheme_of(url) == "gsiftp" and _REASON_LOST in error.detail):
                     raise
                 lost = error
 
-    def download(self, url: str, local: Path, size: int) -> None:
-        try:
-            super().download(url, local, size)
-        except StorageError as error:
-            if url.startswith(_WEBDAV) and self._webdav.tape_explains(error.fault, url):
-                raise StorageError(Fault.OFFLINE, "download", url) from None
-            raise
-
     def rename(self, url: str, to: str) -> None:
         try:
-            super().rename(url, self._spelling.destination(to) if url.startswith(_WEBDAV) else to)
+            super().rename(url, to)
         except StorageError as error:
             if scheme_of(url) == "gsiftp" and error.fault is Fault.TRANSIENT and "responded" in error.detail:
                 self.stat(url)  # GridFTP calls a missing source "invalid command arguments"
             raise
 
-    def makedirs(self, url: str) -> None:
-        if url.startswith(_WEBDAV):
-            make_folders(self, url, lambda folder: self.call("mkdir", folder))
-        else:
-            super().makedirs(url)
-
     def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
-        if urls[0].startswith(_WEBDAV) and self._webdav.lacks_tape(urls[0]):
-            return []
         return super().offline(urls, copies) if _may_have_tape(urls[0]) else []
 
     def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
@@ -172,11 +111,6 @@ class Gfal2Backend(ChildBackend):
             return [Recall.WAITING if url in cold else Recall.ONLINE for url in urls]
         return self._states("poll", urls, self.call("poll", urls[0], [urls, token]), Recall.ONLINE)
 
-    def close(self) -> None:
-        super().close()
-        if "_webdav" in vars(self):
-            self._webdav.close()
-
     def _states(
         self, operation: str, urls: Sequence[str], errors: Sequence[Any], good: Recall
     ) -> list[Recall]:
@@ -187,20 +121,9 @@ class Gfal2Backend(ChildBackend):
         if code == errno.EAGAIN:
             return Recall.WAITING
         error = self.error(operation, url, code, message)
-        silent = code in _UNREACHABLE or re.search(_NO_ANSWER, message)
-        if silent or error.fault in (Fault.CREDENTIAL, Fault.CLIENT):
+        if code in _UNREACHABLE or error.fault in (Fault.CREDENTIAL, Fault.CLIENT):
             raise error
         return Recall.FAILED
-
-
-def _if_let_in(ask: Callable[[], T], otherwise: T) -> T:
-    """The answer of our own WebDAV client, which lacks what only gfal2's setup script provides."""
-    try:
-        return ask()
-    except StorageError as error:
-        if error.fault is not Fault.CREDENTIAL:
-            raise
-        return otherwise
 
 
 def _seems_absent(error: StorageError) -> bool:

@@ -29,16 +29,14 @@ TIMEOUTS = (
     ("HTTP PLUGIN", "OPERATION_TIMEOUT"),
 )
 NO_SUCH_ATTRIBUTE = (errno.ENODATA, errno.ENOSYS, errno.ENOTSUP)
-NO_LOCALITY = "File locality reported as|Locality attribute missing|Missing response item"
 CONTEXTS_LOCK = threading.Lock()  # creating and freeing a context changes global state in Globus
-WITHOUT_TAPE_API: "set[str]" = set()
 
 
 def new_context() -> Any:
     context = gfal2.creat_context()
     context.set_opt_boolean("HTTP PLUGIN", "RETRIEVE_BEARER_TOKEN", False)
     context.set_opt_integer("CORE", "COPY_BUFFERSIZE", 2 << 20)
-    if "X509_USER_PROXY" in os.environ:  # with a token at hand, gfal2 would show no proxy over HTTP
+    if "X509_USER_PROXY" in os.environ:  # for the HTTP doors of an SRM server
         for key in ("CERT", "KEY"):
             context.set_opt_string("X509", key, os.environ["X509_USER_PROXY"])
     return context
@@ -192,9 +190,6 @@ class Client:
                 return True
             self.send_part(0, data)
 
-    def peek(self, url: str) -> None:
-        read_bytes(self.context.open(url, "r"), 1)
-
     def checksum(self, url: str) -> Any:
         return self.context.checksum(url, "ADLER32")
 
@@ -203,9 +198,9 @@ class Client:
             self.copy(source, url)
 
     def download(self, url: str, path: str) -> bool:
-        """False for a file that is only on tape, which a copy would wait for. WebDAV is asked afterwards."""
+        """False for a file that is only on tape, which a copy would wait for."""
         try:
-            if not url.startswith(("dav", "http")) and self.on_tape(url):
+            if self.on_tape(url):
                 return False
         except gfal2.GError:
             if url.startswith("srm:"):  # elsewhere the question is optional, and the copy has the last word
@@ -239,9 +234,6 @@ class Client:
     def remove_folder(self, url: str) -> None:
         self.context.rmdir(url)
 
-    def mkdir(self, url: str) -> None:
-        self.context.mkdir(url, 0o755)
-
     def makedirs(self, url: str) -> None:
         try:
             self.uncached(url).mkdir_rec(url, 0o755)
@@ -252,18 +244,15 @@ class Client:
                 self.cached.add(key)
 
     def on_tape(self, url: str, copies: bool = False) -> bool:
-        scheme, _, host = url.split("/")[:3]
-        if scheme in ("file:", "gsiftp:") or scheme + host in WITHOUT_TAPE_API:
+        if url.startswith(("file:", "gsiftp:")):
             return False
         try:
             status = self.uncached(url).getxattr(url, "user.status")
         except gfal2.GError as error:
-            if re.search(r"well-known.*(HTTP (40[0-5]|50[01])|[Mm]alformed)", error.message):
-                WITHOUT_TAPE_API.add(scheme + host)
-            elif error.code not in NO_SUCH_ATTRIBUTE and not re.search(NO_LOCALITY, error.message):
+            if error.code not in NO_SUCH_ATTRIBUTE:
                 raise
             return False
-        if scheme.startswith("root") and status == "UNKNOWN":  # flagged as offline, but not as backed up
+        if url.startswith("root") and status == "UNKNOWN":  # flagged as offline, but not as backed up
             return True
         return bool(status == "NEARLINE" or (copies and status == "ONLINE_AND_NEARLINE"))
 

@@ -6,7 +6,7 @@ import errno
 import re
 from urllib.parse import unquote
 
-from srmflow.storage.classify import CA_HINT, Meaning, misnamed, refused_name, untrusted
+from srmflow.storage.classify import CA_HINT, Meaning, misnamed, untrusted
 from srmflow.storage.faults import Fault
 from srmflow.storage.urls import scheme_of
 
@@ -44,7 +44,6 @@ _CODES = {
 _SAYS_ABSENT = {
     "file": r"no such file",
     "xrootd": r"\(no such file or directory\)|\[3011\]|error response: no such file",
-    "http": r"http 404",
     "gridftp": r"server responded|gridftp open error",
     "srm": r"srm_invalid_path",
 }
@@ -53,7 +52,7 @@ _NETWORK = r"timed? ?out|could not connect|connection (refused|reset|was closed)
 
 def classify(operation: str, url: str, code: int, message: str) -> Meaning:
     """What an error of the child's `operation` means. An unknown one is TRANSIENT, so never "missing"."""
-    plugin = _PLUGINS.get(scheme_of(url), "http")
+    plugin = _PLUGINS[scheme_of(url)]
     text = _without_paths(message, url).lower()
     if code == errno.EPROTONOSUPPORT:
         return Meaning(Fault.CLIENT, f"its {plugin} plugin is missing or cannot be loaded")
@@ -63,8 +62,6 @@ def classify(operation: str, url: str, code: int, message: str) -> Meaning:
         return untrusted(message)
     if re.search(_BAD_CREDENTIAL, text):
         return Meaning(Fault.CREDENTIAL, message)
-    if "http 400" in text and "%" in url:
-        return refused_name(message)
     if code == errno.EBADE or re.search(r"\(invalid exchange\)|auth failed", text):
         either = "the server refused the credential, or its CA is not trusted here"
         return Meaning(Fault.CREDENTIAL, f"{either}; {CA_HINT}")
@@ -77,7 +74,7 @@ def _fault(plugin: str, code: int, text: str) -> Fault:
             return fault
     if code == errno.ENOENT or (plugin == "gridftp" and "no such file" in text):
         return Fault.ABSENT if re.search(_SAYS_ABSENT[plugin], text) else Fault.TRANSIENT
-    if plugin != "srm" and re.search(_NETWORK, text):  # a stalled TLS handshake has the code EACCES
+    if "[se]" not in text and re.search(_NETWORK, text):  # a stalled TLS handshake has the code EACCES
         return Fault.TRANSIENT
     return _CODES.get(code, Fault.TRANSIENT)
 
@@ -85,7 +82,7 @@ def _fault(plugin: str, code: int, text: str) -> Fault:
 def _for_operation(fault: Fault, operation: str, text: str) -> Fault:
     if operation == "download" and (fault is Fault.QUOTA or "local error" in text):
         return Fault.TRANSIENT if re.search(r"server responded|\[se\]", text) else Fault.LOCAL_DISK
-    if operation in ("upload", "mkdir", "rename") and "http 409" in text:  # the parent, or a rename's source
+    if operation == "upload" and "http 409" in text:  # an SRM server's door lacks the parent folder
         return Fault.ABSENT
     if operation in ("upload", "makedirs") and "not a directory" in text:
         return Fault.EXISTS

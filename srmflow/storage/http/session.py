@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from srmflow.storage.classify import Trouble, refused_name
+from srmflow.storage.classify import Trouble
 from srmflow.storage.credentials import Credential, discover
-from srmflow.storage.faults import REFUSED_TWICE, Fault
+from srmflow.storage.faults import Fault
 from srmflow.storage.http.connection import Connection, Deadline, HttpRequest, Stale
 from srmflow.storage.urls import server_of
 from srmflow.version import __version__
@@ -69,7 +69,9 @@ class Response(NamedTuple):
     def trouble(self, fault: Fault | None = None) -> Trouble:
         """The failure that the status means. An unknown one is TRANSIENT, so never "missing"."""
         if self.status == 400 and not fault and "%" in urlsplit(self.url).path:
-            return Trouble(*refused_name(f"HTTP 400 {self.reason}"))
+            detail = f"the server does not take this name (HTTP 400 {self.reason})"
+            remedy = "Choose a path without `%`, spaces or other signs. StoRM, for one, takes no `%`."
+            return Trouble(Fault.PERMISSION, detail, remedy)
         return Trouble(
             fault or _FAULTS.get(self.status, Fault.TRANSIENT), f"HTTP {self.status} {self.reason}"
         )
@@ -157,7 +159,8 @@ class HttpSession:
             if not onward.startswith("https:"):
                 if any(name.startswith("TransferHeader") for name in request.headers):
                     raise Trouble(Fault.UNSUPPORTED, "it redirects a credential to plain HTTP")
-                onward = _without(token, onward)
+                # Anybody on the way can say where to go from there, so no later host gets the token either.
+                onward, token = _without(token, onward), ""
             request = replace(request, url=onward)
         raise Trouble(Fault.TRANSIENT, f"more than {_MOST_REDIRECTS} redirects")
 
@@ -212,7 +215,7 @@ class HttpSession:
 
     def _refuse_after_two_401s(self, server: _Server) -> None:
         if sum(time.monotonic() - then < _REFUSAL_SECONDS for then in server.refusals) >= _REFUSALS:
-            raise Trouble(Fault.CREDENTIAL, REFUSED_TWICE)
+            raise Trouble(Fault.CREDENTIAL, "HTTP 401 twice in a row")
 
     @contextmanager
     def _exchange(

@@ -162,22 +162,6 @@ class WebdavBackend:
     def close(self) -> None:
         self._session.close()
 
-    # Three questions that the gfal2 backend asks too. Where the server does not say, the answer is no.
-
-    def tape_explains(self, fault: Fault, url: str) -> bool:
-        """Whether a read failed so because the file is only on tape."""
-        return fault not in _NOT_TAPE and self._tape.holds(url)
-
-    def lacks_tape(self, url: str) -> bool:
-        with suppress(Trouble):
-            return not self._tape.endpoint(url)
-        return False
-
-    def may_list_in_part(self, url: str) -> bool:
-        with suppress(Trouble):
-            return bool(self._clusters.unproven(http_url(url)))
-        return False
-
     def _refuse_if_denied(self, url: str) -> None:
         """nginx answers a PROPFIND with 404 where it may not look, and only a HEAD with 403.
 
@@ -242,7 +226,7 @@ class WebdavBackend:
         """The answer to a GET. It raises OFFLINE for a file on tape, for which servers wait or refuse."""
 
         def refuse_if_on_tape(fault: Fault = Fault.TRANSIENT) -> None:
-            if self.tape_explains(fault, url):
+            if fault not in _NOT_TAPE and self._tape.holds(url):
                 raise Trouble(Fault.OFFLINE, "")
 
         request = HttpRequest("GET", url, on_silence=refuse_if_on_tape)
