@@ -5,6 +5,7 @@ The pages keep their places in the checkout, so that each link works both on the
 
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -65,8 +66,14 @@ def _commands_page() -> str:
         for name in names:
             command = group.commands[name]
             context = command.context_class(command, top, name, terminal_width=100)
-            lines += [f"### srmflow {name}", f"```text\n{command.get_help(context)}\n```"]
+            text = _wrap_help() if name == "wrap" else command.get_help(context)
+            lines += [f"### srmflow {name}", f"```text\n{text}\n```"]
     return "\n\n".join(lines) + "\n"
+
+
+def _wrap_help() -> str:
+    """The worker reads these arguments itself, so the command line's parser does not know them."""
+    return subprocess.check_output([sys.executable, "-m", "srmflow", "wrap", "--help"], text=True)
 
 
 def _api_page() -> str:

@@ -63,7 +63,7 @@ def _metric_cells(sums: Sums) -> dict[str, str]:
         cells[f"mean {name}"] = with_error(one) + (
             f" ({one.tasks:,} tasks)" if one.tasks < sums.reported else ""
         )
-        cells[f"spread of {name}"] = "-" if one.spread is None else f"{one.spread:.2g}"
+        cells[f"spread of {name}"] = "-" if one.spread is None else f"{one.spread:#.2g}".rstrip(".")
     for name, value in sums.values.items():
         cells[f"sum of {name}"] = f"{value:,}" if isinstance(value, int) else f"{value:,.9g}"
     return cells

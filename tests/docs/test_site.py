@@ -15,4 +15,5 @@ def test_the_site_builds_with_a_reference_from_the_code(tmp_path):
     texts = {entry["location"]: entry["text"] for entry in entries}
     assert "--pilot" in texts["docs/reference/commands.html#srmflow-run"]
     assert "docs/reference/api.html#srmflow.api.Campaign.submit" in texts
+    assert "--stagger" in texts["docs/reference/commands.html#srmflow-wrap"]
     assert "docs/tutorial.html" in texts
