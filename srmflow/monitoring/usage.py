@@ -41,7 +41,6 @@ class StepUsage(NamedTuple):
     table: str
     usages: list[Usage]
     done: int
-    journaled: int
     sampled: int
     unsampled: int
     """Tasks whose record was not read. Adopted ones have no measurement, and count only as `done`."""
@@ -83,7 +82,6 @@ def measure(
                 table=all_series[0].group.table,
                 usages=[*journaled, *filter(None, read)],
                 done=count,
-                journaled=len(journaled),
                 sampled=len(drawn),
                 unsampled=unread,
             )

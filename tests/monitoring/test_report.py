@@ -149,6 +149,14 @@ def test_one_failure_among_100_000_events_can_be_found(project, visit):
     assert len(page.find_elements(By.CSS_SELECTOR, "*")) < 200
 
 
+def test_the_legend_does_not_guess_what_tasks_wait_for(project):
+    write_campaign(project, 2)
+    campaign = load_campaign(project.folder / "srmflow.toml")
+    now = read_status(campaign, Activity(waiting=frozenset({"events/0"})))
+    page = render(ReportData(campaign, explain(now), []), Findings(), campaign.file, NOON)
+    assert "<b>1</b> waiting</li>" in page
+
+
 def test_without_journals_a_sample_of_the_records_stands_for_all(project, monkeypatch):
     write_campaign(project, 2000)
     truth = sorted(result.payload_seconds for result in store_records(project, lambda task: True))
