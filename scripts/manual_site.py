@@ -61,9 +61,9 @@ def _commands_page() -> str:
     group: Any = typer.main.get_command(app.build())
     top = group.context_class(group, info_name="srmflow", **group.context_settings)
     lines = ["# Every command and option"]
-    for title, names in app.GROUPS.items():
+    for title, functions in app.GROUPS.items():
         lines.append(f"## {title}")
-        for name in names:
+        for name in (function.__name__ for function in functions):
             command = group.commands[name]
             context = command.context_class(command, top, name, terminal_width=100)
             text = _wrap_help() if name == "wrap" else command.get_help(context)

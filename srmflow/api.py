@@ -19,7 +19,7 @@ from srmflow.operations.context import Context
 from srmflow.operations.copy import Copy, copy
 from srmflow.operations.diff import Diff, diff
 from srmflow.operations.drop import Dropped, drop
-from srmflow.operations.exclude import Excluded, Exclusions, exclude, list_excluded
+from srmflow.operations.exclude import Excluded, Exclusions, exclude
 from srmflow.operations.export import Export, export
 from srmflow.operations.fetch import Fetched, fetch
 from srmflow.operations.logs import Logs, logs
@@ -178,7 +178,7 @@ class Campaign:
         self, *tasks: str, reason: str = "", undo: bool = False, list: bool = False
     ) -> Excluded | Exclusions:
         """Leave tasks out, on record."""
-        return (list_excluded if list else exclude)(self._context(), tasks, reason=reason, undo=undo)
+        return exclude(self._context(), tasks, reason=reason, undo=undo, only_list=list)
 
     def outputs(self, *tasks: str) -> Iterator[FinishedOutput]:
         """The files of finished tasks, in task order."""
@@ -240,8 +240,8 @@ class Campaign:
         """Old plans, and the uploads that dead attempts left. With `yes`, they are deleted."""
         return clean(
             self._context(),
+            older_than,
             yes=yes,
-            older_than=older_than,
             set_aside=set_aside,
             retired=retired,
             adopted=adopted,

@@ -1,51 +1,45 @@
 """The `srmflow` command: which commands there are, and how an error or a signal ends it."""
 
-import functools
 import gc
-import inspect
 import re
 import signal
 import sys
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from srmflow.cli import options, terminal
+from srmflow.cli.commands import changes, own_jobs, results, running, space, start, watching
 from srmflow.errors import SrmflowError
-from srmflow.operations.context import show_storage_calls
 from srmflow.version import __version__
 
-GROUPS = {
-    "Start": ("init", "check", "schema"),
-    "Run": ("run", "submit", "plan", "renew", "cancel"),
-    "See how it goes": ("status", "why", "logs", "shell", "report"),
-    "Use the results": ("fetch", "urls", "export", "trace", "audit"),
-    "Change what counts": ("diff", "accept", "redo", "exclude", "adopt"),
-    "Free space, or move": ("drop", "clean", "undescribe", "copy"),
-    "Keep your own submit file": ("wrap", "bundle", "missing"),
+GROUPS: dict[str, list[Callable[..., None]]] = {
+    "Start": [start.init, start.check, start.schema],
+    "Run": [running.run, running.submit, running.plan, running.renew, running.cancel],
+    "See how it goes": [watching.status, watching.why, watching.logs, watching.shell, watching.report],
+    "Use the results": [results.fetch, results.urls, results.export, results.trace, results.audit],
+    "Change what counts": [changes.diff, changes.accept, changes.redo, changes.exclude, changes.adopt],
+    "Free space, or move": [space.drop, space.clean, space.undescribe, space.copy],
+    "Keep your own submit file": [own_jobs.wrap, own_jobs.bundle, own_jobs.missing],
 }
 """The commands by what people want, as `--help` shows them."""
-COMMANDS = tuple(name for names in GROUPS.values() for name in names)
-"""Each is the function of that name in the module of that name."""
+COMMANDS = {command.__name__: command for group in GROUPS.values() for command in group}
 
-_Verbose = Annotated[bool, typer.Option("-v", "--verbose", help="Show each storage call.")]
-# The worker has a parser of its own, since it also runs where there is no typer.
-_RAW = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+_UNPARSED = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
 class _GroupedHelp(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         """Each command with its whole first sentence, which typer would cut short."""
         width = max(map(len, COMMANDS))
-        for title, names in GROUPS.items():
-            sentences = (re.split(r"(?<=\.)\s", self.commands[name].help or "")[0] for name in names)
+        for title, group in GROUPS.items():
+            rows = [
+                (f"{one.__name__:{width}}", re.split(r"(?<=\.)\s", one.__doc__ or "")[0]) for one in group
+            ]
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{name:{width}}", text) for name, text in zip(names, sentences, strict=True)]
-                )
+                formatter.write_dl(rows)
 
 
 def _version(wanted: bool) -> None:
@@ -54,16 +48,11 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _verbose(wanted: bool) -> None:
-    if wanted:
-        show_storage_calls()
-
-
 def _srmflow(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
     ] = False,
-    verbose: _Verbose = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Run thousands of batch jobs, keep their results on grid storage, and know which are done.
 
@@ -73,26 +62,9 @@ def _srmflow(
     srmflow submit --wait   or run what is missing on your cluster
     srmflow audit           prove that the storage holds it
     """
-    _verbose(verbose)
 
 
-def _with_verbose(command: Callable[..., None]) -> Callable[..., None]:
-    """So that `-v` may follow the command's name too."""
-
-    @functools.wraps(command)
-    def extended(verbose: bool, **arguments: object) -> None:
-        _verbose(verbose)
-        command(**arguments)
-
-    parameters = [
-        *inspect.signature(command).parameters.values(),
-        options.keyword("verbose", _Verbose, False),
-    ]
-    vars(extended)["__signature__"] = inspect.Signature(parameters)
-    return extended
-
-
-def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build(names: Collection[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         cls=_GroupedHelp,
         rich_markup_mode=None,
@@ -102,11 +74,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_srmflow)
     for name in names:
-        command = getattr(import_module(f"srmflow.cli.commands.{name}"), name)
-        if name == "wrap":
-            app.command(context_settings=_RAW)(command)
-        else:
-            app.command()(_with_verbose(command))
+        app.command(context_settings=_UNPARSED if name == "wrap" else None)(COMMANDS[name])
     return app
 
 

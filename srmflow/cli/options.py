@@ -4,19 +4,19 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from srmflow.cli import terminal
-from srmflow.operations.context import Context
+from srmflow.operations.context import Context, show_storage_calls
 from srmflow.operations.result import Result
 from srmflow.render.progress_bar import progress_bar
-from srmflow.render.text import DEFAULT_FILE, json_line
+from srmflow.render.text import DEFAULT_FILE
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do it. Otherwise only show what would be done.")]
+Task = Annotated[str, typer.Argument(metavar="TASK", help="One task, such as events/17.")]
 Tasks = Annotated[
     list[str] | None,
     typer.Argument(metavar="TASK", help="Ids, steps, globs or ranges: events/17 flow 'events/*/3' 10-20"),
@@ -25,6 +25,8 @@ Names = Annotated[
     list[str] | None,
     typer.Option("--name", metavar="GLOB", help="Only outputs of this name or path. May be repeated."),
 ]
+Code = Annotated[str, typer.Option(metavar="HASH", help="Only this version, as `diff` names it.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes on record.")]
 SetAside = Annotated[
     bool, typer.Option("--set-aside", help="Move old results without a record away, and compute them again.")
 ]
@@ -43,51 +45,53 @@ Connections = Annotated[
 ]
 File = Annotated[Path, typer.Option("-c", "--campaign", metavar="FILE", help="The campaign file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Verbose = Annotated[
+    bool, typer.Option("-v", "--verbose", callback=show_storage_calls, help="Show each storage call.")
+]
 
 Command = Callable[..., Result]
 
 
-def command(*, storage: bool = False, connections: bool = False) -> Callable[[Command], Callable[..., None]]:
-    """Give a command -c, --json and the options that are asked for. Its first argument is their `Context`.
+def flag(*names: str, help: str) -> Any:
+    """An option that is off unless it is given, and has no `--no-` twin."""
+    return typer.Option(False, *names, help=help)
 
-    The command says its text, and returns its result, which sets the exit status. With --json the text is
-    dropped and the result printed, unless the command has the parameter `as_json` and so prints for itself.
+
+def command(*, storage: bool = False, connections: bool = False) -> Callable[[Command], Callable[..., None]]:
+    """Give a command -c, --json, -v and the options asked for. Its first argument is their `Context`.
+
+    The result that it returns is printed, and sets the exit status.
     """
-    shared: dict[str, tuple[object, object]] = {"file": (File, DEFAULT_FILE)}
+    of_context: dict[str, tuple[object, object]] = {"file": (File, DEFAULT_FILE)}
     if storage:
-        shared |= {"storage": (Storage, None), "manifest": (Manifest, None)}
+        of_context |= {"storage": (Storage, None), "manifest": (Manifest, None)}
     if storage or connections:
-        shared["connections"] = (Connections, None)
+        of_context["connections"] = (Connections, None)
+    shared = of_context | {"as_json": (AsJson, False), "verbose": (Verbose, False)}
 
     def decorate(function: Command) -> Callable[..., None]:
-        _, *own = inspect.signature(function).parameters.values()
-        prints_json = any(one.name == "as_json" for one in own)
+        own = dict(inspect.signature(function).parameters)
+        del own["context"]
 
         @functools.wraps(function)
         def wrapper(**arguments: Any) -> None:
-            as_json = arguments["as_json"] if prints_json else arguments.pop("as_json")
             context = Context(
-                **{name: arguments.pop(name) for name in shared},
+                **{name: arguments[name] for name in of_context},
                 progress=progress_bar,
                 tell=terminal.tell,
-                say=terminal.tell if as_json else terminal.say,
+                say=terminal.tell if arguments["as_json"] else terminal.say,
                 ask=terminal.ask if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None,
             )
-            replaced = as_json and not prints_json
-            with redirect_stdout(None) if replaced else nullcontext():
-                result = function(context, **arguments)
-            if replaced:
-                terminal.say(json_line(result.to_json()))
+            result = function(context, **{name: arguments[name] for name in own})
+            terminal.show(result, arguments["as_json"])
             raise typer.Exit(result.exit_status)
 
-        added = shared if prints_json else shared | {"as_json": (AsJson, False)}
-        vars(wrapper)["__signature__"] = inspect.Signature(
-            [*own, *(keyword(name, *added[name]) for name in added)]
-        )
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+            for name, (annotation, default) in shared.items()
+            if name not in own
+        ]
+        vars(wrapper)["__signature__"] = inspect.Signature([*own.values(), *added])  # typer reads this
         return wrapper
 
     return decorate
-
-
-def keyword(name: str, annotation: object, default: object) -> inspect.Parameter:
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -4,7 +4,8 @@ import os
 import sys
 
 from srmflow.errors import UsageError
-from srmflow.render.text import plain
+from srmflow.operations.result import Result
+from srmflow.render.text import json_line, plain
 
 
 def write(text: str) -> None:
@@ -24,6 +25,12 @@ def say(*lines: str) -> None:
 def tell(*lines: str) -> None:
     for line in lines:
         print(plain(line), file=sys.stderr, flush=True)
+
+
+def show(result: Result, as_json: bool) -> None:
+    if text := json_line(result.to_json()) if as_json else str(result):
+        say(text)
+    tell(*result._hints)
 
 
 def ask(question: str) -> str:

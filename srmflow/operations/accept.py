@@ -17,10 +17,7 @@ from srmflow.render.text import count, some
 
 @dataclass(frozen=True, kw_only=True)
 class Accepted(accepting.AcceptedEvents, Result):
-    def __str__(self) -> str:
-        if not self.accepted:
-            return "There is no stale result to accept."
-        return f"Accepted {count(len(self.accepted), 'result')} as good as today's: {some(self.accepted)}."
+    """The stale results that now count as today's."""
 
 
 def accept(context: Context, tasks: Sequence[str], *, code: str, reason: str) -> Accepted:
@@ -30,7 +27,10 @@ def accept(context: Context, tasks: Sequence[str], *, code: str, reason: str) ->
             f"still stale, as what they read is stale or unfinished in its campaign: {some(found.waiting)}. "
             "Accept it, or make it again, there."
         )
-    return Accepted(**vars(found), warnings=context.warnings)
+    text = "There is no stale result to accept."
+    if found.accepted:
+        text = f"Accepted {count(len(found.accepted), 'result')} as good as today's: {some(found.accepted)}."
+    return Accepted(**vars(found), _text=text, warnings=context.warnings)
 
 
 def prepare_or_ask(context: Context, campaign: Campaign, prepare: Callable[[Campaign], Prepared]) -> Prepared:

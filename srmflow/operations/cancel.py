@@ -12,7 +12,6 @@ class Cancellation(Result):
     """None off HTCondor."""
     run: str | None
     """None if nothing was at work."""
-    _sentence: str
 
 
 def cancel(context: Context) -> Cancellation:
@@ -26,11 +25,9 @@ def cancel(context: Context) -> Cancellation:
                 raise
             silence = error  # which matters only if no other runner has the campaign
     if ended:
-        sentence = f"Removed {ended.label} and its jobs. `srmflow submit` resumes the campaign."
-        return Cancellation(
-            cluster=ended.cluster, run=ended.id, _sentence=sentence, warnings=context.warnings
-        )
+        text = f"Removed {ended.label} and its jobs. `srmflow submit` resumes the campaign."
+        return Cancellation(cluster=ended.cluster, run=ended.id, warnings=context.warnings, _text=text)
     if silence:
         raise silence
-    sentence = f"{campaign.spec.name} is not in the queue."
-    return Cancellation(cluster=None, run=None, _sentence=sentence, warnings=context.warnings)
+    text = f"{campaign.spec.name} is not in the queue."
+    return Cancellation(cluster=None, run=None, warnings=context.warnings, _text=text)

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from srmflow.errors import UsageError
@@ -14,11 +14,6 @@ class Checks(Result):
     ok: bool
     checks: Sequence[CheckResult]
 
-    @property
-    def exit_status(self) -> int:
-        error = preflight.refusal(self.checks)
-        return error.exit_status if error else 0
-
 
 def check(context: Context, *, no_scheduler: bool, job: bool) -> Checks:
     if job and no_scheduler:
@@ -28,7 +23,22 @@ def check(context: Context, *, no_scheduler: bool, job: bool) -> Checks:
     if job and not any(one.check == "scheduler" and one.status == "failure" for one in outcomes):
         context.tell("Sending one job, which has to wait its turn. Ctrl-C takes it back.")
         outcomes += try_job(campaign)
-    return Checks(ok=preflight.refusal(outcomes) is None, checks=outcomes, warnings=context.warnings)
+    error = preflight.refusal(outcomes)
+    return Checks(
+        ok=error is None,
+        checks=outcomes,
+        warnings=context.warnings,
+        exit_status=error.exit_status if error else 0,
+        _text="\n".join(_lines(outcomes)),
+    )
+
+
+def _lines(outcomes: Sequence[CheckResult]) -> Iterator[str]:
+    width = max(11, *(len(outcome.check) for outcome in outcomes))
+    for outcome in outcomes:
+        yield f"{outcome.status:<8} {outcome.check:<{width}} {outcome.message}"
+        if outcome.remedy:
+            yield f"{'':<{width + 9}} {outcome.remedy}"
 
 
 def warn_or_raise(context: Context, outcomes: Sequence[CheckResult], advice: str) -> None:

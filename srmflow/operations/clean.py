@@ -1,6 +1,7 @@
 """`clean`, which deletes leftovers, and `clean --all`, which removes the campaign."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +12,19 @@ from srmflow.maintenance import pruning, removal, unfinished_uploads
 from srmflow.maintenance.at_work import refuse_if_at_work
 from srmflow.manifest.delete_guard import DeleteGuard, kinds_named
 from srmflow.operations.context import Context
-from srmflow.operations.result import Result
-from srmflow.render.text import count, some
+from srmflow.operations.result import ONLY_SHOWN, Result
+from srmflow.render.text import count, size, some
 from srmflow.storage.backend import UnfinishedUpload
 from srmflow.tasks.durations import seconds
 
-_SPARED = ("young", "in_use", "set_aside", "retired", "adopted", "parked")
+_SPARED = {
+    "young": "as too young: see --older-than",
+    "in_use": "that a running job may need. If none runs, pass --force",
+    "set_aside": "set aside: see --set-aside",
+    "retired": "that `redo` retired: see --retired",
+    "parked": "of parked results, which the next run stores",
+    "adopted": "that `adopt` recorded: see --adopted",
+}
 
 
 class StoredFile(NamedTuple):
@@ -35,7 +43,6 @@ class Cleaning(Result):
     kept: dict[str, int]
     """How many files were spared as `young`, `in_use`, `set_aside`, `retired`, `adopted` and `parked`."""
     plans: list[Path]
-    _found: leftovers.Leftovers = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in super().to_json().items() if name != "plans" or value}
@@ -45,7 +52,7 @@ class Cleaning(Result):
 class Removal(Result, removal.CampaignFiles):
     """What `clean --all` deleted, or would delete."""
 
-    _NOT_IN_JSON = ("outputs", "manifest", "kept", "adopted", "kept_adopted", "kept_unverified")
+    _NOT_IN_JSON = ("warnings", "outputs", "manifest", "kept", "adopted", "kept_adopted", "kept_unverified")
     deleted: bool
     files: list[StoredFile]
     bytes: int
@@ -54,13 +61,13 @@ class Removal(Result, removal.CampaignFiles):
 
 def clean(
     context: Context,
+    older_than: str,
     *,
     yes: bool,
-    older_than: str,
     set_aside: bool,
+    retired: bool,
+    adopted: bool,
     force: bool,
-    retired: bool = False,
-    adopted: bool = False,
 ) -> Cleaning:
     age = _seconds(older_than)
     plans: list[Path] = []
@@ -80,19 +87,42 @@ def clean(
             leftovers.remove(found, progress)
             unfinished_uploads.abort(store, parts)
             pruning.remove_plans(plans)
+    files = [StoredFile(store.url(one.path), one.kind, one.size) for one in found.chosen]
+    spared = {why: getattr(found, why) for why in _SPARED}
+    hints = [f"Kept {_amount(kept)} {_SPARED[why]}." for why, kept in spared.items() if kept]
+    if (files or plans or parts) and not yes:
+        hints.append(ONLY_SHOWN)
     return Cleaning(
         deleted=yes,
-        files=[StoredFile(store.url(one.path), one.kind, one.size) for one in found.chosen]
-        + _as_files(parts),
-        bytes=sum(one.size for one in found.chosen),
-        kept={why: len(getattr(found, why)) for why in _SPARED},
+        files=files + _as_files(parts),
+        bytes=sum(one.size for one in files),
+        kept={why: len(kept) for why, kept in spared.items()},
         plans=plans,
-        _found=found,
         warnings=context.warnings,
+        _text="\n".join(_lines("Deleted" if yes else "Would delete", files, parts, plans)),
+        _hints=hints,
     )
 
 
-def remove(context: Context, *, yes: bool, force: bool, adopted: bool = False) -> Removal:
+def _lines(
+    verb: str, files: list[StoredFile], parts: list[UnfinishedUpload], plans: list[Path]
+) -> Iterator[str]:
+    yield from (f"{file.url} ({size(file.size)})" for file in files)
+    if urls := [one.url for one in parts]:
+        yield f"{verb} the parts of {count(len(urls), 'unfinished upload')}: {some(urls, 3)}"
+    if plans:
+        yield f"{verb} {count(len(plans), 'old plan')} in {plans[0].parent}, logs included."
+    if files:
+        yield f"{verb} {_amount(files)}."
+    if not (files or parts or plans):
+        yield "There is nothing to delete."
+
+
+def _amount(files: Sequence[leftovers.Leftover | StoredFile]) -> str:
+    return f"{count(len(files), 'file')} ({size(sum(one.size for one in files))})"
+
+
+def remove(context: Context, *, yes: bool, force: bool, adopted: bool) -> Removal:
     with context.open_records() as opened, context.progress("Clean") as progress:
         store, workflow, _ = opened
         guard = DeleteGuard(
@@ -113,15 +143,27 @@ def remove(context: Context, *, yes: bool, force: bool, adopted: bool = False) -
             f"kept {count(len(found.kept_unverified), 'file')} with their records, as they are only on "
             f"tape, with no checksum: {some(list(found.kept_unverified), 3)}. Recall them and try again."
         )
-    files = [StoredFile(store.url(path), "output", size) for path, size in found.outputs.items()]
-    files += [StoredFile(store.url(path), "manifest", size) for path, size in found.manifest.items()]
+    files = [StoredFile(store.url(path), "output", length) for path, length in found.outputs.items()]
+    lines = [f"{file.url} ({size(file.size)})" for file in files]
+    files += [StoredFile(store.url(path), "manifest", length) for path, length in found.manifest.items()]
+    files += _as_files(parts)
+    total, strangers = sum(file.size for file in files), list(map(store.url, found.kept))
+    lines.append(
+        f"{'Deleted' if yes else 'Would delete'} {count(len(found.outputs), 'file')} "
+        f"and the {len(found.manifest):,} of the manifest ({size(total)})."
+    )
+    hints = [f"Kept what no record names: {some(strangers, 3)}"] if strangers else []
+    if files and not yes:
+        hints.append(f"{ONLY_SHOWN} That cannot be undone.")
     return Removal(
         **vars(found),
         deleted=yes,
-        files=files + _as_files(parts),
-        bytes=sum(file.size for file in files),
-        strangers=list(map(store.url, found.kept)),
+        files=files,
+        bytes=total,
+        strangers=strangers,
         warnings=context.warnings,
+        _text="\n".join(lines) if files else "There is nothing to delete.",
+        _hints=hints,
     )
 
 

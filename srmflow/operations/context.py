@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from srmflow.storage.store import Store
     from srmflow.tasks.workflow import Workflow
 
+NO_SCRIPTS = ("a campaign from `open_storage` has no scripts", "Use `srmflow init --from URL`.")
+
 
 @dataclass(kw_only=True)
 class Context:
@@ -72,9 +74,7 @@ class Context:
     def runnable(self) -> "Campaign":
         """The campaign with its scripts, which a storage's description lacks."""
         if self.storage is not None:
-            raise UsageError(
-                "a campaign from `open_storage` has no scripts", "Use `srmflow init --from URL`."
-            )
+            raise UsageError(*NO_SCRIPTS)
         return self.campaign()
 
     def without_tasks(self) -> "Campaign":
@@ -118,8 +118,9 @@ class Context:
             yield store, workflow, campaign
 
 
-def show_storage_calls() -> None:
-    """From now on, in this process and in its children."""
-    from srmflow.storage.trace import VERBOSE
+def show_storage_calls(wanted: bool) -> None:
+    """Log them from now on, in this process and in its children."""
+    if wanted:
+        from srmflow.storage.trace import VERBOSE
 
-    os.environ[VERBOSE] = "1"
+        os.environ[VERBOSE] = "1"

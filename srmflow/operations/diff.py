@@ -18,9 +18,6 @@ from srmflow.tasks.surveying import survey
 class Diff(Result):
     versions: tuple[CodeVersion, ...]
 
-    def __str__(self) -> str:
-        return "\n\n".join("\n".join(_lines(one)) for one in self.versions) or "None of these tasks is done."
-
 
 def diff(context: Context, tasks: Sequence[str]) -> Diff:
     """With no tasks, the events: a step that is done always has today's code."""
@@ -33,7 +30,8 @@ def diff(context: Context, tasks: Sequence[str]) -> Diff:
             version_summary(state, alike, diff_text(store, state, known, alike))
             for alike in done_by_code(state, chosen)
         )
-    return Diff(versions=versions, warnings=context.warnings)
+    text = "\n\n".join("\n".join(_lines(one)) for one in versions) or "None of these tasks is done."
+    return Diff(versions=versions, warnings=context.warnings, _text=text)
 
 
 def acceptance_in_words(accepted: AcceptedChange) -> str:

@@ -4,28 +4,22 @@ from dataclasses import dataclass
 from srmflow.errors import UsageError
 from srmflow.maintenance import drop as dropping
 from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.result import ONLY_SHOWN, Result
 from srmflow.planning.access import opened
-from srmflow.render.text import some
+from srmflow.render.text import count, size, some
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dropped(Result, dropping.DroppedOutputs):
     """What `drop` deleted, or would delete."""
 
-    _NOT_IN_JSON = ("size", "unfinished")
+    _NOT_IN_JSON = ("warnings", "size", "unfinished")
     bytes: int
     deleted: bool
 
 
 def drop(
-    context: Context,
-    tasks: Sequence[str],
-    names: Sequence[str],
-    *,
-    yes: bool,
-    adopted: bool = False,
-    stale: bool = False,
+    context: Context, tasks: Sequence[str], names: Sequence[str], *, yes: bool, adopted: bool, stale: bool
 ) -> Dropped:
     if not tasks:
         raise UsageError("drop needs to know which results", "Name tasks, such as `srmflow drop events`.")
@@ -46,4 +40,12 @@ def drop(
             context.warn(
                 f"kept, as they are {why} and cannot be made again: {some(kept)}. {flag} drops them."
             )
-    return Dropped(**vars(found), bytes=found.size, deleted=yes, warnings=context.warnings)
+    what = f"{count(found.files, 'file')} ({size(found.size)}) of {some(found.tasks)}"
+    return Dropped(
+        **vars(found),
+        bytes=found.size,
+        deleted=yes,
+        warnings=context.warnings,
+        _text=f"{'Dropped' if yes else 'Would drop'} {what}." if found.tasks else "There is nothing to drop.",
+        _hints=[ONLY_SHOWN] if found.tasks and not yes else [],
+    )

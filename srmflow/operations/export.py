@@ -2,7 +2,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from srmflow.operations.context import Context
-from srmflow.operations.outputs import Outputs, doubts, finished_outputs, warn_if_unmatched
+from srmflow.operations.outputs import Outputs, caveats, finished_outputs
+from srmflow.render.text import json_line
 from srmflow.results.export import Row, csv_lines, rows
 from srmflow.results.outputs import Finished
 
@@ -12,13 +13,16 @@ class Export(Outputs):
     outputs: list[Row]
     """A dict for each file, as `pandas.DataFrame` takes them."""
     _found: Finished = field(repr=False, compare=False)
+    _form: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return "\n".join(map(json_line, self.outputs) if self._form == "jsonl" else self.csv_lines())
 
     def csv_lines(self) -> Iterator[str]:
         return csv_lines(self._found, self.outputs)
 
 
-def export(context: Context, tasks: Sequence[str], names: Sequence[str]) -> Export:
+def export(context: Context, tasks: Sequence[str], names: Sequence[str], *, form: str = "csv") -> Export:
     with finished_outputs(context, tasks, names) as found, context.progress("Reading") as progress:
         table = list(rows(found, progress))  # all or nothing: half a table looks like a whole one
-    warn_if_unmatched(context, found, len(table))
-    return Export(outputs=table, **doubts(found), _found=found, warnings=context.warnings)
+    return Export(outputs=table, **caveats(context, found, len(table)), _found=found, _form=form)

@@ -1,11 +1,14 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from srmflow.operations.context import Context
-from srmflow.operations.outputs import Outputs, doubts, finished_outputs, warn_if_unmatched
+from srmflow.operations.outputs import Outputs, caveats, finished_outputs
+from srmflow.render.text import count, size
 from srmflow.results.fetch import compare, download, make_folders
+
+_WORDS = {"wanted": "to fetch", "present": "here already", "conflict": "in conflict"}
 
 
 class FetchedFile(NamedTuple):
@@ -21,12 +24,6 @@ class FetchedFile(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Fetched(Outputs):
     files: list[FetchedFile]
-    _whole: bool
-    """All that was asked for is here, or nothing was to be fetched yet."""
-
-    @property
-    def exit_status(self) -> int:
-        return 0 if self._whole else 1
 
 
 def fetch(
@@ -45,12 +42,36 @@ def fetch(
             with context.progress("Fetching") as progress:
                 fetches = download(found.store, fetches, to, set_aside=set_aside, progress=progress)
             make_folders(folders, to)
-    warn_if_unmatched(context, found, len(fetches))
     files = [
         FetchedFile(one.output.task, one.output.url, one.output.size, one.local, one.status, one.detail)
         for one in fetches
     ]
     was_named = bool(tasks or names)
     lacking = found.unfinished or (was_named and (found.all_dropped() or not (files or folders)))
-    whole = dry_run or not (lacking or any(file.status in ("conflict", "failed") for file in files))
-    return Fetched(files=files, **doubts(found), _whole=whole, warnings=context.warnings)
+    statuses, hints = {file.status for file in files}, []
+    if "conflict" in statuses and not set_aside:
+        hints.append(
+            "Files in conflict were left alone. --set-aside renames them, and fetches the stored ones."
+        )
+    if found.unfinished and not dry_run:
+        hints.append(f"What {to} may hold of the unfinished tasks is from an earlier fetch.")
+    return Fetched(
+        files=files,
+        **caveats(context, found, len(files)),
+        exit_status=1 if (lacking or statuses & {"conflict", "failed"}) and not dry_run else 0,
+        _text="\n".join(_lines(files, to)),
+        _hints=hints,
+    )
+
+
+def _lines(files: list[FetchedFile], folder: Path) -> Iterator[str]:
+    sizes: dict[str, list[int]] = {}
+    for one in files:
+        sizes.setdefault(one.status, []).append(one.size)
+        if one.detail:
+            yield f"{one.local}: {one.status}: {one.detail}"
+    parts = [
+        f"{count(len(each), 'file')} {_WORDS.get(status, status)} ({size(sum(each))})"
+        for status, each in sizes.items()
+    ]
+    yield f"{folder}: {', '.join(parts) or 'nothing to fetch'}."

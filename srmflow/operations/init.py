@@ -1,3 +1,4 @@
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from srmflow.campaign.importing.writing import DEFAULT_STORAGE, starter, write_n
 from srmflow.errors import UsageError
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
+from srmflow.render.text import DEFAULT_FILE
 from srmflow.results.handover import take_over
 from srmflow.storage import urls
 
@@ -50,4 +52,8 @@ def init(
         replace(context, file=file).campaign()
     except UsageError as error:
         raise UsageError(f"wrote {file}, but it needs an edit: {error.message}", error.remedy) from None
-    return Written(written=files, notes=notes, warnings=context.warnings)
+    which = "" if file == DEFAULT_FILE else f" -c {shlex.quote(str(file))}"
+    text = (
+        f"Wrote {', '.join(map(str, files))}.\nTry `srmflow run{which}`, or `srmflow submit --wait{which}`."
+    )
+    return Written(written=files, notes=notes, warnings=context.warnings, _text=text)

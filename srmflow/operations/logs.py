@@ -26,7 +26,8 @@ def logs(context: Context, task: str, *, follow: bool, write: Callable[[str], No
     with closing(pieces):
         for text in whole_lines(pieces):
             (write or kept.append)(mask(text))
-    return Logs(task=task, output="".join(kept), warnings=context.warnings)
+    whole = "".join(kept)
+    return Logs(task=task, output=whole, warnings=context.warnings, _text=whole)
 
 
 def whole_lines(pieces: Iterable[Piece]) -> Iterator[str]:

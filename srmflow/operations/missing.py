@@ -22,4 +22,5 @@ def missing(context: Context, ids: str) -> Missing:
         raise UsageError(f"--ids: over the limit of {MAX_TASKS:,} events", "Ask in parts.")
     numbers = sorted(set().union(*ranges))
     with context.store() as store:
-        return Missing(total=len(numbers), missing=missing_ids(store, numbers), warnings=context.warnings)
+        found = missing_ids(store, numbers)
+    return Missing(total=len(numbers), missing=found, warnings=(), _text="\n".join(map(str, found)))

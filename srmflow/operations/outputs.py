@@ -35,9 +35,13 @@ def finished_outputs(context: Context, tasks: Sequence[str], names: Sequence[str
         yield found
 
 
-def doubts(found: Finished) -> dict[str, Any]:
-    """The fields of `Outputs`."""
+def caveats(context: Context, found: Finished, files: int) -> dict[str, Any]:
+    """The fields of `Outputs`, once so many `files` were handed out."""
+    if found.done and found.names and not files:
+        declared = dict.fromkeys(output.name for task in found.done for output in task.group.outputs)
+        context.warn(f"no output matches --name. These tasks have {some(list(declared))}")
     return {
+        "warnings": context.warnings,
         "unfinished": found.unfinished,
         "stale": list(found.stale),
         "partial": list(found.partial.values()),
@@ -55,9 +59,3 @@ def _warnings(found: Finished) -> Iterator[str]:
     ):
         if tasks:
             yield f"{text}: {some(tasks, 3)}"
-
-
-def warn_if_unmatched(context: Context, found: Finished, files: int) -> None:
-    if found.done and found.names and not files:
-        declared = dict.fromkeys(output.name for task in found.done for output in task.group.outputs)
-        context.warn(f"no output matches --name. These tasks have {some(list(declared))}")

@@ -1,12 +1,12 @@
 """`plan`, and what `run` and `submit` share with it: how a plan is told, and what it warns of."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from srmflow.errors import UsageError
-from srmflow.operations.context import Context
+from srmflow.operations.context import NO_SCRIPTS, Context
 from srmflow.operations.result import Result
 from srmflow.planning import plan as planning
 from srmflow.planning.mixtures import refuse_mixture
@@ -30,17 +30,13 @@ class Tally(Result):
     """Done, by older code or from older inputs."""
     remake: tuple[str, ...]
     """Done, and run again to bring back dropped files that a missing task needs."""
-    _plan: planning.Plan = field(repr=False, compare=False)
-
-    def __str__(self) -> str:
-        return headline(self._plan)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Tally):
     dag: Path | None = None
     """The command writes one at once. From Python, call `write_dag`."""
-    _by_hand: str = field(default="", repr=False)
+    _plan: planning.Plan = field(repr=False, compare=False)
 
     def write_dag(self, *, set_aside: bool = False) -> Path | None:
         """A new DAG of the missing tasks, for `condor_submit_dag`. None if there are none.
@@ -48,9 +44,7 @@ class Plan(Tally):
         It refuses what `run` and `submit` refuse.
         """
         if self._plan.campaign.spec.described:
-            raise UsageError(
-                "a campaign from `open_storage` has no scripts", "Use `srmflow init --from URL`."
-            )
+            raise UsageError(*NO_SCRIPTS)
         if not self.missing:
             return None
         _refuse_as_submit_would(self._plan, set_aside=set_aside)
@@ -61,15 +55,18 @@ def plan(context: Context, *, missing: bool, write: bool, set_aside: bool = Fals
     """Where `submit` would refuse to start, the tasks are still told, but no DAG is written."""
     made = (plan_missing if missing else plan_all)(context.campaign())
     context.warn(*old_work(made))
-    result = Plan(**tally_fields(made), warnings=context.warnings)
+    dag, lines = None, [headline(made)]
+    if not missing:  # also beside the JSON, in which every task then counts as missing
+        context.say(lines.pop())
     try:
         _refuse_as_submit_would(made, set_aside=set_aside)
     except UsageError as refusal:
         context.warn(f"there is no DAG to run: {refusal.message}\n{refusal.remedy}")
-        return result
-    runner = registry.for_campaign(made.campaign)
-    dag = runner.write_dag(made) if write and made.missing and runner.name == HTCONDOR else None
-    return replace(result, dag=dag, _by_hand=runner.by_hand(dag)) if dag else result
+    else:
+        runner = registry.for_campaign(made.campaign)
+        if write and made.missing and runner.name == HTCONDOR and (dag := runner.write_dag(made)):
+            lines.append(f"Submit with `srmflow submit`, or by hand:\n  {runner.by_hand(dag)}")
+    return Plan(**tally_fields(context, made), dag=dag, _plan=made, _text="\n".join(lines))
 
 
 def _refuse_as_submit_would(made: planning.Plan, *, set_aside: bool) -> None:
@@ -79,7 +76,7 @@ def _refuse_as_submit_would(made: planning.Plan, *, set_aside: bool) -> None:
         refuse_mixture(made.campaign, state)
 
 
-def tally_fields(made: planning.Plan) -> dict[str, Any]:
+def tally_fields(context: Context, made: planning.Plan) -> dict[str, Any]:
     state = made.survey
     return {
         "total": len(made.workflow),
@@ -88,7 +85,7 @@ def tally_fields(made: planning.Plan) -> dict[str, Any]:
         "excluded": tuple(sorted(state.excluded)) if state else (),
         "stale": tuple(state.stale) if state else (),
         "remake": tuple(made.remake),
-        "_plan": made,
+        "warnings": context.warnings,
     }
 
 

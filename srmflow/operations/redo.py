@@ -8,26 +8,23 @@ from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 from srmflow.render.text import count, size, some
 
+_HOW_TO_CHOOSE = "Name tasks, or pass --stale, --code or --all."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Redo(Result):
     retired: tuple[str, ...]
     bytes: int
     dry_run: bool
-    _waiting: bool
-    """Some chosen tasks can be retired only after others have run again."""
 
 
 def redo(
     context: Context, tasks: Sequence[str], *, stale: bool, code: str = "", everything: bool, dry_run: bool
 ) -> Redo:
-    if everything == bool(tasks or stale or code):
-        problem = (
-            "--all takes no tasks, no --stale and no --code"
-            if everything
-            else "redo needs to know which results"
-        )
-        raise UsageError(problem, "Name tasks, or pass --stale, --code or --all.")
+    if everything and (tasks or stale or code):
+        raise UsageError("--all takes no tasks, no --stale and no --code", _HOW_TO_CHOOSE)
+    if not (everything or tasks or stale or code):
+        raise UsageError("redo needs to know which results", _HOW_TO_CHOOSE)
     with context.open_records(described=False) as (store, workflow, _):
         if everything and context.ask and not dry_run:
             _confirm(context.ask, retire(store, workflow, (), dry_run=True))
@@ -42,17 +39,29 @@ def redo(
         context.tell(
             f"{'Would remove' if dry_run else 'Removed'} the checkpoints of {some(found.restarted)}."
         )
+    text = f"There is no {'stale result' if stale else 'result'} to retire{' yet' if found.waiting else ''}."
+    hints = []
+    if found.tasks:
+        text = f"{'Would retire' if dry_run else 'Retired'} {_amount(found)}: {some(found.tasks)}."
+    if found.tasks and not dry_run:
+        if context.storage is None:
+            hints.append("`srmflow submit` or `srmflow run` makes them again, with the steps that use them.")
+        hints.append("The old files still take their room. `srmflow clean --retired --yes` frees it.")
     return Redo(
         retired=found.tasks,
         bytes=found.size,
         dry_run=dry_run,
-        _waiting=bool(found.waiting),
         warnings=context.warnings,
+        _text=text,
+        _hints=hints,
     )
 
 
 def _confirm(ask: Callable[[str], str], found: Retirement) -> None:
-    if found.tasks:
-        what = f"{count(len(found.tasks), 'result')} ({size(found.size)})"
-        if ask(f"Retire all {what}? That cannot be undone. [y/N]").lower() not in ("y", "yes"):
-            raise UsageError("nothing was retired", "Answer y, or name the tasks to redo.")
+    question = f"Retire all {_amount(found)}? That cannot be undone. [y/N]"
+    if found.tasks and ask(question).lower() not in ("y", "yes"):
+        raise UsageError("nothing was retired", "Answer y, or name the tasks to redo.")
+
+
+def _amount(found: Retirement) -> str:
+    return f"{count(len(found.tasks), 'result')} ({size(found.size)})"

@@ -15,7 +15,6 @@ class Renewed(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Renewal(Result):
     renewed: list[Renewed]
-    _sentence: str
 
 
 def renew(context: Context) -> Renewal:
@@ -23,8 +22,8 @@ def renew(context: Context) -> Renewal:
     fresh: list[Credential] = []
     for folder in registry.live_folders(campaign):
         fresh = credential_copies.renew(folder) or fresh
-    sentence = f"{campaign.spec.name} has no run in the queue that carries a credential."
+    text = f"{campaign.spec.name} has no run in the queue that carries a credential."
     if fresh:
-        sentence = f"Jobs now get {' and '.join(one.name for one in fresh)}."
+        text = f"Jobs now get {' and '.join(one.name for one in fresh)}."
     renewed = [Renewed(one.kind, one.expires) for one in fresh]
-    return Renewal(renewed=renewed, _sentence=sentence, warnings=context.warnings)
+    return Renewal(renewed=renewed, warnings=context.warnings, _text=text)

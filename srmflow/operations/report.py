@@ -40,7 +40,7 @@ def report(context: Context, output: Path | None) -> Report:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}", "Name another file with -o.") from error
-    return Report(report=path, warnings=context.warnings)
+    return Report(report=path, warnings=context.warnings, _text=f"Wrote {path}")
 
 
 def _findings(campaign: Campaign, state: Survey) -> Findings:

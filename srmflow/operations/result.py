@@ -1,28 +1,31 @@
 """What every operation returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, ClassVar
+
+ONLY_SHOWN = "Nothing was deleted. Pass --yes to do it."
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """Its fields are the command's JSON, but for those in `_NOT_IN_JSON` and those that start with `_`."""
+    """It prints as the command's text. Its fields are the command's JSON, but for those in `_NOT_IN_JSON`."""
 
-    _NOT_IN_JSON: ClassVar[Sequence[str]] = ()
-    _WARNINGS_IN_JSON: ClassVar[bool] = False
+    _NOT_IN_JSON: ClassVar[Sequence[str]] = ("warnings",)
     warnings: Sequence[str]
+    exit_status: int = 0
+    """That of the command: 0 if all is well."""
+    _text: str = field(default="", repr=False, compare=False)
+    _hints: Sequence[str] = field(default=(), repr=False, compare=False)
+    """What the command adds on standard error, such as the next thing to do."""
 
-    @property
-    def exit_status(self) -> int:
-        """That of the command: 0 if all is well."""
-        return 0
+    def __str__(self) -> str:
+        return self._text
 
     def to_json(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
-        hidden = [*self._NOT_IN_JSON, *(() if self._WARNINGS_IN_JSON else ["warnings"])]
-        return _fields(self, hidden)
+        return _fields(self, [*self._NOT_IN_JSON, "exit_status"])
 
 
 def _fields(record: Any, hidden: Sequence[str] = ()) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +35,6 @@ from srmflow.tasks.survey import Survey
 class Run(Tally):
     """The whole campaign after a run, whichever tasks were chosen."""
 
-    _budget: Sequence[str] = field(default=(), repr=False)
-    _troubles: Sequence[str] = field(default=(), repr=False)
-    """Why chosen tasks are still unfinished."""
-
-    @property
-    def exit_status(self) -> int:
-        return 1 if self._troubles else 0
-
-    def __str__(self) -> str:
-        return "\n".join([headline(self._plan), *self._budget])
-
 
 def run(
     context: Context,
@@ -69,13 +58,14 @@ def run(
     campaign = context.runnable()
     prepared = begin(context, campaign, vet, tasks, pilot=pilot, set_aside=set_aside)
     if not prepared.plan.missing:
-        return Run(**tally_fields(whole(prepared)), warnings=context.warnings)
+        everything = whole(prepared)
+        return Run(**tally_fields(context, everything), _text=headline(everything))
     echo = echo and (is_verbose() or len(prepared.only or ()) == 1)
     runner = LocalRunner(jobs, echo=echo)
     started = rounds.submit(runner, prepared.plan, prepared.only)
     with nullcontext(silent) if echo else context.progress("Running") as progress:
         runner.wait(started, progress)
-    return Run(**conclude(context, prepared, started, pilot=pilot), warnings=context.warnings)
+    return Run(**conclude(context, prepared, started, pilot=pilot))
 
 
 def begin(
@@ -115,8 +105,11 @@ def conclude(context: Context, prepared: Prepared, started: Round, *, pilot: int
     context.warn(*(text for text in doubts(plan.workflow) if text not in context.warnings))
     left = [task for task in plan.missing if prepared.only is None or task in prepared.only]
     assert started.folder
-    troubles = _troubles(plan, left, RunState.of(started.folder).rounds) if left else ()
-    return tally_fields(plan) | {"_budget": _budget(plan.campaign) if pilot else (), "_troubles": troubles}
+    return tally_fields(context, plan) | {
+        "exit_status": 1 if left else 0,
+        "_text": "\n".join([headline(plan), *(_budget(plan.campaign) if pilot else ())]),
+        "_hints": _troubles(plan, left, RunState.of(started.folder).rounds) if left else (),
+    }
 
 
 def _budget(campaign: Campaign) -> list[str]:

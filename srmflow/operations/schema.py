@@ -1,9 +1,10 @@
-from typing import Any
+import json
 
 import msgspec
 
 from srmflow.campaign.schema import CampaignTable
 
 
-def schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(CampaignTable)
+def schema() -> str:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | msgspec.json.schema(CampaignTable), indent=2)

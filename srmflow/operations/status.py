@@ -1,6 +1,6 @@
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from srmflow.errors import SrmflowError
@@ -61,7 +61,7 @@ class Costs(NamedTuple):
 class Status(Result, Counts):
     """How far the campaign is. It prints as the command's text, and shows in a notebook as a table."""
 
-    _WARNINGS_IN_JSON = True
+    _NOT_IN_JSON = ()
     name: str
     rows: list[StatusRow]
     partial: list[Partial]
@@ -76,19 +76,13 @@ class Status(Result, Counts):
     down_since: float | None
     """Since when the run has been waiting for the storage, as a Unix time."""
     budget: Costs
-    _now: CampaignStatus = field(compare=False)
-    _spent: Budget
-    _clock: float
-
-    @property
-    def exit_status(self) -> int:
-        return SrmflowError.exit_status if self._now.storage_error else 0
+    _html: str
 
     def __repr__(self) -> str:
-        return "\n".join([*overview.lines(self._now, self._clock), *costs.lines(self._spent)])
+        return self._text
 
     def _repr_html_(self) -> str:
-        return overview.html(self._now, self._clock, self.warnings)
+        return self._html
 
 
 def status(context: Context, interval: float) -> Iterator[Status]:
@@ -129,7 +123,7 @@ def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str
         down_since=now.activity.downtime.since if now.activity.downtime else None,
         budget=Costs(spent.costs, spent.unmeasured, spent.failed_core_hours, requests, spent.warnings),
         warnings=warnings,
-        _now=now,
-        _spent=spent,
-        _clock=clock,
+        exit_status=SrmflowError.exit_status if now.storage_error else 0,
+        _text="\n".join([*overview.lines(now, clock), *costs.lines(spent)]),
+        _html=overview.html(now, clock, warnings),
     )

@@ -39,26 +39,23 @@ def submit(
 
     prepared = begin(context, campaign, vet, tasks, pilot=pilot, set_aside=set_aside)
     plan, everything = prepared.plan, whole(prepared)
-    fields = tally_fields(everything)
+    fields = tally_fields(context, everything)
     if not plan.missing:
-        return Submission(**fields, scheduler=runner.name, warnings=context.warnings)
+        return Submission(**fields, scheduler=runner.name, _text=headline(everything))
     started = rounds.submit(runner, plan, prepared.only)
-    chosen = "" if prepared.only is None else f" {some(plan.missing)}"
-    context.say(headline(everything))
     assert started.folder
     if len(RunState.of(started.folder).rounds) > 1:
-        context.say(f"Added what is new to the live run ({started.label}). Follow it with `srmflow status`.")
+        news = f"Added what is new to the live run ({started.label})"
+    elif prepared.only is None:
+        news = f"Submitted as {started.label}"
     else:
-        context.say(f"Submitted{chosen} as {started.label}. Follow it with `srmflow status`.")
+        news = f"Submitted {some(plan.missing)} as {started.label}"
+    fields["_text"] = f"{headline(everything)}\n{news}. Follow it with `srmflow status`."
     if wait:
+        context.say(fields["_text"])
         with context.progress("Jobs") as progress:
             rounds.wait(runner, started, progress)
         fields = conclude(context, prepared, started, pilot=pilot)
     return Submission(
-        **fields,
-        scheduler=runner.name,
-        run=started.id,
-        dag=started.dag,
-        cluster=started.cluster,
-        warnings=context.warnings,
+        **fields, scheduler=runner.name, run=started.id, dag=started.dag, cluster=started.cluster
     )

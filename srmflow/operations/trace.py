@@ -8,7 +8,7 @@ from srmflow.errors import UsageError
 from srmflow.operations.context import Context
 from srmflow.operations.diff import acceptance_in_words
 from srmflow.operations.result import Result
-from srmflow.render.text import count, size, some
+from srmflow.render.text import by_kind, count, size, some
 from srmflow.results import trace as tracing
 from srmflow.results.trace import Lineage, Parents, Stage, TracedFile
 from srmflow.tasks.acceptances import spans_of
@@ -24,13 +24,6 @@ class Trace(Lineage, Result):
     """Where the campaign's folder stands now."""
     unfinished: tuple[str, ...]
 
-    @property
-    def exit_status(self) -> int:
-        return 1 if self.unfinished else 0
-
-    def __str__(self) -> str:
-        return "\n".join(_lines(self))
-
 
 def trace(context: Context, tasks: Sequence[str]) -> Trace:
     if not tasks:
@@ -41,17 +34,24 @@ def trace(context: Context, tasks: Sequence[str]) -> Trace:
     if unfinished:
         context.warn(f"unfinished, so there is no result to trace: {some(unfinished)}. See `srmflow why`.")
     git = None if campaign.spec.described else git_commit(campaign.file.parent)
-    return Trace(**vars(lineage), git=git, unfinished=tuple(unfinished), warnings=context.warnings)
+    return Trace(
+        **vars(lineage),
+        git=git,
+        unfinished=tuple(unfinished),
+        warnings=context.warnings,
+        exit_status=1 if unfinished else 0,
+        _text="\n".join(_lines(lineage, git)),
+    )
 
 
-def _lines(found: Trace) -> Iterator[str]:
+def _lines(found: Lineage, git: Commit | None) -> Iterator[str]:
     if not found.tasks:
         yield "There is no result to trace."
         return
     yield some(found.tasks, 3)
     yield from _first("output", [_file(one) for one in found.outputs])
-    if found.git:
-        yield _line("git now", _commit(found.git))
+    if git:
+        yield _line("git now", _commit(git))
     for stage in found.stages[:_STAGES_SHOWN]:
         yield ""
         yield from _stage(stage, is_upstream=stage.storage != found.stages[0].storage)
@@ -61,13 +61,8 @@ def _lines(found: Trace) -> Iterator[str]:
 
 def _stage(stage: Stage, *, is_upstream: bool) -> Iterator[str]:
     where = f" of {stage.campaign} at {stage.storage}" if is_upstream else ""
-    counts = [count(len(stage.tasks), "task")]
-    counts += [
-        f"{number:,} {kind}"
-        for kind, number in (("stale", stage.stale), ("adopted", stage.adopted))
-        if number
-    ]
-    yield f"{stage.step}{where}, version {stage.code}: {', '.join(counts)}"
+    counts = [count(len(stage.tasks), "task"), by_kind({"stale": stage.stale, "adopted": stage.adopted})]
+    yield f"{stage.step}{where}, version {stage.code}: {', '.join(filter(None, counts))}"
     if stage.settings is None:
         yield _line("command", "not known: this version was not run from this folder")
     else:

@@ -8,6 +8,7 @@ from srmflow.errors import SrmflowError, UsageError
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 from srmflow.planning.access import opened
+from srmflow.render.text import count, size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +35,11 @@ def undescribe(context: Context, *, yes: bool) -> Undescribed:
             except (SrmflowError, OSError) as error:
                 context.warn(f"`srmflow diff` will not know all earlier versions: {error}")
             remove_scripts(store, campaign, workflow.spec)
-        return Undescribed(
-            files=tuple(store.url(one.path) for one in found),
-            bytes=sum(one.stored_size for one in found),
-            deleted=yes and bool(found),
-            warnings=context.warnings,
-        )
+    files, total = tuple(store.url(one.path) for one in found), sum(one.stored_size for one in found)
+    what = f"{count(len(files), 'file')} ({size(total)}) with the campaign's file and scripts"
+    text = "The storage shows no command, variable or script of this campaign."
+    if files:
+        text = f"Removed {what}." if yes else f"Would remove {what}. Pass --yes to do so."
+    return Undescribed(
+        files=files, bytes=total, deleted=yes and bool(files), warnings=context.warnings, _text=text
+    )

@@ -4,17 +4,21 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.operations.context import Context
-from srmflow.operations.outputs import Outputs, doubts, finished_outputs, warn_if_unmatched
+from srmflow.operations.outputs import Outputs, caveats, finished_outputs
+from srmflow.render.text import json_line
 from srmflow.results import coffea
 from srmflow.storage.urls import join, resolve
 
 
 @dataclass(frozen=True, kw_only=True)
 class Urls(Outputs):
-    _NOT_IN_JSON = ("fileset",)
+    _NOT_IN_JSON = ("warnings", "fileset")
     urls: list[str]
     fileset: dict[str, Any] | None
     """With the format `coffea`. It is then the whole JSON."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.urls) if self.fileset is None else json_line(self.fileset)
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() if self.fileset is None else self.fileset
@@ -42,7 +46,6 @@ def urls(
             addresses = [url for dataset in fileset.values() for url in dataset["files"]]
         else:
             addresses = [join(door, path) for path in found.locations()]
-    warn_if_unmatched(context, found, len(addresses))
     if addresses and addresses[0].startswith(("srm:", "gsiftp:")):
         context.warn("ROOT and uproot cannot open this protocol. Name another door with --via URL.")
-    return Urls(urls=addresses, **doubts(found), fileset=fileset, warnings=context.warnings)
+    return Urls(urls=addresses, fileset=fileset, **caveats(context, found, len(addresses)))

@@ -47,12 +47,11 @@ class BadMachine(NamedTuple):
 class Explanation(Result):
     """Why tasks failed or wait. It prints as the command's text."""
 
-    _WARNINGS_IN_JSON = True
+    _NOT_IN_JSON = ()
     failures: list[FailureGroup]
     machines: list[BadMachine]
     reasons: list[Reason]
     stopped: str | None
-    _text: str
 
     def __repr__(self) -> str:
         return self._text

@@ -33,6 +33,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def by_kind(counts: Mapping[str, int]) -> str:
+    """Such as `2 lost, 1 orphan`. Kinds of which there is none are left out."""
+    return ", ".join(f"{number:,} {kind}" for kind, number in counts.items() if number)
+
+
 def size(number: float) -> str:
     from rich.filesize import decimal
 

@@ -36,8 +36,7 @@ class Script:
     sha256: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Exclusion:
+class Exclusion(NamedTuple):
     task: str
     reason: str
 

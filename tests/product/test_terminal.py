@@ -44,7 +44,7 @@ def test_the_help_groups_the_commands_and_cuts_no_line_short(project):
     project.env = {"COLUMNS": "60"}
     shown = project("--help").stdout.partition("\nStart:\n")[2]
     entries = re.findall(r"^  (\w+) +(.*(?:\n   .*)*)", shown, re.MULTILINE)
-    assert tuple(name for name, _ in entries) == COMMANDS
+    assert tuple(name for name, _ in entries) == tuple(COMMANDS)
     assert all(text.endswith(".") and not text.endswith("...") for _, text in entries)
     assert re.search(r"^Use the results:\n  fetch", shown, re.MULTILINE)
 

@@ -1,1 +1,4 @@
-"""One module a command. Each imports what it needs when it is called, so that `--help` stays quick."""
+"""The options and the help of each command, in the groups of `srmflow --help`.
+
+A command imports its operation only when it is called, so that srmflow starts quickly.
+"""

@@ -1,13 +1,14 @@
-import shlex
+"""The commands that set a campaign up."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from srmflow.cli import options, terminal
+from srmflow.cli.options import flag
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
-from srmflow.render.text import DEFAULT_FILE
 
 
 @options.command()
@@ -46,11 +47,38 @@ def init(
     """
     from srmflow.operations.init import init
 
-    result = init(
+    return init(
         context, folder, source=source, storage=storage, manifest=manifest, code=code, outputs=outputs or ()
     )
-    file = folder / context.file
-    which = "" if file == DEFAULT_FILE else f" -c {shlex.quote(str(file))}"
-    terminal.say(f"Wrote {', '.join(map(str, result.written))}.")
-    terminal.say(f"Try `srmflow run{which}`, or `srmflow submit --wait{which}`.")
-    return result
+
+
+@options.command()
+def check(
+    context: Context,
+    no_scheduler: bool = flag("--no-scheduler", help="Leave the scheduler out, as for `srmflow run`."),
+    job: bool = flag("--job", help="Also send one job, which reports what a machine of the pool has."),
+) -> Result:
+    """Try the setup before any job does.
+
+    That is the client, the credential, the storage, the inputs and the scheduler. It writes one small file
+    to the storage, and removes it.
+
+    \b
+    srmflow check
+    srmflow check --job
+    srmflow check --no-scheduler --json
+    """
+    from srmflow.operations.check import check
+
+    return check(context, no_scheduler=no_scheduler, job=job)
+
+
+def schema(verbose: options.Verbose = False) -> None:
+    """Print the JSON Schema of the campaign file, for editors.
+
+    \b
+    srmflow schema > srmflow.schema.json
+    """
+    from srmflow.operations.schema import schema
+
+    terminal.say(schema())
