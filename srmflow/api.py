@@ -83,7 +83,7 @@ class Campaign:
         return check(self._context(), no_scheduler=no_scheduler, job=job)
 
     def plan(self) -> Plan:
-        """Which tasks are unfinished. Changes no task and no seed."""
+        """Which tasks are missing. Changes no task and no seed."""
         return plan(self._context(), missing=True, write=False)
 
     def run(
@@ -94,7 +94,7 @@ class Campaign:
         set_aside: bool = False,
         no_check: bool = False,
     ) -> Run:
-        """Run the unfinished tasks on this machine. A task that fails raises nothing: see `missing`."""
+        """Run the missing tasks on this machine. A task that fails raises nothing: see `missing`."""
         return run(self._context(), tasks, jobs=jobs, pilot=pilot, set_aside=set_aside, no_check=no_check)
 
     def submit(
@@ -105,7 +105,7 @@ class Campaign:
         set_aside: bool = False,
         no_check: bool = False,
     ) -> Submission:
-        """Check the setup, and hand the unfinished tasks to the scheduler."""
+        """Check the setup, and hand the missing tasks to the scheduler."""
         return submit(self._context(), tasks, pilot=pilot, wait=wait, set_aside=set_aside, no_check=no_check)
 
     def status(self, *, watch: bool = False, interval: float = 15) -> Status:
@@ -135,13 +135,13 @@ class Campaign:
         return renew(self._context())
 
     def cancel(self) -> Cancellation:
-        """Remove the campaign's jobs from the queue. Finished tasks stay done."""
+        """Remove the campaign's jobs from the queue. What is done stays done."""
         return cancel(self._context())
 
     def audit(
         self, level: Literal["list", "checksum", "read"] = "checksum", *, repair: bool = False
     ) -> Audit:
-        """Hold the manifest against the storage. `repair` retires the records of damaged results."""
+        """Hold the manifest against the storage. `repair` has the damaged results made again."""
         return audit(self._context(), level, repair=repair)
 
     def adopt(self, *, trust: bool = False, dry_run: bool = False, keep_outliers: bool = False) -> Adoption:
@@ -151,7 +151,7 @@ class Campaign:
     def redo(
         self, *tasks: str, stale: bool = False, code: str = "", all: bool = False, dry_run: bool = False
     ) -> Redo:
-        """Have finished tasks run again."""
+        """Have done tasks run again."""
         return redo(self._context(), tasks, stale=stale, code=code, everything=all, dry_run=dry_run)
 
     def diff(self, *tasks: str) -> Diff:
@@ -181,7 +181,7 @@ class Campaign:
         return exclude(self._context(), tasks, reason=reason, undo=undo, only_list=list)
 
     def outputs(self, *tasks: str) -> Iterator[FinishedOutput]:
-        """The files of finished tasks, in task order."""
+        """The files of the done tasks, in task order."""
         with finished_outputs(self._context(), tasks, ()) as found:
             yield from found.outputs()
 
@@ -193,7 +193,7 @@ class Campaign:
         set_aside: bool = False,
         dry_run: bool = False,
     ) -> Fetched:
-        """Download finished outputs, each verified against its record."""
+        """Download the results, each verified against its record."""
         return fetch(self._context(), tasks, _globs(names), to=Path(to), set_aside=set_aside, dry_run=dry_run)
 
     def urls(
@@ -204,11 +204,11 @@ class Campaign:
         format: Literal["lines", "coffea"] = "lines",
         tree: str | None = None,
     ) -> Urls:
-        """The addresses of finished outputs, or a fileset of them."""
+        """The addresses of the results, or a fileset of them."""
         return urls(self._context(), tasks, _globs(names), via=via, form=format, tree=tree)
 
     def export(self, *tasks: str, names: Globs = ()) -> Export:
-        """A table of the finished outputs."""
+        """A table of the done tasks' outputs."""
         return export(self._context(), tasks, _globs(names))
 
     def copy(self, to: Address, *, manifest: Address | None = None) -> Copy:
@@ -233,7 +233,7 @@ class Campaign:
         yes: bool = False,
         older_than: str = "1d",
         set_aside: bool = False,
-        retired: bool = False,
+        redone: bool = False,
         adopted: bool = False,
         force: bool = False,
     ) -> Cleaning:
@@ -243,7 +243,7 @@ class Campaign:
             older_than,
             yes=yes,
             set_aside=set_aside,
-            retired=retired,
+            redone=redone,
             adopted=adopted,
             force=force,
         )

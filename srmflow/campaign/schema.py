@@ -28,7 +28,7 @@ class OutputTable(Table, kw_only=True):
     to: Name
     optional: bool = False
     allow_empty: bool = False
-    temp: Annotated[bool, Meta(description="Dropped once all the tasks that use it are done")] = False
+    temp: Annotated[bool, Meta(description="Deleted once all the tasks that use it are done")] = False
 
 
 class UpstreamTable(Table, kw_only=True):

@@ -36,7 +36,7 @@ class Leftover(NamedTuple):
     path: str
     final: str
     kind: str
-    """upload, aside, retired, checkpoint, parked or software"""
+    """upload, aside, redone, checkpoint, parked or software"""
     size: int
     age: float
 
@@ -52,7 +52,7 @@ class Leftovers:
     """Uploads of unfinished tasks, whose attempts may be alive."""
     set_aside: list[Leftover] = field(default_factory=list)
     """Kept, because they were not asked for. So are the next two."""
-    retired: list[Leftover] = field(default_factory=list)
+    redone: list[Leftover] = field(default_factory=list)
     adopted: list[Leftover] = field(default_factory=list)
     parked: list[Leftover] = field(default_factory=list)
     """The files of results that wait on the fallback to be stored."""
@@ -80,7 +80,7 @@ def find_leftovers(
     older_than: float = SAFE_AGE,
     *,
     set_aside: bool = False,
-    retired: bool = False,
+    redone: bool = False,
     force: bool = False,
     progress: Progress = silent,
 ) -> Leftovers:
@@ -101,21 +101,21 @@ def find_leftovers(
     old = retired_results(recorded_tasks)
     cleaning = Leftovers(guard, histories=old.standing)
     found.update(
-        Leftover(path, path, "retired", size, 0) for path, size in sizes_of(store, old.standing).items()
+        Leftover(path, path, "redone", size, 0) for path, size in sizes_of(store, old.standing).items()
     )
     recorded, proposed = recorded_at(recorded_tasks), {}
     for leftover in sorted(one for one in found if one.path not in uploads.needed):
         if uploads.may_be_a_result(leftover):
             leftover = leftover._replace(kind="aside")
         path, final, kind, size, age = leftover
-        redone = [one for one in old.files.get(final, ()) if one.file.size == size and kind != "upload"]
+        old_files = [one for one in old.files.get(final, ()) if one.file.size == size and kind != "upload"]
         is_ripe = age >= older_than
         if kind == "aside" and set_aside and is_ripe:
             proposed[leftover] = FileToDelete(path, size, recorded.get(final, ()), unrecorded_too=True)
-        elif redone and retired:
-            proposed[leftover] = FileToDelete(path, size, redone)
-        elif kind == "retired":
-            cleaning.retired.extend([leftover] if redone else [])
+        elif old_files and redone:
+            proposed[leftover] = FileToDelete(path, size, old_files)
+        elif kind == "redone":
+            cleaning.redone.extend([leftover] if old_files else [])
         elif kind == "aside" and not set_aside:
             cleaning.set_aside.append(leftover)
         elif not is_ripe:

@@ -91,10 +91,12 @@ def _why_missing(now: CampaignStatus, survey: Survey, task: Task) -> str:
         return known
     if task.id in survey.in_the_way.unrecorded:
         keep = ", and `srmflow adopt` keeps them" if task.group.is_events else ""
-        return f"files without a record stand at its paths. A run sets them aside{keep}"
+        return f"files without a record stand at its paths. A run moves them to hidden names{keep}"
     last = now.activity.latest.get(task.id)
     if last and last.status == "done":
-        return "it succeeded once, but its record has been retired or removed. `srmflow submit` runs it again"
+        return (
+            "it succeeded once, but a `redo` or `audit --repair` came since. `srmflow submit` runs it again"
+        )
     if now.activity.has_stopped(task.id):
         return "the breaker stopped the plan before it ran"
     if now.activity.cut_short and now.activity.includes(task.id):

@@ -24,7 +24,7 @@ def accept(context: Context, tasks: Sequence[str], *, code: str, reason: str) ->
     found = accepting.accept(context.runnable(), tasks, code=code, reason=reason)
     if found.waiting:
         context.warn(
-            f"still stale, as what they read is stale or unfinished in its campaign: {some(found.waiting)}. "
+            f"still stale, as what they read is stale or missing in its campaign: {some(found.waiting)}. "
             "Accept it, or make it again, there."
         )
     text = "There is no stale result to accept."
@@ -53,6 +53,6 @@ def _settle(context: Context, ask: Callable[[str], str], campaign: Campaign, mix
     elif answer.lower() in ("r", "redo"):
         with opened(campaign) as (store, workflow), context.progress("Redo") as progress:
             retired = redo(store, workflow, mixture.events, stale=True, progress=progress)
-        context.tell(f"Retired {count(len(retired.tasks), 'result')}.")
+        context.tell(f"To be made again: {count(len(retired.tasks), 'result')}.")
     else:
         raise UsageError("nothing was started", mixture.remedy)

@@ -58,4 +58,4 @@ def _hints(found: adoption.AdoptedEvents) -> Iterator[str]:
     if any(flaw.kind == "outlier" for flaw in found.left_out):
         yield "If the sizes are right, run it again with --keep-outliers."
     if found.left_out:
-        yield "The next run sets aside what was left out, and computes those events again."
+        yield "The next run moves what was left out to hidden names, and computes those events again."

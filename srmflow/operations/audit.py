@@ -14,8 +14,8 @@ _NOT_CHECKED = {
     "read": "Not checked: whether the payload's answer is right, and other replicas of each file.",
 }
 _REMEDIES = {
-    "unrecorded": "Unrecorded files count for nothing. `srmflow adopt` records them; a run sets them aside.",
-    "orphan": "Orphans are left alone. Put their tasks back, or retire them with `srmflow redo --storage`.",
+    "unrecorded": "Unrecorded files count for nothing. `srmflow adopt` records them; a run hides them.",
+    "orphan": "Orphans are left alone. Put their tasks back, or give them up with `srmflow redo --storage`.",
     "duplicate": "Give each task its own paths and seed, then `srmflow redo` the duplicates.",
     "input": "Once `--repair` has marked the readers of a changed input, run `srmflow redo --stale`.",
 }
@@ -65,7 +65,7 @@ def _hints(found: auditing.AuditFindings, repair: bool) -> Iterator[str]:
     if found.debris:
         yield f"{count(found.debris, 'leftover file')} beside the outputs: see `srmflow clean`."
     if found.retired:
-        yield f"Retired the bad records of {some(found.retired)}. The next plan takes it from there."
+        yield f"The bad records of {some(found.retired)} no longer count. Run the campaign again."
     elif not repair and kinds - _REMEDIES.keys():
-        yield "`srmflow audit --repair` retires the records of damaged results, so that they are run again."
+        yield "`srmflow audit --repair` counts the damaged results as missing, so that they are run again."
     yield from (remedy for kind, remedy in _REMEDIES.items() if kind in kinds)

@@ -20,8 +20,8 @@ from srmflow.tasks.durations import seconds
 _SPARED = {
     "young": "as too young: see --older-than",
     "in_use": "that a running job may need. If none runs, pass --force",
-    "set_aside": "set aside: see --set-aside",
-    "retired": "that `redo` retired: see --retired",
+    "set_aside": "that were moved to hidden names: see --set-aside",
+    "redone": "of tasks that you redid: see --redone",
     "parked": "of parked results, which the next run stores",
     "adopted": "that `adopt` recorded: see --adopted",
 }
@@ -65,7 +65,7 @@ def clean(
     *,
     yes: bool,
     set_aside: bool,
-    retired: bool,
+    redone: bool,
     adopted: bool,
     force: bool,
 ) -> Cleaning:
@@ -77,7 +77,7 @@ def clean(
             store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *opened, force=force)
         )
         found = leftovers.find_leftovers(
-            guard, workflow, age, set_aside=set_aside, retired=retired, force=force, progress=progress
+            guard, workflow, age, set_aside=set_aside, redone=redone, force=force, progress=progress
         )
         if campaign is not None and workflow is not None:
             plans, kept_plans = pruning.old_plans(campaign, age)
@@ -109,7 +109,7 @@ def _lines(
 ) -> Iterator[str]:
     yield from (f"{file.url} ({size(file.size)})" for file in files)
     if urls := [one.url for one in parts]:
-        yield f"{verb} the parts of {count(len(urls), 'unfinished upload')}: {some(urls, 3)}"
+        yield f"{verb} the parts of {count(len(urls), 'broken upload')}: {some(urls, 3)}"
     if plans:
         yield f"{verb} {count(len(plans), 'old plan')} in {plans[0].parent}, logs included."
     if files:

@@ -55,6 +55,6 @@ def _hints(made: copying.CopiedFiles) -> Iterator[str]:
             "Name a new folder, or `touch` them if they are copies."
         )
     if made.set_aside:
-        yield f"Set aside what stood at {some(made.set_aside, 3)}: see `clean --set-aside`."
+        yield f"What stood at {some(made.set_aside, 3)} has a hidden name now: see `clean --set-aside`."
     if made.spared:
-        yield f"The copy keeps what was dropped here since: {some(made.spared, 3)}."
+        yield f"The copy keeps what `drop` has deleted here since: {some(made.spared, 3)}."

@@ -29,8 +29,8 @@ def drop(
         )
     if found.unfinished:
         context.warn(
-            f"unfinished, so left alone: {some(found.unfinished)}. "
-            "What `redo` has retired goes with `srmflow clean --retired`."
+            f"missing, so left alone: {some(found.unfinished)}. "
+            "The old results of tasks that you redid go with `srmflow clean --redone`."
         )
     for flag, why, kept in (
         ("--adopted", "adopted", found.kept_adopted),
@@ -46,6 +46,8 @@ def drop(
         bytes=found.size,
         deleted=yes,
         warnings=context.warnings,
-        _text=f"{'Dropped' if yes else 'Would drop'} {what}." if found.tasks else "There is nothing to drop.",
+        _text=f"{'Deleted' if yes else 'Would delete'} {what}."
+        if found.tasks
+        else "There is nothing to drop.",
         _hints=[ONLY_SHOWN] if found.tasks and not yes else [],
     )

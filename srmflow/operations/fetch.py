@@ -54,7 +54,7 @@ def fetch(
             "Files in conflict were left alone. --set-aside renames them, and fetches the stored ones."
         )
     if found.unfinished and not dry_run:
-        hints.append(f"What {to} may hold of the unfinished tasks is from an earlier fetch.")
+        hints.append(f"What {to} may hold of the missing tasks is from an earlier fetch.")
     return Fetched(
         files=files,
         **caveats(context, found, len(files)),

@@ -28,9 +28,7 @@ def finished_outputs(context: Context, tasks: Sequence[str], names: Sequence[str
     with opened(context.campaign()) as (store, workflow):
         found = finished(store, workflow, tasks or None, names)
         if found.unfinished:
-            context.warn(
-                f"left out {count(len(found.unfinished), 'unfinished task')}: {some(found.unfinished)}"
-            )
+            context.warn(f"left out {count(len(found.unfinished), 'missing task')}: {some(found.unfinished)}")
         context.warn(*_warnings(found))
         yield found
 
@@ -55,7 +53,7 @@ def _warnings(found: Finished) -> Iterator[str]:
         ("left out, as they are excluded", found.excluded),
         ("stale, as the code or inputs have changed since", list(found.stale)),
         ("whole, but made from files that are lost since", found.orphaned),
-        ("left out the dropped outputs of", [task for task in chosen if task in found.state.files.dropped]),
+        ("left out the deleted outputs of", [task for task in chosen if task in found.state.files.dropped]),
     ):
         if tasks:
             yield f"{text}: {some(tasks, 3)}"

@@ -109,13 +109,13 @@ def old_work(plan: planning.Plan) -> Iterator[str]:
     if mixed := mixed_steps(state):
         yield f"made from a mixture of versions of the events: {some(mixed, 3)}."
     if plan.remake:
-        yield f"made again, since unfinished tasks need what they dropped: {some(plan.remake, 3)}."
+        yield f"made again, since missing tasks need their deleted outputs: {some(plan.remake, 3)}."
     for sample in state.workflow.spec.samples:
         if sample.upstream and not sample.members:
-            yield f"{sample.table}.files: that campaign has no finished outputs yet."
+            yield f"{sample.table}.files: that campaign has no results yet."
     yield from doubts(state.workflow)
     if tasks := list(state.in_the_way.unrecorded):
         yield (
             f"files without a record stand at the paths of {count(len(tasks), 'task')}: "
-            f"{some(tasks, 3)}. Running sets them aside; `srmflow adopt` keeps good events."
+            f"{some(tasks, 3)}. A run moves them to hidden names; `srmflow adopt` keeps good events."
         )

@@ -32,21 +32,21 @@ def redo(
             found = retire(store, workflow, tasks, stale=stale, code=code, dry_run=dry_run, progress=progress)
     if found.waiting:
         context.warn(
-            f"not retired, as what they read must be made again first: {some(found.waiting)}. "
+            f"still done, as what they read must be made again first: {some(found.waiting)}. "
             "Run the step or the campaign that makes it, and then `srmflow redo --stale` again."
         )
     if found.restarted:
         context.tell(
             f"{'Would remove' if dry_run else 'Removed'} the checkpoints of {some(found.restarted)}."
         )
-    text = f"There is no {'stale result' if stale else 'result'} to retire{' yet' if found.waiting else ''}."
+    text = f"There is no {'stale result' if stale else 'result'} to redo{' yet' if found.waiting else ''}."
     hints = []
     if found.tasks:
-        text = f"{'Would retire' if dry_run else 'Retired'} {_amount(found)}: {some(found.tasks)}."
+        text = f"{'Would be' if dry_run else 'To be'} made again: {_amount(found)}: {some(found.tasks)}."
     if found.tasks and not dry_run:
         if context.storage is None:
             hints.append("`srmflow submit` or `srmflow run` makes them again, with the steps that use them.")
-        hints.append("The old files still take their room. `srmflow clean --retired --yes` frees it.")
+        hints.append("The old files still take their room. `srmflow clean --redone --yes` frees it.")
     return Redo(
         retired=found.tasks,
         bytes=found.size,
@@ -58,9 +58,9 @@ def redo(
 
 
 def _confirm(ask: Callable[[str], str], found: Retirement) -> None:
-    question = f"Retire all {_amount(found)}? That cannot be undone. [y/N]"
+    question = f"Redo all {_amount(found)}? That cannot be undone. [y/N]"
     if found.tasks and ask(question).lower() not in ("y", "yes"):
-        raise UsageError("nothing was retired", "Answer y, or name the tasks to redo.")
+        raise UsageError("nothing was changed", "Answer y, or name the tasks to redo.")
 
 
 def _amount(found: Retirement) -> str:

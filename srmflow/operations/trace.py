@@ -22,24 +22,24 @@ _STAGES_SHOWN = 30
 class Trace(Lineage, Result):
     git: Commit | None
     """Where the campaign's folder stands now."""
-    unfinished: tuple[str, ...]
+    missing: tuple[str, ...]
 
 
 def trace(context: Context, tasks: Sequence[str]) -> Trace:
     if not tasks:
         raise UsageError("trace needs to know which result", "Name a task, as in `srmflow trace plot`.")
     campaign = context.campaign()
-    lineage, unfinished = tracing.trace(campaign, tasks)
+    lineage, missing = tracing.trace(campaign, tasks)
     context.warn(*lineage.gaps)
-    if unfinished:
-        context.warn(f"unfinished, so there is no result to trace: {some(unfinished)}. See `srmflow why`.")
+    if missing:
+        context.warn(f"not done, so there is no result to trace: {some(missing)}. See `srmflow why`.")
     git = None if campaign.spec.described else git_commit(campaign.file.parent)
     return Trace(
         **vars(lineage),
         git=git,
-        unfinished=tuple(unfinished),
+        missing=tuple(missing),
         warnings=context.warnings,
-        exit_status=1 if unfinished else 0,
+        exit_status=1 if missing else 0,
         _text="\n".join(_lines(lineage, git)),
     )
 

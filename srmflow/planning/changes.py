@@ -63,7 +63,7 @@ def _in_words(store: Store, state: Survey, task: Task, change: Change) -> str:
     if change.kind == RECORD:
         return "an output was renamed or added, or an input of their own was replaced"
     if change.kind != BASIS:
-        return "what they read of another campaign is stale or unfinished there"
+        return "what they read of another campaign is stale or missing there"
     causes = {
         f"the result of {parents}": parents,
         "what they read of another campaign": task.series.source == "campaign",

@@ -79,7 +79,7 @@ def _feeds(store: Store, state: Survey, task: Task, stale: bool) -> Iterator[tup
 
     for output in outputs:
         dropped = names.key(output.to) in state.files.dropped.get(task.id, ())
-        absent = "lost" if task.id in state.files.lost else "dropped" if dropped else ""
+        absent = "lost" if task.id in state.files.lost else "deleted" if dropped else ""
         about = (store.url(history.path(name)), identity(name, [output.to]), stale, absent)
         for local, path, place in places(output):
             if local:

@@ -44,7 +44,7 @@ def need(campaign: Campaign, store: Store, state: Survey) -> Need:
         return Need(
             max(limits) + _HOUR, f"max_runtime is {_span(max(limits))}, and jobs wait in the queue first"
         )
-    return Need(8 * _HOUR, "no task has finished yet to show that this is enough")
+    return Need(8 * _HOUR, "no task is done yet to show that this is enough")
 
 
 def lifetimes(found: Sequence[Credential], needed: Need, now: float) -> Iterator[CheckResult]:

@@ -144,7 +144,7 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
         yield "`srmflow run` is at work."
     elif not activity.scheduler_error and whole["failed"] + whole["missing"]:
         cause = f", as {activity.cut_short}" if activity.cut_short else ""
-        yield f"No run is in the queue{cause}. `srmflow submit` starts what is unfinished."
+        yield f"No run is in the queue{cause}. `srmflow submit` starts what is missing."
     if activity.live and activity.planned is not None:
         rest = sum(
             state in ("failed", "missing")
@@ -152,7 +152,7 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
             if task not in activity.planned
         )
         if rest:
-            yield f"It leaves out {count(rest, 'unfinished task')}."
+            yield f"It leaves out {count(rest, 'missing task')}."
     if pace.per_hour:
         left = (
             "" if pace.seconds_left is None else f" At that rate, about {duration(pace.seconds_left)} left."
@@ -160,7 +160,7 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
         label = "Rate" if activity.live else "Rate of the last run"
         yield f"{label}: {pace.per_hour:,.{2 if pace.per_hour < 10 else 0}f} tasks an hour.{left}"
     elif activity.live:
-        yield "There is no rate or estimate until one of its tasks has finished."
+        yield "There is no rate or estimate until one of its tasks is done."
     names = {name for sums in now.metrics for name in _metric_cells(sums)}
     if len(names) > _METRICS or sum(sums.done > 0 for sums in now.metrics) > MAX_ROWS:
         yield "The table of metrics is cut short. `srmflow status --json` has all."

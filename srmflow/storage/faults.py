@@ -41,8 +41,8 @@ REMEDIES = {
     Fault.CREDENTIAL: "Renew the proxy (`voms-proxy-init`) or the token, then try again.",
     Fault.PERMISSION: "Check the path, and that your account or credential may use it.",
     Fault.QUOTA: (
-        "Free some space: `srmflow clean --retired --set-aside --yes` deletes old results, and "
-        "`srmflow drop` finished ones. Finished events are safe."
+        "Free some space: `srmflow clean --redone --set-aside --yes` deletes old results, and "
+        "`srmflow drop` current ones. What is done is safe."
     ),
     Fault.UNSUPPORTED: "Try another protocol of the same storage.",
     Fault.OFFLINE: "Run `srmflow submit` again to recall it, or ask the site.",

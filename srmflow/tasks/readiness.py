@@ -64,7 +64,7 @@ class Standing(NamedTuple):
         if task.group.min_complete != ALL:
             batches = [batch for batch in batches if batch.id in self.done or not self._without_input(batch)]
         if waiting := [batch.id for batch in batches if batch.id not in self.done]:
-            return f"{len(waiting):,} of its {len(batches):,} batches are unfinished, such as {waiting[0]}"
+            return f"{len(waiting):,} of its {len(batches):,} batches are missing, such as {waiting[0]}"
         return self._without_input(task)
 
     def _below(self, min_complete: str, parents: Sequence[Series]) -> str:
@@ -88,7 +88,7 @@ class Standing(NamedTuple):
 def upstream_gap(workflow: Workflow, task: Task) -> str:
     """Why an event that reads another campaign cannot run now, or nothing."""
     for member, feed in zip(workflow.listed(task), workflow.feeds(task)):
-        if why := feed.absent if feed else "unfinished":
+        if why := feed.absent if feed else "missing":
             return f"in the campaign that it reads, {member['name']} of {member['task']} is {why}"
     return ""
 

@@ -40,7 +40,7 @@ _ALL = (
     Cause("parents", 21, "campaign", True, "Finish the parents, `exclude` them, or lower `min_complete`."),
     Cause("identity", 22, "campaign", True, "Plan again: the campaign no longer matches its storage."),
     Cause("manifest", 23, "storage", True, "Run `srmflow audit`, with the newest srmflow."),
-    Cause("dropped", 24, "campaign", True, "Submit again: the next plan makes the dropped files again."),
+    Cause("dropped", 24, "campaign", True, "Submit again: the next plan makes the deleted files again."),
     Cause("mixture", 27, "campaign", True, "See `srmflow diff`, and then `accept` or `redo --stale`."),
     Cause("storage", 30, "storage", False, REMEDIES[Fault.TRANSIENT]),
     Cause("corrupt", 31, "storage", False, REMEDIES[Fault.CORRUPT]),

@@ -121,7 +121,7 @@ def _outputs(options: argparse.Namespace, root: str) -> list[Output]:
     for output in outputs:
         if output.is_tree and not _has_number(output.to, options.id):
             raise UsageError(
-                f"--out {output.name}: all that is in {output.to} would be set aside, also other ids' files",
+                f"--out {output.name}: all that is in {output.to} would be moved away, also other ids' files",
                 f"Give each id a folder with its number, such as {output.to}{int(options.id)}/.",
             )
     return outputs

@@ -111,7 +111,7 @@ def test_a_batch_without_events_holds_nothing_up_but_one_with_events_does(projec
         work(project, "sum")
     with pytest.raises(Failure, match="none of its parents is done"):
         work(project, "sum/batch2/1")
-    with pytest.raises(Failure, match="1 of its 2 batches are unfinished, such as sum/batch2/1"):
+    with pytest.raises(Failure, match="1 of its 2 batches are missing, such as sum/batch2/1"):
         work(project, "events/7", "sum")
     work(project, "sum/batch1/3", "sum/batch2/1", "sum")
     assert (stored(project, "sum.out"), record(project, "sum").about["used"]) == ("8\n", events(0, 1, 7))

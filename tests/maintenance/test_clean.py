@@ -30,7 +30,7 @@ def test_it_only_shows_unless_told_yes(done):
         "deleted": True,
         "files": [{"url": str(dead), "kind": "upload", "size": 4}],
         "bytes": 4,
-        "kept": {"young": 1, "in_use": 0, "set_aside": 1, "retired": 0, "adopted": 0, "parked": 0},
+        "kept": {"young": 1, "in_use": 0, "set_aside": 1, "redone": 0, "adopted": 0, "parked": 0},
     }
     assert before.keys() - done.files().keys() == {dead}
     done("clean", "--yes", "--set-aside", "--storage", "store")
@@ -118,20 +118,20 @@ def test_it_looks_in_the_campaigns_folders_and_in_no_others(done):
 
 
 def test_retired_results_are_freed_on_request_and_the_messages_say_how(done):
-    assert "srmflow clean --retired --yes" in done("redo", "--all").stderr
-    assert "Kept 13 files (72 bytes) that `redo` retired: see --retired" in done("clean", "--yes").stderr
+    assert "srmflow clean --redone --yes" in done("redo", "--all").stderr
+    assert "Kept 13 files (72 bytes) of tasks that you redid: see --redone" in done("clean", "--yes").stderr
     campaign = srmflow.load_campaign(done.folder / "srmflow.toml")
-    assert "clean --retired" in campaign.drop("events", yes=True).warnings[0]
+    assert "clean --redone" in campaign.drop("events", yes=True).warnings[0]
     done.commit(1)
     done.write("store/out/2.a", "X2\n")
-    assert campaign.clean(retired=True, yes=True).bytes == 69
+    assert campaign.clean(redone=True, yes=True).bytes == 69
     assert sorted(path.name for path in done.store.glob("out/*")) == ["1.a", "1.b", "2.a"]
 
 
 def test_a_result_that_arrives_where_a_retired_one_was_stays(done):
     with done.opened() as (store, workflow):
         redo(store, workflow, ["2"])
-        found = find_leftovers(DeleteGuard(store), workflow, retired=True)
+        found = find_leftovers(DeleteGuard(store), workflow, redone=True)
         assert [one.path for one in found.chosen] == ["out/2.a", "out/2.b"]
         done.commit(2)
         remove(found)

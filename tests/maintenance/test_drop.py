@@ -53,7 +53,7 @@ def test_a_chain_ends_with_no_raw_file_and_makes_one_again_only_when_it_is_neede
     assert [task for task in work(project) if "events" in task] == [f"events/{n}" for n in range(2, 7)]
     write(project, CHAIN.replace("xargs cat", "xargs wc -c", 1), count=7)
     ended = project("plan", "--missing")
-    assert "made again, since unfinished tasks need what they dropped: events/0" in ended.stderr
+    assert "made again, since missing tasks need their deleted outputs: events/0" in ended.stderr
     assert project.json("plan", "--missing")["remake"] == [f"events/{n}" for n in range(7)]
     project("run", "-j", "2")
     assert stored(project, "all").count("2 srmflow-inputs") == 7
@@ -169,13 +169,13 @@ def test_drop_says_what_it_would_free_and_keeps_the_tasks_done(project):
         "each/1 is unfinished, and needs raw of events/1" in project("drop", "events", "-y", status=2).stderr
     )
     work(project)
-    assert "Would drop 2 files (4 bytes)" in project("drop", "events", "--name", "raw*").stdout
+    assert "Would delete 2 files (4 bytes)" in project("drop", "events", "--name", "raw*").stdout
     assert raw(project) == ["raw0", "raw1"]
     assert project.json("drop", "events", "--name", "raw*", "--yes")["bytes"] == 4
     assert (raw(project), is_sound(project), drop_now(project, "events").files) == ([], True, 0)
     ended = project("urls", "events")
     assert [url[-4:] for url in ended.stdout.split()] == ["log0", "log1"]
-    assert "left out the dropped outputs of: events/0, events/1" in ended.stderr
+    assert "left out the deleted outputs of: events/0, events/1" in ended.stderr
     assert "no output matches" in project("drop", "events", "--name", "*.h5", status=2).stderr
 
 

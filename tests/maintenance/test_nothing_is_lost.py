@@ -90,9 +90,9 @@ class User:
         return {name for name in flags if flags[name]}
 
     def clean(self):
-        flags = self.flags("adopted", "retired", "set_aside", "force")
+        flags = self.flags("adopted", "redone", "set_aside", "force")
         self.any_address().clean(yes=True, older_than="0", **flags)
-        if not (flags["retired"] or flags["set_aside"]):
+        if not (flags["redone"] or flags["set_aside"]):
             return set()
         return {"stale", "adopted"} if flags["adopted"] else {"stale"}
 

@@ -32,12 +32,13 @@ def test_tasks_globs_and_ranges(patterns, tasks, bare, done):
 def test_it_shows_results_and_bytes_and_destroys_nothing(done):
     before = done.files()
     assert (
-        done("redo", "1-2", "--dry-run").stdout == "Would retire 2 results (12 bytes): events/1, events/2.\n"
+        done("redo", "1-2", "--dry-run").stdout
+        == "Would be made again: 2 results (12 bytes): events/1, events/2.\n"
     )
     assert done.files() == before
-    assert done("redo", "1-2").stdout == "Retired 2 results (12 bytes): events/1, events/2.\n"
+    assert done("redo", "1-2").stdout == "To be made again: 2 results (12 bytes): events/1, events/2.\n"
     assert before.items() < done.files().items()
-    assert done("redo", "1").stdout == "There is no result to retire.\n"
+    assert done("redo", "1").stdout == "There is no result to redo.\n"
     assert done.commit(1)
     assert sorted(path.read_text() for path in done.store.glob("out/.1.*aside*")) == ["a1\n", "b1\n"]
 
@@ -49,7 +50,7 @@ def test_all_on_a_bare_storage(done):
 
 
 def test_stale_retires_only_what_older_code_made(done):
-    assert done("redo", "--stale").stdout == "There is no stale result to retire.\n"
+    assert done("redo", "--stale").stdout == "There is no stale result to redo.\n"
     done.edit("srmflow.toml", "echo a", "echo better")
     done.edit("srmflow.toml", "count = 6", "count = 7")
     work(done, "events/6")
@@ -76,7 +77,7 @@ def test_a_slip_retires_nothing(arguments, message, done):
 def test_at_a_terminal_all_asks_first(done, answer):
     asked = []
     context = Context(file=done.folder / "srmflow.toml", ask=lambda text: asked.append(text) or answer)
-    with contextlib.nullcontext() if answer else pytest.raises(UsageError, match="nothing was retired"):
+    with contextlib.nullcontext() if answer else pytest.raises(UsageError, match="nothing was changed"):
         operations.redo(context, (), stale=False, everything=True, dry_run=False)
-    assert asked == ["Retire all 7 results (72 bytes)? That cannot be undone. [y/N]"]
+    assert asked == ["Redo all 7 results (72 bytes)? That cannot be undone. [y/N]"]
     assert len(done.unfinished()) == (7 if answer else 0)

@@ -140,7 +140,7 @@ def test_room_can_be_made_on_a_disk_with_no_byte_left(project, grid_env, tmp_pat
         assert campaign.drop("events/0", yes=True).files == 1
         fill()
         campaign.redo("events/1")
-        campaign.clean(retired=True, yes=True)
+        campaign.clean(redone=True, yes=True)
         assert ([path.name for path in folder.glob("ev*")], campaign.plan().missing) == (
             ["ev2.out"],
             ("events/1",),

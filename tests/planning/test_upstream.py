@@ -51,11 +51,11 @@ def test_a_redone_task_makes_just_its_readers_stale_and_moves_no_event(mc, skim)
     mc("redo", "5")
     assert standing(skim) == ([], ["events/1"])
     early = skim("redo", "--stale")
-    assert early.stdout == "There is no stale result to retire yet.\n"
+    assert early.stdout == "There is no stale result to redo yet.\n"
     assert "must be made again first: events/1." in early.stderr
     skim("redo", "1")
     assert (plan(skim).missing, plan(skim).nodes) == (["events/1"], [])
-    assert "out of events/5 is unfinished" in skim("run", status=1).stderr
+    assert "out of events/5 is missing" in skim("run", status=1).stderr
     work(mc, "events/5")
     assert work(skim) == ["events/1"]
     mc("redo", "9")
@@ -105,7 +105,7 @@ def test_an_upstream_with_nothing_finished_gives_no_events_yet(project, mc):
     minimal(project, 'files = { campaign = "../mc" }', count="", command=SKIM)
     ended = project("run")
     assert "0 of 0 tasks done" in ended.stdout
-    assert "has no finished outputs yet" in ended.stderr
+    assert "has no results yet" in ended.stderr
     project("status")
 
 

@@ -11,9 +11,10 @@ import time
 
 import pytest
 from support.campaigns import minimal
+from typer.testing import CliRunner
 
 import srmflow
-from srmflow.cli.app import COMMANDS
+from srmflow.cli.app import COMMANDS, build
 
 COMMAND = [sys.executable, "-m", "srmflow"]
 
@@ -38,6 +39,13 @@ def has_colour(text):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_help_has_an_example(project, command):
     assert re.search(rf"^  srmflow {command}\b", project(command, "--help").stdout, re.MULTILINE)
+
+
+def test_the_help_keeps_to_the_words_of_the_glossary():
+    app = build()
+    shown = "".join(CliRunner().invoke(app, [name, "--help"]).stdout for name in COMMANDS if name != "wrap")
+    assert "Run the missing tasks" in shown
+    assert not re.findall(r"(?i)finished|retire|dropped|set\s+aside|description", shown)
 
 
 def test_the_help_groups_the_commands_and_cuts_no_line_short(project):

@@ -56,7 +56,7 @@ def made(tmp_path_factory):
 def test_a_fileset_has_each_samples_values_and_the_sums_of_what_it_lists(made):
     door = "root://se.example.org//top"
     ended = made("urls", "events", "--format", "coffea", "--via", door)
-    assert "left out 1 unfinished task" in ended.stderr
+    assert "left out 1 missing task" in ended.stderr
     partial = {"srmflow_partial": "2 of 3 events"}
     assert (fileset := json.loads(ended.stdout)) == {
         "signal": {
@@ -105,7 +105,7 @@ def test_a_campaign_follows_another_by_its_storage_and_is_read_without_it(made, 
     upstream.rename(tmp_path / "gone")
     reader = srmflow.open_storage(project.folder / "store")
     assert (reader.plan().done, reader.plan().stale) == (3, ())
-    assert "no description" in project("plan", "--missing", status=2).stderr
+    assert "no campaign is described" in project("plan", "--missing", status=2).stderr
 
 
 def test_the_api_drops(project):

@@ -134,7 +134,7 @@ def test_each_version_is_kept_once_and_the_newest_counts(project, local, tmp_pat
     assert description.described_campaign(local.url).spec.groups[0].code == first
     project.edit("srmflow.toml", "describe = true", "describe = false")
     describe(project)
-    with pytest.raises(srmflow.UsageError, match="no description"):
+    with pytest.raises(srmflow.UsageError, match="no campaign is described"):
         srmflow.open_storage(local.url)
 
 

@@ -61,7 +61,7 @@ def test_urls(project, campaign, local):
     project("run", "0-1")
     ended = project("urls", "--name", "data/*")
     assert ended.stdout.split() == [f"{local.url}/data/ev00{n}.dat" for n in (0, 1)]
-    assert "left out 1 unfinished task: events/2" in ended.stderr
+    assert "left out 1 missing task: events/2" in ended.stderr
     assert project.json("urls", "0", "--via", "xroot://se.example.org/store/")["urls"] == [
         "root://se.example.org//store/data/ev000.dat",
         "root://se.example.org//store/all/0/out.dat",

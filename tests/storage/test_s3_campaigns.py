@@ -154,7 +154,7 @@ def test_clean_removes_the_parts_of_a_dead_upload_after_a_week(project, bucket, 
     assert len(uploads()) == 2
     monkeypatch.setattr("srmflow.maintenance.unfinished_uploads.SAFE_AGE", 0)
     assert (
-        "1 unfinished upload"
+        "1 broken upload"
         in CliRunner().invoke(build(("clean", "plan")), ["clean", "--older-than", "0s", "--yes"]).stdout
     )
     assert uploads() == [f"{bucket.key}-other/a"]

@@ -72,9 +72,9 @@ def read_description(store: Store) -> Description:
     if newest := _newest(store):
         return _read(store, newest)
     raise UsageError(
-        f"there is no description of a campaign at {store.url(FOLDER)}",
-        "Check the address, and give --manifest if the records lie elsewhere. The campaign's owner stores "
-        "a description with `srmflow run` or `submit`, unless the campaign says `describe = false`.",
+        f"no campaign is described at {store.url(FOLDER)}",
+        "Check the address, and give --manifest if the records lie elsewhere. Its owner's "
+        "`srmflow run` or `submit` describes it there, unless the campaign says `describe = false`.",
     )
 
 

@@ -31,7 +31,7 @@ def describe(store: Store, campaign: Campaign, spec: Spec) -> None:
         listed = checksummed.listed(store, FOLDER)
         changed = _store(store, replace(campaign, spec=spec), listed)
     except (SrmflowError, OSError) as error:
-        _log.warning("warning: the storage did not get a description of the campaign: %s", error)
+        _log.warning("warning: the campaign could not be described on its storage: %s", error)
         return
     wants_none = campaign.describe is False or (campaign.describe is None and changed)
     if wants_none and any(map(holds_scripts, listed)):

@@ -72,7 +72,7 @@ def _read(source: Path, text: str, folder: Path) -> SourceFile:
     if node := _DAG.search(re.split(r"(?im)^[ \t]*queue\b", text)[0]):  # items may look like nodes
         example = "" if node[1] == "{" else f", such as {node[1]}"
         raise UsageError(
-            "this is a DAG, and only the description of its jobs can be converted",
+            "this is a DAG, and only the submit file of its jobs can be converted",
             f"Convert the submit file of its first nodes{example}, with their VARS as `queue ... from`. "
             "Then add each later kind of node under [steps].",
         )

@@ -49,12 +49,12 @@ def redo(
     stale: bool = flag("--stale", help="Only the events that older code or older inputs made."),
     code: options.Code = "",
     everything: bool = flag("--all", help="Every task. At a terminal, it asks first."),
-    dry_run: bool = flag("--dry-run", help="Only show what would be retired."),
+    dry_run: bool = flag("--dry-run", help="Only show what would be made again."),
 ) -> Result:
-    """Retire results, so that their tasks run again.
+    """Make done tasks missing, so that they run again.
 
     They keep their seeds. This cannot be undone, but only checkpoints are deleted: the old outputs are
-    set aside when the new ones arrive.
+    moved to hidden names when the new ones arrive.
 
     \b
     srmflow redo events/17 10-20

@@ -43,7 +43,7 @@ def missing(
     as_json: options.AsJson = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Print the unfinished ids of events that run under `wrap`.
+    """Print the ids of the missing events that run under `wrap`.
 
     \b
     srmflow missing --storage root://se.example.org//store/me/run1 --ids 1-5000 > todo.txt

@@ -22,9 +22,9 @@ def fetch(
     set_aside: bool = flag("--set-aside", help="Rename a local file that differs, and fetch the stored one."),
     dry_run: bool = flag("--dry-run", help="Only say how much there is to fetch."),
 ) -> Result:
-    """Download finished outputs, each verified against its record. If it is interrupted, run it again.
+    """Download the results, each verified against its record. If it is interrupted, run it again.
 
-    Exits with 1 if a task is unfinished, a file failed, or a different one stands in its place.
+    Exits with 1 if a task is missing, a file failed, or a different one stands in its place.
 
     \b
     srmflow fetch gplot
@@ -54,7 +54,7 @@ def urls(
         str | None, typer.Option(metavar="NAME", help="The tree in a fileset's files. Default: Events.")
     ] = None,
 ) -> Result:
-    """Print the URLs of finished outputs, for ROOT, uproot or hadd.
+    """Print the URLs of the results, for ROOT, uproot or hadd.
 
     \b
     srmflow urls events --name '*.root' > files.txt
@@ -73,7 +73,7 @@ def export(
     form: Annotated[Literal["csv", "jsonl"], typer.Option("--format", help="CSV, or JSON lines.")] = "csv",
     names: options.Names = None,
 ) -> Result:
-    """Print a table of the finished outputs.
+    """Print a table of the done tasks' outputs.
 
     Each row has the URL, size, checksum, seed, host and times.
 
@@ -112,7 +112,7 @@ def audit(
         Literal["list", "checksum", "read"],
         typer.Option(help="Compare sizes, the server's checksums, or the bytes themselves."),
     ] = "checksum",
-    repair: bool = flag("--repair", help="Retire bad records, so that the next plan redoes their tasks."),
+    repair: bool = flag("--repair", help="Count damaged results as missing, so that they run again."),
 ) -> Result:
     """Hold the manifest against the storage. Exits with 1 if it finds anything, or cannot check a file.
 

@@ -21,7 +21,7 @@ def run(
     set_aside: options.SetAside = False,
     no_check: bool = flag("--no-check", help="Start even if an input is missing."),
 ) -> Result:
-    """Run the unfinished tasks on this machine, without a scheduler.
+    """Run the missing tasks on this machine, without a scheduler.
 
     Jobs work under $TMPDIR. If you name one task, you see its output.
 
@@ -45,7 +45,7 @@ def submit(
     set_aside: options.SetAside = False,
     no_check: bool = flag("--no-check", help="Submit without the trials of `srmflow check`."),
 ) -> Result:
-    """Check the setup, and hand the unfinished tasks to the scheduler.
+    """Check the setup, and hand the missing tasks to the scheduler.
 
     \b
     srmflow submit
@@ -61,7 +61,7 @@ def submit(
 @options.command(connections=True)
 def plan(
     context: Context,
-    missing: bool = flag("--missing", help="Ask the storage, and plan only what is unfinished."),
+    missing: bool = flag("--missing", help="Ask the storage, and plan only what is missing."),
     set_aside: options.SetAside = False,
 ) -> Result:
     """Write a new DAG, and say how to submit it.
@@ -93,7 +93,7 @@ def renew(context: Context) -> Result:
 
 @options.command()
 def cancel(context: Context) -> Result:
-    """End the campaign's run and its jobs. Finished tasks stay done.
+    """End the campaign's run and its jobs. What is done stays done.
 
     \b
     srmflow cancel

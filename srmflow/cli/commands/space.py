@@ -20,9 +20,9 @@ def drop(
     adopted: bool = flag("--adopted", help="Also files that `adopt` recorded."),
     stale: bool = flag("--stale", help="Also files of older code, or whose inputs changed or are gone."),
 ) -> Result:
-    """Delete finished outputs to free space. Their tasks stay done.
+    """Delete outputs to free space. Their tasks stay done.
 
-    A dropped file is made again only if an unfinished task needs it. What could not be made again stays.
+    A deleted file is made again only if a missing task needs it. What could not be made again stays.
 
     \b
     srmflow drop events --name '*.hepmc'
@@ -41,33 +41,31 @@ def clean(
     older_than: Annotated[
         str, typer.Option(metavar="AGE", help="Keep younger files. Such as 0, 12h or 30d.")
     ] = "1d",
-    set_aside: bool = flag(
-        "--set-aside", help="Also files that were set aside, such as old results, and old software."
-    ),
-    retired: bool = flag("--retired", help="Also the results that `redo` has retired, however young."),
+    set_aside: bool = flag("--set-aside", help="Also files moved to hidden names, and old software."),
+    redone: bool = flag("--redone", help="Also the old results of tasks that you redid, however young."),
     adopted: bool = flag("--adopted", help="With those, or with --all: also files that `adopt` recorded."),
-    force: bool = flag("--force", help="No job is running: even today's uploads of unfinished tasks may go."),
+    force: bool = flag("--force", help="No job is running: even today's uploads of missing tasks may go."),
 ) -> Result:
     """Delete old plans, and the uploads that dead attempts left. Without --yes, only show them.
 
-    Without --all, it never deletes a finished task's output, a record, or an upload that a job may need.
+    Without --all, it never deletes a done task's output, a record, or an upload that a job may need.
 
     \b
     srmflow clean
     srmflow clean --yes
     srmflow clean --set-aside --older-than 30d --yes
-    srmflow clean --retired --yes
+    srmflow clean --redone --yes
     srmflow clean --all
     """
     from srmflow.operations.clean import clean, remove
 
     if not everything:
         return clean(
-            context, older_than, yes=yes, set_aside=set_aside, retired=retired, adopted=adopted, force=force
+            context, older_than, yes=yes, set_aside=set_aside, redone=redone, adopted=adopted, force=force
         )
-    if set_aside or retired or older_than != "1d":
+    if set_aside or redone or older_than != "1d":
         raise UsageError(
-            "--all goes with none of --set-aside, --retired and --older-than", "Run them one by one."
+            "--all goes with none of --set-aside, --redone and --older-than", "Run them one by one."
         )
     return remove(context, yes=yes, force=force, adopted=adopted)
 

@@ -34,7 +34,7 @@ def init(
         typer.Option(metavar="FINGERPRINT", help="With --from URL: an older version, as `export` names it."),
     ] = "",
 ) -> Result:
-    """Write a starter campaign, convert your job description, or rebuild a campaign from its storage.
+    """Write a starter campaign, convert your job file, or rebuild a campaign from its storage.
 
     The starter runs at once. Nothing is overwritten.
 

@@ -24,12 +24,14 @@ def main(folder: Path) -> None:
     try:
         campaign = load_campaign(planned["campaign"])
         if description.digest_of(campaign) != planned["digest"]:
-            sys.exit("srmflow: the campaign has changed since this plan, so the storage gets no description")
+            sys.exit(
+                "srmflow: the campaign has changed since this plan, so it is not described on its storage"
+            )
         with spec.connect() as store:
             ledger.projected(ledger.load(store), spec)  # refuses another campaign's storage
             description.describe(store, campaign, spec)
     except SrmflowError as error:
-        sys.exit(f"srmflow: the storage gets no description: {error.message}")
+        sys.exit(f"srmflow: the campaign is not described on its storage: {error.message}")
 
 
 if __name__ == "__main__":

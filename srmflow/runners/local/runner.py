@@ -67,7 +67,7 @@ class LocalRunner(Runner):
             raise UsageError(
                 f"cannot go on running jobs from {folder}: {run.trouble}",
                 "If a disk is full, free some space, or choose another with `state_dir` under [submit] or "
-                "with $TMPDIR. Then run again: finished tasks stay done.",
+                "with $TMPDIR. Then run again: what is done stays done.",
             )
 
     def observe(self, campaign: Campaign) -> Observation:

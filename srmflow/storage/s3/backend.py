@@ -133,7 +133,7 @@ class S3Backend:
                 raise Trouble(Fault.UNSUPPORTED, str(trouble)) from None
 
     def unfinished_uploads(self, url: str) -> list[UnfinishedUpload]:
-        with explained("list the unfinished uploads of", url):
+        with explained("list the broken uploads of", url):
             found = self._uploads.unfinished(url)
             return [UnfinishedUpload(join(split(url)[0], key), upload, began) for key, upload, began in found]
 
