@@ -8,6 +8,7 @@ from srmflow.campaign.key_errors import at
 from srmflow.errors import UsageError
 from srmflow.storage import urls
 from srmflow.tasks.paths import check_final_path, source_path
+from srmflow.tasks.samples import SAMPLE
 from srmflow.tasks.series import Series, Task
 from srmflow.tasks.spec import Output
 from srmflow.tasks.workflow import Workflow, placeholders
@@ -139,11 +140,17 @@ def _clash(workflow: Workflow, folder: str = "") -> UsageError:
                     "Give each output a path outside the others.",
                 )
             if path in owners:
-                apart = [*series.values, "event"] if series.group.per_event else series.values
-                fields = " and ".join(f"{{{name}}}" for name in apart)
                 return UsageError(
                     f"{_key(series, output)}: {owners[path]} and {task} would both write {path}",
-                    f"Put {fields} in the path, with text between them." if fields else "Change one path.",
+                    _how_to_part(series, workflow.task(owners[path]).series),
                 )
             owners[path] = task
     raise AssertionError("no clash")
+
+
+def _how_to_part(series: Series, other: Series) -> str:
+    if series.group.is_events and other.group.is_events and SAMPLE in series.values.keys() - other.values:
+        return f"Give [samples.{series.values[SAMPLE]}] `outputs` of its own."
+    apart = [*series.values, "event"] if series.group.per_event else series.values
+    fields = " and ".join(f"{{{name}}}" for name in apart)
+    return f"Put {fields} in the path, with text between them." if fields else "Change one path."

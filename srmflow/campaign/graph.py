@@ -88,7 +88,7 @@ class Graph:
             if name in named
         }
         with at(f"{shape.table}.after"):
-            return replace(shape, chosen=chosen_windows(table.after, windows))
+            return replace(shape, chosen=chosen_windows(table.after, windows, self._context.samples))
 
     def _add(
         self, key: str, shape: Group, table: schema.GroupTable, samples: Sequence[Sample], inherited: Policy

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from srmflow.campaign.key_errors import choices
 from srmflow.errors import UsageError
+from srmflow.tasks.samples import EVENTS, SAMPLE, Sample
 from srmflow.tasks.spec import Group, Pairs
 
 Windows = Sequence[Mapping[str, str]]
@@ -13,13 +14,37 @@ def parent_names(after: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(entry.partition("/")[0] for entry in after))
 
 
-def chosen_windows(after: Sequence[str], windows: Mapping[str, Windows]) -> tuple[tuple[str, Pairs], ...]:
+def chosen_windows(
+    after: Sequence[str], windows: Mapping[str, Windows], samples: Sequence[Sample]
+) -> tuple[tuple[str, Pairs], ...]:
     """The samples and windows that `after` names, for `Group.chosen`. Not of a parent named whole."""
-    entries = [[part for part in entry.split("/") if part] for entry in after]
     found = [
-        (name, one) for name, *values in entries if values for one in _named(name, values, windows[name])
+        (name, one)
+        for name, *values in ([part for part in entry.split("/") if part] for entry in after)
+        for one in (_named(name, values, windows[name]) if values else [()])
     ]
-    return tuple((name, wanted) for name, wanted in dict.fromkeys(found) if [name] not in entries)
+    if varies_bare_events(samples):
+        found = [(name, _bare_unless_named(one) if name == EVENTS else one) for name, one in found]
+    return tuple((name, wanted) for name, wanted in dict.fromkeys(found) if (name, ()) not in found)
+
+
+def varies_bare_events(samples: Sequence[Sample]) -> bool:
+    """Whether `[events]` is a sample by itself, and has variations.
+
+    Its steps were written for it alone, and have no `{sample}` in their paths. So they keep their tasks
+    and parents, and a variation reaches only the steps that name it, and those after them.
+    """
+    return len(samples) > 1 and not samples[0].name
+
+
+def of_variations_or_bare(within: Sequence[Pairs]) -> tuple[Pairs, ...]:
+    """A step's windows where `varies_bare_events`. Beside a variation, bare events are a shared parent."""
+    varied = tuple(wanted for wanted in within if dict(wanted).get(SAMPLE))
+    return varied or tuple(map(_bare_unless_named, within or [()]))
+
+
+def _bare_unless_named(wanted: Pairs) -> Pairs:
+    return tuple(({SAMPLE: ""} | dict(wanted)).items())
 
 
 def _named(name: str, values: Sequence[str], windows: Windows) -> list[Pairs]:

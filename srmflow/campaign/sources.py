@@ -16,7 +16,7 @@ from srmflow.campaign.templates import RESERVED
 from srmflow.campaign.variations import variation, with_until
 from srmflow.errors import UsageError
 from srmflow.storage.redact import mask
-from srmflow.tasks.samples import SAMPLE, Sample, Upstream
+from srmflow.tasks.samples import EVENTS, SAMPLE, Sample, Upstream
 
 MAX_COMBINATIONS = 2_000
 SOURCES = ("count", "files", "table")
@@ -45,34 +45,46 @@ class Sources:
     def _samples(
         self, events: schema.EventsTable, tables: Mapping[str, schema.SampleTable]
     ) -> Iterator[tuple[Sample, schema.EventsTable]]:
-        if not tables and events.fileset is None:
-            yield self._sample(Sample(), events, events), events
-            return
         datasets = self._datasets(events)
-        varied = {name: table for name, table in tables.items() if table.seeds_of}
-        plain = {name: tables.get(name, events) for name in {**datasets, **tables} if name not in varied}
-        if (shared := _given(events)) and all(_given(plain[name]) for name in plain.keys() - datasets.keys()):
-            raise UsageError(f"events.{shared[0]}: each sample has a source of its own", "Remove it.")
-        for name in {**datasets, **tables}:
-            with at("samples"):
+        names = list({**datasets, **tables})
+        with at("samples"):
+            for name in names:
                 _check_value(name)
-        samples = {}
-        for name, table in plain.items():
-            if name in tables and table.fileset is not None:
-                raise UsageError(f"samples.{name}.fileset: a fileset makes samples", "Move it to [events].")
-            if name not in datasets and not _given(table):
-                table = msgspec.structs.replace(table, **{key: getattr(events, key) for key in shared})
-            samples[name] = self._sample(Sample(name), table, events, datasets.get(name))
-        for name in {**datasets, **tables}:
-            if name not in varied:
+        varied = {name: table for name, table in tables.items() if table.seeds_of}
+        plain = {name: tables.get(name, events) for name in names if name not in varied}
+        if plain:
+            samples = dict(self._named_samples(events, plain, datasets))
+            origins = {name: sample for name, sample in samples.items() if name != EVENTS}
+        else:
+            origins = samples = {EVENTS: self._sample(Sample(), events, events)}
+            yield samples[EVENTS], events
+        for name in names:
+            if name in plain:
                 yield samples[name], plain[name]
                 continue
             if name in datasets:
                 raise UsageError(f"samples.{name}.seeds_of: it has its files from the fileset", "Remove it.")
-            sample = variation(name, varied[name], events, samples)
+            sample = variation(name, varied[name], events, origins)
             sample = replace(sample, values={**sample.values, **as_texts(varied[name].values)})
             _check_placeholders(sample)
             yield sample, varied[name]
+
+    def _named_samples(
+        self,
+        events: schema.EventsTable,
+        tables: Mapping[str, schema.EventsTable],
+        datasets: Mapping[str, Dataset],
+    ) -> Iterator[tuple[str, Sample]]:
+        """Those that are no variations. One without a source takes that of `[events]`."""
+        shared = _given(events)
+        if shared and all(_given(tables[name]) for name in tables.keys() - datasets.keys()):
+            raise UsageError(f"events.{shared[0]}: each sample has a source of its own", "Remove it.")
+        for name, table in tables.items():
+            if table is not events and table.fileset is not None:
+                raise UsageError(f"samples.{name}.fileset: a fileset makes samples", "Move it to [events].")
+            if name not in datasets and not _given(table):
+                table = msgspec.structs.replace(table, **{key: getattr(events, key) for key in shared})
+            yield name, self._sample(Sample(name), table, events, datasets.get(name))
 
     def _datasets(self, events: schema.EventsTable) -> dict[str, Dataset]:
         if events.fileset is None:

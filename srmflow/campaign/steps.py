@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from srmflow.campaign import schema
 from srmflow.campaign.key_errors import at, choices
-from srmflow.campaign.parents import inherited_matrix, scope
+from srmflow.campaign.parents import inherited_matrix, of_variations_or_bare, scope, varies_bare_events
 from srmflow.campaign.sources import MAX_COMBINATIONS, as_texts, check_placeholders, columns
 from srmflow.errors import UsageError
 from srmflow.tasks.readiness import ALL
@@ -24,12 +24,16 @@ def split_step(
     with at(f"{key}.after"):
         inherited = inherited_matrix(parents)
     within = scope(parents, shape.chosen)
+    if varies_bare_events(samples):
+        within = of_variations_or_bare(within)
     of_events = _without(within, set(inherited))
     served = [one for one in samples if _is_served(one, of_events)]
     keys = sorted({word for sample in served for word in sample.keys})
     own = {word: tuple(map(str, values)) for word, values in table.matrix.items()}
     values = as_texts(table.values)
     taken = {*keys, *inherited, *(column for sample in served for column in columns(sample))}
+    if varies_bare_events(samples):
+        taken.add(SAMPLE)
     check_placeholders(key, own, values, taken)
     per = [*keys, *inherited] if table.per is None else table.per
     for word in per:

@@ -29,16 +29,18 @@ def variation(
         if getattr(table, word) not in (getattr(events, word), getattr(origin, word))
     ]
     if given:
-        raise UsageError(f"{key}.{given[0]}: with `seeds_of`, that of {origin.name} holds", "Remove it.")
+        raise UsageError(f"{key}.{given[0]}: with `seeds_of`, that of {table.seeds_of} holds", "Remove it.")
     own = {} if table.matrix == events.matrix else table.matrix
     matrix = {**origin.matrix, **{word: tuple(map(str, values)) for word, values in own.items()}}
     for word, values in origin.matrix.items():
         if extra := set(matrix[word]).difference(values):
-            raise UsageError(f"{key}.matrix.{word}: {origin.name} has no {min(extra)}", "Add it there too.")
+            raise UsageError(
+                f"{key}.matrix.{word}: {table.seeds_of} has no {min(extra)}", "Add it there too."
+            )
     return replace(
         origin,
         name=name,
-        seeds_of=origin.name,
+        seeds_of=table.seeds_of,
         matrix=dict(sorted(matrix.items())),
         seed_base=None,
         has_own_base=False,

@@ -21,6 +21,7 @@ from srmflow.tasks.spec import Spec
 _IDENTITY = {"seeds_of": "{}.seeds_of", "source": "the source of the {}", "seed_base": "{}.seed_base"}
 _IDENTITY |= {"matrix": "the keys of {}.matrix", "columns": "the columns of {}.table"}
 _ELSEWHERE = "Undo the edit, or give the campaign a new `storage` folder."
+_IN_PLACE = 'For a variation, leave [events] as it was, and give the new sample seeds_of = "events".'
 
 
 @dataclass
@@ -108,7 +109,7 @@ def addition(ledger: Ledger, spec: Spec) -> dict[str, Any] | None:
     news: dict[str, Any] = {"owner": spec.name} if _claims(ledger, spec) else {}
     if (default_base := ledger.default_base) is None:
         default_base = news["default_base"] = seeds.default_base(spec.name)
-    named = any(sample.name for sample in spec.samples)
+    named = all(sample.name for sample in spec.samples)
     whole = Sample(source="samples", seed_base=0) if named else spec.samples[0]
     identity = _identity(whole, ledger.identity, default_base)
     if not ledger.is_assumed:
@@ -182,7 +183,7 @@ def _identity(sample: Sample, recorded: Mapping[str, Any], default_base: int) ->
             raise IdentityError(
                 f"{_IDENTITY[name].format(sample.table)} changed from {said[0]} to {said[1]}, "
                 "which would change the seeds of existing events",
-                _ELSEWHERE,
+                f"{_ELSEWHERE} {_IN_PLACE}" if identity["source"] == "samples" else _ELSEWHERE,
             )
     return identity
 

@@ -1,4 +1,4 @@
-"""Where events come from. A campaign without `[samples]` has one sample, which has no name."""
+"""Where events come from. `[events]` by itself is one sample, which has no name, and may have variations."""
 
 from __future__ import annotations
 
@@ -116,7 +116,7 @@ class Sample:
     has_own_base: bool = False
     """Its `seed_base` stands in its own table, and not in `[events]`."""
     seeds_of: str = ""
-    """For a variation: the sample whose events, seeds and list it repeats."""
+    """For a variation: the sample whose events, seeds and list it repeats. `events` has no name."""
     until: Until | None = None
     growth: Mapping[str, Growth] = field(default_factory=dict)
     """With `until`, by `combination`. Until the storage is asked, each window has `count` events."""
@@ -124,7 +124,7 @@ class Sample:
     @property
     def origin(self) -> str:
         """The sample under whose name the ledger has its seeds and its list."""
-        return self.seeds_of or self.name
+        return "" if self.seeds_of == EVENTS else self.seeds_of or self.name
 
     def combination(self, values: Mapping[str, str]) -> str:
         """The name of its window that has these values, which may be a step's or a variation's."""

@@ -14,7 +14,8 @@ Window = dict[str, str]
 
 
 def has(values: Mapping[str, str], wanted: Pairs) -> bool:
-    return all(values.get(key) == value for key, value in wanted)
+    """Whether a window has these values. The sample with no name has the empty one."""
+    return all(values.get(key, "") == value for key, value in wanted)
 
 
 def windows_of(

@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from support.campaigns import load, plan, stored, work
+from support.campaigns import load, minimal, plan, stored, work
 
+import srmflow
 from srmflow.errors import UsageError
 from srmflow.tasks.spec import Spec
 
@@ -76,6 +77,56 @@ def test_adding_them_to_a_finished_campaign_reruns_nothing(project, write):
     assert len(plan(project).missing) == 4
     project.write("up.cmnd", "edited")
     assert plan(project).survey.stale == ["events/up/0", "events/up/1", "sum/up"]
+
+
+OF_BARE_EVENTS = """
+[samples.up]
+seeds_of = "events"
+command = ["sh", "-c", "echo up {seed} > out"]
+outputs = { out = "up/PATH" }
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "window"), [("count = 2", ""), ('table = "rows"', ""), ('count = 2\nmatrix.b = ["x"]', "/x")]
+)
+def test_a_finished_campaign_without_samples_gains_a_variation_in_place(project, source, window):
+    project.write("rows", "m\n5\n7\n")
+    steps = step("each", ["events"], 'per = ["event"]', "each{event}") + step("sum", ["each"])
+    minimal(project, f"{source}\n{steps}", count="", command='["sh", "-c", "echo {seed} > out"]')
+    work(project)
+    file = project.folder / "srmflow.toml"
+    added = step("sum_up", ["events/up"]) + step("both", ["sum", "sum_up"], "per = []")
+    added += step("pair", ["events", "events/up"], 'per = ["event"]', "pair{event}")
+    file.write_text(file.read_text() + OF_BARE_EVENTS.replace("PATH", "{event}") + added)
+    up = f"{window}/up"
+    assert sorted(work(project)) == sorted(
+        [f"events{up}/0", f"events{up}/1", f"pair{up}/0", f"pair{up}/1", f"sum_up{up}", "both"]
+    )
+    assert (stored(project, "both"), stored(project, "pair1")) == ("1\n2\nup 1\nup 2\n", "2\nup 2\n")
+    campaign = srmflow.load_campaign(file)
+    assert (campaign.status().stale, campaign.audit().findings) == (0, ())
+    campaign.copy(project.folder / "copy")
+    assert srmflow.open_storage(project.folder / "copy").plan().done == 11
+
+    project.write("rows", "m\n5\n7\n9\n")
+    file.write_text(file.read_text().replace("count = 2", "count = 3"))
+    work(project)
+    assert stored(project, "both") == "1\n2\n3\nup 1\nup 2\nup 3\n"
+
+
+def test_the_ways_to_a_variation_in_place_are_named(project):
+    minimal(project)
+    work(project)
+    for more, remedy in (
+        ('[samples.up]\nseeds_of = "events"', "Give [samples.up] `outputs` of its own"),
+        ('[samples.up]\nseeds_of = "dy"', "Choose from: events"),
+        ("[samples.dy]", 'seeds_of = "events"'),
+    ):
+        minimal(project, more)
+        with pytest.raises(UsageError) as refused:
+            plan(project)
+        assert remedy in refused.value.remedy
 
 
 def test_a_variation_grows_with_its_sample_and_may_stand_before_it(project, write):
