@@ -12,6 +12,7 @@ from srmflow.campaign.model import Campaign
 from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.manifest.names import ROOT
+from srmflow.planning.replicas import without_replicas
 from srmflow.planning.reported import CACHE
 from srmflow.planning.until import with_growth
 from srmflow.planning.upstream import follow
@@ -74,11 +75,23 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | Non
         spec = _with_rucio_files(spec, stored)
     if not spec.described and any(sample.upstream for sample in spec.samples):
         spec = _with_upstreams(spec, stored, [*readers, spec.storage])
+    if not spec.described:
+        spec = _without_replicas(store, spec, stored)
     workflow = Workflow(spec, ledger.projected(stored, spec))
     refuse_unclaimed(store, workflow)
     if any(sample.until for sample in spec.samples):
         return Workflow(with_growth(store, workflow, cache), workflow.ledger)
     return workflow
+
+
+def _without_replicas(store: Store, spec: Spec, stored: ledger.Ledger) -> Spec:
+    samples = (
+        without_replicas(store, one, stored.chunks_of(one.origin))
+        if one.source == "files" and not one.rucio
+        else one
+        for one in spec.samples
+    )
+    return replace(spec, samples=tuple(samples))
 
 
 def _with_rucio_files(spec: Spec, stored: ledger.Ledger) -> Spec:
@@ -90,7 +103,7 @@ def _with_rucio_files(spec: Spec, stored: ledger.Ledger) -> Spec:
         if sample.rucio and not sample.members:
             with at(f"{sample.table}.files"):
                 samples[index] = with_rucio_files(
-                    sample, stored.chunks_of(sample.name), spec.transfer.timeout
+                    sample, stored.chunks_of(sample.origin), spec.transfer.timeout
                 )
     spec = replace(spec, samples=tuple(samples))
     if not any(sample.upstream for sample in samples):  # or else it is checked with those
