@@ -58,6 +58,16 @@ def test_a_groups_list_replaces_the_shared_one(project):
         load(project)
 
 
+def test_a_job_on_slurm_has_them(slurm, tmp_path):
+    tables = 'count = 1\n[environment]\nmodules = ["simcc/12", "tune"]'
+    campaign = BatchCampaign(
+        slurm, tmp_path / "toy", tables, "*) exec simcc ;;", submit='scheduler = "slurm"'
+    )
+    campaign("submit")
+    campaign.end()
+    assert stored(campaign, "ev0.txt") == "12 CP5\n"
+
+
 def test_a_batch_job_has_them_and_what_getenv_and_input_give(tmp_path, tmp_path_factory):
     tables = 'count = 1\n[environment]\nmodules = ["simcc", "tune"]\n[condor]\ngetenv = "E"\ninput = "card"'
     cases = '*) echo "$TUNE $E ${OTHER-none} $(cat)" >out; exit ;;'

@@ -44,7 +44,7 @@ def test_a_sample_of_its_own_is_told_that_the_queue_moves_and_700_mb_need_no_req
         count = 4
         condor = { requirements = 'Machine == "node1.example.org" && SlotID == 1' }
     """
-    large = """python3 -c 'import time; x = b"x" * (700 << 20); time.sleep(5)'"""
+    large = """python3 -c 'import time; x = b"x" * (700 << 20); time.sleep(15)'"""
     script = f"[ $1 != 0 ] || {large} || exit; sleep 1; echo > out"
     own = campaigns.new("own", toml, script).start()
     assert "4 of 4 tasks done" in own.finished.stdout

@@ -40,13 +40,13 @@ def test_jobs_start_as_their_inputs_come_from_tape(cold, grid, command):
 
 
 def test_the_wait_for_tape_ends_at_max_idle_and_a_mirror_on_disk_spares_it(cold):
-    cold.edit(
-        "srmflow.toml", INPUTS, 'count = 3\nmax_idle = 1\ninputs = { in = ["in{event}", "copy{event}"] }\n'
-    )
+    """`max_idle` is the sample's own, so the three days of [events] must not count."""
+    own = 'inputs = { in = ["in{event}", "copy{event}"] }\n[samples.tt]\ncount = 3\nmax_idle = 1\n'
+    cold.edit("srmflow.toml", INPUTS, own)
     (cold.data / "copy1").write_text("the mirror")
     cold("run", "-j2", status=1)
     assert (cold.data / "ev1.txt").read_text() == "the mirror"
-    assert "in2 was still on tape after max_idle" in cold.attempts("events/2")[0].message
+    assert "in2 was still on tape after max_idle" in cold.attempts("events/tt/2")[0].message
 
 
 def test_a_step_recalls_old_results_and_a_whole_folder(cold, grid):
