@@ -1,14 +1,16 @@
 """Sums and averages what finished tasks have reported."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from srmflow.campaign.key_errors import choices
 from srmflow.planning.reported import CACHE as CACHE
 from srmflow.planning.reported import read_reported
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Series
 from srmflow.tasks.survey import Survey
+from srmflow.tasks.workflow import Workflow
 from srmflow.worker.metrics import Mean, Metrics, means, total
 
 
@@ -28,6 +30,17 @@ def summed_metrics(store: Store, survey: Survey, cache: Path) -> Iterator[Sums]:
     for series, done, parts in reported_metrics(store, survey, cache):
         averaged = series.group.mean
         yield Sums(series.prefix, done, len(parts), total(parts, averaged), means(parts, averaged))
+
+
+def unreported_means(workflow: Workflow, rows: Sequence[Sums]) -> list[str]:
+    """A warning for each name under `mean` that no finished task reports."""
+    reporting = {row.name for row in rows if row.reported}
+    wanted = {name for series in workflow.series if series.prefix in reporting for name in series.group.mean}
+    summed = list(dict.fromkeys(name for row in rows for name in row.values))
+    return [
+        f"`mean` names the metric {name!r}, which no finished task reports. {choices(name, summed)}"
+        for name in sorted(wanted.difference(*(row.means for row in rows)))
+    ]
 
 
 def reported_metrics(

@@ -8,7 +8,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError
 from srmflow.manifest.record import BadRecord
-from srmflow.monitoring.metrics import CACHE, Sums, summed_metrics
+from srmflow.monitoring.metrics import CACHE, Sums, summed_metrics, unreported_means
 from srmflow.monitoring.usage import StepUsage, measure
 from srmflow.planning.access import opened
 from srmflow.runners import journal, registry
@@ -230,7 +230,7 @@ class CampaignStatus:
             gaps.append(
                 f"The fallback did not answer, so parked results are not counted: {self.fallback_error}"
             )
-        return gaps
+        return gaps + unreported_means(self.workflow, self.metrics)
 
 
 def surveyed(campaign: Campaign, activity: Activity, sample: int | None) -> CampaignStatus:

@@ -10,6 +10,7 @@ from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.mixtures import refuse_mixture
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import refuse_old_results, survey_for_plan
+from srmflow.planning.reported import CACHE, refuse_misspelt_metrics
 from srmflow.planning.selection import first_missing, select
 from srmflow.planning.submitters import note_submitter
 from srmflow.storage.store import Store
@@ -41,6 +42,7 @@ def prepare(
         if not set_aside:
             refuse_old_results(state, only)
         refuse_mixture(campaign, state, only)
+        refuse_misspelt_metrics(store, state, campaign.state_dir / campaign.spec.name / CACHE)
         if to_run := {task: why for task, why in state.unfinished.items() if only is None or task in only}:
             vet(store, replace(state, unfinished=to_run))
         if to_run or campaign.spec.renamed_from:

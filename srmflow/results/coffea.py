@@ -111,6 +111,7 @@ def _metrics(workflow: Workflow, tasks: Sequence[FinishedTask]) -> dict[str, flo
         means = [metrics.recorded_means(about.get("means", {}).get(name)) for about, name in stored]
     if None in parts or (averaged and None in means):
         return None
+    metrics.refuse_misspelt("mean", averaged, {name for part in parts for name in part or ()})
     figures: dict[str, float | None] = {**metrics.total([part for part in parts if part], averaged)}
     for name, one in metrics.pooled([some for some in means if some]).items():
         if name in averaged:

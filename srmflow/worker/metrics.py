@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Optional, TypeVar
 
+from srmflow.errors import UsageError
 from srmflow.worker.causes import Failure
 
 FILE = "srmflow-metrics.json"
@@ -57,6 +58,23 @@ def read(folder: Path, name: str) -> dict[str, float]:
             raise refuse(f"gives no finite number for {key!r}")
         found[key] = value
     return found
+
+
+def refuse_misspelt(key: str, wanted: Collection[str], reported: Collection[str]) -> None:
+    """Refuse a name under the campaign's `key` that no task reports, if they report one much like it.
+
+    That one would be summed in its place. Any other name may be of a metric that only some tasks have.
+    """
+    others = {name.lower(): name for name in reported if name not in wanted}
+    for name in wanted:
+        if name not in reported:
+            import difflib  # which nearly every job can do without
+
+            if close := difflib.get_close_matches(name.lower(), others, n=1, cutoff=0.75):
+                raise UsageError(
+                    f"`{key}` names the metric {name!r}, which no task reports",
+                    f"Did you mean {others[close[0]]}? Correct it in the campaign file.",
+                )
 
 
 def total(parts: Sequence[Metrics], without: Collection[str] = ()) -> dict[str, float]:

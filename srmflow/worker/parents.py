@@ -81,6 +81,8 @@ def inherit(store: Store, survey: Survey, task: Task, parents: Sequence[Task]) -
 def metrics_file(workflow: Workflow, task: Task, inherited: Inheritance) -> dict[str, Any]:
     """What a step reads in `$SRMFLOW_METRICS`. Each metric is among the sums or among the means."""
     averaged = {series.prefix: series.group.mean for series in workflow.counted(task.series)}
+    reported = {name for found in inherited.sums.values() for name in found or ()}
+    metrics.refuse_misspelt("mean", [name for names in averaged.values() for name in names], reported)
     sums = {
         series: found and metrics.total([found], without=averaged[series])
         for series, found in inherited.sums.items()

@@ -7,6 +7,7 @@ import statistics
 import pytest
 from support.campaigns import load, minimal, plan, stored, work
 
+import srmflow
 from srmflow.errors import UsageError
 from srmflow.planning.planner import plan_all
 from srmflow.planning.until import EventState, decide
@@ -135,6 +136,14 @@ def trial(seed, until):
         outcomes[slowest] = EventState(True, metrics={"v": values[slowest]})
         growth = decide(until, 1000, outcomes)
     return growth
+
+
+def test_a_mistyped_metric_is_refused_once_an_event_has_reported(project):
+    growing(project, 'metric = "V", error = "7%", start = 4')
+    work(project, "events/0")
+    with pytest.raises(UsageError, match="`until` names the metric 'V'") as refused:
+        srmflow.load_campaign(project.folder / "srmflow.toml").run()
+    assert "Did you mean v?" in refused.value.remedy
 
 
 def test_slow_events_with_larger_values_do_not_bias_the_mean():

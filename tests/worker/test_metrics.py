@@ -82,6 +82,26 @@ def test_a_mean_is_the_same_in_status_a_step_and_a_fileset_and_through_batches(p
         )
 
 
+def test_a_mistyped_mean_stops_all_that_would_sum_the_metric_and_costs_no_event(project):
+    project.write("event.sh", EVENT)
+    steps = STEPS.replace('"m.json"', '{ file = "m.json", mean = ["evnets", "rare"] }', 1)
+    minimal(project, steps, count=2, command='["./event.sh", "{event}"]')
+    work(project, "events/0", "events/1")
+    campaign = srmflow.load_campaign(project.folder / "srmflow.toml")
+    for attempt in (
+        campaign.run,
+        lambda: work(project, "direct"),
+        lambda: campaign.urls("events", names="out", format="coffea"),
+    ):
+        with pytest.raises(srmflow.UsageError, match="`mean` names the metric 'evnets'") as refused:
+            attempt()
+        assert "Did you mean events?" in refused.value.remedy
+    misspelt, rare = campaign.status().warnings
+    assert ("'evnets'" in misspelt, "Did you mean events?" in misspelt, "'rare'" in rare) == (True,) * 3
+    project.edit("srmflow.toml", "evnets", "events")
+    assert work(project) == ["direct", "batched/batch1/0", "batched"]
+
+
 def test_a_merge_weighs_the_means_of_its_batches(project):
     project.write(
         "count.sh", '#!/bin/sh\nn=$(wc -l <$1); echo >out; echo "{\\"a\\": $n, \\"b\\": $n}" >m.json\n'
