@@ -62,7 +62,7 @@ def worker(world: World, code: str | None = None) -> None:
     attempt = Attempt(world.store.waiting(Patience(STAGE_IN_PATIENCE)), result, execute=execute)
     outputs = [output.filled({"event": 0}) for output in SHAPES[world.case.shape]]
     try:
-        if not attempt.can_skip(expect):
+        if not attempt.can_skip(expect, was_missing=True):
             attempt.carry_out(
                 StagedTask(Command((), folder), outputs, expect, code=code or "old", parking=parking)
             )

@@ -32,6 +32,8 @@ class Case:
     """The campaign has enough other events for the planner to list folders."""
     fallback: str = ""
     """Workers may park their results on one that is `empty` at the start, or has one `parked`."""
+    neighbour: str = ""
+    """Another event of a `listed` campaign is done, and `older` or `newer` than what the task starts with."""
 
 
 def sampled(source: random.Random) -> Case:
@@ -39,7 +41,7 @@ def sampled(source: random.Random) -> Case:
     others = source.choices(("plan", "redo", "repair", "clean"), (3, 3, 2, 1), k=source.choice((0, 1, 1, 2)))
     cast = workers + others
     source.shuffle(cast)
-    return Case(
+    case = Case(
         tuple(cast),
         source.choices([site for site in SITES if site not in OBJECT_SITES], (48, 30, 9, 6, 3, 1))[0],
         source.choices(STARTS, (70, 30, 10, 22, 10, 15, 18, 5, 8, 5, 6))[0],
@@ -47,6 +49,7 @@ def sampled(source: random.Random) -> Case:
         source.choices(("equal sizes", "equal bytes", "other sizes"), (8, 1, 1))[0],
         source.random() < 0.5,
     )
+    return replace(case, neighbour=source.choice(("", "older", "newer"))) if case.listed else case
 
 
 def sampled_with_fallback(source: random.Random) -> Case:
@@ -95,6 +98,9 @@ def _small_cases() -> dict[str, Small]:
             found[f"{role}/{site}"] = Small(Case(("worker", role), site), 1, turns | {Question.PAUSE})
         for start in ("done", "done again"):
             found[f"listings/{site}/{start}"] = Small(Case(("plan",), site, start), 2, bad_listings)
+    beside = Case(("plan",), start="done", shape="one file", listed=True, neighbour="older")
+    found["listings/neighbour"] = Small(beside, 2, bad_listings)
+    found["listings/job"] = Small(replace(beside, cast=("worker",)), 2, bad_listings)
     for site in OBJECT_SITES:
         found[f"alone/{site}"] = Small(Case(("worker",), site, "redone"), 1)
         found[f"pair/{site}"] = Small(Case(("worker", "worker"), site), 2, turns)

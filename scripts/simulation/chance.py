@@ -19,7 +19,7 @@ class Question(IntEnum):
     REFUSAL = auto()
     """The only fault of a plain question."""
     LISTING = auto()
-    """Is a listing of the manifest empty or cut?"""
+    """Is a listing empty or cut?"""
     VANISH = auto()
     """Does the process lose the whole storage?"""
     CUT = auto()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from srmflow.manifest import clearing, etags, names
+from srmflow.manifest import clearing, etags, names, second_look
 from srmflow.manifest.done import judge
 from srmflow.manifest.history import mark_dropped
 from srmflow.storage.store import Store
@@ -27,7 +27,12 @@ _WITHOUT = {
     "parking-key": (parking, "has_key", lambda index, key: True),
     "marker-first": (dropping, "mark_dropped", _delete_and_then_mark),
     "second-reader": (dropping, "readers", lambda *arguments: readers(*arguments)[:1]),
-    "second-look": (surveying, "judge_surely", judge),
+    "second-look": (
+        surveying,
+        "judge_surely",
+        lambda store, cases, all_temp: zip(cases, judge(store, cases), strict=True),
+    ),
+    "by-name": (second_look, "_lack_outputs", lambda store, cases: True),
     "ledger-check": (Store, "_refuse_if_gone", lambda store: None),
 }
 PARTS = tuple(_WITHOUT)

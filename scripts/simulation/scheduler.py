@@ -23,12 +23,13 @@ class Process:
     wake: float = 0.0
     killed: bool = False
     faults: int = 0
-    bad_listings: int = 0
     has_lost_storage: bool = False
     """As when a disk is no longer mounted: all that it asks for is absent, from now on."""
     created: set[str] = field(default_factory=set)
     listed: dict[str, Sequence[str]] = field(default_factory=dict)
     """What its last listing of each folder showed."""
+    answers: dict[str, list[set[str]]] = field(default_factory=dict)
+    """For each folder of the manifest, which of the task's entries each of its listings showed."""
 
 
 class Scheduler:

@@ -18,7 +18,7 @@ from simulation.chain.cases import sampled as sampled_chain
 from simulation.chain.world import World as ChainWorld
 from simulation.chance import Chance, Sampled, Scripted
 from simulation.memory import remembering
-from simulation.starts import snapshot
+from simulation.starts import snapshot, with_neighbour
 from simulation.world import World
 from srmflow.worker import attempt, parking
 
@@ -80,7 +80,10 @@ class Simulator:
             begun = plot.snapshot(case.start, case.site, case.shape, case.repeats, self.scratch)
             world, roles = ChainWorld(case, begun, chance, self.scratch), CHAIN_ROLES
         else:
-            start = snapshot(case.start, case.site, case.shape, case.content, self.scratch)
+            kind = (case.start, case.site, case.shape, case.content, self.scratch)
+            start = (
+                with_neighbour(*kind, first=case.neighbour == "older") if case.neighbour else snapshot(*kind)
+            )
             world, roles = World(case, start, chance, self.scratch), ROLES
         world.oracle.promises = self.promises
         if self.say:

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from simulation.chance import Question
 from simulation.disk import Disk, Watcher, url_of
+from simulation.listings import MANIFEST as MANIFEST
+from simulation.listings import Row, spoil
 from simulation.scheduler import Process, Scheduler
 from srmflow.manifest import names
 from srmflow.storage.backend import Entry, Listing
@@ -17,20 +19,15 @@ from srmflow.storage.store import LEDGER
 T = TypeVar("T")
 
 TASK = "events/0"
-MANIFEST = url_of(names.ROOT)
 _LEDGER = url_of(LEDGER)
 _TASK_FOLDER = url_of(names.locate(TASK)[0])
 _CAP = 1000
-_CROWD = [f"other{number}" for number in range(_CAP - 2)]
+_CROWD = [(f"other{number}", 0, 0) for number in range(_CAP - 2)]
 LAG = 2.9
 """Seconds for which a new name may be "not found". The product's second looks last for 3."""
 OUTAGE = 900.0
 MAX_FAULTS = 4
 """For one process. The product gives up on a file that comes out corrupt five times in a row."""
-MAX_BAD_LISTINGS = 2
-"""For one process. The product believes a listing that is cut in the same way three times in a row."""
-_LISTING_FAULTS = ("empty listing", "listing's start", "listing's end")
-_SURVEYORS = ("plan", "repair", "clean")
 _CHANGE_FAULTS = ("refused", "lost reply", "late effect", "late visibility")
 _WRITE_FAULTS = (
     "refused",
@@ -78,7 +75,8 @@ class Site:
         self._watcher = watcher
         self._unfinished: set[str] = set()
         self.outage_ends = 0.0
-        self.has_neighbour = False
+        self.leaves_no_file: Callable[[], bool] = lambda: False
+        """Whether the task lacks the file that a commit renames last, for which a job asks by name."""
         self.faults: list[str] = []
         self.log: Callable[[str], None] | None = None
 
@@ -97,52 +95,26 @@ class Site:
         local.write_bytes(self.read(url))
 
     def listdir(self, url: str) -> Listing:
-        """Any listing ends at the cap. One of outputs may also lack any half of its entries."""
-        # If the task's records and its outputs were both hidden, nothing could tell it from a new one.
-        is_last_sign = self._scheduler.current.listed.get(_TASK_FOLDER) == ["other"]
-        short = () if url.startswith(MANIFEST) or is_last_sign else ("first half", "second half")
-        fault = self._begin("list", url, ("refused", *short), changes=False)
+        """Any listing ends at the cap, and may be spoiled."""
+        self._begin("list", url, ("refused",), changes=False)
         if url == _LEDGER:
             return Listing(["0"], [1], [0])
-        is_crowded = self._habits.crowded and url == _TASK_FOLDER
+        rows: list[Row] = list(_CROWD) if self._habits.crowded and url == _TASK_FOLDER else []
         try:
-            listing = self._disk.listdir(url)
+            rows += zip(*self._disk.listdir(url), strict=True)
         except StorageError:
-            if not is_crowded:
+            if not rows:
                 raise
-            listing = Listing([], [], [])
-        if is_crowded:
-            zeros = [0] * len(_CROWD)
-            listing = Listing([*_CROWD, *listing.names], [*zeros, *listing.sizes], [*zeros, *listing.mtimes])
-        if url.startswith(MANIFEST):
-            listing = self._spoil(url, listing)
-        self._scheduler.current.listed[url] = listing.names
-        if not fault and len(listing.names) <= _CAP:
-            return listing
-        half = len(listing.names) // 2
-        part = {"first half": slice(half), "second half": slice(half, None)}.get(fault, slice(_CAP))
-        return Listing(listing.names[part], listing.sizes[part], listing.mtimes[part])
-
-    def _spoil(self, url: str, listing: Listing) -> Listing:
-        """A listing of the manifest may come back empty, and one that a command asks for also cut."""
-        process, chance = self._scheduler.current, self._scheduler.chance
-        faults = _LISTING_FAULTS if process.role in _SURVEYORS else _LISTING_FAULTS[:1]
-        if process.bad_listings >= MAX_BAD_LISTINGS:
-            return listing
-        if not (way := chance.deviation(Question.LISTING, len(faults))):
-            return listing
-        process.bad_listings += 1
-        process.faults += 1
-        self.faults.append(fault := faults[way - 1])
-        rows = list(zip(*listing, strict=True))
-        length = chance.deviation(Question.CUT, len(rows) - 1) if rows[1:] and way > 1 else 0
-        rows = rows[len(rows) - length :] if fault == "listing's end" else rows[:length]
-        # Another task's entry, which leaves the outputs as the only sign of this one.
-        if way > 1 and self.has_neighbour and url == _TASK_FOLDER:
-            rows.append(("other", 0, 0))
-        if self.log:
-            self.log(f"  [{fault}: {len(rows)} entries]")
-        return Listing(*map(list, zip(*rows, strict=True))) if rows else Listing([], [], [])
+        process = self._scheduler.current
+        fault, shown = spoil(self._scheduler, url, rows[:_CAP], self.leaves_no_file())
+        if fault:
+            process.faults += 1
+            self.faults.append(fault if url.startswith(MANIFEST) else "short listing of outputs")
+            if self.log:
+                self.log(f"  [{fault}: {len(shown)} of {len(rows)} entries]")
+        listing = Listing(*map(list, zip(*shown, strict=True))) if shown else Listing([], [], [])
+        process.listed[url] = listing.names
+        return listing
 
     def upload(self, local: Path, url: str) -> None:
         self.write(url, local.read_bytes())

@@ -15,7 +15,11 @@ from simulation.stage import EPOCH
 from simulation.world import Snapshot, World
 from srmflow.maintenance.clean import SAFE_AGE
 from srmflow.manifest import names
-from srmflow.manifest.record import decode
+from srmflow.manifest.commit import Product, commit
+from srmflow.manifest.done import Expectation, in_commit_order
+from srmflow.manifest.record import Record, decode
+
+NEIGHBOUR = "events/1"
 
 
 @cache
@@ -47,6 +51,29 @@ def snapshot(start: str, site: str, shape: str, content: str, scratch: Path) -> 
     files[url_of(names.beside(last["path"], "upload", world.store.clock.token()))] = b"a dead attempt's"
     files = in_format_1(files, "old") if old_format else files
     return Snapshot(files, world.oracle.executions, EPOCH + 2 * SAFE_AGE)
+
+
+@cache
+def with_neighbour(
+    start: str, site: str, shape: str, content: str, scratch: Path, *, first: bool
+) -> Snapshot:
+    """The same start, with another event done before or after. A cut can then show that one alone."""
+    case = Case((), site.replace("crowded", "replaces"), "empty", shape, listed=True)
+    world = World(case, Snapshot({}, {}, EPOCH - 100), Scripted({}), scratch)
+    world.oracle.promises = ()
+    world.play_alone({"neighbour": _commit_neighbour}, "neighbour")
+    begun, files = snapshot(start, site, shape, content, scratch), world.disk.files
+    return begun._replace(files=files | begun.files if first else begun.files | files)
+
+
+def _commit_neighbour(world: World) -> None:
+    targets = world.workflow.targets(world.workflow.task(NEIGHBOUR))
+    (local := world.scratch / "neighbour").write_bytes(b"a neighbour's")
+    products = [
+        Product(name + "a", local, path + "a") if path.endswith("/") else Product(name, local, path)
+        for path, _, name in in_commit_order(targets)
+    ]
+    commit(world.store, Record(NEIGHBOUR, (), "old"), products, Expectation(targets))
 
 
 def in_format_1(files: dict[str, bytes], code: str) -> dict[str, bytes]:

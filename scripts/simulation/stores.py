@@ -2,18 +2,18 @@
 
 import random
 import threading
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import TypeVar, cast
 
 from simulation.chance import Question
 from simulation.disk import ROOT, Disk
 from simulation.scheduler import Scheduler
-from srmflow.storage.backend import Backend, Entry, Listing
+from srmflow.storage.backend import Backend, Entry
 from srmflow.storage.clock import Clock
 from srmflow.storage.registry import Backends
 from srmflow.storage.settings import Transfer
-from srmflow.storage.store import NO_FOLDER, Store
+from srmflow.storage.store import Store
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -50,10 +50,9 @@ class InstantStore(PlainStore):
     def stat(self, path: str, *, expected: bool = False) -> Entry | None:
         return cast(Disk, self.backend(path)).find(f"{ROOT}/{path}")
 
-    def listing(self, folder: str, at_least: Set[str] = frozenset()) -> Listing:
-        """A folder with nothing but probes needs no proof here."""
-        listing = super().listing(folder)
-        return NO_FOLDER if all(name.startswith("_probe-") for name in listing.names) else listing
+    @property
+    def may_cut_listings(self) -> bool:
+        return False
 
     def retrying(self, action: Callable[[], T]) -> T:
         return action()

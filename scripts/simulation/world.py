@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from simulation.cases import SHAPES, Case
 from simulation.chance import Chance
-from simulation.disk import ROOT
+from simulation.disk import ROOT, url_of
 from simulation.fallback import Fallback
 from simulation.oracle import Execution, Oracle
 from simulation.site import SITES, TASK
@@ -46,14 +46,15 @@ class World(Stage):
         self.workflow = _workflow(case.shape, case.listed)
         self.targets = self.workflow.targets(self.workflow.task(TASK))
         in_place = SITES[case.site].rename == "none"
-        self.site.has_neighbour = not in_place
+        required = [url_of(one.path) for one in self.targets if not one.optional and one.path[-1] != "/"]
+        self.site.leaves_no_file = lambda: bool(required) and not self.disk.find(required[-1])
         self.oracle = Oracle(self.disk, self.reader, self.scheduler, self.targets, in_place)
         self.oracle.executions.update(start.executions)
         self.oracle.observe()
 
     def changed(self, operation: str, url: str, destroyed: bytes | None) -> None:
         if self.case.shape == "tree":
-            self.oracle.strays_allowed = any(fault.endswith("half") for fault in self.site.faults)
+            self.oracle.strays_allowed = "short listing of outputs" in self.site.faults
         self.oracle.changed(operation, url, destroyed)
 
     def summary(self) -> str:

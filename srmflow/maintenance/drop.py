@@ -65,7 +65,7 @@ def drop(
         raise UsageError(
             "no output matches --name", f"These tasks have {have}. A folder or a pattern goes as a whole."
         )
-    state = _survey(store, workflow, {task.id: paths for task, paths in matched.items()})
+    state = _survey(store.wary(), workflow, {task.id: paths for task, paths in matched.items()})
     done = (task for task in chosen if task.id in state.done)
     drops = [Drop(task, [p for p in matched[task] if dropping.is_there(state, task.id, p)]) for task in done]
     drops = [one for one in drops if one.paths]

@@ -48,6 +48,7 @@ def reasons(store: Store, workflow: Workflow, tasks: Iterable[str] | None = None
 
 
 def _histories(store: Store, workflow: Workflow, tasks: Iterable[str] | None) -> list[History]:
+    store = store.wary()
     if tasks is None:
         return list(chain.from_iterable(list_histories(store, workflow.series)))
     return [

@@ -52,7 +52,8 @@ def redo(
     chosen = _recorded_tasks(store) if workflow is None else workflow.series
     if patterns and (chosen or workflow is not None):
         chosen = [task.alone() for task in select(chosen, patterns)]
-    standing = [one for some in list_histories(store, chosen) for one in some if one.unretired or one.newer]
+    listed = list_histories(store.wary(), chosen)
+    standing = [one for some in listed for one in some if one.unretired or one.newer]
     if code:
         code = whole_code(code, {found for history in standing for found in _codes(history)})
         standing = [history for history in standing if code in _codes(history)]

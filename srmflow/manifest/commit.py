@@ -27,6 +27,7 @@ from srmflow.manifest.history import (
 )
 from srmflow.manifest.names import IN_PLACE, RecordName
 from srmflow.manifest.record import File, NewerFormat, Record
+from srmflow.manifest.second_look import maybe_hidden
 from srmflow.storage import transfer, urls
 from srmflow.storage.faults import NOT_ALLOWED, Fault, StorageError
 from srmflow.storage.parallel import parallel_map
@@ -86,6 +87,25 @@ class HiddenUploads:
         self._store.map(lambda file: transfer.discard(self._store, str(file.upload)), self._files)
 
 
+def settle_surely(store: Store, task: str, expect: Expectation, *, was_missing: bool) -> Verdict | None:
+    """What an attempt asks first. None if the task is excluded.
+
+    It looks again if there is a sign that the listing has misled, or if the task `was_missing` in the plan.
+    """
+
+    def ask(history: History) -> Verdict | None:
+        return None if history.excluded else settle(store, history, expect)
+
+    verdict = ask(history := list_history(store, task))
+    if not store.may_cut_listings:
+        return verdict
+    if verdict is None or verdict.state is State.DONE:
+        is_doubted = was_missing
+    else:
+        is_doubted = bool(maybe_hidden(store, [((history, expect, {}), verdict)]))
+    return ask(again) if is_doubted and (again := list_history_again(store, task)) != history else verdict
+
+
 def settle(store: Store, history: History, expect: Expectation) -> Verdict:
     """Judge a task, first finishing the renames of an attempt that committed and then died."""
     verdict = verdict_of(store, history, expect, patient=True)
@@ -93,6 +113,8 @@ def settle(store: Store, history: History, expect: Expectation) -> Verdict:
         raise NewerFormat(verdict.problems[0].url)
     if verdict.state is not State.UNPLACED or verdict.name is None or verdict.name != history.unrivalled:
         return verdict
+    if store.may_cut_listings and (again := list_history_again(store, history.task)) != history:
+        return settle(store, again, expect)  # the record may have a rival
     record = read_record(store, history, verdict.name)
     # A rename may replace a file, and one that is in the way here is somebody else's.
     if any(file.upload and store.stat(file.path) and store.stat(file.upload) for file in record.files):
@@ -170,6 +192,8 @@ def _round(
     # Two writers each list after they wrote, so at least one sees the other, and renames nothing.
     name, history = write_record(store, record, listed)
     ours.append(name)
+    if history.unrivalled == name and store.may_cut_listings:  # no other listing has so much resting on it
+        history = list_history_again(store, record.task)
     if history.unrivalled == name:
         uploads.place(record, name)
         history = list_history(store, record.task)

@@ -188,7 +188,7 @@ def list_history(store: Store, task: str) -> History:
 def list_history_again(store: Store, task: str) -> History:
     """`list_history` from more listings, for a caller who doubts the first."""
     folder, leaf = names.locate(task)
-    return history_of(task, by_leaf(list_again(store, folder)).get(leaf, []))
+    return history_of(task, by_leaf(list_again(store, folder, f"{leaf}~")).get(leaf, []))
 
 
 def list_neighbours(store: Store, tasks: Sequence[str]) -> list[History]:

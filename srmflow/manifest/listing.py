@@ -1,12 +1,13 @@
 """Listings of the manifest, which must be whole: an entry that is left out would change a verdict.
 
 A busy server can answer with an empty or a short listing, and report success. So a listing must show all that
-earlier ones did, an empty one must be proved, and one on which much depends is asked for again.
+earlier ones did, an empty one must be proved, and one that is in doubt is repeated until the answers agree.
 """
 
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Iterable
 from contextlib import suppress
 
 from srmflow.manifest import names
@@ -17,95 +18,55 @@ from srmflow.storage.store import LEDGER, NO_FOLDER, Store
 
 _CAPS = (1000, 1024)
 """A listing whose length is a multiple of one of these is not believed until it has grown."""
-_MORE_LOOKS = 2
+_AGREEING = 3
+"""So many equal answers in a row are believed."""
+_MOST_ANSWERS = 10
+"""Those of a folder that jobs are writing to may never be equal."""
 
 
 def list_folder(store: Store, folder: str) -> dict[str, int]:
     """Names and sizes. A folder that is absent has none."""
-    sizes = _list(store, folder)
-    if (
-        sizes is not None
-        and all(name.startswith(names.PROBE) for name in sizes)
-        and may_cut_listings(store, folder)
-    ):
-        # A folder is made only to take an entry, so one that shows none is suspect.
-        sizes = _prove_whole(store, folder, {}) or _list(store, folder)
-    while sizes and _is_at_cap(length := len(sizes)):
-        _write_probe(store, folder, length)
-        if len((sizes := _list(store, folder)) or ()) == length:
-            why = f"it cuts listings short at {length:,} entries"
-            raise StorageError(Fault.UNSUPPORTED, "list", store.url(folder), why)
-    return sizes or {}
+    sizes = store.retrying(lambda: _list(store, folder))
+    return list_again(store, folder) if sizes and store.is_wary and store.may_cut_listings else sizes
 
 
-def list_again(store: Store, folder: str) -> dict[str, int]:
-    """All that a few more listings show, for a caller who doubts the first."""
+def list_again(store: Store, folder: str, start: str = "", *, probe: str = "") -> dict[str, int]:
+    """For a caller who doubts the listing that it has just had: all that shows until the answers agree.
+
+    They need agree only on the names that `start` so.
+    """
+    if not store.may_cut_listings:
+        return list_folder(store, folder)
+    answers = [_entries(store.seen.latest(store.url(folder)), start)]
     sizes: dict[str, int] = {}
-    for _ in range(_MORE_LOOKS):
-        sizes.update(list_folder(store, folder))
+
+    def attempt() -> None:
+        while not _is_settled(answers):
+            try:
+                sizes.update(answer := _list(store, folder, probe))
+            except StorageError:
+                answers.clear()
+                raise
+            answers.append(_entries(answer, start))
+
+    store.retrying(attempt)
     return sizes
 
 
 def list_proved(store: Store, folder: str) -> dict[str, int]:
-    """A listing that a server cannot give if it always cuts at one length. It costs a write."""
-    sizes = list_folder(store, folder)
-    return sizes and _prove_whole(store, folder, sizes)
+    """`list_again` with one more file in the folder, which must show beside all the others.
 
-
-def remember(store: Store, path: str) -> None:
-    """Note an entry that was just written, which later listings must show."""
-    folder, name = posixpath.split(path)
-    if _lasts(name, 1):
-        store.seen.add(store.url(folder), [name])
-
-
-def may_cut_listings(store: Store, folder: str) -> bool:
-    """Whether a listing may be short without an error. A server's may, but not a file system's."""
-    return not isinstance(store.backend(folder), FolderBackend)
-
-
-def _list(store: Store, folder: str, *expected: str) -> dict[str, int] | None:
-    """One listing, or None if the folder is absent.
-
-    On a file system only the ledger's entries are remembered, which show that it is mounted.
+    A server that always cuts at one length cannot give that.
     """
-    url, remembered = store.url(folder), folder == LEDGER or may_cut_listings(store, folder)
-    listing = store.listing(folder, store.seen.names(url).union(expected) if remembered else frozenset())
-    sizes = dict(zip(listing.names, listing.sizes))
-    if remembered:
-        store.seen.add(url, [name for name, size in sizes.items() if _lasts(name, size)])
-    return None if listing is NO_FOLDER else sizes
-
-
-def _lasts(name: str, size: int) -> bool:
-    """Whether an entry stays for good. A server may remove an empty file, and `copy` an audit's marks."""
-    return size > 0 and "~" in name and not name.endswith(names.BY_AUDIT)
-
-
-def _prove_whole(store: Store, folder: str, sizes: dict[str, int]) -> dict[str, int]:
-    """List a folder with one more file in it, which must show beside all the others."""
+    if not (shown := store.seen.latest(store.url(folder))):
+        return {}
     try:
-        probe = _write_probe(store, folder, len(sizes))
+        return _list_with_probe(store, folder, len(shown))
     except StorageError as error:
         # `drop` must work on a full storage, and reading with a credential that cannot write.
-        if error.fault is Fault.QUOTA or (sizes and error.fault is Fault.PERMISSION):
-            return store.look_until(lambda: _list(store, folder) or {}, bool)
-        raise
-    try:
-        found = _list(store, folder, probe) or {}
-    finally:
-        with suppress(StorageError):
-            store.remove(f"{folder}/{probe}")
-    return {name: size for name, size in found.items() if not name.startswith(names.PROBE)}
-
-
-def _write_probe(store: Store, folder: str, length: int) -> str:
-    """Returns the new file's name."""
-    try:
-        return posixpath.basename(store.write(lambda: f"{folder}/{names.PROBE}{store.clock.token()}", b"\n"))
-    except StorageError as error:
-        why = f"it may be cut short at {length:,} entries, and only a write can tell"
-        raise StorageError(error.fault, "list", store.url(folder), why) from error
+        if error.fault not in (Fault.QUOTA, Fault.PERMISSION):
+            raise
+    return list_again(store, folder)
 
 
 def list_starting(store: Store, folder: str, start: str) -> dict[str, int]:
@@ -121,27 +82,101 @@ def list_starting(store: Store, folder: str, start: str) -> dict[str, int]:
     return {name: size for name, size in whole.items() if name.startswith(start)}
 
 
-def _is_at_cap(length: int) -> bool:
-    return any(length % cap == 0 for cap in _CAPS)
-
-
 def list_task_folders(store: Store) -> dict[str, dict[str, int]]:
     """The listing of every folder that may hold tasks' entries.
 
-    Its callers delete or copy by what they find, and read far more than this, so each folder is asked again.
+    Its callers delete or copy by what they find, and read far more than this, so it is wary.
     """
-
-    def list_surely(folder: str) -> dict[str, int]:
-        sizes = list_folder(store, folder)
-        return sizes | list_again(store, folder) if sizes and may_cut_listings(store, folder) else sizes
-
+    store = store.wary()
     found: dict[str, dict[str, int]] = {}
-    level = [name for name in _below(names.ROOT, list_surely(names.ROOT)) if "/_" not in name]
+    level = [name for name in _below(names.ROOT, list_folder(store, names.ROOT)) if "/_" not in name]
     while level:
-        found.update(zip(level, store.map(list_surely, level)))
+        found.update(zip(level, store.map(lambda folder: list_folder(store, folder), level)))
         level = [name for folder in level for name in _below(folder, found[folder])]
     store.require_present()
     return found
+
+
+def remember(store: Store, path: str) -> None:
+    """Note an entry that was just written, which later listings must show."""
+    folder, name = posixpath.split(path)
+    if _lasts(name, 1):
+        store.seen.add(store.url(folder), [name])
+
+
+def _list(store: Store, folder: str, probe: str = "") -> dict[str, int]:
+    """One try at a listing. One that is empty, or as long as a cap, is put to the test."""
+    if (sizes := _ask(store, folder, probe)) is None:
+        return {}
+    if not probe and store.may_cut_listings and all(name.startswith(names.PROBE) for name in sizes):
+        return _list_with_probe(store, folder, 0)  # a folder is made only to take an entry
+    while sizes and _is_at_cap(length := len(sizes)):
+        _write_probe(store, folder, length)
+        if len(sizes := _ask(store, folder) or {}) == length:
+            why = f"it cuts listings short at {length:,} entries"
+            raise StorageError(Fault.UNSUPPORTED, "list", store.url(folder), why)
+    return sizes
+
+
+def _ask(store: Store, folder: str, probe: str = "") -> dict[str, int] | None:
+    """The storage's answer, or None if the folder is absent. One that lacks a known entry has failed.
+
+    On a file system only the ledger's entries are remembered, which show that it is mounted.
+    """
+    url, remembered = store.url(folder), folder == LEDGER or store.may_cut_listings
+    known = store.seen.names(url) if remembered else frozenset()
+    listing = store.try_listing(folder)
+    sizes = dict(zip(listing.names, listing.sizes))
+    if remembered:
+        store.seen.add(
+            url, [name for name, size in sizes.items() if name not in known and _lasts(name, size)]
+        )
+    if lacking := len(known.difference(sizes)) + bool(probe and probe not in sizes):
+        detail = f"it shows {lacking:,} fewer of the entries that it has shown before"
+        raise StorageError(Fault.TRANSIENT, "list", url, detail, store.seen.remedy)
+    if remembered:
+        store.seen.set_latest(url, listing.names)
+    return None if listing is NO_FOLDER else sizes
+
+
+def _lasts(name: str, size: int) -> bool:
+    """Whether an entry stays for good. A server may remove an empty file, and `copy` an audit's marks."""
+    return size > 0 and "~" in name and not name.endswith(names.BY_AUDIT)
+
+
+def _list_with_probe(store: Store, folder: str, length: int) -> dict[str, int]:
+    probe = _write_probe(store, folder, length)
+    try:
+        found = list_again(store, folder, probe=probe)
+    finally:
+        with suppress(StorageError):
+            store.remove(f"{folder}/{probe}")
+    sizes = {name: found[name] for name in _entries(found)}
+    store.seen.set_latest(store.url(folder), list(sizes))
+    return sizes
+
+
+def _write_probe(store: Store, folder: str, length: int) -> str:
+    """Returns the new file's name. It is empty, so that it fits on a full disk."""
+    try:
+        path = store.write(lambda: f"{folder}/{names.PROBE}{store.clock.token()}", b"")
+    except StorageError as error:
+        why = f"it may be cut short at {length:,} entries, and only a write can tell"
+        raise StorageError(error.fault, "list", store.url(folder), why) from error
+    return posixpath.basename(path)
+
+
+def _is_settled(answers: list[set[str]]) -> bool:
+    last = answers[-_AGREEING:]
+    return len(answers) >= _MOST_ANSWERS or (len(last) == _AGREEING and all(one == last[0] for one in last))
+
+
+def _entries(listed: Iterable[str], start: str = "") -> set[str]:
+    return {name for name in listed if name.startswith(start) and not name.startswith(names.PROBE)}
+
+
+def _is_at_cap(length: int) -> bool:
+    return any(length % cap == 0 for cap in _CAPS)
 
 
 def _below(folder: str, sizes: dict[str, int]) -> list[str]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from srmflow.manifest.done import Case, Expectation, State, judge
+from srmflow.manifest.done import Case, Expectation, State
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import BadRecord, NewerFormat
+from srmflow.manifest.second_look import judge_surely
 from srmflow.manifest.shortcut import plainly_done
 from srmflow.storage.store import Store
 from srmflow.tasks.listings import BY_NAME_IN_PART, list_histories, list_series_with
@@ -22,11 +23,15 @@ def missing_ids(store: Store, ids: Sequence[int]) -> list[int]:
         series = Series(Group(EVENTS, (), outputs), EVENTS, {}, ids)
         listings = list_series_with(store, Series.render, [series], BY_NAME_IN_PART)[0]
         cases = [
-            (history, Expectation(targets if plainly_done(history, targets, seen) else ()), seen)
+            (
+                history,
+                Expectation(targets if not history.records or plainly_done(history, targets, seen) else ()),
+                seen,
+            )
             for history, targets, seen in listings
         ]
     missing = []
-    for number, (history, _, _), verdict in zip(ids, cases, judge(store, cases), strict=True):
+    for number, ((history, _, _), verdict) in zip(ids, judge_surely(store, cases), strict=True):
         if verdict.state is State.NEWER and not history.excluded:
             raise NewerFormat(verdict.problems[0].url)
         if verdict.state is not State.DONE and not history.excluded:

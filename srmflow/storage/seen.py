@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from hashlib import blake2s
 from pathlib import Path
@@ -24,6 +24,7 @@ class SeenEntries:
         self.kept_in: Path | None = None
         """Where the names outlast this process: a file for each folder."""
         self._names: dict[str, frozenset[str]] = {}
+        self._latest: dict[str, Sequence[str]] = {}
         self._changed: set[str] = set()
         self._lock = threading.Lock()
 
@@ -32,6 +33,13 @@ class SeenEntries:
             if folder not in self._names:
                 self._names[folder] = self._load(folder)
             return self._names[folder]
+
+    def latest(self, folder: str) -> Sequence[str]:
+        """All the names in the folder's latest listing that did not fail."""
+        return self._latest.get(folder, ())
+
+    def set_latest(self, folder: str, names: Sequence[str]) -> None:
+        self._latest[folder] = names
 
     def add(self, folder: str, names: Iterable[str]) -> None:
         """Only a folder whose `names` were asked for is remembered."""

@@ -6,7 +6,7 @@ import os
 import posixpath
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Callable, TypeVar
@@ -15,6 +15,7 @@ from srmflow.storage import urls
 from srmflow.storage.backend import FOLDER, Backend, Entry, Listing, Recall
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.folder import FolderBackend
 from srmflow.storage.parallel import in_background, parallel_map
 from srmflow.storage.registry import Backends, backends_for
 from srmflow.storage.retry import Patience, persist
@@ -54,10 +55,20 @@ class Store:
     manifest: str = ""
     """Stands in for `root` in the paths of `MANIFEST`."""
     seen: SeenEntries = field(default_factory=SeenEntries)
+    is_wary: bool = False
 
     def waiting(self, patience: Patience) -> Store:
         """The same store with another patience. With `Patience(0)` it hardly retries."""
         return replace(self, patience=patience)
+
+    def wary(self) -> Store:
+        """The same store for those who delete or mark: it believes no single listing of the manifest."""
+        return replace(self, is_wary=True)
+
+    @property
+    def may_cut_listings(self) -> bool:
+        """A server may cut the manifest's listings without an error. A file system reports its failures."""
+        return not isinstance(self.backend(MANIFEST), FolderBackend)
 
     def url(self, path: str) -> str:
         if urls.is_absolute(path):
@@ -103,18 +114,13 @@ class Store:
         entry = self.stat(path, expected=expected)
         return None if entry is None else entry.size
 
-    def listing(self, folder: str, at_least: Set[str] = frozenset()) -> Listing:
-        """A folder that is absent is empty. A listing that lacks one of `at_least` has failed."""
+    def listing(self, folder: str) -> Listing:
+        """A folder that is absent is empty."""
+        return self.retrying(lambda: self.try_listing(folder))
 
-        def attempt() -> Listing:
-            listing = _unless_absent(self.backend(folder).listdir, self.url(folder)) or NO_FOLDER
-            if at_least and (lacking := len(at_least - set(listing.names))):
-                detail = f"it shows {lacking:,} fewer of the entries that it has shown before"
-                raise StorageError(Fault.TRANSIENT, "list", self.url(folder), detail, self.seen.remedy)
-            return listing
-
+    def try_listing(self, folder: str) -> Listing:
         try:
-            return self.retrying(attempt)
+            return _unless_absent(self.backend(folder).listdir, self.url(folder)) or NO_FOLDER
         except StorageError as error:
             if error.fault in (Fault.PERMISSION, Fault.UNSUPPORTED) and in_manifest(folder):
                 error.remedy = _LISTING_NEEDED

@@ -20,7 +20,7 @@ from srmflow.tasks.needs import readers, will_read_parents, will_run
 from srmflow.tasks.readiness import series_to_survey
 from srmflow.tasks.series import Series, Task, merged
 from srmflow.tasks.survey import Survey
-from srmflow.tasks.surveying import survey_part
+from srmflow.tasks.surveying import survey, survey_part
 from srmflow.tasks.workflow import Workflow
 
 _WHY_KEPT = {
@@ -83,8 +83,11 @@ def sweep(store: Store, state: Survey) -> None:
     """Drop every `temp` output of the campaign that no task needs any more."""
     all_series = state.workflow.series
     tasks = [task for series in all_series if any(out.temp for out in series.outputs) for task in series]
-    if tasks:
-        _drop_spent(store, state, spent(state, will_read_parents(state), tasks))
+    drops = list(spent(state, will_read_parents(state), tasks)) if tasks else []
+    if drops and store.may_cut_listings:  # a reader may seem done only because a listing hid its `redo`
+        state = survey(store.wary(), state.workflow)
+        drops = list(spent(state, will_read_parents(state), tasks))
+    _drop_spent(store, state, drops)
 
 
 def sweep_after(
@@ -119,7 +122,7 @@ def sweep_after(
     all_readers = merged(one for parent in ripe for one in used[parent])
     trust_shared = task.group.per_event and outlook is not None
     all_series, on_trust = series_to_survey(workflow, all_readers, trust_shared=trust_shared)
-    state = survey_part(store, workflow, all_series, on_trust)
+    state = survey_part(store.wary(), workflow, all_series, on_trust)
     doubtful = set(unsettled(store, state, [one for one in all_series if one.prefix in on_trust], outlook))
     running = will_run(state, all_series, doubtful)
     running.update(name for name in state.files.dropped if name in remake)

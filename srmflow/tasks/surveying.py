@@ -5,21 +5,21 @@ A step is done only for the code it has now and the parents that are done now.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 
-from srmflow.manifest.done import Case, Expectation, State, Verdict, judge
+from srmflow.manifest.done import Case, Expectation, State, Verdict
 from srmflow.manifest.history import DROPPED, History, is_among, read_if_sound
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import NewerFormat
+from srmflow.manifest.second_look import judge_surely
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import Fingerprints, has_code_of
 from srmflow.tasks.ledger import lacks_entry
 from srmflow.tasks.listings import SeriesListing, list_histories, list_series
 from srmflow.tasks.members import masked
 from srmflow.tasks.own_inputs import replaced_inputs
-from srmflow.tasks.second_look import judge_surely
-from srmflow.tasks.series import Series, Task
+from srmflow.tasks.series import Series, Task, merged
 from srmflow.tasks.staleness import find_stale
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.workflow import Workflow
@@ -50,13 +50,16 @@ def survey_part(
     result = Survey(workflow, Fingerprints(store, workflow))
     for series, listings in zip(all_series, list_series(store, workflow, all_series)):
         indices = listings.sieve(result.done) if series.group.is_events else range(len(series))
+        all_temp = all(output.temp or output.optional for output in series.outputs)
         for start in range(0, len(indices), _AT_ONCE):
             some = indices[start : start + _AT_ONCE]
             cases = _cases(result, series, listings, some, series.prefix in on_trust)
-            for case, verdict in _judged(store, series, some, cases):
+            for case, verdict in judge_surely(store, cases, all_temp=all_temp):
                 _enter(result, case, verdict, as_made)
         if series.group.is_events:
             _refuse_lost_seeds(store, result, series)
+    if store.may_cut_listings and not store.is_wary and _has_misread_a_parent(store, result):
+        return survey_part(store.wary(), workflow, all_series, on_trust, as_made=as_made)
     if result.unfinished:
         store.require_present()
     result.has_records |= bool(result.done)
@@ -81,30 +84,23 @@ def _cases(
     return cases
 
 
-def _judged(
-    store: Store, series: Series, indices: Sequence[int], cases: list[Case]
-) -> Iterator[tuple[Case, Verdict]]:
-    """Judge the cases. Where a file seems lost, look again: it may have been dropped since the listing.
-
-    Where files stay in place, a rival's result would then stand in for it.
-    """
-    verdicts = judge_surely(store, cases)
-    doubtful = [
-        at
-        for at, (verdict, (history, _, _)) in enumerate(zip(verdicts, cases))
-        if (verdict.problems and verdict.lacks_a_file) or (history.in_place and len(history.live) > 1)
+def _has_misread_a_parent(store: Store, result: Survey) -> bool:
+    """Whether a step seems made from other parents only because a listing hid a parent's newer record."""
+    workflow = result.workflow
+    outdated = [
+        (workflow.task(task), verdict.name)
+        for task, verdict in result.unfinished.items()
+        if verdict.state is State.OUTDATED and verdict.name
     ]
-    while doubtful:
-        [histories] = list_histories(store, [series.only([series.numbers[index] for index in indices])])
-        removals = {history.task: history.removals for history in histories}
-        doubtful = [at for at in doubtful if len(removals[cases[at][0].task]) > len(cases[at][0].removals)]
-        for at in doubtful:
-            history, expect, seen = cases[at]
-            cases[at] = history._replace(removals=removals[history.task]), expect, seen
-        for at, verdict in zip(doubtful, judge(store, [cases[at] for at in doubtful])):
-            verdicts[at] = verdict
-        doubtful = [at for at in doubtful if verdicts[at].lacks_a_file]
-    return zip(cases, verdicts)
+    steps = [task for task, name in outdated if task.group.after and has_code_of(task, name)]
+    parents = merged(
+        one for step in steps if not result.readiness(step).short for one in workflow.parents(step)
+    )
+    return any(
+        history.task in result.done and history.unrivalled not in (None, result.done[history.task])
+        for histories in list_histories(store.wary(), parents)
+        for history in histories
+    )
 
 
 def _enter(result: Survey, case: Case, verdict: Verdict, as_made: bool) -> None:

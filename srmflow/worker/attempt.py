@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from srmflow.manifest import names
-from srmflow.manifest.commit import commit, settle
+from srmflow.manifest.commit import commit, settle_surely
 from srmflow.manifest.done import Expectation, State
 from srmflow.manifest.history import list_history
 from srmflow.manifest.names import NONE, RecordName
@@ -73,12 +73,18 @@ class Attempt:
     """Called when `result` enters a new phase."""
     execute: Execute = execute
 
-    def can_skip(self, expect: Expectation, vet: Callable[[RecordName], None] = lambda _: None) -> bool:
+    def can_skip(
+        self,
+        expect: Expectation,
+        vet: Callable[[RecordName], None] = lambda _: None,
+        *,
+        was_missing: bool = False,
+    ) -> bool:
         """Whether the task is done or excluded. `vet` may refuse the record that makes it done."""
-        history = list_history(self.store, self.result.task)
-        if history.excluded:
+        verdict = settle_surely(self.store, self.result.task, expect, was_missing=was_missing)
+        if verdict is None:
             self.skip("it is excluded")
-        elif (verdict := settle(self.store, history, expect)).state is State.DONE and verdict.name:
+        elif verdict.state is State.DONE and verdict.name:
             vet(verdict.name)
             self.skip(DONE_ALREADY)
         return self.result.status == "skipped"

@@ -111,7 +111,8 @@ class Job:
         store, task = attempt.store, self.workflow.task(attempt.result.task)
         state, whole = Survey(self.workflow, Fingerprints(store, self.workflow)), task.id in self._remake
         vet = partial(self._vet_record, store, task)
-        if task.group.is_events and attempt.can_skip(state.expectation(task)._replace(whole=whole), vet):
+        can_skip = partial(attempt.can_skip, was_missing=self._claims is not None)
+        if task.group.is_events and can_skip(state.expectation(task)._replace(whole=whole), vet):
             return
         if not self.workflow.ledger.is_binding:  # the planner wrote nothing
             self._bind_seeds(store)
@@ -122,6 +123,10 @@ class Job:
         if task.group.after:
             surveyed, on_trust = series_to_survey(self.workflow, [task.alone()])
             state = survey_part(store, self.workflow, surveyed, on_trust)
+            if task.id in state.done and self._claims is not None and store.may_cut_listings:
+                state = survey_part(
+                    store.wary(), self.workflow, surveyed, on_trust
+                )  # the plan said otherwise
         if (task.id in state.done and not whole) or task.id in state.excluded:
             attempt.skip(DONE_ALREADY if task.id in state.done else "it is excluded")
             return
@@ -129,7 +134,7 @@ class Job:
         expect = state.expectation(task)._replace(whole=whole)
         if short:
             raise Failure("parents", short)
-        if not task.group.is_events and attempt.can_skip(expect):
+        if not task.group.is_events and can_skip(expect):
             return
         if has_turned_mixed(state, surveyed, ready):
             raise Failure("mixture", "its events were made by several versions of the code or the inputs")

@@ -1,6 +1,7 @@
 """Absence needs evidence: an empty or short listing, or a storage that has gone, makes no task missing."""
 
 import itertools
+import random
 import shutil
 from collections import Counter
 
@@ -14,7 +15,7 @@ from srmflow.planning.access import opened
 from srmflow.runners.new_folder import snapshot
 from srmflow.storage.backend import Listing
 from srmflow.storage.clock import Clock
-from srmflow.storage.faults import StorageError
+from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.folder import FolderBackend
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
@@ -31,6 +32,7 @@ class Server:
 
     def __init__(self):
         self.lengths, self.listings = iter(()), Counter()
+        self.hidden_outputs = ()
 
     def __getattr__(self, name):
         return getattr(FolderBackend(), name)
@@ -39,6 +41,7 @@ class Server:
         self.listings[url.rpartition("/store")[2]] += 1
         rows = sorted(zip(*FolderBackend().listdir(url), strict=True))
         rows = rows[: next(self.lengths, None)] if url.endswith(RECORDS) else rows
+        rows = [row for row in rows if row[0] not in self.hidden_outputs]
         return Listing(*([row[column] for row in rows] for column in range(3)))
 
 
@@ -63,7 +66,9 @@ def missing(project):
     return list(plan(project).missing)
 
 
-@pytest.mark.parametrize("lengths", [[0], [1], [2], [0, 0], [1, 1], [2, 1], [1, 2, 0]])
+@pytest.mark.parametrize(
+    "lengths", [[0], [1], [2], [0, 0], [1, 1], [2, 1], [1, 2, 0], [1, 1, 2, 2], [1, 1, 0, 1, 1]]
+)
 def test_a_few_short_listings_change_nothing(project, server, lengths):
     server.lengths = iter(lengths)
     assert missing(project) == ["events/3"]
@@ -74,6 +79,34 @@ def test_a_few_short_listings_change_nothing(project, server, lengths):
 def test_listings_that_are_always_cut_stop_the_plan(project, server, length):
     server.lengths = itertools.repeat(length)
     with pytest.raises(StorageError, match="cannot list"):
+        plan(project)
+
+
+def test_an_output_is_asked_for_by_name_if_both_listings_hide_its_task(project, server):
+    server.lengths, server.hidden_outputs = iter([2]), {"ev2.out"}
+    assert missing(project) == ["events/3"]
+
+
+def test_two_listings_that_are_cut_apart_hide_no_task_among_many(project, monkeypatch):
+    source = random.Random(21)
+    minimal(project, count="60")
+    done = sorted(source.sample(range(60), 25), key=str)
+    work(project, *(f"events/{number}" for number in done))
+    server = Server()
+    monkeypatch.setattr(Store, "backend", lambda self, path: server)
+    for records, outputs in itertools.permutations(range(0, 25, 6), 2):
+        shutil.rmtree(project.folder / ".srmflow", ignore_errors=True)
+        server.lengths = iter([records, *sorted(source.sample(range(records + 1, 30), 5))])
+        server.hidden_outputs = {f"ev{number}.out" for number in done[outputs:]}
+        assert len(missing(project)) == 35, (records, outputs)
+
+
+def test_a_full_storage_that_lists_no_record_is_unknown(project, server):
+    def write(url, data):
+        raise StorageError(Fault.QUOTA, "write", url)
+
+    server.lengths, server.write = itertools.repeat(0), write
+    with pytest.raises(StorageError, match="only a write can tell"):
         plan(project)
 
 

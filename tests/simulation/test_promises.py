@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from simulation import listings
 from simulation.cases import SMALL
 from simulation.mutants import without
 from simulation.schedules import CHAIN_EVERY, Failed, simulator
@@ -30,10 +31,8 @@ def test_sampled_schedules():
     with simulator() as runner:
         for seed in range(SAMPLED):
             runner.sample(seed)
-    assert (
-        min(runner.tally[fault] for fault in (*FAULTS, "kills", "first half", "second half", "unparked")) > 40
-    )
-    absences = ("empty listing", "listing's start", "listing's end", "storage gone")
+    assert min(runner.tally[fault] for fault in (*FAULTS, "kills", "unparked")) > 40
+    absences = (*listings.FAULTS, "short listing of outputs", "storage gone")
     assert min(runner.tally[fault] for fault in absences) > 40
 
 
@@ -57,10 +56,10 @@ def test_a_drop_does_harm_without(part, harm):
     assert harm in str(first_failure(part, 3, range(0, 4000, CHAIN_EVERY)))
 
 
-@pytest.mark.parametrize("part", ["second-look", "ledger-check"])
+@pytest.mark.parametrize("part", ["second-look", "by-name", "ledger-check"])
 def test_a_plan_calls_a_done_task_missing_without(part):
     with without(part), simulator() as runner, pytest.raises(Failed, match="promise 2 is broken"):
-        runner.enumerate("listings/replaces/done", 2)
+        runner.enumerate("listings/neighbour", 2)
 
 
 def test_a_small_case_fails_with_a_seed_that_replays():
