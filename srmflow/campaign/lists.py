@@ -123,18 +123,7 @@ def with_notes(path: Path, members: Numbered, *, keep_repeats: bool) -> tuple[tu
         raise UsageError(f"{path} lists nothing", "Add at least one entry.")
     more = [f"{path.name} has {len(notes) - 5:,} more repeats."] if len(notes) > 5 else []
     kept = members if keep_repeats else first.values()
-    return tuple(member for _, member in kept), notes[:5] + more + _credentials(path, members)
-
-
-def _credentials(path: Path, members: Numbered) -> list[str]:
-    for number, member in members:
-        for name, cell in member.items():
-            if mask(cell) != cell:
-                return [
-                    f"{path.name}, line {number}: `{name}` holds a credential. All who can read the storage "
-                    "will see it in the manifest. Let the job read it from a file under `ship` instead."
-                ]
-    return []
+    return tuple(member for _, member in kept), notes[:5] + more
 
 
 def _lines(path: Path, headers: int) -> Lines:

@@ -15,7 +15,6 @@ from srmflow.campaign.key_errors import at
 from srmflow.campaign.templates import RESERVED
 from srmflow.campaign.variations import variation, with_until
 from srmflow.errors import UsageError
-from srmflow.storage.redact import mask
 from srmflow.tasks.samples import EVENTS, SAMPLE, Sample, Upstream
 
 MAX_COMBINATIONS = 2_000
@@ -132,9 +131,6 @@ class Sources:
         if table is not events and table.seed_base is not None:
             sample = replace(sample, seed_base=table.seed_base, has_own_base=True)
         _check_placeholders(sample)
-        self.notes += [
-            f"{key}.values.{name} seems to hold a credential" for name in own if mask(own[name]) != own[name]
-        ]
         return with_until(sample, table, events)
 
     def _with_source(self, sample: Sample, table: schema.EventsTable) -> Sample:

@@ -59,11 +59,16 @@ def environment_entries(text: str) -> list[str]:
     """The entries of `environment`, in its quoted syntax or in the old one with semicolons."""
     if not text.startswith('"'):
         return list(filter(None, map(str.strip, text.split(";"))))
+    words = (word.replace('""', '"') for word in quoted_entries(text))
+    return [re.sub(r"'((?:[^']|'')*)'", lambda part: part[1].replace("''", "'"), word) for word in words]
+
+
+def quoted_entries(text: str) -> list[str]:
+    """The entries of `environment` in its quoted syntax, each as it is written there."""
     inner = text[1:-1]
     if not text[1:].endswith('"') or '"' in inner.replace('""', "") or inner.count("'") % 2:
         raise UsageError(f"a quote is not closed in `environment = {text}`", "Close it, or double it.")
-    words = re.findall(r"(?:'[^']*'|[^\s'])+", inner.replace('""', '"'))
-    return [re.sub(r"'((?:[^']|'')*)'", lambda part: part[1].replace("''", "'"), word) for word in words]
+    return re.findall(r"(?:'[^']*'|[^\s'])+", inner)
 
 
 def environment_variables(text: str) -> dict[str, str]:

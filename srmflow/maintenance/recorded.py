@@ -32,7 +32,7 @@ class TaskRecords(NamedTuple):
 
     history: History
     records: dict[RecordName, Record]
-    """Of `about`, which could fill the memory, they keep only `staged`, `adopted` and `seeds_of`."""
+    """`about` could fill the memory, so it has only `staged`, `by_wrap`, `adopted` and `seeds_of`."""
     bad: dict[RecordName, BadRecord]
 
     @property
@@ -113,6 +113,7 @@ def _read(store: Store, history: History) -> TaskRecords:
             record = read_record(store, history, name)
             about = {
                 "staged": _staged(record),
+                "by_wrap": "values" not in record.about,
                 **{key: record.about.get(key) for key in ("adopted", "seeds_of")},
             }
             stored.records[name] = replace(record, about=about)

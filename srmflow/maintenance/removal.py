@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from srmflow.errors import UsageError
+from srmflow.errors import SchedulerError, UsageError
 from srmflow.maintenance.clean import find_debris, targets_of
 from srmflow.maintenance.recorded import TaskRecords, read_task_records, recorded_at, sizes_of
 from srmflow.manifest import names
@@ -41,7 +41,9 @@ class CampaignFiles:
     _cleared: Mapping[str, Cleared] = field(repr=False)
 
 
-def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress = silent) -> CampaignFiles:
+def find_all(
+    guard: DeleteGuard, workflow: Workflow | None, progress: Progress = silent, *, wrap_has_ended: bool
+) -> CampaignFiles:
     """Find all that belongs to the campaign, and change nothing. A file must have a record's bytes."""
     store = guard.store
     owner = ledger.load(store).owner
@@ -51,6 +53,8 @@ def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress =
     recorded_tasks = read_task_records(store, list_all(store), progress)
     for stored in recorded_tasks:
         stored.refuse_newer(store)
+    if not wrap_has_ended:
+        _refuse_if_wrapped(store, recorded_tasks)
     candidates = sorted(_outputs(store, workflow, recorded_tasks), key=lambda one: one.path)
     rulings = list(zip(candidates, tracked(store, guard.screen, candidates, progress), strict=True))
     outputs = [ruling for _, ruling in rulings if isinstance(ruling, Cleared)]
@@ -74,6 +78,15 @@ def find_all(guard: DeleteGuard, workflow: Workflow | None, progress: Progress =
         kept_unverified=kept[Kept.UNVERIFIED],
         _cleared={file.path: file for file in (*outputs, *manifest)},
     )
+
+
+def _refuse_if_wrapped(store: Store, recorded_tasks: Iterable[TaskRecords]) -> None:
+    """No scheduler can be asked about the jobs of `wrap`, and one that waits in a queue leaves no trace."""
+    if any(record.about["by_wrap"] for stored in recorded_tasks for record in stored.records.values()):
+        raise SchedulerError(
+            f"jobs of your own submit file store results at {store.root}, and some may still be running",
+            "Let them end or remove them, and then pass --force.",
+        )
 
 
 def _outputs(

@@ -28,6 +28,8 @@ class Format(NamedTuple):
     """`wrap` refuses to skip a task that another command made."""
     withholds_variables: bool = True
     """A result that `run` made has not seen the shell's settings, unless the campaign passed them on."""
+    masks_values: bool = True
+    """A credential counts by its digest, so a reader who has only that gets the same fingerprint."""
     step_seeds: bool = True
     """In a ledger that was begun in this format, a step for each event has seeds of its own."""
     equal_rows: bool = True
@@ -43,7 +45,15 @@ _KEYS_2 = (*_KEYS_1, "stamps", "outputs", "folders", "metrics", "generation")
 
 CURRENT = Format(names.FORMAT, len(RecordName._fields), (*_KEYS_2, "input_sizes"), layout)
 _SECOND = Format(
-    2, 11, _KEYS_2, layout, checks_wrap=False, withholds_variables=False, step_seeds=False, equal_rows=False
+    2,
+    11,
+    _KEYS_2,
+    layout,
+    checks_wrap=False,
+    withholds_variables=False,
+    masks_values=False,
+    step_seeds=False,
+    equal_rows=False,
 )
 _FIRST = _SECOND._replace(
     number=1,

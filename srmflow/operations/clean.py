@@ -128,7 +128,7 @@ def remove(context: Context, *, yes: bool, force: bool, adopted: bool) -> Remova
         guard = DeleteGuard(
             store, kinds_named(adopted=adopted), partial(refuse_if_at_work, *opened, force=force)
         )
-        found = removal.find_all(guard, workflow, progress)
+        found = removal.find_all(guard, workflow, progress, wrap_has_ended=force or not yes)
         parts = unfinished_uploads.find_unfinished(store, unfinished_uploads.SAFE_AGE)
         if yes:
             removal.remove_all(guard, found, progress)

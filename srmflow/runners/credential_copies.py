@@ -54,9 +54,8 @@ def follow(folder: Path) -> None:
                 atomic_write(folder / name, source.read_text(), mode=0o600)
 
 
-def remove(folder: Path) -> None:
-    for name in FILES.values():
-        (folder / name).unlink(missing_ok=True)
+def files_in(folder: Path) -> list[Path]:
+    return [folder / name for name in FILES.values()]
 
 
 def renew(folder: Path) -> list[Credential]:

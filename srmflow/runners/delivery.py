@@ -3,7 +3,8 @@
 import json
 import logging
 import os
-from dataclasses import asdict
+import re
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from srmflow.campaign import shipping, submit_values
@@ -19,12 +20,17 @@ _JOBS_PATH = "/usr/local/bin:/usr/bin:/bin"
 _FINDING_MODULES = ("MODULEPATH", "MODULESHOME")
 _DOLLAR = "\0"
 """Stands for $(DOLLAR) until the macros are expanded."""
+_LATER = "\1"
+"""Stands for what only HTCondor can expand, such as $(Cluster)."""
+_OF_THE_CLIENTS = re.compile(r"(XRD|GFAL|GLOBUS|X509|OPENSSL|AWS|LD|LC)_\w+|Xrd\w+|LANG")
+_BEFORE_THE_PAYLOAD = (OF_THE_MACHINE, OF_THE_USER, WHERE_SOFTWARE_IS, _OF_THE_CLIENTS)
+"""Variables that the site or the worker may read."""
 _log = logging.getLogger(__name__)
 
 
 def write_delivery(folder: Path, group: str, delivery: Delivery) -> str:
     """Write the file if one is needed, and return its name. Unlike a job's ad, it is private."""
-    if delivery == Delivery():
+    if replace(delivery, variables=({},)) == Delivery() and not any(delivery.variables):
         return ""
     file = folder / delivery_file(group)
     file.touch(mode=0o600)
@@ -33,8 +39,25 @@ def write_delivery(folder: Path, group: str, delivery: Delivery) -> str:
 
 
 def for_pool(group: Group, commands: Commands) -> Delivery:
-    """What HTCondor cannot deliver: its `getenv` sees only DAGMan's variables, and `input` reads once."""
-    return Delivery(inherited=_inherited(group, commands), stdin=os.path.basename(_input(commands)))
+    """What HTCondor cannot deliver: its `getenv` sees only DAGMan's variables, and `input` reads once.
+
+    And its `environment` stands in the job's ad, which anybody may read.
+    """
+    return Delivery(
+        inherited=_inherited(group, commands),
+        variables=tuple(private_variables(commands, attempt) for attempt in range(commands.attempts)),
+        stdin=os.path.basename(_input(commands)),
+    )
+
+
+def private_variables(commands: Commands, attempt: int) -> dict[str, str]:
+    """Those of `environment` that need not stand in the job's ad."""
+    given = submit_values.environment_variables(_template(commands, "environment", attempt, on_pool=True))
+    return {
+        name: value
+        for name, value in given.items()
+        if _LATER not in name + value and not any(kind.fullmatch(name) for kind in _BEFORE_THE_PAYLOAD)
+    }
 
 
 def deliver_here(plan: Plan, folder: Path) -> None:
@@ -106,15 +129,23 @@ def _files(commands: Commands) -> list[str]:
     return files
 
 
-def _template(commands: Commands, name: str, attempt: int = 0) -> str:
+def _template(commands: Commands, name: str, attempt: int = 0, *, on_pool: bool = False) -> str:
     """A command's text with its macros expanded, in the form that `str.format` takes."""
     ours = {macro(number): template for number, (template, _) in enumerate(commands.templates)}
-    ours |= {"dollar": _DOLLAR, "attempt": str(attempt), "retry": str(attempt)}
-    ours |= dict.fromkeys(("cluster", "clusterid", "process", "procid"), "0")
+    ours["dollar"] = _DOLLAR
+    if not on_pool:
+        ours |= dict.fromkeys(("attempt", "retry"), str(attempt))
+        ours |= dict.fromkeys(("cluster", "clusterid", "process", "procid"), "0")
 
-    def value_of(name: str) -> str:
-        if name in ours:
-            return ours[name]
-        return (commands.text(name, attempt) or "").replace("{", "{{").replace("}", "}}")
+    def value_of(macro_name: str) -> str:
+        if macro_name in ours:
+            return ours[macro_name]
+        text = commands.text(macro_name, attempt)
+        if on_pool and macro_name != name and (text is None or macro_name.startswith("request")):
+            return _LATER  # a request may grow from attempt to attempt
+        return (text or "").replace("{", "{{").replace("}", "}}")
 
-    return submit_values.expand_macros(value_of(name), value_of).replace(_DOLLAR, "$")
+    text = submit_values.expand_macros(value_of(name), value_of)
+    if on_pool:
+        text = re.sub(r"\$[\w.]*[(\[]", _LATER, text)
+    return text.replace(_DOLLAR, "$")

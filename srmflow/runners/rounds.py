@@ -5,6 +5,7 @@ is a round beside the others. Later rounds use the campaign as it was last submi
 """
 
 import fcntl
+import os
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,7 +22,7 @@ from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import survey_for_plan
 from srmflow.runners import credential_copies, journal, on_end, registry, shell_variables
 from srmflow.runners.base import LOCAL, Round, Runner
-from srmflow.runners.folder import CANCELLED, campaign_of, planned_tasks
+from srmflow.runners.folder import CANCELLED, campaign_of, plan_folders, planned_tasks
 from srmflow.runners.policy import breaker, bundles, downtime
 from srmflow.runners.run_state import RunState, divide
 from srmflow.runners.software import store_software
@@ -41,6 +42,8 @@ def submit(runner: Runner, plan: Plan, chosen: Collection[str] | None = None) ->
     campaign = plan.campaign
     with _submit_lock(campaign):
         live = joinable(runner, campaign, plan.workflow)
+        if runner.name != LOCAL:
+            _withdraw_unsubmitted(campaign)
         if not live:
             return _start(runner, _write(runner, plan, RunState(chosen=chosen)))
         folders = [one.folder for one in live if one.folder]
@@ -83,7 +86,9 @@ def joinable(runner: Runner, campaign: Campaign, workflow: Workflow) -> list[Rou
 
 def begin_by_hand(plan: Plan, folder: Path) -> None:
     """Make a plan that the user will submit the first round of a run."""
-    _record(plan, folder, RunState())
+    with _submit_lock(plan.campaign):
+        _withdraw_unsubmitted(plan.campaign)
+        _record(plan, folder, RunState())
 
 
 def finish(runner: Runner, folder: Path, *, removed: bool = False) -> Literal["next", "waiting", "ended"]:
@@ -142,16 +147,33 @@ def cancel(runner: Runner, campaign: Campaign) -> Round | None:
             folders = [one for folder in folders for one in RunState.of(folder).rounds]
             for folder in _unfinished(runner, folders):
                 (folder / CANCELLED).touch()
+    if plan_folders(campaign):
+        with _submit_lock(campaign):
+            _withdraw_unsubmitted(campaign)
     ended = runner.cancel(campaign)
     for folder in folders:
         forget_secrets(folder)
     return ended
 
 
-def forget_secrets(folder: Path) -> None:
-    """Delete a plan's copies of the credentials, and of the variables of the shell."""
-    credential_copies.remove(folder)
-    shell_variables.remove(folder)
+def forget_secrets(folder: Path) -> bool:
+    """Delete a plan's copies of the credentials and of variables. Returns whether it had any."""
+    files = [*credential_copies.files_in(folder), *shell_variables.files_in(folder)]
+    had_any = any(map(os.path.lexists, files))
+    for file in files:
+        file.unlink(missing_ok=True)
+    return had_any
+
+
+def _withdraw_unsubmitted(campaign: Campaign) -> None:
+    """Take the secrets from plans that nobody has submitted, whose end would have deleted them.
+
+    Their DAGs go too, so that submitting one fails at once, and not job by job.
+    """
+    for folder in filter(RunState.is_saved_in, plan_folders(campaign)):
+        if not registry.of_folder(folder).was_started(folder) and forget_secrets(folder):
+            for dag in folder.glob("*.dag"):
+                dag.unlink()
 
 
 def _go_on(runner: Runner, state: RunState, taken: Collection[str]) -> list[Path]:

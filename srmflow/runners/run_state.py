@@ -40,6 +40,10 @@ class RunState:
         return cls([folder])
 
     @staticmethod
+    def is_saved_in(folder: Path) -> bool:
+        return (folder / _FILE).exists()
+
+    @staticmethod
     def discard(folder: Path) -> None:
         """Take the newest round out of its run, since it could not be started."""
         (folder / _FILE).unlink()

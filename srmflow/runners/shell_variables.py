@@ -30,10 +30,9 @@ def as_submitted(campaign: Campaign, folder: Path) -> Iterator[None]:
         _exchange(saved, own)
 
 
-def remove(folder: Path) -> None:
-    """Delete the saved variables, and those that were written for the jobs. They may hold secrets."""
-    for file in (folder / _FILE, *folder.glob(delivery_file("*"))):
-        file.unlink(missing_ok=True)
+def files_in(folder: Path) -> list[Path]:
+    """The saved variables, and those that were written for the jobs. They may hold secrets."""
+    return [folder / _FILE, *folder.glob(delivery_file("*"))]
 
 
 def _taken(campaign: Campaign) -> dict[str, str]:

@@ -41,12 +41,12 @@ def adler32(path: Path | str) -> str:
 
 class FolderBackend:
     def stat(self, url: str) -> Entry:
-        with _translated("stat", url):
+        with _translated("stat", url), _unless_behind_a_dead_link(os.path.dirname(url)):
             return _entry(os.stat(url))
 
     def listdir(self, url: str) -> Listing:
         names, sizes, mtimes = [], [], []
-        with _translated("list", url), os.scandir(url) as entries:
+        with _translated("list", url), _unless_behind_a_dead_link(url), os.scandir(url) as entries:
             for item in entries:
                 try:
                     size, mtime = _entry(item.stat())
@@ -59,7 +59,7 @@ class FolderBackend:
 
     def names(self, url: str) -> list[str]:
         """The names in a folder. Far cheaper than `listdir`, which asks for each entry's size."""
-        with _translated("list", url), suppress(FileNotFoundError):
+        with _translated("list", url), suppress(FileNotFoundError), _unless_behind_a_dead_link(url):
             return os.listdir(url)
         return []
 
@@ -138,6 +138,20 @@ def _created(url: str) -> Iterator[BinaryIO]:
         yield file
         file.flush()
         os.fsync(file.fileno())  # a network file system reports a full quota only here
+
+
+@contextmanager
+def _unless_behind_a_dead_link(folder: str) -> Iterator[None]:
+    """What lies behind a link to nothing is unknown, and not absent: its disk may not be mounted."""
+    try:
+        yield
+    except FileNotFoundError:
+        while folder and not os.path.lexists(folder):
+            folder = os.path.dirname(folder)
+        if os.path.islink(folder) and not os.path.exists(folder):
+            remedy = "Check that its disk is mounted. If its files are gone for good, remove the link."
+            raise StorageError(Fault.TRANSIENT, "follow", folder, "it is a link to nothing", remedy) from None
+        raise
 
 
 @contextmanager

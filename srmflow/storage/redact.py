@@ -26,6 +26,23 @@ _CREDENTIAL = re.compile(
     r"""|authorization: (?:bearer|basic) ))[^\s&<"'\\$][^\s&<"'\\]*"""
 )
 _HINT = re.compile(r"[=@]|eyJ|: [Bb]")
+_NAME_OF_A_SECRET = re.compile(
+    r"(token|pass(word|wd|phrase)|secret|credentials?|(api|access|secret|private)_?key|(db|sql)_?pass)$",
+    re.IGNORECASE,
+)
+"""Not any `pass` or `key`: experiments have reconstruction passes, and histograms have keys."""
+_ISSUED_TOKEN = re.compile(r"(gh[pousr]_|github_pat_|glpat-|zteos64:)\S{20}|hf_[A-Za-z]{34}$|MDA[\w-]{100}")
+"""Of GitHub, GitLab, EOS and Hugging Face, and macaroons."""
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a named value is a credential, by its name or its form.
+
+    Randomness is no sign here: the names of datasets, such as TTTo2L2Nu_CP5, have as much.
+    """
+    if _NAME_OF_A_SECRET.search(name) and not re.fullmatch(r"[\d.]{0,5}", value):
+        return True
+    return bool(_ISSUED_TOKEN.match(value)) or mask(value) != value
 
 
 def mask(text: str) -> str:

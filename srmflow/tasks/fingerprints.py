@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from srmflow.manifest import names
-from srmflow.manifest.formats import format_of
+from srmflow.manifest.formats import CURRENT, Format, format_of
 from srmflow.manifest.names import NONE, RecordName
 from srmflow.manifest.record import fingerprint_of
 from srmflow.storage.store import Store
 from srmflow.tasks.acceptances import BASIS, CODE, INPUTS, Acceptances, Change
 from srmflow.tasks.format_1 import OldBasis
-from srmflow.tasks.members import key
+from srmflow.tasks.members import key, key_in_format_2, masked
 from srmflow.tasks.series import Task
 from srmflow.tasks.stamps import Stamps
 from srmflow.tasks.workflow import Workflow
@@ -39,15 +39,20 @@ class Fingerprints:
         self.acceptances = Acceptances(store)
         self._old = OldBasis(store, workflow)
 
-    def basis(self, task: Task, parents: Sequence[Task], records: Mapping[str, RecordName]) -> str:
+    def basis(
+        self, task: Task, parents: Sequence[Task], records: Mapping[str, RecordName], rules: Format = CURRENT
+    ) -> str:
         """The fingerprint of the task's values, its entries of a list, and its `parents`' `records`."""
         workflow, group, fields = self._workflow, task.group, task.series.fields
+        if rules.masks_values and fields:
+            fields = masked(fields)
+        key_of = key if rules.masks_values else key_in_format_2
         lines = [
             repr((name, fields[name]))
             for name in group.mentions
             if name in fields.keys() - task.series.values
         ]
-        lines += [repr(key(member)) for member in workflow.listed(task)]
+        lines += [repr(key_of(member)) for member in workflow.listed(task)]
         lines += [feed.identity if feed else "" for feed in workflow.feeds(task)]
         for series in {parent.series.prefix: parent.series for parent in parents}.values():
             # The command sees its parents' outputs by name and in order, or by path if they are not staged.
@@ -73,7 +78,7 @@ class Fingerprints:
             found.append(Change(INPUTS, name.inputs, fingerprint_of(self.stamps.of(task))))
         if parents is not None:
             if knows_contents:
-                basis = self.basis(task, parents, records)
+                basis = self.basis(task, parents, records, format_of(name))
             else:
                 basis = self._old.of(task, [records[parent.id].token for parent in parents])
             if name.basis.removeprefix(names.ADOPTED) != basis:

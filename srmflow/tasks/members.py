@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Optional
 
 from srmflow.storage import urls
-from srmflow.storage.redact import mask
+from srmflow.storage.redact import is_secret, mask
 from srmflow.tasks.samples import Member
 
 if TYPE_CHECKING:
@@ -17,22 +17,30 @@ if TYPE_CHECKING:
 Key = tuple[tuple[str, str], ...]
 _Places = list[list[Optional[Member]]]
 """For each event, what stands in today's list for each of its recorded members."""
+_HIDDEN = re.compile("masked-[0-9a-f]{64}")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 
 
 def masked(member: Member) -> Member:
-    """The member as it may be stored: a cell that holds a credential gives way to its digest."""
+    """A member or other named values as they may be stored: a credential gives way to its digest."""
     if "file" in member and len(member) == 1:  # a list refuses them, and may be long
         return member
-    return {name: cell if mask(cell) == cell else hidden(cell) for name, cell in member.items()}
+    return {name: hidden(cell) if is_secret(name, cell) else cell for name, cell in member.items()}
 
 
 def hidden(cell: str) -> str:
-    return f"masked-{hashlib.sha256(cell.encode()).hexdigest()}"
+    return cell if _HIDDEN.fullmatch(cell) else f"masked-{hashlib.sha256(cell.encode()).hexdigest()}"
 
 
 def key(member: Member) -> Key:
     return tuple(sorted(masked(member).items()))
+
+
+def key_in_format_2(member: Member) -> Key:
+    """Its fingerprints know a credential only within an address or a command."""
+    return tuple(
+        sorted((name, cell if mask(cell) == cell else hidden(cell)) for name, cell in member.items())
+    )
 
 
 def distinct(listed: Iterable[Member]) -> list[Member]:

@@ -131,13 +131,12 @@ def test_paths_are_not_masked():
     assert mask(paths) == paths
 
 
-def test_a_credential_in_a_cell_is_warned_of_and_never_printed(project):
+def test_a_credential_in_a_cell_is_never_printed(project):
     cell = "https://me:s3cr3t@example.org/a"
     project.write("list", f"n,url\n1,{cell}\n1,{cell}\n")
     command = '["sh", "-c", "echo {url} > out"]'
     minimal(project, 'table = "list"', count="", command=command)
     ran = project("run")
-    assert "list, line 2: `url` holds a credential" in ran.stderr
     assert (project.folder / "store/ev0.out").read_text() == f"{cell}\n"
     table, rows = project("export"), project("export", "--json")
     assert "me:[redacted]@example.org" in table.stdout

@@ -37,6 +37,16 @@ def test_it_shows_first_and_leaves_a_strangers_files(project, campaign, site):
     assert list(left.values()) == [b"in the way"]
 
 
+def test_jobs_of_wrap_cannot_be_asked_about_so_it_takes_force(project):
+    project("wrap", "--storage=store", "--id=1", "--out=out=ev1", "--", "sh", "-c", "echo 1 > out")
+    remove = ("clean", "--all", "--storage=store")
+    assert "ev1" in project(*remove).stdout
+    assert "--force" in project(*remove, "--yes", status=3).stderr
+    assert (project.folder / "store/ev1").exists()
+    project(*remove, "--yes", "--force")
+    assert not list((project.folder / "store").iterdir())
+
+
 def test_the_manifest_goes_last_so_that_another_run_finishes(done):
     done.leave("out/1.a", "upload", DAY)
     campaign, remove = srmflow.load_campaign(done.folder / "srmflow.toml"), FolderBackend.remove

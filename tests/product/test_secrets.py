@@ -1,5 +1,6 @@
 """With default settings, no secret leaves the user's own files."""
 
+import contextlib
 import gzip
 import io
 import shutil
@@ -18,27 +19,30 @@ storage = "{storage}"
 
 [condor]
 getenv = "MY_*"
+environment = "DB=hunter-condor; JOB=$(Cluster)"
 
 [environment]
 archive = "soft"
 vars = {{ DB_PASS = "hunter-variable" }}
 
 [events]
-count = 1
+table = "rows.csv"
+values = {{ db_password = "hunter-value" }}
 ship = ["job.sh", "cfg"]
-command = ["./job.sh", "hunter-command"]
+command = ["./job.sh", "hunter-command", "{{api_key}}", "{{repo}}", "{{db_password}}"]
 validate = ["test", "hunter-validate"]
 outputs = {{ out = "{{event}}.txt" }}
 """
 JOB = """#!/bin/sh
 # hunter-script
-echo $1 $DB_PASS $MY_SECRET $(cat cfg/*) | wc -w > out
+echo "$@" $DB $DB_PASS $MY_SECRET $(cat cfg/*) | grep -o hunter | wc -l > out
 """
 
 
 def plant(project, storage):
     project.write("srmflow.toml", CAMPAIGN.format(storage=storage))
     project.write("job.sh", JOB)
+    project.write("rows.csv", f"mass,API key,repo\n1,hunter-cell,glpat-hunter{'x' * 14}\n")
     project.write("cfg/prod.env", "DB=hunter-env")
     project.write("cfg/token.txt", "hunter-token")
     project.write("soft/table", "1 2 3")
@@ -87,8 +91,8 @@ def test_a_run_keeps_secrets_off_the_storage_and_out_of_logs_and_git(project, tm
     assert "deploy" in project("run", status=2).stderr
     key.unlink()
     ended = project("-v", "run")
-    assert (tmp_path / "store/0.txt").read_text().strip() == "4"
-    assert "hunter" not in ended.stdout + ended.stderr
+    assert (tmp_path / "store/0.txt").read_text().strip() == "9"
+    assert "hunter" not in ended.stdout + ended.stderr + project("export").stdout
     assert not holding("hunter", [*tmp_path.glob("store/**/*"), *logs(project)])
     assert not holding("hunter-getenv", project.folder.glob(".srmflow/**/*"))
     assert not newly_staged(project)
@@ -109,7 +113,7 @@ def test_a_dag_keeps_secrets_out_of_job_ads_and_takes_its_credentials_along_when
     project.edit("srmflow.toml", grid_env.url("davs", tmp_path.name), grid_env.url("root", tmp_path.name))
     git(project, "add", "srmflow.toml")
     project("submit", "--wait")
-    assert (grid_env.data / tmp_path.name / "0.txt").read_text().strip() == "4"
+    assert (grid_env.data / tmp_path.name / "0.txt").read_text().strip() == "9"
     ads = pool.run("condor_history", "-long")
     assert "srmflow-worker" in ads
     assert "hunter" not in ads
@@ -118,6 +122,58 @@ def test_a_dag_keeps_secrets_out_of_job_ads_and_takes_its_credentials_along_when
     for secret in ("hunter-getenv", token, "PRIVATE KEY-----\n"):
         assert not holding(secret, project.folder.glob(".srmflow/**/*"))
     assert not newly_staged(project)
+
+
+def test_slurm_sees_no_secret_in_a_script_or_a_job(project, grid_env, slurm_env, tmp_path):
+    plant(project, grid_env.url("root", tmp_path.name))
+    project.env["BEARER_TOKEN"] = token = grid_env.token("read")
+    project.edit("srmflow.toml", "[condor]", '[submit]\nscheduler = "slurm"\n[condor]')
+    git(project, "add", "srmflow.toml")
+    ended = project("submit", "--wait")
+    assert (grid_env.data / tmp_path.name / "0.txt").read_text().strip() == "9"
+    jobs = slurm_env.run("scontrol", "--details", "show", "job")
+    assert "secretive" in jobs
+    of_slurm = list(slurm_env.folder.rglob("*"))
+    assert holding("srmflow-worker", of_slurm)
+    for secret in ("hunter", token, "PRIVATE KEY-----\n"):
+        assert secret not in jobs + ended.stdout + ended.stderr
+        assert not holding(secret, [*of_slurm, *(grid_env.data / tmp_path.name).rglob("*"), *logs(project)])
+    for secret in ("hunter-getenv", token, "PRIVATE KEY-----\n"):
+        assert not holding(secret, project.folder.glob(".srmflow/**/*"))
+    assert not newly_staged(project)
+
+
+def test_describing_it_all_leaves_out_a_table_with_a_secret(project, tmp_path):
+    project.write("rows.csv", "reco_pass,max_token,Password\napass4,512,hunter\n")
+    table = 'table = "rows.csv"\nvalues = { passphrase = "a hunter" }'
+    minimal(project, table, name='"test"\ndescribe = true', count="")
+    srmflow.load_campaign(project.folder / "srmflow.toml").run()
+    assert not holding("hunter", project.folder.glob("store/**/*"))
+    [output] = srmflow.open_storage(project.folder / "store").outputs()
+    assert (output.values["reco_pass"], output.values["max_token"], output.stale) == ("apass4", "512", False)
+
+
+def test_a_credential_that_would_have_to_stand_in_the_ad_is_refused(project):
+    for entry in ("BEARER_TOKEN=hunter", "DB_PASSWORD=hunter$(Cluster)"):
+        minimal(project, f'[condor]\nenvironment = "{entry}"')
+        with pytest.raises(srmflow.UsageError, match="job's ad") as caught:
+            srmflow.load_campaign(project.folder / "srmflow.toml").plan().write_dag()
+        assert "hunter" not in str(caught.value)
+
+
+def test_a_dag_that_was_not_submitted_loses_its_secrets_to_the_next_one_or_to_cancel(project, monkeypatch):
+    monkeypatch.setenv("MY_SECRET", "hunter")
+    minimal(project, '[condor]\ngetenv = "MY_*"')
+    campaign = srmflow.load_campaign(project.folder / "srmflow.toml")
+    submitted = campaign.plan().write_dag()
+    submitted.with_name(f"{submitted.name}.dagman.log").write_text("000 (1.0.0) Job submitted\n")
+    old, new = campaign.plan().write_dag(), campaign.plan().write_dag()
+    holders = {path.parent for path in holding("hunter", project.folder.glob(".srmflow/**/*"))}
+    assert holders == {submitted.parent, new.parent}
+    assert (old.exists(), new.exists()) == (False, True)
+    with contextlib.suppress(srmflow.SrmflowError):  # there is no scheduler to ask
+        campaign.cancel()
+    assert not holding("hunter", new.parent.rglob("*"))
 
 
 def test_a_state_folder_among_the_users_own_files_closes_only_its_own_part(project):

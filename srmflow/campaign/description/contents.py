@@ -13,7 +13,9 @@ from srmflow.campaign import screening, shipping
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
 from srmflow.campaign.versions.version import git_commit, sha256, version_of
+from srmflow.storage.redact import is_secret
 from srmflow.storage.settings import Transfer
+from srmflow.tasks.members import masked
 from srmflow.tasks.spec import Environment, Group, Software, Spec
 
 MAX_BYTES = 50 << 20
@@ -78,10 +80,11 @@ class WholeCampaign:
         """The description's fields. Writes the zip."""
         from srmflow.campaign.description import campaign_text
 
-        left_out = dict(self._left_out)
+        left_out, named = dict(self._left_out), _secret_values(self._campaign.spec)
         with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
             for name, (path, _) in sorted(self._files.items()):
-                if screening.may_hold_credential(name, path.read_bytes()):
+                data = path.read_bytes()
+                if screening.may_hold_credential(name, data) or any(one.encode() in data for one in named):
                     left_out[name] = "it may hold a credential"
                 elif self._others_read and not path.stat().st_mode & _OTHERS_READ:
                     left_out[name] = "only its owner may read it"
@@ -91,12 +94,12 @@ class WholeCampaign:
         secrets = screening.secrets_in(text)
         return {
             **screening.screened_json(self._model, secrets),
-            "file": screening.screened_text(text, secrets),
+            "file": screening.screened_text(text, [*secrets, *named]),
             "files": f"files~{_digest([self._label, sorted(left_out)])}",
             "places": self._places(campaign_text.strings_in(text)),
             "left_out": left_out,
             "software": {digest: name_in_zip(path, self._base) for digest, path in self._software.items()},
-            "versions": screening.screened_json(self._versions(left_out), secrets),
+            "versions": screening.screened_json(self._versions(left_out), [*secrets, *named]),
         }
 
     def _versions(self, left_out: Container[str]) -> str:
@@ -141,9 +144,21 @@ def software_of(groups: Iterable[Group]) -> set[Software]:
     return {one for each in environments for one in (each.archive, each.image) if one}
 
 
+def _secret_values(spec: Spec) -> set[str]:
+    """The credentials among the campaign's `values` and the cells of its tables."""
+    rows = [row for sample in spec.samples for row in (sample.values, *sample.members)]
+    rows += [dict(group.values) for group in spec.groups]
+    return {value for row in rows for name, value in row.items() if is_secret(name, value)}
+
+
 def _model(spec: Spec) -> str:
-    """The spec as JSON, without what belongs to the author's machine."""
-    spec = replace(spec, samples=tuple(replace(sample, rucio_files={}) for sample in spec.samples))
+    """The spec as JSON, without its credentials and what belongs to the author's machine."""
+    samples = tuple(
+        replace(one, rucio_files={}, values=masked(one.values), members=list(map(masked, one.members)))
+        for one in spec.samples
+    )
+    groups = tuple(replace(one, values=tuple(masked(dict(one.values)).items())) for one in spec.groups)
+    spec = replace(spec, samples=samples, groups=groups)
     spec = replace(spec, storage="", manifest="", fallback="", transfer=Transfer())
     return json.dumps({"spec": spec}, default=_fields)
 

@@ -2,20 +2,28 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from srmflow.campaign.model import Policy, Resources, SubmitValue
-from srmflow.campaign.submit_values import environment_entries, listed_files
+from srmflow.campaign.submit_values import (
+    environment_entries,
+    environment_variables,
+    listed_files,
+    quoted_entries,
+)
+from srmflow.errors import UsageError
 from srmflow.runners.condor import site_limits
 from srmflow.runners.condor.layout import BRAKE, LEARNED, PAUSE
 from srmflow.runners.condor.removal import JOB_SECONDS, REMOVE_WHEN, TIMING
+from srmflow.runners.delivery import private_variables
 from srmflow.runners.folder import WORKER
 from srmflow.runners.job_credentials import JobCredentials
 from srmflow.runners.policy import timing
 from srmflow.runners.submit_commands import Commands, Fields
 from srmflow.storage.credentials import OWN_ONLY
+from srmflow.storage.redact import is_secret
 from srmflow.tasks.spec import Checkpoint, Group
 from srmflow.worker.causes import CAUSES
 from srmflow.worker.job import JOB_FILE, ship_folder
@@ -45,7 +53,7 @@ class Jobs:
     group: Group
     commands: Commands
     delivery: str
-    """The file with what `getenv` takes along, if there is one."""
+    """The file with the payload's variables, if there is one."""
     stagger: float
     example: Mapping[str, str]
     """The macros of one of them."""
@@ -131,6 +139,8 @@ def _given(commands: Commands, attempt: int) -> dict[str, str]:
         name = key if key.lower().startswith(("+", "my.")) else key.lower()
         text = _text(value[min(attempt, len(value) - 1)] if isinstance(value, list) else value)
         given[name] = site_limits.for_the_site(name, text)
+    if "environment" in given:
+        given["environment"] = _for_the_ad(given["environment"], private_variables(commands, attempt))
     return given
 
 
@@ -197,15 +207,27 @@ def _resumable(checkpoint: Checkpoint, arguments: str, given: Mapping[str, str])
     }
 
 
+def _for_the_ad(environment: str, private: Container[str]) -> str:
+    """The entries of the campaign's `environment` that do not travel in a file, in the quoted syntax."""
+    for name, value in environment_variables(environment).items():
+        if name not in private and is_secret(name, re.sub(r"\$\w*\([^()]*\)", "", value)):
+            raise UsageError(
+                f"condor.environment: {name} would put a credential in the job's ad, which anybody may read",
+                "Remove it: jobs get your proxy, token and S3 keys by themselves. "
+                "A variable of your own stays private if it has no macro such as $(Cluster).",
+            )
+    if environment.startswith('"'):
+        entries = quoted_entries(environment)
+    else:
+        pairs = (entry.partition("=") for entry in environment_entries(environment))
+        entries = [f"{name}{sign}{_quote(value)}" for name, sign, value in pairs]
+    return " ".join(entry for entry in entries if entry.lstrip("'").partition("=")[0] not in private)
+
+
 def _environment(ours: Mapping[str, str], given: str) -> str:
     """The `environment` command, in the quoted syntax. The campaign's variables come last, and win."""
     entries = [f"{name}={_quote(value).replace('$', '$(DOLLAR)')}" for name, value in ours.items()]
-    if len(given) > 1 and given[0] == given[-1] == '"':
-        entries.append(given[1:-1])
-    else:
-        pairs = (entry.partition("=") for entry in environment_entries(given))
-        entries += [f"{name}{sign}{_quote(value) if sign else ''}" for name, sign, value in pairs]
-    return f'"{" ".join(entries)}"'
+    return f'"{" ".join(filter(None, [*entries, given]))}"'
 
 
 def _quote(value: str) -> str:
