@@ -15,9 +15,9 @@ from simulation.stage import EPOCH
 from simulation.world import Snapshot, World
 from srmflow.maintenance.clean import SAFE_AGE
 from srmflow.manifest import names
-from srmflow.manifest.commit import Product, commit
+from srmflow.manifest.commit import commit
 from srmflow.manifest.done import Expectation, in_commit_order
-from srmflow.manifest.record import Record, decode
+from srmflow.manifest.record import Product, Record, decode
 
 NEIGHBOUR = "events/1"
 

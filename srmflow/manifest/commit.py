@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from srmflow.manifest import clearing, names
 from srmflow.manifest.direct_uploads import DirectUploads
@@ -26,7 +25,7 @@ from srmflow.manifest.history import (
     read_record,
 )
 from srmflow.manifest.names import IN_PLACE, RecordName
-from srmflow.manifest.record import File, NewerFormat, Record
+from srmflow.manifest.record import File, NewerFormat, Product, Record
 from srmflow.manifest.second_look import maybe_hidden
 from srmflow.storage import transfer, urls
 from srmflow.storage.faults import NOT_ALLOWED, Fault, StorageError
@@ -38,15 +37,6 @@ ROUNDS = 12
 """Records that one attempt may leave in the manifest. A try that leaves none is bounded by patience alone."""
 _FLUSHES = 6
 """Writes to a folder at once. They wait for the disk together, and more would fight for the interpreter."""
-
-
-class Product(NamedTuple):
-    """A file that the payload wrote, and its final path."""
-
-    name: str
-    local: Path
-    path: str
-    mode: int | None = None
 
 
 class Uploads(Protocol):

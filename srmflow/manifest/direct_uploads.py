@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, cast
 
 from srmflow.manifest.history import list_history, mark_etags
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import File, Record
+from srmflow.manifest.record import File, Product, Record
 from srmflow.storage.backend import etag_of
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.s3 import digests
 from srmflow.storage.store import Store
 
 if TYPE_CHECKING:
-    from srmflow.manifest.commit import Product
     from srmflow.storage.s3.backend import S3Backend
 
 

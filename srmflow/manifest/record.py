@@ -6,6 +6,7 @@ import json
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from srmflow.errors import SrmflowError, UsageError
@@ -25,6 +26,15 @@ class BadRecord(SrmflowError):
 class NewerFormat(BadRecord):
     def __init__(self, url: str) -> None:
         super().__init__(f"{url} was written by a newer srmflow", "Upgrade srmflow. Nothing was changed.")
+
+
+class Product(NamedTuple):
+    """A file that the payload wrote, and its final path. Once it is uploaded, a `File` stands for it."""
+
+    name: str
+    local: Path
+    path: str
+    mode: int | None = None
 
 
 class File(NamedTuple):

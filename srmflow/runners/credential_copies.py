@@ -10,7 +10,7 @@ from srmflow.storage import credentials
 from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import REMEDIES, Fault
-from srmflow.storage.s3.account import find_account
+from srmflow.storage.s3_account import find_account
 
 FILES = {"proxy": "srmflow-proxy", "token": "srmflow-token", "keys": "srmflow-s3-keys"}
 

@@ -11,7 +11,7 @@ from srmflow.runners import credential_copies
 from srmflow.storage import urls
 from srmflow.storage.credentials import find_keys
 from srmflow.storage.faults import REMEDIES, Fault
-from srmflow.storage.s3.account import JOB_VARIABLE
+from srmflow.storage.s3_account import JOB_VARIABLE
 from srmflow.tasks.spec import Spec
 from srmflow.worker.software import APPTAINER_HINT, find_apptainer
 

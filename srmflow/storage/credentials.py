@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from srmflow.storage import x509
-from srmflow.storage.s3.account import JOB_VARIABLE, find_account
+from srmflow.storage.s3_account import JOB_VARIABLE, find_account
 
 Kind = Literal["proxy", "token", "keys"]
 OWN_ONLY = "SRMFLOW_OWN_CREDENTIALS"

@@ -113,7 +113,7 @@ def normalise(text: str, *, query: bool = False) -> str:
 
 def _with_host_and_bucket(rest: str) -> str:
     """An s3 address with its host, which has a dot or a port, or else comes from AWS_ENDPOINT_URL."""
-    from srmflow.storage.s3.account import find_account
+    from srmflow.storage.s3_account import find_account
 
     first, _, path = rest.partition("/")
     if not re.search("[.:]|^localhost$", first):

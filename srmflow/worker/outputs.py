@@ -11,8 +11,8 @@ from pathlib import Path
 
 from srmflow.errors import UsageError
 from srmflow.manifest import names
-from srmflow.manifest.commit import Product
 from srmflow.manifest.done import in_commit_order
+from srmflow.manifest.record import Product
 from srmflow.storage.credentials import discover
 from srmflow.storage.urls import check_characters
 from srmflow.tasks.paths import is_pattern

@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from srmflow.manifest import names
-from srmflow.manifest.commit import Product
-from srmflow.manifest.record import Record
+from srmflow.manifest.record import Product, Record
 from srmflow.storage import transfer
 from srmflow.storage.backend import Entry
 from srmflow.storage.faults import StorageError

@@ -105,7 +105,14 @@ def execute(command: Command) -> Ending:
             _carry_streams(stack, process, command, files.get(command.stderr), tails)
             ending = _wait(process, command, starting.close)
             if ending.status == command.checkpoint_status or (ending.status == 0 and not ending.timed_out):
-                await_writers(process.pid, began, command)
+                await_writers(
+                    process.pid,
+                    began,
+                    command.folder,
+                    results=command.results,
+                    stdout=command.stdout,
+                    limit=command.max_runtime,
+                )
             seconds = time.monotonic() - started
     printed = _end_of(command.folder / command.stdout) if command.stdout else tails.stdout
     return ending._replace(

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from pathlib import Path
 
 from srmflow.worker.causes import Failure
 from srmflow.worker.descendants import stragglers
 from srmflow.worker.outputs import covers
-
-if TYPE_CHECKING:
-    from srmflow.worker.payload import Command
 
 WRITERS_PATIENCE = 60.0
 _DRAINING_PATIENCE = 10.0
 """Seconds, for a reader of a pipe that has opened no result yet, such as `sort -o`."""
 
 
-def await_writers(session: int, began: int, command: Command) -> None:
+def await_writers(
+    session: int, began: int, folder: Path, *, results: Sequence[str], stdout: str, limit: float | None
+) -> None:
     """Wait for the writers of results. After `program > >(gzip >out.gz)`, the shell ends before gzip."""
-    folder, started = command.folder.resolve(), time.monotonic()
-    patience = min(WRITERS_PATIENCE, command.max_runtime or WRITERS_PATIENCE)
-    log = folder / command.stdout  # every helper inherits it
+    folder, started = folder.resolve(), time.monotonic()
+    patience = min(WRITERS_PATIENCE, limit or WRITERS_PATIENCE)
+    log = folder / stdout  # every helper inherits it
     while left := stragglers(session, began):
         waited = time.monotonic() - started
         held = [
@@ -30,7 +30,7 @@ def await_writers(session: int, began: int, command: Command) -> None:
             for path in one.writes
             if path.is_relative_to(folder) and (one.draining or path != log)
         ]
-        held = [pair for pair in held if any(covers(result, pair[1]) for result in command.results)]
+        held = [pair for pair in held if any(covers(result, pair[1]) for result in results)]
         if held and waited > patience:
             raise Failure(
                 "invalid-output",

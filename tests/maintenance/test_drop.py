@@ -165,9 +165,7 @@ def test_a_storage_that_takes_no_marker_is_freed_first(project, monkeypatch):
 def test_drop_says_what_it_would_free_and_keeps_the_tasks_done(project):
     write(project, CHAIN, temp=False)
     work(project, "events/0", "events/1", "each/0")
-    assert (
-        "each/1 is unfinished, and needs raw of events/1" in project("drop", "events", "-y", status=2).stderr
-    )
+    assert "each/1 is missing, and needs raw of events/1" in project("drop", "events", "-y", status=2).stderr
     work(project)
     assert "Would delete 2 files (4 bytes)" in project("drop", "events", "--name", "raw*").stdout
     assert raw(project) == ["raw0", "raw1"]
@@ -211,7 +209,7 @@ def test_a_job_whose_input_was_dropped_meanwhile_says_so(project):
     write(project, EACH)
     work(project)
     project("redo", "each/0")
-    with pytest.raises(Failure, match="it needs what events/0 has dropped"):
+    with pytest.raises(Failure, match="it needs a deleted output of events/0"):
         work(project, "each/0")
     assert work(project) == ["events/0", "each/0"]
 

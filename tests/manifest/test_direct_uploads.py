@@ -9,11 +9,11 @@ from support.s3 import bucket, s3_front  # noqa: F401
 from testgrid import traits
 from testgrid.front import Reply
 
-from srmflow.manifest.commit import Product, commit
+from srmflow.manifest.commit import commit
 from srmflow.manifest.done import Expectation, State, verdict_of
 from srmflow.manifest.history import list_history, mark_dropped, read_record, retire
 from srmflow.manifest.layout import Target
-from srmflow.manifest.record import Record
+from srmflow.manifest.record import Product, Record
 from srmflow.storage.retry import Patience
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import connect

@@ -17,8 +17,8 @@ from srmflow.storage.backend import FOLDER
 from srmflow.storage.faults import Fault
 from srmflow.storage.redact import redact
 from srmflow.storage.s3 import digests
-from srmflow.storage.s3.account import find_account
 from srmflow.storage.s3.backend import S3Backend
+from srmflow.storage.s3_account import find_account
 from srmflow.storage.settings import Transfer
 
 # ruff: noqa: F811

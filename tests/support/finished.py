@@ -15,10 +15,10 @@ from support.project import Project
 from srmflow.campaign.load import load_campaign
 from srmflow.maintenance.audit.audit import audit
 from srmflow.manifest import names
-from srmflow.manifest.commit import Product, commit
+from srmflow.manifest.commit import commit
 from srmflow.manifest.done import Expectation
 from srmflow.manifest.layout import Target
-from srmflow.manifest.record import Record
+from srmflow.manifest.record import Product, Record
 from srmflow.planning.access import opened
 from srmflow.storage.clock import Clock
 from srmflow.storage.faults import Fault, StorageError

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-import srmflow
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.variable_kinds import WHERE_SOFTWARE_IS
 from srmflow.runners.job_credentials import JobCredentials
@@ -53,7 +52,7 @@ def write_settings(
     for_steward = {**credentials.for_scripts(folder), "PYTHONPYCACHEPREFIX": sys.pycache_prefix or ""}
     own = {
         "python": sys.executable,
-        "library": str(Path(srmflow.__file__).parents[1]),
+        "library": str(Path(__file__).parents[3]),
         "trial": json.dumps(asdict(_NO_STEWARD)) if trial else "",
     }
     lines = [

@@ -11,7 +11,7 @@ from srmflow.campaign.model import Campaign, Policy
 from srmflow.errors import SchedulerError
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
-from srmflow.runners.base import Observation, QueuedJob, Round, Runner, Tail
+from srmflow.runners.base import Observation, QueuedJob, Round, Tail
 from srmflow.runners.batch import checks, steward, submit_hosts
 from srmflow.runners.batch.arrays import ARRAYS, SCRIPT
 from srmflow.runners.batch.job_settings import write_settings
@@ -43,9 +43,7 @@ from srmflow.worker.stagger import OUTCOMES
 _log = logging.getLogger(__name__)
 
 
-class BatchRunner(Runner):
-    queue: type[Queue]
-
+class BatchRunner(steward.QueueRunner):
     def __init__(self) -> None:
         self._longest: dict[str, int] = {}
         """The time limit of each partition that was asked for."""

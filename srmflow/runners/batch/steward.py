@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, cast
 
 from srmflow.errors import SchedulerError
 from srmflow.planning.access import Progress, silent
 from srmflow.runners import credential_copies, registry, rounds
+from srmflow.runners.base import Runner
 from srmflow.runners.batch import submit_hosts, tape
 from srmflow.runners.batch.filling import Filling, ready_nodes
 from srmflow.runners.batch.follow_up import FollowUp
@@ -28,9 +29,6 @@ from srmflow.runners.policy.timing import CANCEL_SECONDS, OUTAGE_SECONDS
 from srmflow.runners.tape.recall import WAITING
 from srmflow.storage.atomic_write import atomic_write
 
-if TYPE_CHECKING:
-    from srmflow.runners.batch.runner import BatchRunner
-
 Who = Literal["submit", "login", "steward", "job"]
 """Who takes a turn. `submit` and `job` never end a round, since that plans again and runs `on_end`."""
 
@@ -42,7 +40,13 @@ _FOR_A_VERDICT = 5
 """Seconds in which Slurm decides whether a job is over a limit."""
 
 
-def take_turn(runner: "BatchRunner", folder: Path, who: Who) -> None:
+class QueueRunner(Runner):
+    """A runner over a plain queue, which is all that a steward must know of `BatchRunner`."""
+
+    queue: type[Queue]
+
+
+def take_turn(runner: QueueRunner, folder: Path, who: Who) -> None:
     """Judge, submit and follow up once. If it raises SchedulerError, what was done is on record."""
     order = Order.load(folder)
     queue = runner.queue(order.wrapper)
@@ -60,7 +64,7 @@ def take_turn(runner: "BatchRunner", folder: Path, who: Who) -> None:
 
 
 def take_turns(
-    runner: "BatchRunner", folder: Path, progress: Progress, *, only_if_needed: bool = False
+    runner: QueueRunner, folder: Path, progress: Progress, *, only_if_needed: bool = False
 ) -> None:
     """Take turns from a login host until the round has ended, or until the nodes have shown that they can."""
     began = answered = last_turn = time.monotonic()
@@ -106,7 +110,7 @@ def _counting_crashes(turn: Turn) -> Iterator[None]:
     turn.save()
 
 
-def _advance(runner: "BatchRunner", turn: Turn, follow_up: FollowUp, who: Who) -> None:
+def _advance(runner: QueueRunner, turn: Turn, follow_up: FollowUp, who: Who) -> None:
     folder, state = turn.folder, turn.state
     _set_due(folder, turn.now)
     credential_copies.follow(folder)
@@ -146,7 +150,7 @@ def _set_due(folder: Path, now: float) -> None:
     atomic_write(folder / TURNS / "due", f"{now + _BETWEEN_TURNS:.0f} {now + _AFTER_FAILURE:.0f}\n")
 
 
-def _abandon(runner: "BatchRunner", turn: Turn, follow_up: FollowUp) -> None:
+def _abandon(runner: QueueRunner, turn: Turn, follow_up: FollowUp) -> None:
     """End the round before its time. The results of the jobs that had ended are kept in the journal."""
     folder, why = turn.folder, "the run was cancelled"
     if (folder / CANCELLED).exists():
@@ -181,7 +185,7 @@ def end(folder: Path, why: str) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def _on_a_node(runner: "BatchRunner", folder: Path, who: Who) -> None:
+def _on_a_node(runner: QueueRunner, folder: Path, who: Who) -> None:
     order = Order.load(folder)
     queue, deadline = runner.queue(order.wrapper), time.monotonic() + OUTAGE_SECONDS
     if (folder / ENDED).exists() or (
@@ -207,7 +211,7 @@ def _on_a_node(runner: "BatchRunner", folder: Path, who: Who) -> None:
 
 def main(folder: Path, role: str) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the lock is given back
-    runner: BatchRunner = registry.of_folder(folder)  # type: ignore[assignment]
+    runner = cast(QueueRunner, registry.of_folder(folder))
     if role == "trial":
         order = Order.load(folder)
         print(json.dumps(asdict(submit_hosts.report(folder, order, runner.queue(order.wrapper)))))

@@ -15,9 +15,9 @@ from srmflow.storage.faults import Fault
 from srmflow.storage.http.connection import Deadline, HttpRequest
 from srmflow.storage.http.session import HttpSession, Response, seconds_of_date
 from srmflow.storage.s3 import answers
-from srmflow.storage.s3.account import Account, find_account
 from srmflow.storage.s3.answers import KEYS_REMEDY, Refusal
 from srmflow.storage.s3.signing import signed_headers
+from srmflow.storage.s3_account import Account, find_account
 
 _USUAL_REGION = "us-east-1"
 _LESSONS = 4
