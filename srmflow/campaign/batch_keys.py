@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from srmflow.campaign.key_errors import at
+from srmflow.campaign.model import per_attempt
 from srmflow.errors import UsageError
 
 _ARRAY = "Use `count` and `max_jobs`. srmflow makes the arrays."
@@ -80,7 +81,7 @@ def _check(scheduler: str, name: str, value: object) -> None:
         raise UsageError(f"`{name}` cannot be set", remedy)
     if value == []:
         raise UsageError(f"`{name}` is an empty list", "Give a value for each attempt.")
-    for text in map(str, value if isinstance(value, list) else [value]):
+    for text in per_attempt(value):
         if not text.isprintable():
             raise UsageError(f"`{name}` has a line break or a control character", "Write it on one line.")
         if re.search(r"\{\w+\}", text):

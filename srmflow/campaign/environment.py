@@ -12,7 +12,8 @@ from pathlib import Path
 
 from srmflow.campaign import image_pins, schema, shipping, software
 from srmflow.campaign.key_errors import at
-from srmflow.campaign.templates import checked
+from srmflow.campaign.model import per_attempt
+from srmflow.campaign.templates import as_texts, checked
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.tasks.spec import SOFTWARE, Environment, Software
@@ -28,9 +29,7 @@ class Environments:
     def __init__(self, shared: schema.EnvironmentTable, base: Path) -> None:
         self._shared = shared
         self.base = base
-        self._digests: dict[Path, tuple[str, str]] = {}
-        self.without_git: dict[str, str] = {}
-        """For the digest of an environment whose software has a `.git`: the one that leaves it out."""
+        self._digests: dict[Path, software.Digests] = {}
         self._pins: dict[str, str] = {}
         self.brought: list[Path] = []
         """The local files that submit commands bring to a job, but for images."""
@@ -49,15 +48,17 @@ class Environments:
 
     def make(
         self, key: str, own: schema.EnvironmentTable, examples: Mapping[str, object], *, step: bool
-    ) -> Environment:
-        """A group's environment. A step goes without shared variables that need other placeholders."""
+    ) -> tuple[Environment, software.Digests]:
+        """A group's environment, and its digests, which are empty if nothing is set.
+
+        A step goes without shared variables that need other placeholders.
+        """
 
         def where(name: str) -> str:
             return f"{key}.environment.{name}" if getattr(own, name) is not None else f"environment.{name}"
 
         variables = {}
-        for name, value in sorted((self._shared.vars | own.vars).items()):
-            text = str(value).lower() if isinstance(value, bool) else str(value)
+        for name, text in sorted(as_texts(self._shared.vars | own.vars).items()):
             inherited = name not in own.vars
             with at(f"{'' if inherited else key + '.'}environment.vars.{name}"):
                 try:
@@ -77,28 +78,22 @@ class Environments:
             elif setup.startswith("$") and not archive:
                 raise UsageError(f"there is no ${SOFTWARE} without an `archive`", "Name the archive.")
             elif not container and _is_here(setup):
-                script = self.digest(Path(setup))
+                script = self.digests(Path(setup)).with_git
         with at(where("modules")):
             modules = _modules(self._shared.modules if own.modules is None else own.modules)
         made = Environment(
             tuple(variables.items()), setup, archive, "" if image else container, image, modules=modules
         )
         if made == Environment():
-            return made
-        digest = self._digest_of(made, script, with_git=True)
-        if (plain := self._digest_of(made, script, with_git=False)) != digest:
-            self.without_git[digest] = plain
+            return made, software.Digests("", "")
+        stored = [self.digests(Path(one.source)) if one else (None, None) for one in (archive, image)]
+        digests = [
+            names.digest(json.dumps([made.vars, setup, script, made.container, *both, *modules]))
+            for both in zip(*stored, strict=True)
+        ]
         if image_pins.has_tag(container):
             made = replace(made, container=self.pin(container) or container)
-        return replace(made, digest=digest)
-
-    def _digest_of(self, made: Environment, script: str, *, with_git: bool) -> str:
-        stored = (
-            one and self.digest(Path(one.source), with_git=with_git) for one in (made.archive, made.image)
-        )
-        return names.digest(
-            json.dumps([made.vars, made.setup, script, made.container, *stored, *made.modules])
-        )
+        return replace(made, digest=digests[1]), software.Digests(*digests)
 
     def pin(self, address: str) -> str:
         """The address with its image's digest. Each server is asked once, so that all groups get the same."""
@@ -114,7 +109,7 @@ class Environments:
         """What else a payload is given, for its fingerprint. Moving the campaign changes none of it."""
         found: list[object] = []
         for key, given in sorted((key.lower().replace("my.", "+"), value) for key, value in condor.items()):
-            for value in map(str, given if isinstance(given, list) else [given]):
+            for value in per_attempt(given):
                 if key == "environment":
                     found.append(value)
                 elif key in _BRING_FILES:
@@ -127,7 +122,7 @@ class Environments:
         if text.startswith("/") and _is_here(text) and not self.is_credential(text):
             with suppress(UsageError):
                 if not self.base.is_relative_to(os.path.normpath(text)):
-                    digest = self.digest(Path(text))
+                    digest = self.digests(Path(text)).with_git
                     self.brought += [] if key.endswith("image") else [Path(text)]
                     return [name, digest]
         return text.removeprefix(f"{self.base}/")
@@ -144,10 +139,10 @@ class Environments:
     def _path(self, text: str) -> Path:
         return Path(os.path.normpath(self.base / os.path.expanduser(text)))
 
-    def digest(self, path: Path, *, with_git: bool = True) -> str:
+    def digests(self, path: Path, *, is_image: bool = False) -> software.Digests:
         if path not in self._digests:
-            self._digests[path] = software.digests(path)
-        return self._digests[path][with_git]
+            self._digests[path] = software.digests(path, is_image=is_image)
+        return self._digests[path]
 
     def _software(self, text: str, file_kind: str) -> Software:
         path = self._path(text)
@@ -155,11 +150,8 @@ class Environments:
             raise UsageError(f"{text} does not exist", f"Give a local path, which starts at {self.base}.")
         if self.base.is_relative_to(path):
             raise UsageError(f"{text} holds the campaign's own folder", "Name the software's own folder.")
-        if file_kind == "file" and path not in self._digests:
-            self._digests[path] = software.digests(path, is_image=True)
-        return Software(
-            self.digest(path, with_git=False), "folder" if path.is_dir() else file_kind, str(path)
-        )
+        digest = self.digests(path, is_image=file_kind == "file").today
+        return Software(digest, "folder" if path.is_dir() else file_kind, str(path))
 
     def _archive(self, text: str) -> Software | None:
         if not text:

@@ -9,17 +9,17 @@ from pathlib import Path
 import msgspec
 
 from srmflow.campaign import groups, schema
-from srmflow.campaign.batch_keys import merge_options
 from srmflow.campaign.environment import Environments
 from srmflow.campaign.key_errors import at, choices
-from srmflow.campaign.model import Policy, Resources
+from srmflow.campaign.model import Policy
 from srmflow.campaign.parents import chosen_windows, parent_names
+from srmflow.campaign.policies import make_policy, with_requests
 from srmflow.campaign.ship_choices import ship_choices, templates
 from srmflow.campaign.steps import split_step
 from srmflow.errors import UsageError
 from srmflow.tasks.samples import EVENTS, Sample
 from srmflow.tasks.spec import Group
-from srmflow.tasks.windows import windows_of
+from srmflow.tasks.windows import Window, windows_of
 
 MAX_STEPS = 100
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
@@ -34,18 +34,14 @@ class Graph:
         self.groups: dict[str, Group] = {}
         self.policies: dict[str, Policy] = {}
         self.samples: list[Sample] = []
-        environments = self.environments = Environments(table.environment, base)
-        self._context = groups.GroupContext(base, grid, [sample for sample, _ in samples], environments)
-        self._defaults = Policy(
-            condor=groups.merge_condor("condor", {}, table.condor, base),
-            slurm=merge_options("slurm", "slurm", {}, table.slurm),
-            pbs=merge_options("pbs", "pbs", {}, table.pbs),
-            resources=groups.merge_resources("resources", Resources(), table.resources),
-        )
+        self.environments = Environments(table.environment, base)
+        self._base = base
+        self._context = groups.GroupContext(grid, [sample for sample, _ in samples], self.environments)
+        self._defaults = with_requests("", Policy(), table, base)
         shared = (
             msgspec.structs.replace(table.events, ship=[]) if templates(table.events, base) else table.events
         )
-        limits = groups.make_policy(EVENTS, shared, self._context, self._defaults)
+        limits = make_policy(EVENTS, shared, self.environments, self._defaults)
         self.policies[EVENTS] = limits
         self._events = [(sample, window) for sample, _ in samples for window in sample.windows()]
         for name in _in_order(table, samples):
@@ -59,7 +55,7 @@ class Graph:
     def _add_events(self, events: schema.EventsTable, samples: Tables) -> None:
         checked = set()
         for sample, table in samples:
-            own = bool(templates(table, self._context.base)) or any(
+            own = bool(templates(table, self._base)) or any(
                 getattr(table, key) != getattr(events, key) for key in schema.GroupTable.__struct_fields__
             )
             shape = Group(EVENTS, (), (), after=parent_names(table.after), sample=sample.name if own else "")
@@ -79,14 +75,12 @@ class Graph:
 
     def _with_chosen(self, shape: Group, table: schema.GroupTable) -> Group:
         """With the samples and windows that its `after` names."""
-        named = parent_names([entry for entry in table.after if "/" in entry])
-        windows = {
-            name: [
-                values for _, values in (self._events if name == EVENTS else windows_of(parent, self._events))
-            ]
-            for name, parent in {parent.name: parent for parent in self._parents(shape)}.items()
-            if name in named
-        }
+        parents = {parent.name: parent for parent in self._parents(shape)}
+
+        def windows(name: str) -> list[Window]:
+            found = self._events if name == EVENTS else windows_of(parents[name], self._events)
+            return [values for _, values in found]
+
         with at(f"{shape.table}.after"):
             return replace(shape, chosen=chosen_windows(table.after, windows, self._context.samples))
 
@@ -95,14 +89,12 @@ class Graph:
     ) -> None:
         context, parents = replace(self._context, samples=samples), self._parents(shape)
         with at(f"{key}.ship"):
-            found = list(ship_choices(shape, table, samples, context.base))
+            found = list(ship_choices(shape, table, samples, self._base))
         for one, filled in found:
-            if (other := self.groups.get(one.key)) and (other.family, other.window) != (
-                one.family,
-                one.window,
-            ):
+            other = self.groups.get(one.key, one)
+            if (other.family, other.window) != (one.family, one.window):
                 raise UsageError(f"{key}.ship: two windows would both be called {one.key}", "Rename a value.")
-            policy = self.policies[one.key] = groups.make_policy(key, filled, context, inherited)
+            policy = self.policies[one.key] = make_policy(key, filled, self.environments, inherited)
             self.groups[one.key] = groups.make_group(key, one, filled, policy, parents, context)
 
     def _check_temporary(self) -> None:

@@ -1,28 +1,25 @@
-"""Checks one table of events or of a step, and turns it into a `Group` and a `Policy`."""
+"""Checks one table of events or of a step, and turns it into a `Group`."""
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from srmflow.campaign import schema, shipping
-from srmflow.campaign.batch_keys import merge_options
 from srmflow.campaign.environment import Environments
-from srmflow.campaign.gpus import asks_for_gpus
 from srmflow.campaign.key_errors import at, choices
-from srmflow.campaign.model import Policy, Resources
+from srmflow.campaign.model import Policy
 from srmflow.campaign.outside import outside_of
+from srmflow.campaign.policies import duration
 from srmflow.campaign.programs import check_program
+from srmflow.campaign.software import Digests
 from srmflow.campaign.sources import columns
-from srmflow.campaign.submit_keys import anchored, as_checkpoint, check_submit_command
+from srmflow.campaign.submit_keys import as_checkpoint
 from srmflow.campaign.templates import checked
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.storage import urls
-from srmflow.tasks.durations import seconds
 from srmflow.tasks.paths import check_outputs, make_output, source_path
 from srmflow.tasks.samples import SAMPLE, Sample
 from srmflow.tasks.spec import Checkpoint, Group, Input, Output
@@ -35,64 +32,10 @@ Examples = Mapping[str, object]
 class GroupContext:
     """What a group's table is checked against."""
 
-    base: Path
     grid: bool
     samples: Sequence[Sample]
     """Those that the group serves."""
     environments: Environments
-
-
-def duration(value: float | str) -> float:
-    try:
-        if (length := seconds(str(value))) > 0:
-            return length
-    except ValueError:
-        pass
-    raise UsageError(f"{value!r} is not a length of time", 'Write it like "90s", "30m", "70h" or "3d".')
-
-
-def make_policy(key: str, table: schema.GroupTable, context: GroupContext, inherited: Policy) -> Policy:
-    own: dict[str, Any] = {}
-    for name in ("retries", "max_jobs", "max_growth", "max_runtime", "max_idle"):
-        if (value := getattr(table, name)) is not None:
-            with at(f"{key}.{name}"):
-                own[name] = duration(value) if name in ("max_runtime", "max_idle") else value
-    with at(f"{key}.ship"):
-        ship = shipping.resolve(table.ship, context.base)
-    ship |= shipping.resolve(context.environments.shipped(table.environment), context.base)
-    condor = merge_condor(f"{key}.condor", inherited.condor, table.condor, context.base)
-    own["slurm"] = merge_options("slurm", f"{key}.slurm", inherited.slurm, table.slurm)
-    own["pbs"] = merge_options("pbs", f"{key}.pbs", inherited.pbs, table.pbs)
-    own["resources"] = merge_resources(f"{key}.resources", inherited.resources, table.resources)
-    return replace(
-        inherited, ship=ship, bundle=table.bundle or 1, packs=not table.bundle, condor=condor, **own
-    )
-
-
-def merge_resources(key: str, below: Resources, above: schema.ResourcesTable) -> Resources:
-    own = {"cpus": above.cpus, "gpus": above.gpus}
-    for name in ("memory", "disk"):
-        if (size := getattr(above, name)) is not None:
-            with at(f"{key}.{name}"):
-                own[f"{name}_mb"] = megabytes(size)
-    return below._replace(**{name: value for name, value in own.items() if value is not None})
-
-
-def megabytes(size: float | str) -> int:
-    """A size such as "2GB" in MiB. A bare number is refused: each scheduler reads it differently."""
-    found = re.fullmatch(r"(\d{1,12}(?:\.\d*)?|\.\d+)\s*([KMGT])(?:I?B)?", str(size).strip().upper())
-    if not found or not float(found[1]):
-        raise UsageError(f"{size!r} is not a size", 'Write it with its unit, like "500MB" or "2GB".')
-    return math.ceil(float(found[1]) * 1024.0 ** ("KMGT".index(found[2]) - 1))
-
-
-def merge_condor(key: str, below: Mapping[str, Any], above: Mapping[str, Any], base: Path) -> dict[str, Any]:
-    for name, value in above.items():
-        with at(f"{key}.{name}"):
-            check_submit_command(name, value)
-    replaced = {name.lower() for name in above}  # HTCondor ignores their case
-    kept = {name: value for name, value in below.items() if name.lower() not in replaced}
-    return kept | {name: anchored(name, value, base) for name, value in above.items()}
 
 
 def placeholders_of(shape: Group, sample: Sample) -> tuple[Examples, list[str]]:
@@ -139,7 +82,9 @@ def make_group(
         with at(f"{key}.{name}"):
             command = tuple(checked(str(part), for_commands) for part in getattr(table, name, None) or ())
             commands[name] = (
-                check_program(command, policy, list(table.inputs), context.base) if command else ()
+                check_program(command, policy, list(table.inputs), context.environments.base)
+                if command
+                else ()
             )
     reported = schema.MetricsTable(file=table.metrics) if isinstance(table.metrics, str) else table.metrics
     logs: dict[str, Any] = {"mean": tuple(dict.fromkeys(reported.mean))}
@@ -153,53 +98,47 @@ def make_group(
     given = [item.name.rstrip("/") for item in inputs]
     if len(set(given)) != len(given):
         raise UsageError(f"{key}.inputs: two would be named {max(given, key=given.count)}", "Rename one.")
-    environment = context.environments.make(key, table.environment, examples, step=not shape.is_events)
+    environments = context.environments
+    environment, digests = environments.make(key, table.environment, examples, step=not shape.is_events)
     if environment.container or environment.image:
-        environment = replace(environment, gpus=asks_for_gpus(policy))
+        environment = replace(environment, gpus=policy.asks_for_gpus)
     with at(f"{key}.checkpoint"):
         checkpoint = _checkpoint(table.checkpoint or as_checkpoint(policy.condor), examples)
     shape = replace(shape, environment=environment, checkpoint=checkpoint)
     group = replace(shape, outputs=outputs, inputs=inputs, stage=table.stage, **commands, **logs)
-    with at(f"{key}.ship"):
-        group = _fingerprinted(group, policy, context.environments)
-    with at(key):
-        return _with_outside(group, outside_of(group, policy, context.environments))
+    return _fingerprinted(key, group, policy, environments, digests)
 
 
-def _fingerprinted(group: Group, policy: Policy, environments: Environments) -> Group:
-    """The group with its code's fingerprints. Formats 1 and 2 counted an archive's `.git` too."""
-    submitted = environments.of_submit_commands(policy.condor)
+def _fingerprinted(
+    key: str, group: Group, policy: Policy, environments: Environments, digests: Digests
+) -> Group:
+    """The group with the fingerprints of its code, as each stored format takes them.
 
-    def with_environment(digest: str) -> Group:
-        software = [[digest]] if digest else []
-        code = shipping.fingerprint(policy.ship, group.command, group.merge, group.use, *software)
-        return _with_code(replace(group, code_1=code), submitted)
-
-    made = with_environment(group.environment.digest)
-    if plain := environments.without_git.get(group.environment.digest):
-        return replace(made, code_2=made.code, code=with_environment(plain).code)
-    return made
-
-
-def _with_code(group: Group, submitted: Sequence[object]) -> Group:
-    """The group with `code` and `mentions`. `submitted` is what the submit commands give to the job."""
-    more = [group.stdout, group.stderr, group.metrics, group.stage, *submitted]
+    Format 2 added settings and submit commands. Format 3 leaves out `.git`, and adds what lies outside.
+    """
+    settings: list[object] = [group.stdout, group.stderr, group.metrics, group.stage]
+    settings += environments.of_submit_commands(policy.condor)
     if group.batch and group.mean:  # it decides what a merge reports for its batches
-        more.append(sorted(group.mean))
-    texts = repr([group.command, group.merge, group.environment.vars, group.inputs, more])
-    mentions = tuple(sorted(set(re.findall(r"\{(\w+)", texts))))
-    return replace(group, code=names.digest(json.dumps([group.code_1, *more])), mentions=mentions)
-
-
-def _with_outside(group: Group, outside: tuple[tuple[str, str], ...]) -> Group:
-    """The group with `outside` counted in `code`. Records of formats 1 and 2 do not turn stale by it."""
-    if not outside:
-        return group
+        settings.append(sorted(group.mean))
+    with at(f"{key}.ship"):
+        files = {
+            one: shipping.fingerprint(
+                policy.ship, group.command, group.merge, group.use, *([[one]] if one else [])
+            )
+            for one in set(digests)
+        }
+    code, code_2 = (names.digest(json.dumps([files[one], *settings])) for one in digests)
+    with at(key):
+        if outside := outside_of(group, policy, environments):
+            code = names.digest(json.dumps([code, outside]))
+    texts = repr([group.command, group.merge, group.environment.vars, group.inputs, settings])
     return replace(
         group,
+        code=code,
+        code_1=files[digests.with_git],
+        code_2="" if code_2 == code else code_2,
         outside=outside,
-        code_2=group.code_2 or group.code,
-        code=names.digest(json.dumps([group.code, outside])),
+        mentions=tuple(sorted(set(re.findall(r"\{(\w+)", texts)))),
     )
 
 

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Mapping
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import urlencode
 
 from srmflow.campaign.remembered import recall, remember
@@ -68,14 +69,17 @@ def _digest(image: re.Match[str]) -> str:
     plain = re.fullmatch(r"(localhost|127\.0\.0\.1)(:\d+)?", host) or os.environ.get("APPTAINER_NOHTTPS")
     url = f"{'http' if plain else 'https'}://{host}/v2/{path}/manifests/{image['tag'] or 'latest'}"
     headers = {"Accept": ", ".join(_MANIFESTS)}
-    status, answer, _ = _ask("HEAD", url, headers, may_refuse=True)  # registries count only a GET as a pull
-    if status == 401:
-        headers["Authorization"] = f"Bearer {_guest_token(answer['WWW-Authenticate'] or '', path)}"
-        _, answer, _ = _ask("HEAD", url, headers)
+    try:
+        answer, _ = _ask("HEAD", url, headers)  # registries count only a GET as a pull
+    except HTTPError as refusal:
+        if refusal.code != 401:
+            raise
+        headers["Authorization"] = f"Bearer {_guest_token(refusal.headers['WWW-Authenticate'] or '', path)}"
+        answer, _ = _ask("HEAD", url, headers)
     digest = answer["Docker-Content-Digest"] or ""
     if re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
         return digest
-    return f"sha256:{hashlib.sha256(_ask('GET', url, headers)[2]).hexdigest()}"
+    return f"sha256:{hashlib.sha256(_ask('GET', url, headers)[1]).hexdigest()}"
 
 
 def _guest_token(challenge: str, path: str) -> str:
@@ -83,30 +87,25 @@ def _guest_token(challenge: str, path: str) -> str:
     if not (challenge.lower().startswith("bearer") and re.match(r"https?://", fields.get("realm", ""))):
         raise ValueError("the registry wants a login")
     query = urlencode({"service": fields.get("service", ""), "scope": f"repository:{path}:pull"})
-    answer = json.loads(_ask("GET", f"{fields['realm']}?{query}", {})[2])
+    answer = json.loads(_ask("GET", f"{fields['realm']}?{query}", {})[1])
     return str(answer.get("token") or answer.get("access_token"))
 
 
 def _version_of_file(url: str) -> str:
-    answer = _ask("HEAD", url, {})[1]
+    answer = _ask("HEAD", url, {})[0]
     return str(answer["ETag"] or answer["Last-Modified"] or answer["Content-Length"] or "")
 
 
-def _ask(
-    method: str, url: str, headers: Mapping[str, str], *, may_refuse: bool = False
-) -> tuple[int, Any, bytes]:
-    """The answer's status, headers and body."""
+def _ask(method: str, url: str, headers: Mapping[str, str]) -> tuple[Any, bytes]:
+    """The answer's headers and body."""
     from http.client import HTTPException
-    from urllib.error import HTTPError
     from urllib.request import Request, urlopen
 
     try:
         with urlopen(Request(url, headers=dict(headers), method=method), timeout=_SECONDS) as answer:
-            return answer.status, answer.headers, answer.read(_LARGEST_ANSWER)
+            return answer.headers, answer.read(_LARGEST_ANSWER)
     except HTTPError as error:
-        with error:
-            if may_refuse and error.code == 401:
-                return error.code, error.headers, b""
+        error.close()
         raise
     except HTTPException as error:
         raise ValueError(repr(error)) from None

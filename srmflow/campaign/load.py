@@ -9,12 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from srmflow.campaign import groups, schema
+from srmflow.campaign import schema
 from srmflow.campaign.collisions import check_paths
 from srmflow.campaign.graph import Graph
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.campaign.parse import parse_campaign
+from srmflow.campaign.policies import duration
 from srmflow.campaign.sources import Sources
 from srmflow.errors import UsageError
 from srmflow.storage import urls
@@ -69,20 +70,7 @@ def _without_tasks(file: Path, table: schema.CampaignTable) -> Campaign:
         spec = replace(spec, fallback=_storage(table.fallback, file.parent) if table.fallback else "")
         if f"{spec.fallback}/".startswith(f"{spec.storage}/"):
             raise UsageError("it lies in `storage`, so it is down whenever that is", "Name another storage.")
-    state_dir = file.parent / os.path.expanduser(table.submit.state_dir)
-    return Campaign(
-        file,
-        spec,
-        {},
-        state_dir,
-        submit_command=table.submit.command,
-        breaker=table.submit.breaker,
-        schedd=table.submit.schedd,
-        on_end=tuple(map(str, table.submit.on_end or ())),
-        scheduler=table.submit.scheduler or "",
-        scratch=table.submit.scratch,
-        steward=table.submit.steward,
-    )
+    return Campaign(file, spec, {}, file.parent / os.path.expanduser(table.submit.state_dir), table.submit)
 
 
 def _build(file: Path, table: schema.CampaignTable) -> Campaign:
@@ -134,7 +122,7 @@ def _transfer(table: schema.TransferTable) -> Transfer:
     given = {name: value for name, value in msgspec.structs.asdict(table).items() if value is not None}
     for name in given.keys() & {"timeout", "patience"}:
         with at(f"transfer.{name}"):
-            given[name] = groups.duration(given[name])
+            given[name] = duration(given[name])
     return Transfer(**given)
 
 

@@ -1,14 +1,23 @@
 """A checked campaign: what workers need (`spec`), and what only the submit side does."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from srmflow.campaign.schema import SubmitTable
 from srmflow.tasks.spec import Spec
 
 SubmitValue = str | int | float | bool
 """A string is raw submit text."""
+_GPU_REQUEST = re.compile(r"(?i)^(my\.|\+)?request_?gpus=|^gpus[\w-]*=|^gres=.*gpu|\bn?gpus=")
+_NO_GPU = re.compile(r"(?i)gpus?[\w-]*[=:](0|false)\b")
+
+
+def per_attempt(value: object) -> list[str]:
+    """The texts of a scheduler's option, which may be a list with one for each attempt."""
+    return list(map(str, value if isinstance(value, list) else [value]))
 
 
 class Resources(NamedTuple):
@@ -55,6 +64,15 @@ class Policy:
     """Merged as `condor` is, and so is `pbs`."""
     pbs: Mapping[str, SubmitValue | list[SubmitValue]] = field(default_factory=dict)
 
+    @property
+    def asks_for_gpus(self) -> bool:
+        """In any scheduler's words."""
+        options = (*self.condor.items(), *self.slurm.items(), *self.pbs.items())
+        lines = (f"{key}={text}" for key, value in options for text in per_attempt(value))
+        return bool(self.resources.gpus) or any(
+            _GPU_REQUEST.search(one) and not _NO_GPU.search(one) for one in lines
+        )
+
 
 @dataclass(frozen=True)
 class Campaign:
@@ -63,17 +81,7 @@ class Campaign:
     policies: Mapping[str, Policy]
     """By the groups' keys."""
     state_dir: Path
-    submit_command: str = ""
-    """A site's wrapper for condor_submit, sbatch or qsub."""
-    breaker: int = 20
-    """Failures in a row, all of one cause, after which no more jobs start. 0 turns that off."""
-    schedd: str = ""
-    on_end: tuple[str, ...] = ()
-    scheduler: str = ""
-    """Empty for the one that this host has."""
-    scratch: str = ""
-    steward: Mapping[str, SubmitValue] = field(default_factory=dict)
-    """As it was written, since only the scheduler tells how to read it."""
+    submit: SubmitTable = field(default_factory=SubmitTable)
     notes: tuple[str, ...] = ()
     """Things worth telling the user that are no errors."""
     sources: tuple[Path, ...] = ()

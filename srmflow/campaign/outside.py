@@ -42,7 +42,7 @@ def outside_of(group: Group, policy: Policy, environments: Environments) -> tupl
         outer |= {one for one in libraries if not any(map(one.is_relative_to, policy.ship.values()))}
         for path in outer:
             name = str(path).removeprefix(f"{environments.base}/")
-            found[f"program {name}"] = f"sha256 {environments.digest(path)[:32]}"
+            found[f"program {name}"] = f"sha256 {environments.digests(path).today[:32]}"
     for attempt in range(submit_values.attempts_in(condor)):
         for label, text in _of_submit_commands(condor, attempt, texts, environments):
             if text not in found.get(label, "").split(" then "):

@@ -14,9 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from srmflow.campaign.editable import may_point_outside, refuse_editable
 from srmflow.campaign.screening import is_credential
-from srmflow.campaign.software import GIT, contents
+from srmflow.campaign.software import contents, is_in_git
 from srmflow.errors import UsageError, first_few
 from srmflow.storage.credentials import own_secrets
 from srmflow.tasks.spec import Software
@@ -27,6 +26,8 @@ _INSTALLED = re.compile(
     r"(^|/)(site-packages|dist-packages|conda-meta|node_modules|lib(64)?/python[\d.]+t?)/"
 )
 """Installed packages are public, and the tests of some hold keys."""
+_MAY_POINT_OUTSIDE = re.compile(r"(^|/)(site|dist)-packages/[^/]+(\.pth|\.egg-link|_finder\.py)$")
+_OUTER_PATH = re.compile(rb"^(/.*?)\s*$|^MAPPING\b.*?: '(/[^']*)'", re.MULTILINE)
 _OTHERS_READ = 0o044
 _NAMED = 5
 
@@ -59,9 +60,9 @@ def _screen(files: Iterable[_File]) -> None:
     credentials, private, any_public = [], [], False
     for file in files:
         any_public |= bool(file.mode & _OTHERS_READ)
-        if may_point_outside(file.name) and (stream := file.content()):
+        if _MAY_POINT_OUTSIDE.search(file.name) and (stream := file.content()):
             with stream:
-                refuse_editable(file.name, stream.read())
+                _refuse_editable(file.name, stream.read())
         if not 0 < file.size <= _LARGEST_CREDENTIAL or _INSTALLED.search(file.name):
             continue
         if stream := file.content():
@@ -82,8 +83,15 @@ def _screen(files: Iterable[_File]) -> None:
         )
 
 
-def _is_git(name: str) -> bool:
-    return GIT in name.split("/")
+def _refuse_editable(name: str, content: bytes) -> None:
+    """`pip install -e` leaves only the path of the source, which jobs may not see, and which can change."""
+    for plain, mapped in _OUTER_PATH.findall(content):
+        path = (plain or mapped).decode(errors="replace")
+        if not path.startswith(("/usr/", "/cvmfs/")):
+            raise UsageError(
+                f"it has an editable package, whose code stays in {path} (see {Path(name).name})",
+                "Install that package into the archive: `pip install` without -e, again after each edit.",
+            )
 
 
 def _files_in_folder(folder: Path) -> Iterator[_File]:
@@ -94,20 +102,20 @@ def _files_in_folder(folder: Path) -> Iterator[_File]:
 
 def _from_tar(source: Path, packed: Path) -> Path:
     with tarfile.open(source) as tar:
-        files = (one for one in tar if one.isfile() and not _is_git(one.name))
+        files = (one for one in tar if one.isfile() and not is_in_git(one.name))
         _screen(_File(one.name, one.mode, one.size, partial(tar.extractfile, one)) for one in files)
-        if not any(_is_git(one.name) for one in tar):
+        if not any(is_in_git(one.name) for one in tar):
             return source
         with tarfile.open(packed, "w:gz", compresslevel=1) as copy:
             for one in tar:
-                if not _is_git(one.name):
+                if not is_in_git(one.name):
                     copy.addfile(one, tar.extractfile(one) if one.isfile() else None)
     return packed
 
 
 def _from_zip(source: Path, packed: Path) -> Path:
     with zipfile.ZipFile(source) as archive:
-        kept = [one for one in archive.infolist() if not _is_git(one.filename)]
+        kept = [one for one in archive.infolist() if not is_in_git(one.filename)]
         _screen(
             _File(one.filename, one.external_attr >> 16 or 0o644, one.file_size, partial(archive.open, one))
             for one in kept

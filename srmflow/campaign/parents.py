@@ -1,6 +1,6 @@
 """Reads `after`, whose entries name a step or the events, or only a sample or window of one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from srmflow.campaign.key_errors import choices
 from srmflow.errors import UsageError
@@ -15,13 +15,13 @@ def parent_names(after: Sequence[str]) -> tuple[str, ...]:
 
 
 def chosen_windows(
-    after: Sequence[str], windows: Mapping[str, Windows], samples: Sequence[Sample]
+    after: Sequence[str], windows: Callable[[str], Windows], samples: Sequence[Sample]
 ) -> tuple[tuple[str, Pairs], ...]:
     """The samples and windows that `after` names, for `Group.chosen`. Not of a parent named whole."""
     found = [
         (name, one)
         for name, *values in ([part for part in entry.split("/") if part] for entry in after)
-        for one in (_named(name, values, windows[name]) if values else [()])
+        for one in (_named(name, values, windows(name)) if values else [()])
     ]
     if varies_bare_events(samples):
         found = [(name, _bare_unless_named(one) if name == EVENTS else one) for name, one in found]

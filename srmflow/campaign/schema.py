@@ -165,8 +165,10 @@ class StepTable(GroupTable, kw_only=True):
 class SubmitTable(Table, kw_only=True):
     scheduler: Literal["htcondor", "slurm", "pbs"] | None = None
     command: str = ""
+    """A site's wrapper for condor_submit, sbatch or qsub."""
     state_dir: Name = ".srmflow"
     breaker: Annotated[int, Meta(ge=0)] = 20
+    """Failures in a row, all of one cause, after which no more jobs start. 0 turns that off."""
     schedd: Annotated[str, Meta(pattern=r"^(\w[\w.@-]*)?$", description="The scheduler's name")] = ""
     on_end: Arguments | None = None
     scratch: Annotated[str, Meta(description="On Slurm and PBS, where the nodes make the tasks' folders")] = (

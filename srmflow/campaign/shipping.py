@@ -1,11 +1,11 @@
 """The local files that travel with a group's jobs, and the fingerprint of its code."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from srmflow.campaign.software import sha256
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.storage import urls
@@ -78,8 +78,7 @@ def fingerprint(shipped: Mapping[str, Path], *commands: Sequence[str]) -> str:
                 raise UsageError(
                     f"{name} is no plain file, or the files pass 1 GiB", "Put big files under `inputs`."
                 )
-            with path.open("rb") as file:
-                digests.append((name, hashlib.file_digest(file, "sha256").hexdigest()))
+            digests.append((name, sha256(path)))
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}", "Make it readable.") from None
     return names.digest(json.dumps([commands, digests]))

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from srmflow.campaign.remembered import recall, remember
 from srmflow.errors import UsageError
@@ -42,46 +43,45 @@ def _is_readable(path: Path, status: os.stat_result) -> bool:
     return stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK))
 
 
-def digests(source: Path, *, is_image: bool = False) -> tuple[str, str]:
-    """Its digest, and the one that records of formats 1 and 2 have, which counted `.git` too."""
-    if not source.is_dir():
-        return (digest(source),) * 2
-    entries = _entries(source, with_git=True, is_image=is_image)
-    kept = [entry for entry in entries if GIT not in entry[0].split("/")]
-    today = _digest(source, kept, "")
-    return today, today if len(kept) == len(entries) else _digest(source, entries, GIT)
+class Digests(NamedTuple):
+    """Of a file, its SHA-256. Times and owners play no part."""
+
+    today: str
+    with_git: str
+    """As records of formats 1 and 2 have it, which counted `.git` too."""
 
 
-def digest(source: Path, *, is_image: bool = False) -> str:
-    """The digest of a source, which for a file is its SHA-256. Times and owners play no part."""
-    return _digest(source, _entries(source, with_git=False, is_image=is_image), "")
-
-
-def _entries(source: Path, *, with_git: bool, is_image: bool) -> list[tuple[str, os.stat_result]]:
+def digests(source: Path, *, is_image: bool = False) -> Digests:
     try:
-        if source.is_dir():
-            return list(contents(source, with_git=with_git, is_image=is_image))
-        return [("", source.stat())]
+        is_folder = source.is_dir()
+        entries = (
+            [*contents(source, with_git=True, is_image=is_image)] if is_folder else [("", source.stat())]
+        )
+        kept = [entry for entry in entries if not is_in_git(entry[0])]
+        today = _digest(source, kept, "")
+        return Digests(today, today if len(kept) == len(entries) else _digest(source, entries, GIT))
     except OSError as error:
-        raise _unreadable(error) from None
+        raise UsageError(f"cannot read {error.filename}: {error.strerror}", "Check the path.") from None
 
 
-def _unreadable(error: OSError) -> UsageError:
-    return UsageError(f"cannot read {error.filename}: {error.strerror}", "Check the path.")
+def is_in_git(name: str) -> bool:
+    return GIT in name.split("/")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _digest(source: Path, entries: list[tuple[str, os.stat_result]], variant: str) -> str:
     """The digest of these entries, from the cache if none has changed. Each `variant` has its own place."""
-    try:
-        settled = all(time.time_ns() - status.st_ctime_ns > _SETTLED_NS for _, status in entries)
-        stamp = _hash([(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in entries])
-        with suppress(ValueError):
-            known_stamp, known = json.loads(recall(f"digest {source}{variant}"))
-            if known_stamp == stamp:
-                return str(known)
-        parts = [(name, _summary(source / name, status)) for name, status in entries]
-    except OSError as error:
-        raise _unreadable(error) from None
+    settled = all(time.time_ns() - status.st_ctime_ns > _SETTLED_NS for _, status in entries)
+    stamp = _hash([(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in entries])
+    with suppress(ValueError):
+        known_stamp, known = json.loads(recall(f"digest {source}{variant}"))
+        if known_stamp == stamp:
+            return str(known)
+    parts = [(name, _summary(source / name, status)) for name, status in entries]
     result = _hash(parts) if source.is_dir() else parts[0][1].removeprefix("+x ")
     if settled and sum(status.st_size + 4096 for _, status in entries) > _WORTH_REMEMBERING:
         remember(f"digest {source}{variant}", json.dumps([stamp, result]))
@@ -95,9 +95,7 @@ def _summary(path: Path, status: os.stat_result) -> str:
         return "/"
     if not stat.S_ISREG(status.st_mode):
         raise UsageError(f"{path} is no plain file", "Remove it.")
-    with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
-    return f"+x {content}" if status.st_mode & stat.S_IXUSR else content
+    return f"+x {sha256(path)}" if status.st_mode & stat.S_IXUSR else sha256(path)
 
 
 def _hash(value: object) -> str:

@@ -12,7 +12,7 @@ import msgspec
 from srmflow.campaign import lists, printouts, schema
 from srmflow.campaign.fileset import Dataset, read_fileset
 from srmflow.campaign.key_errors import at
-from srmflow.campaign.templates import RESERVED
+from srmflow.campaign.templates import RESERVED, as_texts
 from srmflow.campaign.variations import variation, with_until
 from srmflow.errors import UsageError
 from srmflow.tasks.samples import EVENTS, SAMPLE, Sample, Upstream
@@ -175,12 +175,6 @@ class Sources:
             return Upstream("", self._address(table.storage), tasks, globs)
         path = Path(os.path.normpath(self._base / os.path.expanduser(table.campaign)))
         return Upstream(str(path / "srmflow.toml" if path.is_dir() else path), "", tasks, globs)
-
-
-def as_texts(values: Mapping[str, schema.Scalar]) -> dict[str, str]:
-    return {
-        name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in values.items()
-    }
 
 
 def _rucio_names(table: schema.UpstreamTable) -> tuple[str, ...]:

@@ -8,7 +8,8 @@ from dataclasses import replace
 from srmflow.campaign import schema
 from srmflow.campaign.key_errors import at, choices
 from srmflow.campaign.parents import inherited_matrix, of_variations_or_bare, scope, varies_bare_events
-from srmflow.campaign.sources import MAX_COMBINATIONS, as_texts, check_placeholders, columns
+from srmflow.campaign.sources import MAX_COMBINATIONS, check_placeholders, columns
+from srmflow.campaign.templates import as_texts
 from srmflow.errors import UsageError
 from srmflow.tasks.readiness import ALL
 from srmflow.tasks.samples import SAMPLE, Sample

@@ -59,16 +59,21 @@ def environment_entries(text: str) -> list[str]:
     """The entries of `environment`, in its quoted syntax or in the old one with semicolons."""
     if not text.startswith('"'):
         return list(filter(None, map(str.strip, text.split(";"))))
-    words = (word.replace('""', '"') for word in quoted_entries(text))
+    return quoted_words(text, "environment")
+
+
+def quoted_words(text: str, key: str) -> list[str]:
+    """The words of a value in double quotes. Single ones keep spaces, and a doubled quote is itself."""
+    words = (word.replace('""', '"') for word in quoted_entries(text, key))
     return [re.sub(r"'((?:[^']|'')*)'", lambda part: part[1].replace("''", "'"), word) for word in words]
 
 
-def quoted_entries(text: str) -> list[str]:
-    """The entries of `environment` in its quoted syntax, each as it is written there."""
+def quoted_entries(text: str, key: str = "environment") -> list[str]:
+    """The same words, each as it is written there."""
     inner = text[1:-1]
     if not text[1:].endswith('"') or '"' in inner.replace('""', "") or inner.count("'") % 2:
-        raise UsageError(f"a quote is not closed in `environment = {text}`", "Close it, or double it.")
-    return re.findall(r"(?:'[^']*'|[^\s'])+", inner)
+        raise UsageError(f"a quote is not closed in `{key} = {text}`", "Close it, or double it.")
+    return re.findall(r"(?:'[^']*'|[^\s'])+", inner, re.ASCII)
 
 
 def environment_variables(text: str) -> dict[str, str]:

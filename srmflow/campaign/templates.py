@@ -30,3 +30,8 @@ def checked(template: str, examples: Mapping[str, object]) -> str:
                 "Only {event} and {seed} take one, to pad them with zeros: {event:05d}.",
             )
     return template
+
+
+def as_texts(values: Mapping[str, object]) -> dict[str, str]:
+    """Values as a command gets them. A boolean is spelled as in TOML."""
+    return {name: str(one).lower() if isinstance(one, bool) else str(one) for name, one in values.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from srmflow.campaign.description import describe
+from srmflow.campaign.description.writing import describe
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.versions.kept import keep_todays
 from srmflow.errors import UsageError

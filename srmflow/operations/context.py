@@ -59,7 +59,7 @@ class Context:
 
     def campaign(self) -> "Campaign":
         """Read afresh from its file, or as its storage describes it."""
-        from srmflow.campaign.description import campaign_on
+        from srmflow.campaign.description.reading import campaign_on
         from srmflow.campaign.load import load_campaign
 
         if self.storage is not None:
@@ -100,7 +100,7 @@ class Context:
 
         There is no workflow and no campaign if `storage` has no description, or if that is not wanted.
         """
-        from srmflow.campaign.description import is_described
+        from srmflow.campaign.description.reading import is_described
         from srmflow.manifest.names import ROOT
         from srmflow.planning.access import opened
 

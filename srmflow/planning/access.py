@@ -5,15 +5,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from srmflow.campaign.description import described_campaign
+from srmflow.campaign.description.reading import described_campaign
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.load import check_tasks, load_campaign
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.state_folder import make_state_folder
-from srmflow.errors import SrmflowError, UsageError
-from srmflow.manifest.names import ROOT
+from srmflow.errors import UsageError
 from srmflow.planning.replicas import without_replicas
 from srmflow.planning.reported import CACHE
+from srmflow.planning.rucio_datasets import with_rucio_files
 from srmflow.planning.until import with_growth
 from srmflow.planning.upstream import follow
 from srmflow.storage.store import Store
@@ -71,12 +71,8 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | Non
     if spec.storage in readers:
         raise UsageError(f"the campaign at {spec.storage} would read its own outputs", "Use a step for that.")
     stored = ledger.load(store)
-    if any(sample.rucio and not sample.members for sample in spec.samples):
-        spec = _with_rucio_files(spec, stored)
-    if not spec.described and any(sample.upstream for sample in spec.samples):
-        spec = _with_upstreams(spec, stored, [*readers, spec.storage])
     if not spec.described:
-        spec = _without_replicas(store, spec, stored)
+        spec = _with_members(store, spec, stored, [*readers, spec.storage])
     workflow = Workflow(spec, ledger.projected(stored, spec))
     refuse_unclaimed(store, workflow)
     if any(sample.until for sample in spec.samples):
@@ -84,53 +80,30 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | Non
     return workflow
 
 
-def _without_replicas(store: Store, spec: Spec, stored: ledger.Ledger) -> Spec:
-    samples = (
-        without_replicas(store, one, stored.chunks_of(one.origin))
-        if one.source == "files" and not one.rucio
-        else one
-        for one in spec.samples
-    )
-    return replace(spec, samples=tuple(samples))
-
-
-def _with_rucio_files(spec: Spec, stored: ledger.Ledger) -> Spec:
-    """The spec with its datasets' files. Samples that have theirs already need no login to Rucio."""
-    from srmflow.planning.rucio_datasets import with_rucio_files
-
-    samples = list(spec.samples)
-    for index, sample in enumerate(samples):
-        if sample.rucio and not sample.members:
-            with at(f"{sample.table}.files"):
-                samples[index] = with_rucio_files(
-                    sample, stored.chunks_of(sample.origin), spec.transfer.timeout
-                )
-    spec = replace(spec, samples=tuple(samples))
-    if not any(sample.upstream for sample in samples):  # or else it is checked with those
-        check_tasks(spec)
-    return spec
-
-
-def _with_upstreams(spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -> Spec:
+def _with_members(store: Store, spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -> Spec:
+    """The spec with what only servers can tell of its lists: Rucio's files, other campaigns', replicas."""
     samples = []
     with ExitStack() as stack:
         asked: dict[tuple[str, str], tuple[Store, Survey]] = {}
         for sample in spec.samples:
-            if upstream := sample.upstream:
-                with at(f"{sample.table}.files"):
+            known = stored.chunks_of(sample.origin)
+            with at(f"{sample.table}.files"):
+                if upstream := sample.upstream:
                     if upstream[:2] not in asked:
-                        asked[upstream[:2]] = _ask(stack, upstream, spec, readers)
-                    known = stored.chunks_of(sample.origin)
-                    store, state = asked[upstream[:2]]
-                    if known and not state.has_records:
-                        raise SrmflowError(
-                            f"{sample.table}.files: {store.url(ROOT)} has no records any more",
-                            "Point at the place where that campaign's results are now. If they are gone, "
-                            "`status`, `fetch` and `copy` still work with --storage URL.",
-                        )
-                    sample = follow(sample, known, store, state)
+                        other = upstream_campaign(upstream, spec).spec
+                        there = stack.enter_context(other.connect())
+                        asked[upstream[:2]] = there, survey(there, _lay_out(there, other, readers))
+                    sample = follow(sample, known, *asked[upstream[:2]])
+                elif sample.rucio:
+                    sample = (
+                        sample if sample.members else with_rucio_files(sample, known, spec.transfer.timeout)
+                    )
+                elif sample.source == "files":
+                    sample = without_replicas(store, sample, known)
             samples.append(sample)
-    check_tasks(spec := replace(spec, samples=tuple(samples)))
+    spec = replace(spec, samples=tuple(samples))
+    if any(sample.rucio or sample.upstream for sample in samples):  # the loader saw only stand-ins
+        check_tasks(spec)
     return spec
 
 
@@ -138,9 +111,3 @@ def upstream_campaign(upstream: Upstream, reader: Spec) -> Campaign:
     if upstream.storage:
         return described_campaign(upstream.storage, transfer=reader.transfer)
     return load_campaign(upstream.file)
-
-
-def _ask(stack: ExitStack, upstream: Upstream, reader: Spec, readers: Sequence[str]) -> tuple[Store, Survey]:
-    spec = upstream_campaign(upstream, reader).spec
-    store = stack.enter_context(spec.connect())
-    return store, survey(store, _lay_out(store, spec, readers))

@@ -1,9 +1,8 @@
 """Tells in words how stale events differ from what the campaign would make today."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from srmflow.campaign.versions.difference import CodeDiff, compare
 from srmflow.campaign.versions.known import KnownVersions
@@ -14,13 +13,6 @@ from srmflow.tasks.acceptances import BASIS, CODE, INPUTS, PARENTS, RECORD, Chan
 from srmflow.tasks.series import Task
 from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import Survey
-
-
-class OtherChange(NamedTuple):
-    """A change that is not of the code, and how many events it concerns."""
-
-    text: str
-    events: int
 
 
 def code_diff(versions: KnownVersions, code: str, group: Group) -> CodeDiff:
@@ -40,9 +32,9 @@ def code_diff(versions: KnownVersions, code: str, group: Group) -> CodeDiff:
     )
 
 
-def other_changes(store: Store, state: Survey, tasks: Sequence[Task]) -> Iterator[OtherChange]:
-    """How these stale events differ, apart from their code. One record is read for each kind."""
-    texts: dict[tuple[str, str, str], str] = {}
+def other_changes(store: Store, state: Survey, tasks: Sequence[Task]) -> Counter[str]:
+    """How these stale events differ apart from their code, and how many in each way."""
+    texts: dict[tuple[str, str, str], str] = {}  # so that one record is read for each kind
     counts = Counter[str]()
     for task in tasks:
         for change in state.changes.get(task.id, ()):
@@ -51,7 +43,7 @@ def other_changes(store: Store, state: Survey, tasks: Sequence[Task]) -> Iterato
                 if key not in texts:
                     texts[key] = _in_words(store, state, task, change)
                 counts[texts[key]] += 1
-    return (OtherChange(*pair) for pair in counts.items())
+    return counts
 
 
 def _in_words(store: Store, state: Survey, task: Task, change: Change) -> str:

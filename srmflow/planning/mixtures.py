@@ -108,7 +108,7 @@ def _what_changed(
         details += _excerpt(difference.lines, with_names=len(difference.changed) > 1)
     if len(codes) > _VERSIONS_SHOWN:
         details.append(f"`srmflow diff` shows all {len(codes)} versions.")
-    details += [one.text for one in other_changes(store, state, stale)][:_LINES_SHOWN]
+    details += list(other_changes(store, state, stale))[:_LINES_SHOWN]
     return first_few(list(dict.fromkeys(changed)), _NAMES_SHOWN), [f"  {line}" for line in details]
 
 

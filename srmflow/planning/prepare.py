@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from srmflow.campaign.description import describe
+from srmflow.campaign.description.writing import describe
 from srmflow.campaign.model import Campaign
 from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.mixtures import refuse_mixture

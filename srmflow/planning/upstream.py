@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from srmflow.errors import UsageError
+from srmflow.errors import SrmflowError, UsageError
 from srmflow.manifest import names
 from srmflow.manifest.done import location
 from srmflow.manifest.history import History, read_record
@@ -25,6 +25,12 @@ def follow(sample: Sample, known: Sequence[Sequence[Member]], store: Store, stat
     An entry stays while its task is unfinished or its file is gone, so that no event changes its files.
     """
     assert sample.upstream
+    if known and not state.has_records:
+        raise SrmflowError(
+            f"{sample.table}.files: {store.url(names.ROOT)} has no records any more",
+            "Point at the place where that campaign's results are now. If they are gone, "
+            "`status`, `fetch` and `copy` still work with --storage URL.",
+        )
     patterns, globs, workflow = sample.upstream.tasks, sample.upstream.names, state.workflow
     chosen = select(workflow.series, patterns) if patterns and len(workflow) else workflow
     tasks = [task for task in chosen if not task.series.level and task.id not in state.excluded]

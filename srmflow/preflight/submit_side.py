@@ -46,7 +46,7 @@ def _script(path: Path, interpreted: bool) -> CheckResult | None:
 
 
 def on_end(campaign: Campaign) -> Iterator[CheckResult]:
-    for program in campaign.on_end[:1]:
+    for program in map(str, (campaign.submit.on_end or ())[:1]):
         if not shutil.which(campaign.file.absolute().parent / program if "/" in program else program):
             message = f"`on_end` names {program}, which is no program here"
             yield CheckResult("scheduler", "warning", message, "Check its path and its executable bit.")

@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import msgspec
+
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, SrmflowError
 from srmflow.planning.access import opened, silent
@@ -51,7 +53,8 @@ def _stand_in(campaign: Campaign) -> Campaign:
         )
         for key, policy in campaign.policies.items()
     }
-    return replace(campaign, spec=spec, policies=policies, on_end=("true",))
+    submit = msgspec.structs.replace(campaign.submit, on_end=["true"])
+    return replace(campaign, spec=spec, policies=policies, submit=submit)
 
 
 def _findings(folder: Path) -> Iterator[CheckResult]:

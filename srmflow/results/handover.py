@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from srmflow.campaign.description import FOLDER, Description, read_description, with_scripts
+from srmflow.campaign.description.reading import DESCRIPTIONS, Description, read_description, with_scripts
 from srmflow.campaign.importing.rebuild import rebuild
 from srmflow.campaign.load import load_campaign
 from srmflow.campaign.versions.version import codes_of
@@ -47,7 +47,7 @@ def _newest_version(store: Store) -> Description:
     found = read_description(store)
     if not found.file:
         raise UsageError(
-            f"{store.url(FOLDER)} has only what reading the results needs, and not the campaign's scripts",
+            f"{store.url(DESCRIPTIONS)} has only what reading results needs, and not the campaign's scripts",
             "Ask its owner for them, or to write `describe = true` below `name` and call `srmflow run`.",
         )
     return found
@@ -59,7 +59,7 @@ def _version_with(store: Store, code: str) -> Description:
     versions = [one for one in with_scripts(store) if _groups_with(one.spec, code)]
     if not versions:
         raise UsageError(
-            f"{store.url(FOLDER)} has no scripts with the fingerprint {code}",
+            f"{store.url(DESCRIPTIONS)} has no scripts with the fingerprint {code}",
             "Take it from the column `code` of `srmflow export`. Only `describe = true` stores scripts.",
         )
     if not any(group.after for group in _groups_with(versions[0].spec, code)):

@@ -70,5 +70,7 @@ def diff_text(store: Store, state: Survey, versions: KnownVersions, tasks: Seque
         if len(changed) > 1:
             lines.append(f"For {group.table}:")
         lines += code_diff(versions, state.done[tasks[0].id].code, group).lines
-    lines += [f"For {one.events:,} of them, {one.text}." for one in other_changes(store, state, tasks)]
+    lines += [
+        f"For {events:,} of them, {text}." for text, events in other_changes(store, state, tasks).items()
+    ]
     return "".join(f"{line}\n" for line in lines)

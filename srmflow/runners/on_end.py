@@ -40,7 +40,7 @@ def summary(
 def tell(run: RunState, folder: Path, *, removed: bool) -> None:
     """Run `on_end`, if the campaign has one. `folder` is that of the round that ended last."""
     campaign = campaign_of(run.rounds[-1])
-    if not campaign.on_end:
+    if not campaign.submit.on_end:
         return
     results = [result for one in run.rounds for result in journal.read_journal(one)]
     planned = set(run.postponed).union(*map(planned_tasks, run.rounds))
@@ -56,7 +56,7 @@ def tell(run: RunState, folder: Path, *, removed: bool) -> None:
     with (folder / LOG).open("a") as log:
         try:
             subprocess.run(
-                campaign.on_end,
+                list(map(str, campaign.submit.on_end)),
                 input=json.dumps(fields).encode() + b"\n",
                 cwd=campaign.file.parent,
                 stdout=log,

@@ -25,7 +25,7 @@ def for_campaign(campaign: Campaign) -> Runner:
     """The runner that `submit` uses: the one that the campaign names, or else the one that this host has."""
     schedulers = [name for name in RUNNERS if name != LOCAL]
     here = (name for name in schedulers if named(name).is_here())
-    return named(campaign.scheduler or next(here, schedulers[0]))
+    return named(campaign.submit.scheduler or next(here, schedulers[0]))
 
 
 def of_folder(folder: Path) -> Runner:

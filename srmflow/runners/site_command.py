@@ -32,10 +32,10 @@ def run_command(
 def site_command(campaign: Campaign) -> list[str]:
     """The command as words, with its program's full path if this machine has it."""
     try:
-        program, *arguments = shlex.split(campaign.submit_command)
+        program, *arguments = shlex.split(campaign.submit.command)
     except ValueError as error:
         raise UsageError(
-            f"submit.command is no command: {campaign.submit_command!r}", "Correct it."
+            f"submit.command is no command: {campaign.submit.command!r}", "Correct it."
         ) from error
     if "/" in program:
         program = str(campaign.file.absolute().parent / Path(program).expanduser())

@@ -4,11 +4,11 @@ import logging
 import tempfile
 from pathlib import Path
 
-from srmflow.campaign.description import software_of
+from srmflow.campaign.description.contents import software_of
 from srmflow.campaign.image_pins import require_pinned
 from srmflow.campaign.key_errors import at
 from srmflow.campaign.packing import packed_for_storage
-from srmflow.campaign.software import digest
+from srmflow.campaign.software import digests
 from srmflow.errors import UsageError
 from srmflow.planning.plan import Plan
 from srmflow.storage import transfer
@@ -44,6 +44,6 @@ def _upload(store: Store, software: Software, *, is_image: bool) -> None:
         if software.kind != "file":
             local = packed_for_storage(software, Path(scratch), is_image=is_image)
         stored_file = checksummed.send(store, local, FOLDER, software.digest)
-    if digest(source, is_image=is_image) != software.digest:
+    if digests(source, is_image=is_image).today != software.digest:
         transfer.discard(store, stored_file.path)
         raise UsageError("it changed while it was being stored", "Let that work end, and try again.")

@@ -93,7 +93,7 @@ def test_steps_inherit_limits_and_override_submit_commands(full):
     assert (flow.retries, flow.max_runtime, flow.max_idle, flow.max_jobs) == (3, 70 * 3600, 24 * 3600, 200)
     assert flow.condor == {**events.condor, "request_memory": "8GB"}
     assert events.condor["request_memory"] == "2GB"
-    assert (full.submit_command, str(full.state_dir)) == ("condor_submit_lmem", "/data/me/auau")
+    assert (full.submit.command, str(full.state_dir)) == ("condor_submit_lmem", "/data/me/auau")
 
 
 def test_ids_follow_the_sorted_matrix_keys(project):

@@ -12,8 +12,9 @@ from support.project import Project
 from support.sites import Site
 
 import srmflow
-from srmflow.campaign import description, screening
+from srmflow.campaign import screening
 from srmflow.campaign.description.campaign_text import relocated
+from srmflow.campaign.description.reading import DESCRIPTIONS, described_campaign
 from srmflow.planning.prepare import prepare
 from srmflow.results.handover import take_over
 
@@ -115,7 +116,7 @@ def test_each_version_is_kept_once_and_the_newest_counts(project, local, tmp_pat
     describe(project)
     project.edit("bin/job.sh", "echo", "echo new")
     describe(project)
-    folder = local.folder / description.FOLDER
+    folder = local.folder / DESCRIPTIONS
     assert sorted(path.name.partition("~")[0] for path in folder.iterdir()) == [
         "1",
         "2",
@@ -124,14 +125,14 @@ def test_each_version_is_kept_once_and_the_newest_counts(project, local, tmp_pat
         "files",
     ]
     newest = load(project).spec.groups[0].code
-    assert description.described_campaign(local.url).spec.groups[0].code == newest != first
+    assert described_campaign(local.url).spec.groups[0].code == newest != first
 
     project("init", tmp_path / "old", "--from", local.url, "--code", first, status=2)  # no job stored `soft`
     assert (tmp_path / "old/bin/job.sh").read_text() == JOB
     assert f'storage = "{local.url}"' in (tmp_path / "old/srmflow.toml").read_text()
 
     next(folder.glob("3~*")).write_bytes(b"torn")
-    assert description.described_campaign(local.url).spec.groups[0].code == first
+    assert described_campaign(local.url).spec.groups[0].code == first
     project.edit("srmflow.toml", "describe = true", "describe = false")
     describe(project)
     with pytest.raises(srmflow.UsageError, match="no campaign is described"):
@@ -155,12 +156,12 @@ def test_a_campaign_that_opts_out_leaves_nothing(project, campaign, local):
     campaign(local)
     project.edit("srmflow.toml", 'name = "trial"', 'name = "trial"\ndescribe = false')
     describe(project)
-    assert not (local.folder / description.FOLDER).exists()
+    assert not (local.folder / DESCRIPTIONS).exists()
 
 
 def test_no_credential_and_nothing_too_large_is_stored(project, local, monkeypatch, caplog):
     monkeypatch.setenv("BEARER_TOKEN", "opaque-hunter1")
-    monkeypatch.setattr(description.contents, "MAX_BYTES", 5000)
+    monkeypatch.setattr("srmflow.campaign.description.contents.MAX_BYTES", 5000)
     secret = {
         ".netrc": "machine se.example.org login me password hunter2",
         "proxy.pem": "-----BEGIN RSA PRIVATE KEY-----\nhunter3",

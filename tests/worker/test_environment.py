@@ -146,12 +146,12 @@ def test_large_software_is_read_again_only_after_a_change(tmp_path, monkeypatch)
     monkeypatch.setattr(software, "_SETTLED_NS", -(10**9))
     image = tmp_path / "a.sif"
     image.write_bytes(bytes(9 << 20))
-    first = software.digest(image)
+    first = software.digests(image)
     with monkeypatch.context() as patch:
         patch.delattr(software, "_summary")
-        assert software.digest(image) == first
+        assert software.digests(image) == first
     image.write_bytes(bytes(9 << 20) + b"x")
-    assert software.digest(image) != first
+    assert software.digests(image) != first
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from typing import Any
 from srmflow.campaign import screening, shipping
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.parse import MAX_CAMPAIGN_BYTES, read_text
-from srmflow.campaign.versions.version import git_commit, sha256, version_of
+from srmflow.campaign.software import sha256
+from srmflow.campaign.versions.version import git_commit, version_of
 from srmflow.storage.redact import is_secret
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.members import masked

@@ -4,12 +4,13 @@ import gzip
 import os
 import re
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from srmflow.campaign.description.contents import OUTLINE
+from srmflow.campaign.description.contents import MAX_BYTES, OUTLINE
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.errors import UsageError
 from srmflow.manifest import names
@@ -21,7 +22,7 @@ from srmflow.tasks.spec import Spec
 from srmflow.worker import checksummed
 from srmflow.worker.checksummed import ChecksummedFile
 
-FOLDER = f"{names.ROOT}/_campaign"
+DESCRIPTIONS = f"{names.ROOT}/_campaign"
 WITHDRAWN = "none"
 """The digest of a description which says only that the campaign no longer describes itself."""
 _MAX_UNPACKED = 1 << 30
@@ -54,12 +55,12 @@ def newest_first(store: Store, listed: Sequence[ChecksummedFile]) -> Iterator[Ch
 
 
 def holds_scripts(stored_file: ChecksummedFile) -> bool:
-    """Whether a file of `FOLDER` shows commands, variables or shipped files."""
+    """Whether a file of `DESCRIPTIONS` shows commands, variables or shipped files."""
     return not stored_file.label.partition("~")[2].startswith((OUTLINE, WITHDRAWN))
 
 
 def _newest(store: Store) -> ChecksummedFile | None:
-    newest = next(newest_first(store, checksummed.listed(store, FOLDER)), None)
+    newest = next(newest_first(store, checksummed.listed(store, DESCRIPTIONS)), None)
     return None if newest is None or newest.label.endswith(f"~{WITHDRAWN}") else newest
 
 
@@ -72,7 +73,7 @@ def read_description(store: Store) -> Description:
     if newest := _newest(store):
         return _read(store, newest)
     raise UsageError(
-        f"no campaign is described at {store.url(FOLDER)}",
+        f"no campaign is described at {store.url(DESCRIPTIONS)}",
         "Check the address, and give --manifest if the records lie elsewhere. Its owner's "
         "`srmflow run` or `submit` describes it there, unless the campaign says `describe = false`.",
     )
@@ -80,8 +81,12 @@ def read_description(store: Store) -> Description:
 
 def with_scripts(store: Store) -> Iterator[Description]:
     """The descriptions that hold the campaign file and its scripts, newest first."""
-    listed = [one for one in checksummed.listed(store, FOLDER) if holds_scripts(one)]
-    return (_read(store, one) for one in newest_first(store, listed))
+    return (_read(store, one) for one in newest_first(store, stored_scripts(store)))
+
+
+def stored_scripts(store: Store) -> list[ChecksummedFile]:
+    """The files of descriptions that show commands, variables or shipped files, torn ones too."""
+    return [one for one in checksummed.listed(store, DESCRIPTIONS) if holds_scripts(one)]
 
 
 def _read(store: Store, stored_file: ChecksummedFile) -> Description:
@@ -119,6 +124,14 @@ def described_campaign(storage: str, manifest: str = "", transfer: Transfer | No
     """`campaign_on`, for normalised addresses."""
     with connect(storage, transfer or Transfer(), manifest) as store:
         return campaign_on(store)
+
+
+def fetch_zip(store: Store, found: Description, local: Path) -> None:
+    """Download a description's lists and shipped files."""
+    fetch_labelled(store, DESCRIPTIONS, found.files, local)
+    with zipfile.ZipFile(local) as packed:
+        if sum(one.file_size for one in packed.infolist()) > 2 * MAX_BYTES:
+            raise UsageError(f"the files in {store.url(DESCRIPTIONS)} are too large to be ours")
 
 
 def fetch_labelled(store: Store, folder: str, label: str, local: Path) -> None:

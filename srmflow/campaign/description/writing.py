@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.campaign.description.contents import contents_of
-from srmflow.campaign.description.reading import FOLDER, WITHDRAWN, holds_scripts, newest_first
+from srmflow.campaign.description.reading import (
+    DESCRIPTIONS,
+    WITHDRAWN,
+    holds_scripts,
+    newest_first,
+    stored_scripts,
+)
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SrmflowError
 from srmflow.manifest import names
@@ -28,7 +34,7 @@ def describe(store: Store, campaign: Campaign, spec: Spec) -> None:
     `spec` is the workflow's, which has what other campaigns feed into this one.
     """
     try:
-        listed = checksummed.listed(store, FOLDER)
+        listed = checksummed.listed(store, DESCRIPTIONS)
         changed = _store(store, replace(campaign, spec=spec), listed)
     except (SrmflowError, OSError) as error:
         _log.warning("warning: the campaign could not be described on its storage: %s", error)
@@ -54,21 +60,16 @@ def _store(store: Store, campaign: Campaign, listed: Sequence[ChecksummedFile]) 
         fields: dict[str, Any] = contents.screened(archive) if contents else {}
         label = fields.get("files")
         if label and not any(one.label == label and one.is_whole(store) for one in listed):
-            checksummed.send(store, archive, FOLDER, label)
+            checksummed.send(store, archive, DESCRIPTIONS, label)
         for name, reason in list(fields.get("left_out", {}).items())[:5]:
             _log.warning("warning: the storage keeps no copy of %r: %s", name, reason)
         packed.write_bytes(gzip.compress(json.dumps({"format": names.FORMAT, **fields}).encode(), 3))
-        checksummed.send(store, packed, FOLDER, f"{int(number) + 1}~{digest}")
+        checksummed.send(store, packed, DESCRIPTIONS, f"{int(number) + 1}~{digest}")
     return True
-
-
-def stored_scripts(store: Store) -> list[ChecksummedFile]:
-    """The files of descriptions that show commands, variables or shipped files, torn ones too."""
-    return [one for one in checksummed.listed(store, FOLDER) if holds_scripts(one)]
 
 
 def remove_scripts(store: Store, campaign: Campaign, spec: Spec) -> None:
     """Delete the descriptions that show scripts, after storing today's, so that readers always find one."""
-    _store(store, replace(campaign, spec=spec), checksummed.listed(store, FOLDER))
+    _store(store, replace(campaign, spec=spec), checksummed.listed(store, DESCRIPTIONS))
     for stored_file in sorted(stored_scripts(store), key=lambda one: one.label.startswith("files~")):
         store.remove(stored_file.path)

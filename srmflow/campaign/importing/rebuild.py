@@ -3,14 +3,12 @@
 import os
 import shutil
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from srmflow.campaign import description
-from srmflow.campaign.description import Description, campaign_text
-from srmflow.campaign.description.contents import MAX_BYTES
-from srmflow.campaign.description.reading import fetch_labelled
+from srmflow.campaign.description import campaign_text
+from srmflow.campaign.description.contents import software_of
+from srmflow.campaign.description.reading import Description, fetch_labelled, fetch_zip
 from srmflow.campaign.importing.writing import refuse_taken
 from srmflow.campaign.screening import REDACTED
 from srmflow.errors import UsageError
@@ -30,10 +28,7 @@ def rebuild(
         notes.append(f"a credential in {file} was not stored: look for {REDACTED}")
     with tempfile.TemporaryDirectory(prefix="srmflow-") as scratch:
         draft, archive = Path(scratch, "draft"), Path(scratch, "archive")
-        fetch_labelled(store, description.FOLDER, found.files, archive)
-        with zipfile.ZipFile(archive) as packed:
-            if sum(one.file_size for one in packed.infolist()) > 2 * MAX_BYTES:
-                raise UsageError(f"the files in {store.url(description.FOLDER)} are too large to be ours")
+        fetch_zip(store, found, archive)
         archives.unpack(archive, "zip", draft)
         notes += _add_software(store, found, draft, archive)
         (draft / file.name).unlink(missing_ok=True)  # it may be a link
@@ -50,7 +45,7 @@ def rebuild(
 
 
 def _add_software(store: Store, found: Description, draft: Path, archive: Path) -> Iterator[str]:
-    for one in description.software_of(found.spec.groups):
+    for one in software_of(found.spec.groups):
         local = draft / urls.relative_path(found.software[one.digest])
         if not software.stored(store, one):
             yield f"the storage has no copy of {local.relative_to(draft)}: no job has needed it"

@@ -5,11 +5,8 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 
-import classad2
-
 from srmflow.campaign.importing.jobs import SourceJob
-from srmflow.campaign.submit_values import environment_variables, listed_files
-from srmflow.errors import UsageError
+from srmflow.campaign.submit_values import environment_variables, listed_files, quoted_words
 from srmflow.storage import urls
 
 Value = Callable[[str], str]
@@ -35,7 +32,7 @@ def read_job(value: Value, condor: Mapping[str, str]) -> SourceJob:
     inputs = [(lands_as(path), located(path)) for path in listed_files(value("transfer_input_files"))]
     if stdin := posixpath.basename(streams.get("input", "")):
         inputs.append((stdin, located(streams["input"])))
-    program, arguments = value("executable"), _words("arguments", value("arguments"))
+    program, arguments = value("executable"), _arguments(value("arguments"))
     if value("shell"):
         program, arguments = "/bin/sh", ["-c", value("shell")]
     elif _travels(value):
@@ -95,12 +92,7 @@ def _remaps(text: str) -> dict[str, str]:
     return {pair[0]: pair[1] for pair in plain if len(pair) == 2 and all(pair)}
 
 
-def _words(key: str, text: str) -> list[str]:
-    if not text.startswith('"'):
-        return re.findall(r"[^ \t\n]+", text.replace('\\"', '"'))
-    words = classad2.ExprTree("argsToList(text, 2)").eval(
-        classad2.ClassAd({"text": text[1:-1].replace('""', '"')})
-    )
-    if not isinstance(words, list) or '"' in text[1:-1].replace('""', "") or not text[1:].endswith('"'):
-        raise UsageError(f"a quote is not closed in `{key} = {text}`", "Close it, or double it.")
-    return words
+def _arguments(text: str) -> list[str]:
+    if text.startswith('"'):
+        return quoted_words(text, "arguments")
+    return re.findall(r"[^ \t\n]+", text.replace('\\"', '"'))

@@ -12,8 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from srmflow.campaign.description.contents import MAX_BYTES
-from srmflow.campaign.description.reading import FOLDER, Description, fetch_labelled, with_scripts
+from srmflow.campaign.description.reading import Description, fetch_zip, with_scripts
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.versions import kept
 from srmflow.campaign.versions.version import Version, codes_of, files_of, settings_of, version_of
@@ -76,23 +75,21 @@ class KnownVersions:
         zips: dict[str, dict[str, str]] = {}
         for found in with_scripts(self._store):
             if found.files not in zips:
-                zips[found.files] = self._read_zip(found.files)
+                zips[found.files] = self._read_zip(found)
             for group in found.spec.groups:
                 version = _version_in(found, group, zips[found.files])
                 self._described = dict.fromkeys(codes_of(group), version) | self._described
             yield True
 
-    def _read_zip(self, label: str) -> dict[str, str]:
+    def _read_zip(self, found: Description) -> dict[str, str]:
         """The SHA-256 of each file. Nothing, if the zip is lost."""
         digests = {}
         with (
             tempfile.TemporaryDirectory(prefix="srmflow-") as scratch,
             suppress(UsageError, zipfile.BadZipFile),
         ):
-            fetch_labelled(self._store, FOLDER, label, Path(scratch, "zip"))
+            fetch_zip(self._store, found, Path(scratch, "zip"))
             with zipfile.ZipFile(Path(scratch, "zip")) as packed:
-                if sum(one.file_size for one in packed.infolist()) > 2 * MAX_BYTES:
-                    return {}
                 for name in packed.namelist():
                     data = packed.read(name)
                     digests[name] = hashlib.sha256(data).hexdigest()

@@ -1,6 +1,5 @@
 """One version of the code of the events or of a step: its settings and its files."""
 
-import hashlib
 import shlex
 import subprocess
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from srmflow.campaign import shipping
 from srmflow.campaign.model import Campaign
+from srmflow.campaign.software import sha256
 from srmflow.manifest.formats import FORMATS
 from srmflow.tasks.spec import Group
 
@@ -84,11 +84,6 @@ def files_of(campaign: Campaign, group: Group) -> dict[str, Path]:
 def codes_of(group: Group) -> set[str]:
     """Today's fingerprints, as the records of each format have them."""
     return set(map(group.code_in, FORMATS))
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def git_commit(folder: Path) -> Commit | None:

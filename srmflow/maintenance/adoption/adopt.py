@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
-from srmflow.campaign.description import describe
+from srmflow.campaign.description.writing import describe
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.versions.kept import keep_todays
 from srmflow.maintenance.adoption.candidates import Candidate, LeftOut, Sorting, sort_out

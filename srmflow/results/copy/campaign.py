@@ -8,7 +8,8 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from srmflow.campaign import description
+from srmflow.campaign.description.reading import DESCRIPTIONS, is_described
+from srmflow.campaign.description.writing import describe
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.manifest import names
@@ -36,7 +37,7 @@ from srmflow.tasks.workflow import Workflow
 from srmflow.worker import checksummed, software
 
 _PATIENCE = Patience(seconds=120.0)
-_OWN_FILES = (software.FOLDER, description.FOLDER)
+_OWN_FILES = (software.FOLDER, DESCRIPTIONS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,8 +98,8 @@ def copy_campaign(
         copy_entry(copier, path)
     for folder in _OWN_FILES:
         failures += _copy_own_files(copier, folder)
-    if campaign and workflow and not description.is_described(target):
-        description.describe(target, campaign, workflow.spec)
+    if campaign and workflow and not is_described(target):
+        describe(target, campaign, workflow.spec)
     records = (name for pair in pairs for name in pair.history(pair.source).records)
     if workflow and not all(format_of(name).knows_contents for name in records):
         format_1.OldBasis(source, workflow).carry_over(target)

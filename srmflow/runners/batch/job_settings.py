@@ -38,7 +38,7 @@ _NO_STEWARD = CheckResult(
 def write_settings(
     draft: Path, folder: Path, credentials: JobCredentials, campaign: Campaign, *, trial: bool
 ) -> None:
-    scratch = os.path.expanduser(campaign.scratch)
+    scratch = os.path.expanduser(campaign.submit.scratch)
     if scratch and not scratch.startswith("$"):
         scratch = str(campaign.file.parent / scratch)
     copies = {name: str(folder / file) for name, file in credentials.files.items()}

@@ -100,8 +100,8 @@ def make_order(plan: Plan, queue: Queue, folder: Path, *, trial: bool) -> Order:
             options[key] = _STEWARD.memory_mb
         elif key == "ncpus":
             options[key] = 1
-    options = merge_options(queue.name, "submit.steward", options, campaign.steward)
-    site = queue.limits(options) if campaign.steward else plainest.site
+    options = merge_options(queue.name, "submit.steward", options, campaign.submit.steward)
+    site = queue.limits(options) if campaign.submit.steward else plainest.site
     usual = Size(
         memory_mb=min(_STEWARD.memory_mb, site.memory_mb or _STEWARD.memory_mb),
         seconds=min(_STEWARD.seconds, site.seconds or _STEWARD.seconds),
@@ -113,7 +113,7 @@ def make_order(plan: Plan, queue: Queue, folder: Path, *, trial: bool) -> Order:
         wrapper=list(queue.wrapper),
         nodes=list(plan.nodes),
         rules=rules,
-        breaker=campaign.breaker,
+        breaker=campaign.submit.breaker,
         series=breaker.count_series(node.tasks[0] for node in plan.nodes),
         starts_per_second=campaign.spec.transfer.starts_per_second,
         tape_groups=sorted(groups_with_tape(plan)),

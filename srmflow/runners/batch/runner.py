@@ -173,7 +173,7 @@ class BatchRunner(steward.QueueRunner):
         return usual
 
     def _queue_of(self, campaign: Campaign) -> Queue:
-        return self.queue(site_command(campaign) if campaign.submit_command else ())
+        return self.queue(site_command(campaign) if campaign.submit.command else ())
 
     def _folders(self, campaign: Campaign) -> list[Path]:
         return [folder for folder in plan_folders(campaign) if runner_name(folder) == self.name]

@@ -75,7 +75,7 @@ def _scheduler(campaign: Campaign) -> CheckResult:
         return CheckResult(
             "scheduler", "failure", "condor_submit_dag is not on PATH", "Work on an access point."
         )
-    if campaign.submit_command and not shutil.which(program := site_command(campaign)[0]):
+    if campaign.submit.command and not shutil.which(program := site_command(campaign)[0]):
         return CheckResult(
             "scheduler", "failure", f"{program} is no program here", "Correct `command` under [submit]."
         )

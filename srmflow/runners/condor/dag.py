@@ -68,7 +68,7 @@ def write_dag(plan: Plan, *, trial: bool = False, describing: bool = False) -> P
             (draft / name).touch()
         _write_post(plan, setting, draft, folder)
         _write_config(campaign, draft, folder)
-        dag_state.remember(draft, Schedd(campaign.schedd))
+        dag_state.remember(draft, Schedd(campaign.submit.schedd))
         layout.save_aliases(
             draft, {n: node.tasks for n, node in zip(names, plan.nodes, strict=True) if n[-1] == "~"}
         )
@@ -221,7 +221,7 @@ def _write_post(plan: Plan, setting: Setting, draft: Path, folder: Path) -> None
     jobs = f'SrmflowCampaign == "{setting.key}" && SrmflowPlan == "{setting.plan}"'
     own = {series.prefix: series.group.key for series in plan.workflow.series if series.group.sample}
     series = breaker.count_series(node.tasks[0] for node in plan.nodes)
-    layout.DagRules(jobs, len(plan.nodes), plan.campaign.breaker, limits, own, series).save(draft)
+    layout.DagRules(jobs, len(plan.nodes), plan.campaign.submit.breaker, limits, own, series).save(draft)
     for script in (layout.POST, layout.SCRIPT):
         shutil.copy(wrapper(script), draft)
     copied = (
@@ -251,7 +251,7 @@ def _write_config(campaign: Campaign, draft: Path, folder: Path) -> None:
         "DAGMAN_MAX_JOB_HOLDS = 0",
         "DAGMAN_CHECK_QUEUE_INTERVAL = 300",  # or it waits 8 hours for a job whose end a full disk has lost
     ]
-    if campaign.submit_command:
+    if campaign.submit.command:
         (draft / _SITE_SUBMIT).write_text(f'#!/bin/sh\nexec {shlex.join(site_command(campaign))} "$@"\n')
         (draft / _SITE_SUBMIT).chmod(0o755)
         lines += ["DAGMAN_USE_DIRECT_SUBMIT = False", f"DAGMAN_CONDOR_SUBMIT_EXE = {folder / _SITE_SUBMIT}"]

@@ -32,7 +32,7 @@ from srmflow.runners.tape import recall
 
 
 def submit(campaign: Campaign, folder: Path) -> Round:
-    schedd = Schedd(campaign.schedd)
+    schedd = Schedd(campaign.submit.schedd)
     _dry_run(campaign, folder)
     mark = f'My.SrmflowCampaign = "{_key(campaign)}"'
     options = ("-batch-name", campaign.spec.name, "-append", mark)
@@ -58,7 +58,7 @@ def locate(campaign: Campaign) -> dict[Schedd, list[Round]]:
     live = f"{_ours(campaign)} && JobUniverse == 7 && JobStatus != {REMOVED} && JobStatus != {COMPLETED}"
     folders = {folder.name: folder for folder in plan_folders(campaign)}
     takers = {dag_state.schedd_of(folder): folder for folder in filter(dag_state.may_live, folders.values())}
-    usual, silence = Schedd(campaign.schedd), None
+    usual, silence = Schedd(campaign.submit.schedd), None
     found: dict[Schedd, list[Round]] = {}
     for schedd in dict.fromkeys([*takers, usual]):
         if found and schedd not in takers:
@@ -81,7 +81,9 @@ def locate(campaign: Campaign) -> dict[Schedd, list[Round]]:
 def observe(campaign: Campaign) -> Observation:
     found = locate(campaign)
     jobs = [
-        job for schedd in found or [Schedd(campaign.schedd)] for job in queued_jobs(_ours(campaign), schedd)
+        job
+        for schedd in found or [Schedd(campaign.submit.schedd)]
+        for job in queued_jobs(_ours(campaign), schedd)
     ]
     return Observation([one for rounds in found.values() for one in rounds], jobs)
 
@@ -156,7 +158,7 @@ def _scopes() -> Iterator[tuple[str, ...]]:
 
 def _dry_run(campaign: Campaign, folder: Path) -> None:
     """DAGMan takes half a minute to give up on each node that HTCondor refuses, so find that out here."""
-    if campaign.submit_command:
+    if campaign.submit.command:
         return  # The site's wrapper may complete the submit file.
     macros = ("attempt=0", "RETRY=0", "JOB=trial", "srmflow_node=trial", "srmflow_tasks=trial")
     for submit_file in sorted(folder.glob("*.sub")):

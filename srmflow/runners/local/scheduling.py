@@ -227,7 +227,7 @@ class LocalRun:
         shown = (job.shown for job in self.running.values())
         running = [breaker.Running(job.tasks[0], job.host, job.started) for job in shown]
         tripped = breaker.trip(
-            self.results, running, self.plan.campaign.breaker, self.series, self.stopped_series
+            self.results, running, self.plan.campaign.submit.breaker, self.series, self.stopped_series
         )
         if tripped and tripped.series:
             self.stopped_series.add(tripped.series)
