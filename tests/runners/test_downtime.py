@@ -1,6 +1,7 @@
 """A run waits out a storage that is down or full, spends no retry on it, and goes on by itself."""
 
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -43,26 +44,31 @@ def campaign(project, front, trouble, events=""):
 
 
 def waits_it_out(project, flag, starts, *command):
+    """A scheduler may have sent off a task's first job before it hears of the downtime, but no second one."""
+
     def waiting():
         return next(filter(None, map(downtime.current, plan_folders(loaded))), None)
+
+    def status_at_rest():
+        status = project.json("status", status=3 if "503" in waiting().message else 0)
+        return status if status["waiting"] == 4 else None
 
     loaded = load(project)
     with ThreadPoolExecutor() as threads:
         run = threads.submit(project, *command)
         try:
             since = until(lambda: run.done() or waiting()).since
-            until(lambda: waiting().asked > since + 5)
-            during, started = starts.read_text().split(), waiting()
-            status = project.json("status", status=3 if "503" in started.message else 0)
+            until(lambda: waiting().asked > since + 8)
+            status, during = until(status_at_rest), starts.read_text().split()
         finally:
             flag.unlink()
         assert "4 of 4 tasks done" in run.result().stdout
-    assert (status["down_since"], status["waiting"], status["failed"], status["running"]) == (since, 4, 0, 0)
+    assert (status["down_since"], status["failed"], status["running"]) == (since, 0, 0)
     assert [start[-1] for start in starts.read_text().split()] == ["0"] * (len(during) + 3)
     (folder,) = plan_folders(loaded)
     results = journal.read_journal(folder)
     assert {one.cause for one in results} == {"downtime", ""}
-    assert not [one for one in results if since + 5 < one.started < started.asked]
+    assert set(Counter(one.task for one in results if one.cause).values()) == {1}
 
 
 @pytest.mark.parametrize("trouble", [down, full])

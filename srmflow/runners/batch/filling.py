@@ -33,7 +33,7 @@ class Kind(NamedTuple):
 
     group: str
     options: int
-    """An index of `Rules.options`."""
+    """An index of `GroupRules.options`."""
     size: Size
     is_retry: bool
 

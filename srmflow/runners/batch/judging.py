@@ -33,12 +33,12 @@ _USUAL_LIMITS = [minutes * 60 for minutes in (5, 10, 15, 20, 30)] + [
 
 
 def ending_in_output(said: str) -> str:
-    """The `Job.ending` that a job's output tells of, or nothing."""
+    """The `BatchJob.ending` that a job's output tells of, or nothing."""
     return next((ending for ending, words in _ENDINGS_IN_OUTPUT.items() if re.search(words, said)), "")
 
 
 def explain(ending: str, report: JobReport, size: Size) -> JobRemoval | None:
-    """The cause and the message for a `Job.ending`. None if the job has ended by itself."""
+    """The cause and the message for a `BatchJob.ending`. None if the job has ended by itself."""
     endings = {
         "memory": JobRemoval("memory", f"the job outgrew its request of {size.memory_mb} MB of memory"),
         "time": JobRemoval("time", f"the job reached its time limit of {size.seconds} s"),

@@ -140,7 +140,7 @@ class Queue(ABC):
 
     @abstractmethod
     def element_id(self, array_id: str, index: int) -> str:
-        """The `Job.id` of one element."""
+        """The `BatchJob.id` of one element."""
 
     def dry_run(self, request: ArrayRequest) -> None:
         """Raise `SubmitRefused` as `submit` would, if the scheduler can tell without making the job."""
@@ -155,7 +155,7 @@ class Queue(ABC):
         return []
 
     def endings(self, ids: Sequence[str]) -> Mapping[str, str]:
-        """The `Job.ending` of jobs that `poll` has forgotten, as far as the site keeps a history."""
+        """The `BatchJob.ending` of jobs that `poll` has forgotten, as far as the site keeps a history."""
         return {}
 
     def run(self, *command: str, stdin: str = "", seconds: float = COMMAND_SECONDS) -> Ended:
