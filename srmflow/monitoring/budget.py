@@ -12,6 +12,7 @@ from srmflow.monitoring.task_states import CampaignStatus
 from srmflow.monitoring.usage import Usage
 from srmflow.preflight.lifetime import Need, lifetimes
 from srmflow.runners import registry
+from srmflow.runners.base import HTCONDOR
 from srmflow.runners.job_credentials import uses_grid
 from srmflow.runners.policy.breaker import is_failure
 from srmflow.storage import credentials
@@ -54,14 +55,15 @@ def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
     costs, unmeasured, to_come = [], [], set()
     cores_of: dict[str, int] = {}
     runner = registry.for_campaign(campaign)
-    for series, row in zip(now.workflow.series, progress.rows(now), strict=True):
+    for series, row in zip(now.workflow.series, now.rows, strict=True):
         wanted = row.counts["total"] - row.counts["excluded"]
         cores_of[row.name] = runner.cores(campaign.policies[series.group.key])
         if row.name in used:
             costs.append(project(row.name, row.step, used[row.name], wanted, cores_of[row.name]))
         if row.counts["done"] < wanted:
             to_come.add(series.group.key)
-            unmeasured += [] if row.name in used else [row.name]
+            if row.name not in used:
+                unmeasured.append(row.name)
     lost: dict[str, float] = defaultdict(float)
     for one in filter(is_failure, now.activity.results):
         if one.host and one.started:
@@ -84,7 +86,7 @@ def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
         sum(seconds * cores_of.get(name, 1) for name, seconds in lost.items()) / _HOUR,
         {step.table: advise(step.usages) for step in ahead},
         warnings,
-        runner.name == "htcondor" and not any(one.resources.memory_mb for one in campaign.policies.values()),
+        runner.name == HTCONDOR and not any(one.resources.memory_mb for one in campaign.policies.values()),
     )
 
 
@@ -125,9 +127,8 @@ def too_long(table: str, policy: Policy, longest: float, limit: float | None) ->
 
 def _outlasted(job: float, seconds_left: float | None, clock: float) -> Iterator[str]:
     needs = [Need(job + _HOUR, f"jobs take up to {duration(job)}, and they wait in the queue first")]
-    needs += (
-        [Need(seconds_left, f"the jobs need about {duration(seconds_left)} more")] if seconds_left else []
-    )
+    if seconds_left:
+        needs.append(Need(seconds_left, f"the jobs need about {duration(seconds_left)} more"))
     if found := credentials.discover():
         for outcome in lifetimes(found, max(needs), clock):
             if outcome.status != "ok":

@@ -14,7 +14,7 @@ from srmflow.monitoring.progress import duration
 from srmflow.monitoring.reasons import whereabouts
 from srmflow.monitoring.task_states import Activity, observe
 from srmflow.planning.access import opened
-from srmflow.planning.selection import select
+from srmflow.planning.selection import select_one
 from srmflow.runners import journal, registry
 from srmflow.runners.base import QueuedJob
 from srmflow.worker.result import AttemptResult
@@ -35,10 +35,12 @@ class Piece(NamedTuple):
     data: bytes
 
 
-def output(campaign: Campaign, name: str, tell: Tell, *, follow: bool) -> tuple[str, Generator[Piece]]:
+def output(campaign: Campaign, task: str, tell: Tell, *, follow: bool) -> tuple[str, Generator[Piece]]:
     """The task's id, and the output of its running job or else of its last attempt."""
     activity = observe(campaign)
-    task = name if name in activity.job_of or name in activity.latest else _one_task(campaign, name)
+    if task not in activity.job_of and task not in activity.latest:
+        with opened(campaign) as (_, workflow):
+            task = select_one(workflow.series, task).id
     if activity.scheduler_error:
         tell(f"The scheduler did not answer, so a running job cannot be seen: {activity.scheduler_error}")
     if follow and activity.awaits(task):
@@ -52,14 +54,6 @@ def output(campaign: Campaign, name: str, tell: Tell, *, follow: bool) -> tuple[
         tell(f"{task}, attempt {job.attempt}: {whereabouts(job, time.time())}")
         return task, _running(campaign, job, tell, follow)
     return task, _ended(activity, task, tell)
-
-
-def _one_task(campaign: Campaign, name: str) -> str:
-    with opened(campaign) as (_, workflow):
-        first, *others = select(workflow.series, [name])
-    if others:
-        raise UsageError(f"{name!r} names {len(others) + 1:,} tasks", f"Name one, such as {first.id}.")
-    return first.id
 
 
 def _ended(activity: Activity, task: str, tell: Tell) -> Generator[Piece]:

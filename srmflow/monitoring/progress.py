@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from srmflow.monitoring.task_states import STATES, UNKNOWN, CampaignStatus
+from srmflow.monitoring.task_states import STATES, UNKNOWN, CampaignStatus, Row
 from srmflow.worker.result import AttemptResult
 
 COUNTS = (*STATES, UNKNOWN, "stale", "total")
@@ -17,31 +17,9 @@ _RECENT_SECONDS = 3600
 _RECENT_TASKS = 50
 
 
-class Row(NamedTuple):
-    """The tasks of one step and window, counted by state."""
-
-    name: str
-    """What the ids of its tasks begin with."""
-    step: str
-    window: dict[str, str]
-    counts: Counter[str]
-
-
 class Pace(NamedTuple):
     per_hour: float | None
     seconds_left: float | None
-
-
-def rows(now: CampaignStatus) -> list[Row]:
-    """One for each step and window, and for each level of its batches."""
-    stale = set(now.survey.stale if now.survey else ())
-    found = []
-    for series in now.workflow.series:
-        ids = series.ids()
-        counts = Counter(now.states[task] for task in ids)
-        counts.update(stale=len(stale.intersection(ids)), total=len(ids))
-        found.append(Row(series.prefix, series.group.name, dict(series.values), counts))
-    return found
 
 
 def total(some: Iterable[Row]) -> Counter[str]:

@@ -37,25 +37,11 @@ class Reason(NamedTuple):
 
 def reasons(now: CampaignStatus, tasks: Iterable[Task], found_out: Mapping[str, str]) -> list[Reason]:
     """Tasks that share a reason share an entry, and failed tasks get none. `found_out` is by task."""
-    stale = set(now.survey.stale if now.survey else ())
     alike: dict[tuple[str, str], list[str]] = defaultdict(list)
     clock = time.time()
     for task in tasks:
-        state = now.states[task.id]
-        if task.id in found_out:
-            alike[state, found_out[task.id]].append(task.id)
-        elif state == "done":
-            alike[state, _why_done(now, task.id in stale)].append(task.id)
-        elif state == "running":
-            alike[state, whereabouts(now.activity.job_of[task.id], clock)].append(task.id)
-        elif state == "waiting" and now.activity.downtime:
-            alike[state, "the storage is down or full. Its job starts when that is back"].append(task.id)
-        elif state == "held":
-            alike[state, _why_held(now.activity.job_of[task.id])].append(task.id)
-        elif state == "missing" and now.survey:
-            alike[state, _why_missing(now, now.survey, task)].append(task.id)
-        elif state != "failed":
-            alike[state, _FIXED[state]].append(task.id)
+        if (state := now.states[task.id]) != "failed":
+            alike[state, found_out.get(task.id) or _why(now, task, clock)].append(task.id)
     found = [Reason(state, reason, ids) for (state, reason), ids in alike.items()]
     return sorted(found, key=lambda reason: (reason.state not in _STUCK, reason.state == "running"))
 
@@ -65,10 +51,21 @@ def whereabouts(job: QueuedJob, clock: float) -> str:
     return f"{who} has been running on {job.host or 'a machine'} for {duration(max(0, clock - job.since))}"
 
 
-def _why_done(now: CampaignStatus, stale: bool) -> str:
-    if stale:
+def _why(now: CampaignStatus, task: Task, clock: float) -> str:
+    state = now.states[task.id]
+    if state == "done" and task.id in now.stale:
         return "made by older code or from older inputs. `srmflow diff` shows what has changed"
-    return "the storage holds its record and its outputs" if now.survey else "so says its journal"
+    if state == "done":
+        return "the storage holds its record and its outputs" if now.survey else "so says its journal"
+    if state == "running":
+        return whereabouts(now.activity.job_of[task.id], clock)
+    if state == "waiting" and now.activity.downtime:
+        return "the storage is down or full. Its job starts when that is back"
+    if state == "held":
+        return _why_held(now.activity.job_of[task.id])
+    if state == "missing" and now.survey:
+        return _why_missing(now, now.survey, task)
+    return _FIXED[state]
 
 
 def _why_held(job: QueuedJob) -> str:
@@ -94,9 +91,7 @@ def _why_missing(now: CampaignStatus, survey: Survey, task: Task) -> str:
         return f"files without a record stand at its paths. A run moves them to hidden names{keep}"
     last = now.activity.latest.get(task.id)
     if last and last.status == "done":
-        return (
-            "it succeeded once, but a `redo` or `audit --repair` came since. `srmflow submit` runs it again"
-        )
+        return "it succeeded once, but `redo` or `audit --repair` came since. `srmflow submit` runs it again"
     if now.activity.has_stopped(task.id):
         return "the breaker stopped the plan before it ran"
     if now.activity.cut_short and now.activity.includes(task.id):

@@ -1,14 +1,16 @@
 """What the scheduler, the journals and the storage say about a campaign, and each task's state by them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError
 from srmflow.manifest.record import BadRecord
-from srmflow.monitoring.metrics import CACHE, Sums, summed_metrics, unreported_means
+from srmflow.monitoring.metrics import Sums, summed_metrics, unreported_means
 from srmflow.monitoring.usage import StepUsage, measure
 from srmflow.planning.access import opened
 from srmflow.runners import journal, registry
@@ -154,6 +156,16 @@ def observe(campaign: Campaign) -> Activity:
     )
 
 
+class Row(NamedTuple):
+    """The tasks of one step and window, counted by state."""
+
+    name: str
+    """What the ids of its tasks begin with."""
+    step: str
+    window: dict[str, str]
+    counts: Counter[str]
+
+
 @dataclass(frozen=True)
 class CampaignStatus:
     """All that the storage, the scheduler and the journal say of a campaign at one time."""
@@ -188,20 +200,32 @@ class CampaignStatus:
         last = self.activity.latest.get(task)
         if last and is_failure(last) and not self.activity.will_try(task):
             return "failed"
-        if (
-            self.activity.downtime
-            and self.activity.has_planned(task)
-            and not (last and last.status == "done")
-        ):
+        ended_well = last and last.status == "done"
+        if self.activity.downtime and self.activity.has_planned(task) and not ended_well:
             return "waiting"
         if self.survey:
             return "missing"
-        return "done" if last and last.status == "done" else UNKNOWN
+        return "done" if ended_well else UNKNOWN
 
     @cached_property
     def states(self) -> dict[str, str]:
         """Of every task, in task order."""
         return {task: self.state(task) for series in self.workflow.series for task in series.ids()}
+
+    @cached_property
+    def stale(self) -> set[str]:
+        return set(self.survey.stale if self.survey else ())
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """One for each step and window, and for each level of its batches."""
+        found = []
+        for series in self.workflow.series:
+            ids = series.ids()
+            counts = Counter(self.states[task] for task in ids)
+            counts.update(stale=len(self.stale.intersection(ids)), total=len(ids))
+            found.append(Row(series.prefix, series.group.name, dict(series.values), counts))
+        return found
 
     @cached_property
     def finished(self) -> bool:
@@ -216,20 +240,14 @@ class CampaignStatus:
     @property
     def warnings(self) -> list[str]:
         """Sentences on what could not be found out."""
-        gaps = []
-        if self.storage_error:
-            gaps.append(
-                f"The storage did not answer, so only the journals say what is done: {self.storage_error}"
-            )
-        if self.activity.scheduler_error and not self.finished:
-            gaps.append(
-                "The scheduler did not answer, so jobs that are running, idle or held count as missing "
-                f"or failed: {self.activity.scheduler_error}"
-            )
-        if self.fallback_error:
-            gaps.append(
-                f"The fallback did not answer, so parked results are not counted: {self.fallback_error}"
-            )
+        unanswered = {
+            "The storage did not answer, so only the journals say what is done": self.storage_error,
+            "The scheduler did not answer, so running, idle and held jobs count as missing or failed": (
+                "" if self.finished else self.activity.scheduler_error
+            ),
+            "The fallback did not answer, so parked results are not counted": self.fallback_error,
+        }
+        gaps = [f"{text}: {error}" for text, error in unanswered.items() if error]
         return gaps + unreported_means(self.workflow, self.metrics)
 
 
@@ -240,7 +258,7 @@ def surveyed(campaign: Campaign, activity: Activity, sample: int | None) -> Camp
         if sample is None:
             return CampaignStatus(workflow, activity, state)
         usages = [*measure(store, state, activity.results, sample)]
-        sums = [*summed_metrics(store, state, campaign.state_dir / campaign.spec.name / CACHE)]
+        sums = [*summed_metrics(campaign, store, state)]
         return CampaignStatus(workflow, activity, state, usages=usages, metrics=sums)
 
 

@@ -1,24 +1,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from srmflow.operations.context import Context
 from srmflow.operations.outputs import Outputs, caveats, finished_outputs
 from srmflow.render.text import count, size
-from srmflow.results.fetch import compare, download, make_folders
+from srmflow.results.fetch import FetchedFile, compare, download, make_folders
 
 _WORDS = {"wanted": "to fetch", "present": "here already", "conflict": "in conflict"}
-
-
-class FetchedFile(NamedTuple):
-    task: str
-    url: str
-    size: int
-    local: Path
-    status: str
-    """wanted, fetched, present, conflict or failed"""
-    detail: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,21 +26,17 @@ def fetch(
                 outputs += result.outputs
                 folders += result.folders
         with context.progress("Comparing") as progress:
-            fetches = compare(found.store, outputs, to, progress)
+            files = compare(found.store, outputs, to, progress)
         if not dry_run:
             with context.progress("Fetching") as progress:
-                fetches = download(found.store, fetches, to, set_aside=set_aside, progress=progress)
+                files = download(found.store, files, to, set_aside=set_aside, progress=progress)
             make_folders(folders, to)
-    files = [
-        FetchedFile(one.output.task, one.output.url, one.output.size, one.local, one.status, one.detail)
-        for one in fetches
-    ]
     was_named = bool(tasks or names)
     lacking = found.unfinished or (was_named and (found.all_dropped() or not (files or folders)))
     statuses, hints = {file.status for file in files}, []
     if "conflict" in statuses and not set_aside:
         hints.append(
-            "Files in conflict were left alone. --set-aside renames them, and fetches the stored ones."
+            "Files in conflict were left alone. --set-aside renames them, and files the stored ones."
         )
     if found.unfinished and not dry_run:
         hints.append(f"What {to} may hold of the missing tasks is from an earlier fetch.")

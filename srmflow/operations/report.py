@@ -1,13 +1,17 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import UsageError
 from srmflow.maintenance import exclusions
-from srmflow.monitoring.report import gather
+from srmflow.monitoring.diagnosis import explain
+from srmflow.monitoring.falling_errors import falling_errors
+from srmflow.monitoring.task_states import observe, surveyed
+from srmflow.monitoring.usage import SAMPLE
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 from srmflow.render.page.render import Findings, render
@@ -16,6 +20,7 @@ from srmflow.results.versions import done_by_code, version_summary
 from srmflow.tasks.partial import find_partial
 from srmflow.tasks.survey import Survey
 
+_MOST_CURVES = 24
 _OURS = b'<meta name="generator" content="srmflow">'
 
 
@@ -29,10 +34,10 @@ def report(context: Context, output: Path | None) -> Report:
     folder = Path() if campaign.spec.described else campaign.state_dir / campaign.spec.name
     path = output or folder / "report.html"
     _refuse_other_file(path)
-    found = gather(campaign)
-    context.warn(*found.diagnosis.status.warnings)
-    state = found.diagnosis.status.survey
-    page = render(found, _findings(campaign, state) if state else Findings(), context.file, time.time())
+    now = surveyed(campaign, observe(campaign), SAMPLE)  # a page must not rest on the journals alone
+    assert now.survey
+    context.warn(*now.warnings)
+    page = render(campaign, explain(now), _findings(campaign, now.survey), context.file, time.time())
     try:
         if not output and not campaign.spec.described:
             make_state_folder(campaign)
@@ -47,6 +52,7 @@ def _findings(campaign: Campaign, state: Survey) -> Findings:
     by_reason: dict[str, list[str]] = {}
     with campaign.spec.connect() as store:
         figures, has_more = last_figures(store, state)
+        errors = list(islice(falling_errors(campaign, store, state), _MOST_CURVES))
         reasons = exclusions.reasons(store, state.workflow) if state.excluded else {}
     for task, reason in reasons.items():
         by_reason.setdefault(reason, []).append(task)
@@ -54,6 +60,7 @@ def _findings(campaign: Campaign, state: Survey) -> Findings:
     return Findings(
         figures=figures,
         has_more_figures=has_more,
+        errors=errors,
         partial=find_partial(state),
         versions=[version_summary(state, alike) for alike in done_by_code(state, events)],
         exclusions=by_reason,

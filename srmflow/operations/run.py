@@ -9,18 +9,20 @@ from typing import Any
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
-from srmflow.operations.accept import prepare_or_ask
+from srmflow.maintenance.accept import accept
+from srmflow.maintenance.redo import redo
 from srmflow.operations.check import warn_or_raise
 from srmflow.operations.context import Context
 from srmflow.operations.plan import Tally, headline, old_work, tally_fields
-from srmflow.planning.access import silent
+from srmflow.planning.access import opened, silent
+from srmflow.planning.mixtures import MixtureError
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import plan_missing
 from srmflow.planning.precision import doubts
 from srmflow.planning.prepare import Prepared, Vet, prepare
 from srmflow.preflight.inputs import inputs
 from srmflow.preflight.variables import withheld_variables
-from srmflow.render.text import some
+from srmflow.render.text import count, some
 from srmflow.runners import journal, rounds
 from srmflow.runners.base import Round
 from srmflow.runners.local.runner import LocalRunner
@@ -80,9 +82,12 @@ def begin(
     """Plan the chosen tasks, and warn of those that will not run."""
     if pilot is not None and pilot < 1:
         raise UsageError(f"pilot: {pilot} is less than 1", "Say how many events to try.")
-    prepared = prepare_or_ask(
-        context, campaign, lambda one: prepare(one, vet, tasks, pilot=pilot or 0, set_aside=set_aside)
-    )
+    try:
+        prepared = prepare(campaign, vet, tasks, pilot=pilot or 0, set_aside=set_aside)
+    except MixtureError as mixture:
+        _ask_to_settle(context, campaign, mixture)
+        campaign = context.runnable()  # its files may have been edited while the question stood
+        prepared = prepare(campaign, vet, tasks, pilot=pilot or 0, set_aside=set_aside)
     plan, state, only = prepared
     context.warn(*old_work(plan))
     if only is not None:
@@ -91,6 +96,24 @@ def begin(
         first = [task for node in plan.nodes if not node.parents for task in node.tasks]
         context.warn(*(f"{line} Name its parents too." for line in _blocked(plan, first)))
     return prepared
+
+
+def _ask_to_settle(context: Context, campaign: Campaign, mixture: MixtureError) -> None:
+    """At a terminal, have the user accept or redo what would be mixed. Elsewhere, raise."""
+    if context.ask is None or not mixture.events:
+        raise mixture
+    context.tell(mixture.message)
+    answer = context.ask(
+        "Keep them, as the change does not affect them [a], make them again [r], or stop [n]?"
+    )
+    if answer.lower() in ("a", "accept"):
+        context.tell(f"Accepted {count(len(accept(campaign, mixture.events).accepted), 'result')}.")
+    elif answer.lower() in ("r", "redo"):
+        with opened(campaign) as (store, workflow), context.progress("Redo") as progress:
+            retired = redo(store, workflow, mixture.events, stale=True, progress=progress)
+        context.tell(f"To be made again: {count(len(retired.tasks), 'result')}.")
+    else:
+        raise UsageError("nothing was started", mixture.remedy)
 
 
 def whole(prepared: Prepared) -> Plan:

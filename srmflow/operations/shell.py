@@ -10,7 +10,7 @@ from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import UsageError
 from srmflow.operations.context import Context
 from srmflow.planning.access import opened
-from srmflow.planning.selection import select
+from srmflow.planning.selection import select_one
 from srmflow.render.text import some
 from srmflow.runners.local import interactive
 from srmflow.worker.attempt import StagedTask
@@ -19,27 +19,19 @@ from srmflow.worker.causes import Failure
 
 def shell(context: Context, task: str, command: Sequence[str], *, folder: Path | None = None) -> int:
     """Returns the exit status of `command`, or of the user's shell if there is none."""
+    campaign = context.runnable()
     try:
-        return _shell(context, task, command, folder)
+        with opened(campaign) as (store, workflow):
+            chosen = select_one(workflow.series, task)
+            home = _new_home(campaign, chosen.id, folder)
+            work = interactive.stage(campaign, store, workflow, chosen, home)
+        context.tell(_welcome(chosen.id, work, is_shell=not command))
+        try:
+            return interactive.enter(work, command)
+        finally:
+            context.tell(_farewell(work.command.folder, home))
     except Failure as failure:
         raise UsageError(failure.message, failure.remedy) from None
-
-
-def _shell(context: Context, task: str, command: Sequence[str], folder: Path | None) -> int:
-    campaign = context.runnable()
-    with opened(campaign) as (store, workflow):
-        chosen, *others = select(workflow.series, [task])
-        if others:
-            names = some([one.id for one in (chosen, *others)])
-            raise UsageError(f"{task!r} names several tasks: {names}", f"Name one, such as {chosen.id}.")
-        home = _new_home(campaign, chosen.id, folder)
-        work = interactive.stage(campaign, store, workflow, chosen, home)
-    for line in _welcome(chosen.id, work, is_shell=not command):
-        context.tell(line)
-    try:
-        return interactive.enter(work, command)
-    finally:
-        context.tell(_farewell(work.command.folder, home))
 
 
 def _new_home(campaign: Campaign, task: str, below: Path | None) -> Path:
@@ -51,12 +43,12 @@ def _new_home(campaign: Campaign, task: str, below: Path | None) -> Path:
         raise UsageError(f"cannot make a folder for {task}: {error}", "Name another with --folder.") from None
 
 
-def _welcome(task: str, work: StagedTask, *, is_shell: bool) -> list[str]:
+def _welcome(task: str, work: StagedTask, *, is_shell: bool) -> str:
     seed = "" if work.seed is None else f", with the seed {work.seed}"
     lines = [f"{task} is staged{seed}. Its command is:", f"  {shlex.join(work.command.arguments)}"]
     if is_shell:
         lines.append(f"Run it with ./{interactive.SCRIPT}, or press the up arrow. Leave with `exit`.")
-    return lines
+    return "\n".join(lines)
 
 
 def _farewell(folder: Path, home: Path) -> str:

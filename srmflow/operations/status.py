@@ -97,14 +97,14 @@ def status(context: Context, interval: float) -> Iterator[Status]:
 
 
 def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str]) -> Status:
-    rows, pace = progress.rows(now), progress.pace(now, clock)
+    pace = progress.pace(now, clock)
     requests = [{"table": table, **advice._asdict()} for table, advice in spent.advice.items()]
     return Status(
         name=now.workflow.spec.name,
-        **overview.known(now, progress.total(rows)),
+        **overview.known(now, progress.total(now.rows)),
         rows=[
             StatusRow(name=row.name, step=row.step, window=row.window, **overview.known(now, row.counts))
-            for row in rows
+            for row in now.rows
         ],
         parked=now.parked,
         partial=list(find_partial(now.survey).values()) if now.survey else [],

@@ -28,6 +28,13 @@ def select(all_series: Sequence[Series], patterns: Iterable[str]) -> list[Task]:
     return [task for series in all_series for task in series.only(sorted(chosen.get(series.prefix, ())))]
 
 
+def select_one(all_series: Sequence[Series], pattern: str) -> Task:
+    first, *others = select(all_series, [pattern])
+    if others:
+        raise UsageError(f"{pattern!r} names {len(others) + 1:,} tasks", f"Name one, such as {first.id}.")
+    return first
+
+
 def first_missing(state: Survey, count: int, among: Container[str] | None = None) -> set[str]:
     """A pilot: so many unfinished events of each sample and window, and the unfinished steps before them."""
     wanted: list[Task] = []

@@ -1,7 +1,6 @@
 """A diagnosis as text whose length does not grow with the campaign."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,9 +8,10 @@ from srmflow.monitoring.diagnosis import Diagnosis
 from srmflow.monitoring.failures import BLAME, Failures
 from srmflow.monitoring.logs import log_of
 from srmflow.monitoring.machines import avoidance
+from srmflow.monitoring.progress import total
 from srmflow.monitoring.reasons import Reason
 from srmflow.monitoring.task_states import STATES, UNKNOWN, CampaignStatus
-from srmflow.render.text import DEFAULT_FILE, count, some
+from srmflow.render.text import DEFAULT_FILE, by_kind, count, some
 
 _GROUPS = 10
 _NAMES = 4
@@ -21,7 +21,8 @@ _LINE = 300
 
 def paragraphs(found: Diagnosis, file: Path) -> Iterator[str]:
     now = found.status
-    yield headline(now)
+    whole = total(now.rows)
+    yield f"{now.workflow.spec.name}: {by_kind({state: whole[state] for state in (*STATES, UNKNOWN)})}."
     if now.stopped:
         yield now.stopped.replace("\n", "\n  ")
     groups = standing(found.failures)
@@ -35,12 +36,6 @@ def paragraphs(found: Diagnosis, file: Path) -> Iterator[str]:
         yield "\n".join(_capped([_reason(reason) for reason in found.reasons], "reason"))
     if earlier := [group for group in found.failures if group.healed or not group.tasks]:
         yield "\n".join(["Earlier failures:", *_capped([_in_brief(group) for group in earlier], "kind")])
-
-
-def headline(now: CampaignStatus) -> str:
-    tally = Counter(now.states.values())
-    counts = ", ".join(f"{tally[state]:,} {state}" for state in (*STATES, UNKNOWN) if tally[state])
-    return f"{now.workflow.spec.name}: {counts}."
 
 
 def outline(failures: Sequence[Failures]) -> list[str]:

@@ -9,8 +9,8 @@ from typing import Any
 
 from srmflow.monitoring import progress
 from srmflow.monitoring.metrics import Sums
-from srmflow.monitoring.progress import COUNTS, MAX_ROWS, Row, duration
-from srmflow.monitoring.task_states import CampaignStatus
+from srmflow.monitoring.progress import COUNTS, MAX_ROWS, duration
+from srmflow.monitoring.task_states import CampaignStatus, Row
 from srmflow.planning.precision import precisions
 from srmflow.render.text import aligned, count, plain, some, tally
 from srmflow.tasks.partial import find_partial, in_words
@@ -24,8 +24,11 @@ _ALWAYS_SHOWN = ("done", *_IN_QUEUE, "failed", "missing", "total")
 
 def known(now: CampaignStatus, counts: Counter[str]) -> dict[str, Any]:
     """The counts by state, with None for what only the silent scheduler or storage could count."""
-    hidden = [*(_IN_QUEUE if now.activity.scheduler_error else ())]
-    hidden += ("missing", "excluded", "stale") if now.storage_error else ()
+    hidden: list[str] = []
+    if now.activity.scheduler_error:
+        hidden += _IN_QUEUE
+    if now.storage_error:
+        hidden += ("missing", "excluded", "stale")
     return {name: None if name in hidden else counts[name] for name in COUNTS}
 
 
@@ -81,11 +84,9 @@ def with_error(one: Mean) -> str:
 
 
 def lines(now: CampaignStatus, clock: float) -> Iterator[str]:
-    rows = progress.rows(now)
-    whole = progress.total(rows)
-    yield f"{now.workflow.spec.name}: {headline(whole)}"
+    yield f"{now.workflow.spec.name}: {headline(progress.total(now.rows))}"
     yield ""
-    columns, body = table(now, rows)
+    columns, body = table(now, now.rows)
     yield from aligned([["", *columns], *(body if len(body) > 2 else body[:1])])
     yield ""
     if sums := metrics_table(now):
@@ -93,15 +94,13 @@ def lines(now: CampaignStatus, clock: float) -> Iterator[str]:
     yield from _running(now, clock)
     if now.stopped:
         yield now.stopped.replace("\n", "\n  ")
-    yield from notes(now, whole, clock)
+    yield from notes(now, clock)
 
 
 def html(now: CampaignStatus, clock: float, warnings: Sequence[str]) -> str:
-    rows = progress.rows(now)
-    whole = progress.total(rows)
-    columns, body = table(now, rows)
-    said = [*(f"Warning: {text}" for text in warnings), now.stopped, *notes(now, whole, clock)]
-    parts = [_tagged("b", [f"{now.workflow.spec.name}: {headline(whole)}"])]
+    columns, body = table(now, now.rows)
+    said = [*(f"Warning: {text}" for text in warnings), now.stopped, *notes(now, clock)]
+    parts = [_tagged("b", [f"{now.workflow.spec.name}: {headline(progress.total(now.rows))}"])]
     for head, *cells in filter(None, ([["", *columns], *body], metrics_table(now))):
         inner = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in cells)
         parts.append(f"<table><tr>{_tagged('th', head)}</tr>{inner}</table>")
@@ -129,14 +128,19 @@ def _running(now: CampaignStatus, clock: float) -> Iterator[str]:
 
 def headline(whole: Counter[str]) -> str:
     text = tally(whole["done"], whole["total"], whole["excluded"])
-    return (
-        text
-        if whole["excluded"] or not whole["total"]
-        else f"{text} ({100 * whole['done'] // whole['total']}%)"
-    )
+    if whole["excluded"] or not whole["total"]:
+        return text
+    return f"{text} ({100 * whole['done'] // whole['total']}%)"
 
 
-def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[str]:
+def notes(now: CampaignStatus, clock: float) -> Iterator[str]:
+    """Sentences on the run, and then on the tasks."""
+    whole = progress.total(now.rows)
+    yield from _of_the_run(now, whole, clock)
+    yield from _of_the_tasks(now, whole)
+
+
+def _of_the_run(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[str]:
     activity, pace = now.activity, progress.pace(now, clock)
     if activity.queued:
         yield f"The run is in the queue, as {activity.queued.label}."
@@ -146,43 +150,34 @@ def notes(now: CampaignStatus, whole: Counter[str], clock: float) -> Iterator[st
         cause = f", as {activity.cut_short}" if activity.cut_short else ""
         yield f"No run is in the queue{cause}. `srmflow submit` starts what is missing."
     if activity.live and activity.planned is not None:
-        rest = sum(
-            state in ("failed", "missing")
-            for task, state in now.states.items()
-            if task not in activity.planned
-        )
-        if rest:
+        outside = now.states.keys() - activity.planned
+        if rest := sum(now.states[task] in ("failed", "missing") for task in outside):
             yield f"It leaves out {count(rest, 'missing task')}."
     if pace.per_hour:
-        left = (
-            "" if pace.seconds_left is None else f" At that rate, about {duration(pace.seconds_left)} left."
-        )
+        left = ""
+        if pace.seconds_left is not None:
+            left = f" At that rate, about {duration(pace.seconds_left)} left."
         label = "Rate" if activity.live else "Rate of the last run"
         yield f"{label}: {pace.per_hour:,.{2 if pace.per_hour < 10 else 0}f} tasks an hour.{left}"
     elif activity.live:
         yield "There is no rate or estimate until one of its tasks is done."
+
+
+def _of_the_tasks(now: CampaignStatus, whole: Counter[str]) -> Iterator[str]:
     names = {name for sums in now.metrics for name in _metric_cells(sums)}
     if len(names) > _METRICS or sum(sums.done > 0 for sums in now.metrics) > MAX_ROWS:
         yield "The table of metrics is cut short. `srmflow status --json` has all."
     yield from (one.in_words() for one in precisions(now.workflow)[:MAX_ROWS])
-    yield from _waiting(now, whole)
-    yield from _of_the_results(now)
-    if whole["stale"]:
-        yield "Stale results come from older code or older inputs. `srmflow diff` shows the change."
-    if whole["failed"] + whole["held"]:
-        yield "`srmflow why` explains what has failed or is held."
-
-
-def _waiting(now: CampaignStatus, whole: Counter[str]) -> Iterator[str]:
     if down := now.activity.downtime:
         since = time.strftime("%Y-%m-%d %H:%M", time.localtime(down.since))
         yield f"The storage has been down or full since {since}, and the run waits for it: {down.message}"
     elif whole["waiting"]:
         yield "The waiting tasks have an input that is being recalled from tape."
-
-
-def _of_the_results(now: CampaignStatus) -> Iterator[str]:
     if now.parked:
         yield f"Parked on the fallback: {count(now.parked, 'result')}. The next attempt stores each as it is."
     if now.survey:
         yield from (f"{sentence}." for sentence in in_words(find_partial(now.survey).values()))
+    if whole["stale"]:
+        yield "Stale results come from older code or older inputs. `srmflow diff` shows the change."
+    if whole["failed"] + whole["held"]:
+        yield "`srmflow why` explains what has failed or is held."

@@ -3,9 +3,10 @@
 import os
 import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from srmflow.errors import UsageError
 from srmflow.manifest import names
@@ -17,16 +18,20 @@ from srmflow.storage.faults import OF_ONE_FILE, StorageError
 from srmflow.storage.store import Store
 
 
-class Fetch(NamedTuple):
-    output: FinishedOutput
+@dataclass(frozen=True)
+class FetchedFile:
+    task: str
+    url: str
+    size: int
     local: Path
-    status: Literal["wanted", "fetched", "present", "conflict", "failed"]
+    _output: FinishedOutput = field(repr=False)
+    status: Literal["wanted", "fetched", "present", "conflict", "failed"] = "wanted"
     detail: str = ""
 
 
 def compare(
     store: Store, outputs: Sequence[FinishedOutput], folder: Path, progress: Progress = silent
-) -> list[Fetch]:
+) -> list[FetchedFile]:
     """What each output's place in `folder` holds now. Writes nothing."""
     if urls.is_local(store.root) and folder.resolve().is_relative_to(Path(store.root).resolve()):
         raise UsageError(f"{folder} is the storage itself, or lies in it", "Name another folder with --to.")
@@ -35,25 +40,31 @@ def compare(
     return tracked(store, lambda output: _compare(output, folder / output.path), outputs, progress)
 
 
-def _compare(output: FinishedOutput, local: Path) -> Fetch:
+def _compare(output: FinishedOutput, local: Path) -> FetchedFile:
+    one = FetchedFile(output.task, output.url, output.size, local, output)
     if not os.path.lexists(local):
-        return Fetch(output, local, "wanted")
+        return one
     try:
         if local.is_file() and local.stat().st_size == output.size:
             content, crc32 = transfer.measure(local)
             if content.adler32 == output.checksum and output.crc32 in (None, crc32):
-                return Fetch(output, local, "present")
+                return replace(one, status="present")
     except OSError as error:
-        return Fetch(output, local, "conflict", f"it cannot be read: {error.strerror}")
-    return Fetch(output, local, "conflict", "it differs from the stored file")
+        return replace(one, status="conflict", detail=f"it cannot be read: {error.strerror}")
+    return replace(one, status="conflict", detail="it differs from the stored file")
 
 
 def download(
-    store: Store, plan: Sequence[Fetch], folder: Path, *, set_aside: bool = False, progress: Progress = silent
-) -> list[Fetch]:
+    store: Store,
+    plan: Sequence[FetchedFile],
+    folder: Path,
+    *,
+    set_aside: bool = False,
+    progress: Progress = silent,
+) -> list[FetchedFile]:
     """`plan`, with what came of each. Only a fault that would meet every file ends it early."""
     todo = [one for one in plan if one.status == "wanted" or (set_aside and one.status == "conflict")]
-    _require_room(folder.absolute(), sum(one.output.size for one in todo))
+    _require_room(folder.absolute(), sum(one.size for one in todo))
     ended = {one.local: one for one in tracked(store, partial(_download, store), todo, progress)}
     return [ended.get(one.local, one) for one in plan]
 
@@ -76,8 +87,8 @@ def _require_room(folder: Path, size: int) -> None:
         )
 
 
-def _download(store: Store, one: Fetch) -> Fetch:
-    output, local, detail = one.output, one.local, ""
+def _download(store: Store, one: FetchedFile) -> FetchedFile:
+    output, local, detail = one._output, one.local, ""
     arrived = Path(names.beside(str(local), "fetch", "0"))
     try:
         local.parent.mkdir(parents=True, exist_ok=True)
@@ -89,9 +100,9 @@ def _download(store: Store, one: Fetch) -> Fetch:
             detail = f"the file that was there is now {aside}"
         arrived.rename(local)
     except OSError as error:
-        return one._replace(status="failed", detail=f"cannot write {error.filename}: {error.strerror}")
+        return replace(one, status="failed", detail=f"cannot write {error.filename}: {error.strerror}")
     except StorageError as error:
         if error.fault not in OF_ONE_FILE:
             raise
-        return one._replace(status="failed", detail=f"{error.message}. {error.remedy}")
-    return one._replace(status="fetched", detail=detail)
+        return replace(one, status="failed", detail=f"{error.message}. {error.remedy}")
+    return replace(one, status="fetched", detail=detail)

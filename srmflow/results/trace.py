@@ -21,8 +21,7 @@ from srmflow.tasks.surveying import survey
 from srmflow.worker.parents import FOLDER as FROM_PARENTS
 
 
-@dataclass(frozen=True, kw_only=True)
-class TracedFile:
+class TracedFile(NamedTuple):
     name: str
     """In the job's folder. Empty for a file that was read where it lies."""
     url: str
@@ -30,8 +29,7 @@ class TracedFile:
     adler32: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Script:
+class Script(NamedTuple):
     name: str
     sha256: str
 
@@ -41,8 +39,7 @@ class Exclusion(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Parents:
+class Parents(NamedTuple):
     """How many of a step's possible parents went into some of its tasks."""
 
     step: str
@@ -101,7 +98,7 @@ def trace(campaign: Campaign, patterns: Sequence[str]) -> tuple[Lineage, list[st
         state = survey(store, workflow)
         named = [task for task in select(workflow.series, patterns) if task.id not in state.excluded]
         named = [task for task in named if not task.series.level] or named
-        tracer = _Tracer(campaign, store, state)
+        tracer = _Tracer(campaign, store, state, gaps=[])
         made = tracer.walk({task.id: [] for task in named if task.id in state.done})
         results = [made[task.id] for task in named if task.id in made]
         outputs = (
@@ -121,13 +118,11 @@ def trace(campaign: Campaign, patterns: Sequence[str]) -> tuple[Lineage, list[st
 class _Tracer:
     """Follows records within one campaign. It makes another tracer for each campaign that this one reads."""
 
-    def __init__(
-        self, campaign: Campaign, store: Store, state: Survey, gaps: list[str] | None = None
-    ) -> None:
+    def __init__(self, campaign: Campaign, store: Store, state: Survey, gaps: list[str]) -> None:
         self._campaign, self._store, self._state = campaign, store, state
         self._versions = KnownVersions(campaign, store)
         self._stale = set(state.stale)
-        self.gaps = [] if gaps is None else gaps
+        self.gaps = gaps
 
     def walk(self, wanted: dict[str, _Reads]) -> dict[str, _Made]:
         """The records of the wanted tasks and of all their ancestors, children first."""
@@ -191,6 +186,7 @@ class _Tracer:
         version = None if record.code == UNKNOWN else self._versions.find(record.code)
         own = [one for one in made if not one.task.series.level] or list(made)
         ids, seeds = tuple(one.task.id for one in own), tuple(one.record.seed for one in own)
+        settings = {name: _shown(name, text) for name, text in version.settings.items()} if version else None
         return Stage(
             campaign=spec.name,
             storage=spec.storage,
@@ -198,12 +194,8 @@ class _Tracer:
             code=record.code,
             tasks=ids,
             seeds=seeds if any(seed is not None for seed in seeds) else (),
-            settings={name: _shown(name, text) for name, text in version.settings.items()}
-            if version
-            else None,
-            scripts=tuple(Script(name=n, sha256=digest) for n, digest in version.files.items())
-            if version
-            else (),
+            settings=settings,
+            scripts=tuple(map(Script._make, version.files.items())) if version else (),
             git=version.commit if version else None,
             values=_values(self._state, own),
             inputs=tuple(dict.fromkeys(file for one in made for file in self._inputs(one))),
@@ -219,12 +211,10 @@ class _Tracer:
             if not self._is_from_parent(copy["name"]):
                 url = self._store.url(copy["path"]) if "path" in copy else copy["url"]
                 yield TracedFile(name=copy["name"], url=url, size=copy["size"], adler32=copy["adler32"])
-        if not made.task.group.stage:
-            for member in made.record.about.get("members", ()):
-                if made.task.series.source == "files":
-                    file = member["file"]
-                    url = file if file.startswith(RUCIO) else self._store.url(file)
-                    yield TracedFile(name="", url=url, size=None, adler32=None)
+        if not made.task.group.stage and made.task.series.source == "files":
+            for file in (member["file"] for member in made.record.about.get("members", ())):
+                url = file if file.startswith(RUCIO) else self._store.url(file)
+                yield TracedFile(name="", url=url, size=None, adler32=None)
 
     def _is_from_parent(self, name: str) -> bool:
         top, _, rest = name.partition("/")

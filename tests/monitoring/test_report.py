@@ -15,7 +15,7 @@ from srmflow.campaign.load import load_campaign
 from srmflow.monitoring import usage
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.diagnosis import explain
-from srmflow.monitoring.report import ReportData, gather, running_means
+from srmflow.monitoring.falling_errors import running_means
 from srmflow.monitoring.task_states import Activity, read_status
 from srmflow.render.page import charts
 from srmflow.render.page.render import Findings, render
@@ -140,9 +140,7 @@ def test_one_failure_among_100_000_events_can_be_found(project, visit):
     campaign = load_campaign(project.folder / "srmflow.toml")
     now = read_status(campaign, Activity({project.folder: [failed(87_654, ended=NOON)]}))
     now = replace(now, since_survey=frozenset(now.states) - {"events/87654"})
-    file = project.write(
-        "page.html", render(ReportData(campaign, explain(now), []), Findings(), campaign.file, NOON)
-    )
+    file = project.write("page.html", render(campaign, explain(now), Findings(), campaign.file, NOON))
     page = visit(file)
     assert point_at_last_failure(page) == "events/87654: failed"
     assert file.stat().st_size < 150_000
@@ -153,7 +151,7 @@ def test_the_legend_does_not_guess_what_tasks_wait_for(project):
     write_campaign(project, 2)
     campaign = load_campaign(project.folder / "srmflow.toml")
     now = read_status(campaign, Activity(waiting=frozenset({"events/0"})))
-    page = render(ReportData(campaign, explain(now), []), Findings(), campaign.file, NOON)
+    page = render(campaign, explain(now), Findings(), campaign.file, NOON)
     assert "<b>1</b> waiting</li>" in page
 
 
@@ -162,12 +160,13 @@ def test_without_journals_a_sample_of_the_records_stands_for_all(project, monkey
     truth = sorted(result.payload_seconds for result in store_records(project, lambda task: True))
     read, real = [], usage.read_record
     monkeypatch.setattr(usage, "read_record", lambda *arguments: read.append(1) or real(*arguments))
-    report = gather(load_campaign(project.folder / "srmflow.toml"))
-    (events,) = report.steps
+    campaign = load_campaign(project.folder / "srmflow.toml")
+    now = read_status(campaign, Activity(), usage.SAMPLE)
+    (events,) = now.usages
     assert len(read) == usage.SAMPLE
     assert sum(one.weight for one in events.usages) == pytest.approx(2000)
     assert sorted(one.seconds for one in events.usages)[250] == pytest.approx(truth[1000], rel=0.05)
-    page = render(report, Findings(), Path("srmflow.toml"), NOON)
+    page = render(campaign, explain(now), Findings(), Path("srmflow.toml"), NOON)
     assert "A random sample of 500 records stands for 2,000" in page
     assert 'aria-label="Run time"' in page
 

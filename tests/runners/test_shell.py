@@ -53,7 +53,7 @@ def test_a_step_has_its_parents_outputs(project):
     minimal(project, STEP)
     assert "events" in project("shell", "all", status=2).stderr
     assert not (project.folder / "store").exists()
-    assert "names several tasks" in project("shell", "events", status=2).stderr
+    assert "Name one, such as events/0" in project("shell", "events", status=2).stderr
     work(project, "events/0", "events/1", "events/2")
     project("shell", "all", "--", "sh", "-c", "./srmflow-command; exit 3", status=3)
     assert (kept(project) / "logs/out").read_text() == "2\n1\n0\n"

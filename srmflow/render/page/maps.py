@@ -24,14 +24,13 @@ class EventMap(NamedTuple):
 def event_maps(now: CampaignStatus) -> list[EventMap]:
     """One for each window, or one for all if there are very many."""
     windows = [series for series in now.workflow.series if series.group.is_events]
-    stale = set(now.survey.stale if now.survey else ())
     if len(windows) > _MAX_MAPS:
-        return [_map(f"{len(windows):,} windows, one after the other", windows, now, stale)]
-    return [_map(series.prefix, [series], now, stale) for series in windows]
+        return [_map(f"{len(windows):,} windows, one after the other", windows, now)]
+    return [_map(series.prefix, [series], now) for series in windows]
 
 
-def _map(name: str, windows: Sequence[Series], now: CampaignStatus, stale: set[str]) -> EventMap:
-    shades = ["stale" if task in stale else now.states[task] for series in windows for task in series.ids()]
+def _map(name: str, windows: Sequence[Series], now: CampaignStatus) -> EventMap:
+    shades = ["stale" if task in now.stale else now.states[task] for one in windows for task in one.ids()]
     tally = Counter(shades)
     return EventMap(
         name,

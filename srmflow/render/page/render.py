@@ -12,13 +12,14 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from srmflow.campaign.model import Policy
+from srmflow.campaign.model import Campaign, Policy
 from srmflow.monitoring import progress
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.budget import budget
+from srmflow.monitoring.diagnosis import Diagnosis
 from srmflow.monitoring.failures import BLAME, Failures
-from srmflow.monitoring.progress import Row
-from srmflow.monitoring.report import ReportData
+from srmflow.monitoring.falling_errors import FallingError
+from srmflow.monitoring.task_states import Row
 from srmflow.monitoring.usage import StepUsage
 from srmflow.render import costs, explanation, overview, text
 from srmflow.render.page import charts, graph, maps
@@ -42,6 +43,7 @@ class Findings(NamedTuple):
 
     figures: Sequence[Figure] = ()
     has_more_figures: bool = False
+    errors: Sequence[FallingError] = ()
     partial: Mapping[str, Partial] = {}
     versions: Sequence[CodeVersion] = ()
     exclusions: Mapping[str, Sequence[str]] = {}
@@ -57,9 +59,9 @@ class HostTable(NamedTuple):
     hidden: int
 
 
-def render(report: ReportData, findings: Findings, file: Path, clock: float) -> str:
-    found, now = report.diagnosis, report.diagnosis.status
-    rows = [_stale_apart(row) for row in progress.rows(now)]
+def render(campaign: Campaign, found: Diagnosis, findings: Findings, file: Path, clock: float) -> str:
+    now = found.status
+    rows = [_stale_apart(row) for row in now.rows]
     steps = {row.step: row.counts for row in progress.at_most(0, rows)}
     whole = progress.total(rows)
     script, style = (files(_PACKAGE).joinpath(name).read_text("utf-8") for name in ("map.js", "style.css"))
@@ -70,20 +72,20 @@ def render(report: ReportData, findings: Findings, file: Path, clock: float) -> 
         "headline": overview.headline(whole) + (f", {whole['stale']:,} stale" if whole["stale"] else ""),
         "findings": findings,
         "graph": graph.step_graph(now.workflow.spec, steps),
-        "errors": [(one, charts.falling(one.errors, one.aim)) for one in report.errors],
+        "errors": [(one, charts.falling(one.errors, one.aim)) for one in findings.errors],
         "whole": whole,
         "short_table": overview.table(now, progress.at_most(_ROWS, rows)),
         "table": overview.table(now, rows),
         "metrics": overview.metrics_table(now),
         "warnings": now.warnings,
-        "notes": [*overview.notes(now, whole, clock)],
-        "budget": budget(report.campaign, now, clock),
+        "notes": [*overview.notes(now, clock)],
+        "budget": budget(campaign, now, clock),
         "maps": event_maps if any(one.counts.keys() != {"done"} for one in event_maps) else [],
-        "timeline": _timeline(report),
+        "timeline": _timeline(found),
         "found": found,
         "failures": explanation.standing(found.failures),
         "hosts": _by_host(found.failures),
-        "steps": [_resources(step, report.campaign.policies[step.step]) for step in report.steps],
+        "steps": [_resources(step, campaign.policies[step.step]) for step in now.usages],
         "file": file,
         "style": Markup(style),
         "script": Markup(script),
@@ -120,9 +122,9 @@ def _environment() -> Environment:
     return environment
 
 
-def _timeline(report: ReportData) -> charts.Curves | None:
-    done = [(usage.ended, usage.weight) for step in report.steps for usage in step.usages]
-    failed = [(ended, 1.0) for group in report.diagnosis.failures for ended in group.times if ended]
+def _timeline(found: Diagnosis) -> charts.Curves | None:
+    done = [(usage.ended, usage.weight) for step in found.status.usages for usage in step.usages]
+    failed = [(ended, 1.0) for group in found.failures for ended in group.times if ended]
     return charts.timeline({"done": done, "failed": failed}) if len(done) + len(failed) >= _FEW else None
 
 
