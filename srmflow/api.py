@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 
 from srmflow.campaign import from_dict
 from srmflow.errors import SrmflowError, UsageError
-from srmflow.maintenance.audit.audit import Finding
+from srmflow.maintenance.audit.claims import Finding
 from srmflow.operations.accept import Accepted, accept
 from srmflow.operations.adopt import Adoption, adopt
 from srmflow.operations.audit import Audit, audit

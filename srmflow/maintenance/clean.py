@@ -12,6 +12,7 @@ from srmflow.maintenance.recorded import (
     changed_since,
     read_task_records,
     recorded_at,
+    refuse_newer_formats,
     retired_results,
     sizes_of,
 )
@@ -95,8 +96,7 @@ def find_leftovers(
     recorded_tasks = list(
         {one.history.task: one for one in (*recorded_tasks, *changed_since(store, recorded_tasks))}.values()
     )
-    for stored in recorded_tasks:
-        stored.refuse_newer(store)
+    refuse_newer_formats(store, recorded_tasks)
     uploads = _Uploads.of(store, recorded_tasks, found)
     old = retired_results(recorded_tasks)
     cleaning = Leftovers(guard, histories=old.standing)

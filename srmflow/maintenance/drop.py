@@ -13,7 +13,7 @@ from srmflow.manifest.record import UNKNOWN
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select
 from srmflow.planning.tracking import tracked
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import Fault, StorageError, ignoring
 from srmflow.storage.store import Store
 from srmflow.tasks import dropping, needs
 from srmflow.tasks.dropping import Deleted, Drop
@@ -73,9 +73,8 @@ def drop(
     guard = DeleteGuard(store, kinds_named(adopted=adopted, stale=stale))
     outdated = {*state.stale, *(one.task.id for one in drops if state.done[one.task.id].code == UNKNOWN)}
     act = _delete if delete else _preview
-    ends = dict(
-        zip((one.task.id for one in drops), act(guard, state, drops, outdated, progress), strict=True)
-    )
+    in_order = act(guard, state, drops, outdated, progress)
+    ends = {one.task.id: end for one, end in zip(drops, in_order, strict=True)}
     kept = {task: end.irreplaceable for task, end in ends.items() if guard.protects(end.irreplaceable)}
     return DroppedOutputs(
         tasks=tuple(task for task, end in ends.items() if end.sizes),
@@ -127,17 +126,14 @@ def _delete(
     guard: DeleteGuard, state: Survey, drops: Sequence[Drop], stale: Container[str], progress: Progress
 ) -> list[Deleted]:
     """Delete the outputs. Where not even an empty marker fits, the files go first, and make room for it."""
-    unmarked = []
+    unmarked: list[Drop] = []
 
     def drop_one(one: Drop, *, marked: bool = True) -> Deleted:
         return dropping.drop_one(guard, state, one, stale=one.task.id in stale, marked=marked)
 
     def drop_or_make_room(one: Drop) -> Deleted:
-        try:
+        with ignoring(Fault.QUOTA):
             return drop_one(one)
-        except StorageError as error:
-            if error.fault is not Fault.QUOTA:
-                raise
         unmarked.append(one)
         return drop_one(one, marked=False)
 

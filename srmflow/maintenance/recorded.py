@@ -39,12 +39,6 @@ class TaskRecords(NamedTuple):
     def live(self) -> list[Record]:
         return [self.records[name] for name in self.history.live if name in self.records]
 
-    def refuse_newer(self, store: Store) -> None:
-        refuse_newer(store, self.history)
-        for error in self.bad.values():
-            if isinstance(error, NewerFormat):
-                raise error
-
 
 def read_task_records(
     store: Store, histories: Iterable[History], progress: Progress = silent
@@ -52,6 +46,14 @@ def read_task_records(
     """Read the tasks' records, and return them in the natural order of the tasks."""
     ordered = sorted(histories, key=lambda history: natural(history.task))
     return tracked(store, lambda history: _read(store, history), ordered, progress)
+
+
+def refuse_newer_formats(store: Store, recorded_tasks: Iterable[TaskRecords]) -> None:
+    """Raise if a newer srmflow has written a record, whose files this one cannot know."""
+    for history, _, bad in recorded_tasks:
+        refuse_newer(store, history)
+        if newer := [error for error in bad.values() if isinstance(error, NewerFormat)]:
+            raise newer[0]
 
 
 def recorded_at(recorded_tasks: Iterable[TaskRecords]) -> dict[str, list[Recorded]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from srmflow.errors import UsageError
-from srmflow.maintenance.recorded import TaskRecords, read_task_records
+from srmflow.maintenance.recorded import TaskRecords, read_task_records, refuse_newer_formats
 from srmflow.manifest.history import History, list_all, retire
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select, whole_code
@@ -66,8 +66,7 @@ def redo(
         heirs = set(state.stale) - outdated
         waiting = tuple(name for one in chosen if one.group.is_events for name in one.ids() if name in heirs)
     recorded_tasks = read_task_records(store, standing, lambda done, total: progress(done, 2 * total))
-    for stored in recorded_tasks:
-        stored.refuse_newer(store)
+    refuse_newer_formats(store, recorded_tasks)
     saved = [] if stale or code else _unfinished_work(store, workflow)
     ids = {task for series in chosen for task in series.ids()} if saved else set()
     checkpoints = {path: task for task, path, _ in saved if task in ids}

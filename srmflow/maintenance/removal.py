@@ -7,7 +7,13 @@ from pathlib import Path
 
 from srmflow.errors import SchedulerError, UsageError
 from srmflow.maintenance.clean import find_debris, targets_of
-from srmflow.maintenance.recorded import TaskRecords, read_task_records, recorded_at, sizes_of
+from srmflow.maintenance.recorded import (
+    TaskRecords,
+    read_task_records,
+    recorded_at,
+    refuse_newer_formats,
+    sizes_of,
+)
 from srmflow.manifest import names
 from srmflow.manifest.delete_guard import Cleared, DeleteGuard, FileToDelete, Kept
 from srmflow.manifest.history import list_all
@@ -51,8 +57,7 @@ def find_all(
         raise UsageError(f"{store.root} also holds the campaign {owner!r}", "Remove it with that one's file.")
     guard.refuse_if_at_work()
     recorded_tasks = read_task_records(store, list_all(store), progress)
-    for stored in recorded_tasks:
-        stored.refuse_newer(store)
+    refuse_newer_formats(store, recorded_tasks)
     if not wrap_has_ended:
         _refuse_if_wrapped(store, recorded_tasks)
     candidates = sorted(_outputs(store, workflow, recorded_tasks), key=lambda one: one.path)

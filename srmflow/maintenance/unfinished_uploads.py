@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 from srmflow.storage import urls
 from srmflow.storage.backend import UnfinishedUpload
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import NOT_ALLOWED, Fault, ignoring
 from srmflow.storage.store import Store
 
 if TYPE_CHECKING:
@@ -17,15 +17,11 @@ SAFE_AGE = 7 * 86400.0
 
 def find_unfinished(store: Store, older_than: float) -> list[UnfinishedUpload]:
     """The unfinished uploads below `storage`. None if the keys may not ask."""
-    if not urls.is_s3(store.root):
-        return []
-    try:
-        found = store.retrying(lambda: _backend(store).unfinished_uploads(store.root))
-    except StorageError as error:
-        if error.fault not in (Fault.PERMISSION, Fault.UNSUPPORTED, Fault.ABSENT):
-            raise
-        return []
-    return [one for one in found if 0 < one.began <= store.clock.now() - older_than]
+    if urls.is_s3(store.root):
+        with ignoring(*NOT_ALLOWED, Fault.ABSENT):
+            found = store.retrying(lambda: _backend(store).unfinished_uploads(store.root))
+            return [one for one in found if 0 < one.began <= store.clock.now() - older_than]
+    return []
 
 
 def abort(store: Store, uploads: Iterable[UnfinishedUpload]) -> None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple, Protocol
+
+from srmflow.storage.faults import Fault, StorageError
 
 FOLDER = -1
 """The size that stands for a folder."""
@@ -58,6 +60,10 @@ class Listing(NamedTuple):
     names: Sequence[str]
     sizes: Sequence[int]
     mtimes: Sequence[int]
+
+    @classmethod
+    def of(cls, rows: Iterable[tuple[str, int, int]]) -> Listing:
+        return cls(*(list(zip(*rows)) or [(), (), ()]))
 
 
 class Recall(Enum):
@@ -115,17 +121,23 @@ class Backend(Protocol):
 
     def copy(self, source: str, url: str, size: int) -> None:
         """Like `upload`, but the servers move the bytes. UNSUPPORTED if they fail to, for any reason."""
+        raise StorageError(Fault.UNSUPPORTED, "copy to", url, "this storage fetches nothing by itself")
 
     # Each call about tape takes URLs of one server.
 
     def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
         """Those that are only on tape, or with `copies` on tape at all. Starts no recall."""
+        return []
 
     def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
         """Ask for files to be brought to disk. Returns a token for `poll`, and their states."""
+        return "", self.poll(urls, "")
 
     def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
         """The states of some files of a recall. They are FAILED if the server has forgotten the request."""
+        cold = set(self.offline(urls))
+        return [Recall.WAITING if url in cold else Recall.ONLINE for url in urls]
 
     def close(self) -> None:
         """End all calls in progress, and any process that the backend started."""
+        return

@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from srmflow.storage.credentials import Credential, discover
 from srmflow.storage.faults import Fault, StorageError
@@ -17,32 +16,23 @@ CA_HINT = "check X509_CERT_DIR or /etc/grid-security/certificates"
 _ACCEPTED = {"srm": ("proxy",), "gsiftp": ("proxy",), "file": (), "dav": (), "http": (), "s3": ()}
 
 
-class Meaning(NamedTuple):
-    """What a client makes of a failure."""
-
-    fault: Fault
-    detail: str
-    remedy: str = ""
-
-
 class Trouble(Exception):
     """A failure deep in a client, where the operation and its URL are not known. See `explained`."""
 
     def __init__(self, fault: Fault, detail: str, remedy: str = "") -> None:
         super().__init__(detail)
-        self.fault = fault
-        self.meaning = Meaning(fault, detail, remedy)
+        self.fault, self.detail, self.remedy = fault, detail, remedy
 
 
-def untrusted(detail: str) -> Meaning:
+def untrusted(detail: str) -> Trouble:
     remedy = "Point X509_CERT_DIR at a folder that holds the certificate of the server's CA."
-    return Meaning(Fault.CREDENTIAL, f"the server's CA is not trusted here; {CA_HINT} ({detail})", remedy)
+    return Trouble(Fault.CREDENTIAL, f"the server's CA is not trusted here; {CA_HINT} ({detail})", remedy)
 
 
-def misnamed(detail: str) -> Meaning:
+def misnamed(detail: str) -> Trouble:
     """For a certificate of another host. It is retried, since a site may have other servers."""
     remedy = "Use the host name that the certificate has. If the storage redirected there, tell the site."
-    return Meaning(Fault.TRANSIENT, f"the server's certificate does not name its host ({detail})", remedy)
+    return Trouble(Fault.TRANSIENT, f"the server's certificate does not name its host ({detail})", remedy)
 
 
 def malformed(why: str) -> Trouble:
@@ -55,30 +45,30 @@ def explained(operation: str, url: str) -> Iterator[None]:
     try:
         yield
     except Trouble as trouble:
-        raise failure(operation, url, trouble.meaning) from None
+        raise failure(operation, url, trouble) from None
     except OSError as error:
         raise StorageError(Fault.LOCAL_DISK, operation, url, str(error)) from error
 
 
-def failure(operation: str, url: str, seen: Meaning) -> StorageError:
+def failure(operation: str, url: str, seen: Trouble) -> StorageError:
     found = discover()
-    fault, detail, remedy = blame_credentials(seen, url, found, time.time())
-    return StorageError(fault, operation, url, presentable(detail, found), remedy)
+    seen = blame_credentials(seen, url, found, time.time())
+    return StorageError(seen.fault, operation, url, presentable(seen.detail, found), seen.remedy)
 
 
-def blame_credentials(seen: Meaning, url: str, found: Sequence[Credential], now: float) -> Meaning:
-    """The meaning, or CREDENTIAL if the credential is dead, since no answer can then be trusted."""
+def blame_credentials(seen: Trouble, url: str, found: Sequence[Credential], now: float) -> Trouble:
+    """What was seen, or CREDENTIAL if the credential is dead, since no answer can then be trusted."""
     kinds = _ACCEPTED.get(scheme_of(url), ("proxy", "token"))
     if not kinds or seen.remedy or seen.fault in (Fault.CLIENT, Fault.LOCAL_DISK):
         return seen
     problems = [credential.problem(now) for credential in found if credential.kind in kinds]
     if problems and all(problems):
-        return Meaning(Fault.CREDENTIAL, "; ".join(problems))
+        return Trouble(Fault.CREDENTIAL, "; ".join(problems))
     anonymous = seen.fault is Fault.PERMISSION and scheme_of(url) in ("davs", "https")
     if not problems and (anonymous or seen.fault is Fault.CREDENTIAL):
-        return Meaning(Fault.CREDENTIAL, f"found no {' or '.join(kinds)} ({seen.detail})")
+        return Trouble(Fault.CREDENTIAL, f"found no {' or '.join(kinds)} ({seen.detail})")
     if any(problems) and seen.fault in (Fault.CREDENTIAL, Fault.PERMISSION):
-        return Meaning(seen.fault, f"{''.join(problems)} ({seen.detail})")
+        return Trouble(seen.fault, f"{''.join(problems)} ({seen.detail})")
     return seen
 
 

@@ -8,7 +8,6 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -58,7 +57,8 @@ class Credential:
 
 def discover() -> list[Credential]:
     """The proxy, then the token, read afresh. A file that the environment names is listed even if gone."""
-    return [found for found in (_proxy(), find_token()) if found is not None]
+    path = _named("X509_USER_PROXY") or _own(_SHARED_FOLDER / f"x509up_u{os.getuid()}")
+    return [found for found in (path and _load("proxy", path), find_token()) if found]
 
 
 def find_keys() -> Credential:
@@ -77,12 +77,6 @@ def own_secrets() -> list[str]:
     return [*(one.content for one in discover() if one.content), *s3_secrets()]
 
 
-def find_proxy() -> Path | None:
-    """The proxy file that grid clients would use, if it exists."""
-    path = _named("X509_USER_PROXY") or _own(_SHARED_FOLDER / f"x509up_u{os.getuid()}")
-    return path if path is not None and os.path.isfile(path) else None
-
-
 def find_token() -> Credential | None:
     """The token that WLCG Bearer Token Discovery chooses. If that is of no use, HTCondor's may be."""
     found = _discovered_token()
@@ -96,22 +90,10 @@ def _discovered_token() -> Credential | None:
     if text := os.environ.get("BEARER_TOKEN", "").strip():
         return _parse("token", None, text)
     named = _named("BEARER_TOKEN_FILE")
-    tokens = (_load("token", path) for path in _token_files(named))
+    usual = [_own(one / f"bt_u{os.geteuid()}") for one in (_named("XDG_RUNTIME_DIR"), _SHARED_FOLDER) if one]
+    tokens = (_load("token", path) for path in (named, *usual) if path)
     found = next((token for token in tokens if token.content), None)
     return found or (_load("token", named) if named else None)
-
-
-def _proxy() -> Credential | None:
-    path = _named("X509_USER_PROXY") or find_proxy()
-    return _load("proxy", path) if path else None
-
-
-def _token_files(named: Path | None) -> Iterator[Path]:
-    if named:
-        yield named
-    for folder in (_named("XDG_RUNTIME_DIR"), _SHARED_FOLDER):
-        if folder and (path := _own(folder / f"bt_u{os.geteuid()}")):
-            yield path
 
 
 def _delivered_token() -> Credential | None:
@@ -130,7 +112,7 @@ def _named(variable: str) -> Path | None:
 def _own(path: Path) -> Path | None:
     """The path, if the file is the user's own. Anybody can put one under a well-known name in /tmp."""
     try:
-        return path if path.stat().st_uid == os.geteuid() else None
+        return path if path.is_file() and path.stat().st_uid == os.geteuid() else None
     except OSError:
         return None
 

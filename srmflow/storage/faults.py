@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 
 from srmflow.errors import SrmflowError
@@ -69,3 +71,13 @@ class StorageError(SrmflowError):
         self.fault = fault
         self.url = url
         self.detail = detail
+
+
+@contextmanager
+def ignoring(*faults: Fault) -> Iterator[None]:
+    """Like `contextlib.suppress`, for the storage errors of these kinds."""
+    try:
+        yield
+    except StorageError as error:
+        if error.fault not in faults:
+            raise

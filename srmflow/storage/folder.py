@@ -7,12 +7,12 @@ import os
 import shutil
 import stat
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from srmflow.storage.backend import FOLDER, Entry, Listing, Recall
+from srmflow.storage.backend import FOLDER, Backend, Entry, Listing
 from srmflow.storage.faults import Fault, StorageError
 
 _BLOCK = 1 << 20
@@ -39,7 +39,7 @@ def adler32(path: Path | str) -> str:
     return f"{value:08x}"
 
 
-class FolderBackend:
+class FolderBackend(Backend):
     def stat(self, url: str) -> Entry:
         with _translated("stat", url), _unless_behind_a_dead_link(os.path.dirname(url)):
             return _entry(os.stat(url))
@@ -111,21 +111,6 @@ class FolderBackend:
     def makedirs(self, url: str) -> None:
         with _translated("create the folder", url), suppress(FileExistsError):
             os.makedirs(url)
-
-    def copy(self, source: str, url: str, size: int) -> None:
-        raise StorageError(Fault.UNSUPPORTED, "copy to", url, "a folder fetches nothing by itself")
-
-    def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
-        return []
-
-    def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
-        return "", self.poll(urls, "")
-
-    def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
-        return [Recall.ONLINE] * len(urls)
-
-    def close(self) -> None:
-        """There is nothing to end."""
 
 
 def _entry(status: os.stat_result) -> Entry:

@@ -128,27 +128,25 @@ class _Choice:
         return lambda *arguments: self._call(operation, arguments)
 
     def _call(self, operation: str, arguments: tuple[object, ...]) -> Any:
-        clients, errors = self.clients, []
-        for client in clients:
+        errors: dict[KnownClient, StorageError] = {}
+        for client in self.clients:
             try:
                 result = getattr(self._backend(client), operation)(*arguments)
             except StorageError as error:
                 is_refused = re.match("https?:|dav:", error.url) and re.search("HTTP 40[13]", error.detail)
                 if is_refused and not client.token and find_token():
                     error.remedy = _NO_TOKEN
-                if error.fault not in _NO_ACCESS:
+                if error.fault not in _NO_ACCESS or REVOKED in error.detail:
                     if error.fault is not Fault.TRANSIENT:
                         self.clients = (client,)
                     raise
-                errors.append((client, error))
-                if REVOKED in error.detail:
-                    break
+                errors[client] = error
             else:
                 self.clients = (client,)
                 return result
-        for client, refusal in errors:
+        for client, refusal in errors.items():
             if refusal.fault is Fault.CREDENTIAL:
                 self.clients = (client,)
                 raise refusal
-        reasons = ". ".join(f"{client.name}: {error.detail}" for client, error in errors)
-        raise StorageError(Fault.CLIENT, "reach", errors[0][1].url, reasons)
+        reasons = ". ".join(f"{client.name}: {error.detail}" for client, error in errors.items())
+        raise StorageError(Fault.CLIENT, "reach", refusal.url, reasons)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from srmflow.storage.faults import PERHAPS_DOWN, Fault, StorageError
+from srmflow.storage.faults import NOT_ALLOWED, PERHAPS_DOWN, Fault, StorageError, ignoring
 from srmflow.storage.folder import adler32
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
@@ -31,12 +31,9 @@ class Content(NamedTuple):
 
 def server_checksum(store: Store, path: str, *, insist: bool = False) -> str | None:
     """The server's Adler-32. None if it offers none or, unless the caller insists, denies the question."""
-    try:
+    with ignoring(Fault.UNSUPPORTED) if insist else ignoring(*NOT_ALLOWED):
         return store.retrying(lambda: store.backend(path).checksum(store.url(path)))
-    except StorageError as error:
-        if error.fault is Fault.UNSUPPORTED or (error.fault is Fault.PERMISSION and not insist):
-            return None
-        raise
+    return None
 
 
 def measure(local: Path) -> tuple[Content, str]:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from srmflow.storage import x509
-from srmflow.storage.credentials import discover, find_proxy, find_token
+from srmflow.storage.credentials import discover, find_token
 
 TOKEN_NAME = f"bt_u{os.geteuid()}"
 
@@ -24,7 +24,7 @@ def jwt(claims):
 
 
 def test_nothing_is_found():
-    assert (find_proxy(), find_token(), discover()) == (None, None, [])
+    assert (find_token(), discover()) == (None, [])
 
 
 def test_the_order_of_token_discovery(monkeypatch, tmp_path):
@@ -80,7 +80,7 @@ def test_a_proxy_ends_with_its_shortest_part(seconds, voms_seconds, expected, gr
     path = grid.pki.proxy(seconds, voms_seconds)
     monkeypatch.setenv("X509_USER_PROXY", str(path))
     (proxy,) = discover()
-    assert proxy.path == find_proxy() == path
+    assert proxy.path == path
     assert proxy.expires - time.time() == pytest.approx(expected, abs=300, rel=0.001)
     assert bool(proxy.problem()) == (expected < 0)
     assert "BEGIN" not in repr(proxy)
@@ -89,10 +89,8 @@ def test_a_proxy_ends_with_its_shortest_part(seconds, voms_seconds, expected, gr
 def test_proxy_files(monkeypatch, tmp_path):
     default = tmp_path / f"x509up_u{os.getuid()}"
     default.write_text("rubbish")
-    assert find_proxy() == default
     assert discover()[0].problem() == f"the proxy {default} is not a well-formed proxy"
     monkeypatch.setenv("X509_USER_PROXY", str(tmp_path / "gone"))
-    assert find_proxy() is None
     assert discover()[0].problem() == f"the proxy {tmp_path}/gone does not exist"
 
 

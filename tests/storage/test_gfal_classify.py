@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from srmflow.storage.classify import Meaning, blame_credentials, presentable
+from srmflow.storage.classify import Trouble, blame_credentials, presentable
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import Fault
 from srmflow.storage.gfal.classify import classify
@@ -90,7 +90,7 @@ GOOD_TOKEN = Credential("token", None, 300, content="secret")
     ],
 )
 def test_when_the_credential_is_to_blame(scheme, found, seen, fault):
-    assert blame_credentials(Meaning(seen, ""), f"{scheme}://se.example.org/a", found, 200).fault is fault
+    assert blame_credentials(Trouble(seen, ""), f"{scheme}://se.example.org/a", found, 200).fault is fault
 
 
 def test_details_hold_no_secret():

@@ -36,12 +36,9 @@ def _below(store: Store, top: str, path: str) -> str | None:
             break
         folder = folders.popleft()
         entries = sorted(store.sizes(store.below(top, folder)).items())
-        ours = [(posixpath.join(folder, name), size) for name, size in entries if _is_users(name)]
+        entries = [(name, size) for name, size in entries if name != names.ROOT and names.MARK not in name]
+        ours = [(posixpath.join(folder, name), size) for name, size in entries]
         files += [name for name, size in ours if size != FOLDER][:_FILES_OF_A_FOLDER]
         folders.extend(name for name, size in ours if size == FOLDER)
     close = difflib.get_close_matches(path, files, n=1, cutoff=0)
     return store.below(top, close[0]) if close else None
-
-
-def _is_users(name: str) -> bool:
-    return name != names.ROOT and names.MARK not in name

@@ -20,8 +20,6 @@ from srmflow.tasks.listings import list_series
 from srmflow.tasks.series import natural
 from srmflow.tasks.workflow import Workflow
 
-__all__ = ["AuditFindings", "Finding", "Level", "audit"]
-
 
 @dataclass(frozen=True)
 class AuditFindings:
@@ -76,7 +74,7 @@ def audit(
         *altered,
         *(Finding(task, *problem) for task, exam in judged.items() for problem in exam.problems),
         *claims.unrecorded(store, [*recorded_tasks, *changed], owners),
-        *(claims.orphans(store, recorded_tasks, _ids(workflow)) if workflow else ()),
+        *(claims.orphans(store, recorded_tasks, {task.id for task in workflow}) if workflow else ()),
         *claims.duplicates(store, recorded_tasks),
     ]
     return AuditFindings(
@@ -90,10 +88,6 @@ def audit(
         unread=len(sealed),
         unasked_inputs=unasked,
     )
-
-
-def _ids(workflow: Workflow) -> set[str]:
-    return {task for series in workflow.series for task in series.ids()}
 
 
 def _owners(

@@ -11,7 +11,7 @@ from srmflow.manifest.shortcut import plainly_done
 from srmflow.planning.access import Progress
 from srmflow.planning.tracking import tracked
 from srmflow.storage import transfer, urls
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import Fault, ignoring
 from srmflow.storage.store import Store
 from srmflow.tasks.listings import TaskListing, list_series
 from srmflow.tasks.workflow import Workflow
@@ -50,9 +50,6 @@ def _vouch(store: Store, task_listing: TaskListing, level: Level) -> TaskRecords
 
 
 def _checksum(store: Store, path: str) -> str:
-    try:
+    with ignoring(Fault.ABSENT, Fault.OFFLINE):
         return transfer.server_checksum(store, path) or ""
-    except StorageError as error:
-        if error.fault not in (Fault.ABSENT, Fault.OFFLINE):
-            raise
-        return ""
+    return ""

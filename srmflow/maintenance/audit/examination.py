@@ -7,7 +7,7 @@ from typing import NamedTuple
 from srmflow.maintenance.recorded import TaskRecords
 from srmflow.manifest import etags
 from srmflow.manifest.done import Case, Expectation, Problem, State, compare, judge, location
-from srmflow.manifest.history import TAKEN, History
+from srmflow.manifest.history import TAKEN
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import File, NewerFormat
 from srmflow.storage import transfer, urls
@@ -39,12 +39,9 @@ def examine(store: Store, stored: TaskRecords, sizes: Mapping[str, int], level: 
     """Examine one task. Whatever the listings' `sizes` do not confirm is asked for by name."""
     history = stored.history
     bad = {name: error for name, error in stored.bad.items() if name in history.unretired}
-    problems = [
-        _bad_record(store, history, name, _why(store, history, name, bad[name].message)) for name in bad
-    ]
-    problems += [
-        _bad_record(store, history, name, "was written by a newer srmflow") for name in history.newer
-    ]
+    flaws: dict[object, str] = {name: error.message for name, error in bad.items()}
+    flaws |= dict.fromkeys(history.newer, "was written by a newer srmflow")
+    problems = [_bad_record(store.url(history.path(name)), why) for name, why in flaws.items()]
     if history.newer or any(isinstance(error, NewerFormat) for error in stored.bad.values()):
         return Examination(tuple(problems))
     found = _examine_files(store, stored, sizes, level) if stored.live else Examination()
@@ -53,12 +50,8 @@ def examine(store: Store, stored: TaskRecords, sizes: Mapping[str, int], level: 
     return found._replace(problems=(*problems, *found.problems), condemned=tuple(condemned))
 
 
-def _why(store: Store, history: History, name: RecordName, message: str) -> str:
-    return message.removeprefix(f"{store.url(history.path(name))} ")
-
-
-def _bad_record(store: Store, history: History, name: object, why: str) -> Problem:
-    return Problem("bad-record", store.url(history.path(name)), f"the record {why}")
+def _bad_record(url: str, why: str) -> Problem:
+    return Problem("bad-record", url, f"the record {why.removeprefix(f'{url} ')}")
 
 
 def _examine_files(store: Store, stored: TaskRecords, sizes: Mapping[str, int], level: Level) -> Examination:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,11 +13,19 @@ from pathlib import Path
 from typing import Any
 
 from srmflow.storage import revocation
-from srmflow.storage.backend import CHECKSUM_TIMEOUTS, LONGEST_READ, Entry, Listing, adler32_in, copy_seconds
+from srmflow.storage.backend import (
+    CHECKSUM_TIMEOUTS,
+    LONGEST_READ,
+    Backend,
+    Entry,
+    Listing,
+    adler32_in,
+    copy_seconds,
+)
 from srmflow.storage.child.process import Reply
 from srmflow.storage.child.supervisor import Supervisor
-from srmflow.storage.classify import Meaning, Trouble, explained, failure
-from srmflow.storage.faults import PERHAPS_DOWN, Fault, StorageError
+from srmflow.storage.classify import Trouble, explained, failure
+from srmflow.storage.faults import PERHAPS_DOWN, Fault, StorageError, ignoring
 from srmflow.storage.parallel import parallel_map
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import server_of
@@ -36,7 +44,7 @@ _BOOKKEEPING = (".sys.v#.", ".sys.a#.")
 """Old versions and uploads in progress, which EOS lists over root://."""
 
 
-class ChildBackend(ABC):
+class ChildBackend(Backend):
     def __init__(self, package: str, settings: Transfer, *, token: bool = True) -> None:
         """Starts the child in the background. If that fails, each call reports it."""
         self._settings = settings
@@ -44,7 +52,7 @@ class ChildBackend(ABC):
         self._unrevoked: set[str] = set()
 
     @abstractmethod
-    def classify(self, operation: str, url: str, code: int, message: str) -> Meaning: ...
+    def classify(self, operation: str, url: str, code: int, message: str) -> Trouble: ...
 
     def call(
         self,
@@ -160,12 +168,9 @@ class ChildBackend(ABC):
 
     def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
         def on_tape(url: str) -> bool:
-            try:
+            with ignoring(Fault.ABSENT):
                 return bool(self.call("on_tape", url, [url, copies]))
-            except StorageError as error:
-                if error.fault is not Fault.ABSENT:
-                    raise
-                return False
+            return False
 
         return list(compress(urls, parallel_map(on_tape, urls, self._settings.connections)))
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from srmflow.storage.backend import RECALL_SECONDS, Listing, Recall
 from srmflow.storage.child.backend import ChildBackend
-from srmflow.storage.classify import Meaning, explained
+from srmflow.storage.classify import Trouble, explained
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.gfal.classify import classify
 from srmflow.storage.settings import Transfer
@@ -29,7 +29,7 @@ class Gfal2Backend(ChildBackend):
         super().__init__("gfal", settings, token=token)
         self._listing_servers: set[str] = set()
 
-    def classify(self, operation: str, url: str, code: int, message: str) -> Meaning:
+    def classify(self, operation: str, url: str, code: int, message: str) -> Trouble:
         return classify(operation, url, code, message)
 
     def listdir(self, url: str) -> Listing:
@@ -96,7 +96,7 @@ class Gfal2Backend(ChildBackend):
 
     def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
         if not _may_have_tape(urls[0]):
-            return "", [Recall.ONLINE] * len(urls)
+            return super().recall(urls)
         token, errors = self.call("recall", urls[0], [urls, RECALL_SECONDS])
         # The first reply does not tell a file that is queued from one that is on disk.
         states = dict(zip(urls, self._states("recall", urls, errors, Recall.WAITING)))
@@ -107,8 +107,7 @@ class Gfal2Backend(ChildBackend):
 
     def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
         if not token or urls[0].startswith("root"):  # an XRootD door may take a request, and not tell of it
-            cold = set(self.offline(urls))
-            return [Recall.WAITING if url in cold else Recall.ONLINE for url in urls]
+            return super().poll(urls, token)
         return self._states("poll", urls, self.call("poll", urls[0], [urls, token]), Recall.ONLINE)
 
     def _states(

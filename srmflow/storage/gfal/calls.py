@@ -244,7 +244,7 @@ class Client:
                 self.cached.add(key)
 
     def on_tape(self, url: str, copies: bool = False) -> bool:
-        if url.startswith(("file:", "gsiftp:")):
+        if not url.startswith(("srm:", "root")):
             return False
         try:
             status = self.uncached(url).getxattr(url, "user.status")

@@ -6,7 +6,7 @@ import errno
 import re
 from urllib.parse import unquote
 
-from srmflow.storage.classify import CA_HINT, Meaning, misnamed, untrusted
+from srmflow.storage.classify import CA_HINT, Trouble, misnamed, untrusted
 from srmflow.storage.faults import Fault
 from srmflow.storage.urls import scheme_of
 
@@ -50,22 +50,22 @@ _SAYS_ABSENT = {
 _NETWORK = r"timed? ?out|could not connect|connection (refused|reset|was closed)|ssl handshake|could not read"
 
 
-def classify(operation: str, url: str, code: int, message: str) -> Meaning:
+def classify(operation: str, url: str, code: int, message: str) -> Trouble:
     """What an error of the child's `operation` means. An unknown one is TRANSIENT, so never "missing"."""
     plugin = _PLUGINS[scheme_of(url)]
     text = _without_paths(message, url).lower()
     if code == errno.EPROTONOSUPPORT:
-        return Meaning(Fault.CLIENT, f"its {plugin} plugin is missing or cannot be loaded")
+        return Trouble(Fault.CLIENT, f"its {plugin} plugin is missing or cannot be loaded")
     if re.search(_MISNAMED, text):
         return misnamed(message)
     if re.search(_UNTRUSTED, text) and "server responded" not in text:
         return untrusted(message)
     if re.search(_BAD_CREDENTIAL, text):
-        return Meaning(Fault.CREDENTIAL, message)
+        return Trouble(Fault.CREDENTIAL, message)
     if code == errno.EBADE or re.search(r"\(invalid exchange\)|auth failed", text):
         either = "the server refused the credential, or its CA is not trusted here"
-        return Meaning(Fault.CREDENTIAL, f"{either}; {CA_HINT}")
-    return Meaning(_for_operation(_fault(plugin, code, text), operation, text), message)
+        return Trouble(Fault.CREDENTIAL, f"{either}; {CA_HINT}")
+    return Trouble(_for_operation(_fault(plugin, code, text), operation, text), message)
 
 
 def _fault(plugin: str, code: int, text: str) -> Fault:

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from srmflow.storage.classify import Meaning, Trouble, misnamed, untrusted
+from srmflow.storage.classify import Trouble, misnamed, untrusted
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import Fault
 from srmflow.storage.http.sockets import open_socket
@@ -228,14 +228,14 @@ class Connection:
         except (OSError, UnicodeError, h11.ProtocolError) as error:
             if self.idle_since and not self._answered:
                 raise Stale(Fault.TRANSIENT, "the server hung up") from None
-            raise Trouble(*_meaning(error, self._address.netloc)) from None
+            raise _meaning(error, self._address.netloc) from None
 
 
-def _meaning(error: Exception, host: str) -> Meaning:
+def _meaning(error: Exception, host: str) -> Trouble:
     if isinstance(error, ssl.SSLCertVerificationError):
         detail = f"{host}: {error.verify_message}"
         if error.verify_code in _OUT_OF_DATE:
-            return Meaning(Fault.TRANSIENT, detail, "Check this machine's clock, or else tell the site.")
+            return Trouble(Fault.TRANSIENT, detail, "Check this machine's clock, or else tell the site.")
         return misnamed(detail) if error.verify_code in _WRONG_HOST else untrusted(detail)
     refused = isinstance(error, ssl.SSLError) and re.search("ALERT_.*(CERTIFICATE|UNKNOWN_CA)", str(error))
-    return Meaning(Fault.CREDENTIAL if refused else Fault.TRANSIENT, f"{host}: {error}")
+    return Trouble(Fault.CREDENTIAL if refused else Fault.TRANSIENT, f"{host}: {error}")

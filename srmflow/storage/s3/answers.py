@@ -36,7 +36,10 @@ _MAY_PASS = ("RequestTimeout", "IncompleteBody", "")
 class Refusal(Trouble):
     """An answer that is no success."""
 
-    def __init__(self, response: Response, error: Element | None) -> None:
+    def __init__(self, response: Response, error: Element | None = None) -> None:
+        if error is None:
+            with suppress(Trouble):
+                error = _parse(response)
         fields = {} if error is None else {child.tag: child.text or "" for child in error}
         self.status, self.code = response.status, fields.get("Code", "")
         self.region = response.headers.get("x-amz-bucket-region") or fields.get("Region", "")
@@ -61,12 +64,6 @@ class Refusal(Trouble):
         if self.status == 400 and self.code not in _MAY_PASS:
             return Fault.UNSUPPORTED, "Check the address, which is like s3://HOST/BUCKET/PATH."
         return response.trouble(Fault.TRANSIENT if self.status == 400 else None).fault, ""
-
-
-def refusal(response: Response) -> Refusal:
-    with suppress(Trouble):
-        return Refusal(response, _parse(response))
-    return Refusal(response, None)
 
 
 def document(response: Response, kind: str) -> Element:
@@ -100,8 +97,7 @@ class Page(NamedTuple):
     """Empty on the last page."""
 
 
-def page(response: Response, prefix: str) -> Page:
-    root = document(response, "ListBucketResult")
+def page(root: Element, prefix: str) -> Page:
     is_encoded = root.findtext("EncodingType") == "url"
 
     def name_of(text: str | None) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 from srmflow.storage.backend import (
     FOLDER,
     LONGEST_READ,
+    Backend,
     Entry,
     Listing,
     Recall,
@@ -27,10 +27,10 @@ from srmflow.storage.s3.digests import Digests
 from srmflow.storage.s3.session import S3Session, split
 from srmflow.storage.s3.uploads import CLAIM, S3Uploads
 from srmflow.storage.settings import Transfer
-from srmflow.storage.urls import join, server_of
+from srmflow.storage.urls import server_of
 
 
-class S3Backend:
+class S3Backend(Backend):
     def __init__(self, settings: Transfer) -> None:
         self._timeout = settings.timeout
         self._session = S3Session(settings.timeout)
@@ -44,7 +44,7 @@ class S3Backend:
                 self._page(url, {"max-keys": "1"})
                 return Entry(FOLDER, 0)
             try:
-                headers = self._head(url)
+                headers = self._session.ask("HEAD", url)
             except Trouble as trouble:
                 if trouble.fault is Fault.ABSENT and self._is_folder(url):
                     return Entry(FOLDER, 0)
@@ -64,13 +64,12 @@ class S3Backend:
                 entries += page.entries
             if not entries and split(url)[1]:
                 raise Trouble(Fault.ABSENT, "no key starts so")
-        named = [entry for entry in entries if entry[0]]
-        return Listing([one[0] for one in named], [one[1] for one in named], [one[2] for one in named])
+        return Listing.of(entry for entry in entries if entry[0])
 
     def checksum(self, url: str) -> str:
         """S3 computes no Adler-32. The uploader's counts if the ETag shows that those bytes arrived."""
         with explained("checksum", url):
-            headers = self._head(url)
+            headers = self._session.ask("HEAD", url)
             adler32, _, expected = headers.get(CLAIM, "").partition(" ")
             etag = answers.bare(headers.get("etag"))
             if not (etag and adler32_in(adler32) and (etag == expected or (url, etag) in self._proven)):
@@ -86,13 +85,18 @@ class S3Backend:
             self._uploads.put(url, io.BytesIO(data), digests.measure(io.BytesIO(data)))
 
     def upload(self, local: Path, url: str) -> None:
-        with explained("upload", url), local.open("rb") as file:
-            self._put(url, file, digests.measure(file))
+        self.put(local, url)
 
-    def put(self, local: Path, url: str, sums: Digests) -> str:
+    def put(self, local: Path, url: str, sums: Digests | None = None) -> str:
         """Like `upload`. Returns the ETag if the server is known to have stored just these bytes."""
         with explained("upload", url), local.open("rb") as file:
-            return self._put(url, file, sums)
+            sums = sums or digests.measure(file)
+            if (etag := self._uploads.put(url, file, sums)) == sums.etag:
+                return etag
+            if not (etag and self._uploads.checks_md5(url)):
+                return ""
+        self._proven.add((url, etag))
+        return etag
 
     def download(self, url: str, local: Path, size: int) -> None:
         deadline = Deadline(copy_seconds(self._timeout, size), self._timeout)
@@ -104,8 +108,7 @@ class S3Backend:
         with explained("rename", url):
             etag = self._copy(url, to)
             try:
-                with self._session.open("DELETE", url, headers={"If-Match": f'"{etag}"'} if etag else {}):
-                    pass
+                self._session.ask("DELETE", url, headers={"If-Match": f'"{etag}"'} if etag else {})
             except Trouble as trouble:
                 if trouble.fault is Fault.EXISTS:
                     raise Trouble(Fault.TRANSIENT, "it was replaced meanwhile") from None
@@ -113,9 +116,8 @@ class S3Backend:
 
     def remove(self, url: str) -> None:
         with explained("remove", url):
-            self._head(url)  # S3 reports success for a key that is not there
-            with self._session.open("DELETE", url):
-                pass
+            self._session.ask("HEAD", url)  # S3 reports success for a key that is not there
+            self._session.ask("DELETE", url)
 
     def remove_folder(self, url: str) -> None:
         """It went with its last file."""
@@ -134,40 +136,24 @@ class S3Backend:
 
     def unfinished_uploads(self, url: str) -> list[UnfinishedUpload]:
         with explained("list the broken uploads of", url):
-            found = self._uploads.unfinished(url)
-            return [UnfinishedUpload(join(split(url)[0], key), upload, began) for key, upload, began in found]
+            return list(self._uploads.unfinished(url))
 
     def abort(self, upload: UnfinishedUpload) -> None:
         with explained("abort the upload to", upload.url):
-            try:
-                self._uploads.abort(upload.url, upload.id)
-            except Refusal as refusal:
-                if refusal.status != 404:
-                    raise
-
-    def offline(self, urls: Sequence[str], copies: bool = False) -> list[str]:
-        return []
-
-    def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
-        """An object in an archive class must be restored by its owner, since that costs money."""
-        return "", self.poll(urls, "")
+            self._uploads.abort(upload.url, upload.id)
 
     def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
+        """An object in an archive class must be restored by its owner, since that costs money."""
         return [Recall.FAILED] * len(urls)
 
     def close(self) -> None:
         self._session.close()
 
-    def _head(self, url: str) -> dict[str, str]:
-        with self._session.open("HEAD", url) as response:
-            return response.headers
-
     def _page(self, url: str, more: dict[str, str]) -> Page:
         bucket, key = split(url)
         prefix = f"{key.rstrip('/')}/" if key else ""
         query = {"list-type": "2", "delimiter": "/", "encoding-type": "url", "prefix": prefix, **more}
-        with self._session.open("GET", bucket, query) as response:
-            return answers.page(response, prefix)
+        return answers.page(self._session.document("ListBucketResult", "GET", bucket, query), prefix)
 
     def _is_folder(self, url: str) -> bool:
         """This also tells a missing bucket from a missing key, which a HEAD does not."""
@@ -179,21 +165,12 @@ class S3Backend:
             return False
         return bool(page.entries or page.next_token)
 
-    def _put(self, url: str, file: BinaryIO, sums: Digests) -> str:
-        etag = self._uploads.put(url, file, sums)
-        if etag == sums.etag:
-            return etag
-        if not (etag and self._uploads.checks_md5(url)):
-            return ""
-        self._proven.add((url, etag))
-        return etag
-
     def _copy(self, source: str, url: str) -> str:
         """Returns the ETag of the source."""
-        headers = self._head(source)
+        headers = self._session.ask("HEAD", source)
         size = answers.object_size(headers.get("content-length"), "")
         metadata = {name: value for name, value in headers.items() if name.startswith("x-amz-meta-")}
         self._uploads.copy(source, url, size, metadata)
-        if (copied := self._head(url).get("content-length")) != str(size):
+        if (copied := self._session.ask("HEAD", url).get("content-length")) != str(size):
             raise Trouble(Fault.TRANSIENT, f"the copy has {copied} of {size} bytes")
         return answers.bare(headers.get("etag"))

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from urllib.parse import quote, unquote, urlsplit
+from xml.etree.ElementTree import Element
 
 from srmflow.storage.classify import CA_HINT, Trouble
 from srmflow.storage.faults import Fault
@@ -76,7 +77,7 @@ class S3Session:
                     self._habits[bucket] = habits
                     yield response
                     return
-                refusals.append(answers.refusal(response))
+                refusals.append(Refusal(response))
             if method == "HEAD" and response.status in (400, 403):  # only a body would say why
                 refusals[-1] = self._why(request, account, habits, deadline) or refusals[-1]
             if (learned := _learn(habits, refusals[-1], request, account)) == habits:
@@ -86,6 +87,16 @@ class S3Session:
             self._habits[bucket] = habits
         raise _blame_keys(refusals, account)
 
+    def ask(self, method: str, url: str, query: Mapping[str, str] = {}, **options: Any) -> dict[str, str]:
+        """Like `open`, for the headers alone."""
+        with self.open(method, url, query, **options) as response:
+            return response.headers
+
+    def document(self, kind: str, method: str, url: str, query: Mapping[str, str], **options: Any) -> Element:
+        """Like `open`, for an answer in XML whose top element is `kind`."""
+        with self.open(method, url, query, **options) as response:
+            return answers.document(response, kind)
+
     def close(self) -> None:
         self._http.close()
 
@@ -94,7 +105,7 @@ class S3Session:
     ) -> Refusal | None:
         peek = replace(request, method="GET", headers={"Range": "bytes=0-0"})
         with self._send(peek, account, habits, deadline) as response:
-            return answers.refusal(response) if response.status in (400, 403) else None
+            return Refusal(response) if response.status in (400, 403) else None
 
     @contextmanager
     def _send(

@@ -10,13 +10,14 @@ from contextlib import suppress
 from typing import BinaryIO, Callable, cast
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from srmflow.storage.backend import CHECKSUM_TIMEOUTS, copy_seconds
+from srmflow.storage.backend import CHECKSUM_TIMEOUTS, UnfinishedUpload, copy_seconds
 from srmflow.storage.classify import Trouble
 from srmflow.storage.faults import Fault
 from srmflow.storage.http.connection import Deadline
 from srmflow.storage.s3 import answers, digests
 from srmflow.storage.s3.digests import Digests
 from srmflow.storage.s3.session import S3Session, encoded_path, split
+from srmflow.storage.urls import join
 
 CLAIM = "x-amz-meta-srmflow"
 """Holds the Adler-32 and the ETag of the bytes that were sent."""
@@ -39,10 +40,8 @@ class S3Uploads:
             if len(parts[index]) > _WORTH_ASKING_FIRST:
                 headers["Expect"] = "100-continue"
             body, deadline = cast(BinaryIO, _Slice(file, parts[index])), self._deadline(len(parts[index]))
-            with self._session.open(
-                "PUT", url, query, headers=headers, body=body, deadline=deadline
-            ) as response:
-                return answers.bare(response.headers.get("etag"))
+            answer = self._session.ask("PUT", url, query, headers=headers, body=body, deadline=deadline)
+            return answers.bare(answer.get("etag"))
 
         if len(parts) == 1:
             return send(0, {}, {**claim, **_IF_NEW})
@@ -57,11 +56,11 @@ class S3Uploads:
             if query:
                 headers["x-amz-copy-source-range"] = f"bytes={parts[index].start}-{parts[index].stop - 1}"
                 kind = "CopyPartResult"
-            deadline = self._deadline(len(parts[index]))
-            with self._session.open(
-                "PUT", url, query, headers=headers, body=io.BytesIO(), deadline=deadline
-            ) as response:
-                return answers.bare(answers.document(response, kind).findtext("ETag"))
+            body, deadline = io.BytesIO(), self._deadline(len(parts[index]))
+            root = self._session.document(
+                kind, "PUT", url, query, headers=headers, body=body, deadline=deadline
+            )
+            return answers.bare(root.findtext("ETag"))
 
         if len(parts) == 1:
             send(0, {})
@@ -81,25 +80,25 @@ class S3Uploads:
                 self._checks_md5[bucket] = True
             else:
                 self._checks_md5[bucket] = False
-                with suppress(Trouble), self._session.open("DELETE", url):
-                    pass
+                with suppress(Trouble):
+                    self._session.ask("DELETE", url)
         return self._checks_md5[bucket]
 
-    def unfinished(self, folder: str) -> Iterator[tuple[str, str, int]]:
-        """The key, id and start of each upload in parts below a folder. Not all servers filter by one."""
+    def unfinished(self, folder: str) -> Iterator[UnfinishedUpload]:
+        """The uploads in parts below a folder. Not all servers filter by one."""
         bucket, prefix = split(folder.rstrip("/") + "/")
         query = {"uploads": ""}
         while True:
             try:
-                with self._session.open("GET", bucket, query) as response:
-                    root = answers.document(response, "ListMultipartUploadsResult")
+                root = self._session.document("ListMultipartUploadsResult", "GET", bucket, query)
             except answers.Refusal as refusal:
                 if refusal.code != "NoSuchUpload":  # how some servers say that there is none
                     raise
                 return
             for one in root.findall("Upload"):
                 if (key := one.findtext("Key", "")).startswith(prefix):
-                    yield key, one.findtext("UploadId", ""), answers.seconds_of(one.findtext("Initiated", ""))
+                    began = answers.seconds_of(one.findtext("Initiated", ""))
+                    yield UnfinishedUpload(join(bucket, key), one.findtext("UploadId", ""), began)
             markers = {
                 "key-marker": root.findtext("NextKeyMarker", ""),
                 "upload-id-marker": root.findtext("NextUploadIdMarker", ""),
@@ -109,17 +108,19 @@ class S3Uploads:
             query.update(markers)
 
     def abort(self, url: str, upload: str) -> None:
-        with self._session.open("DELETE", url, {"uploadId": upload}):
-            pass
+        try:
+            self._session.ask("DELETE", url, {"uploadId": upload})
+        except answers.Refusal as refusal:
+            if refusal.status != 404:
+                raise
 
     def _in_parts(
         self, url: str, metadata: Mapping[str, str], size: int, send: Callable[[int, Mapping[str, str]], str]
     ) -> str:
         """Upload in parts. An abort after the completion was asked for could lose the object."""
-        with self._session.open(
-            "POST", url, {"uploads": ""}, headers=metadata, body=io.BytesIO()
-        ) as response:
-            upload = answers.document(response, "InitiateMultipartUploadResult").findtext("UploadId", "")
+        kind, body = "InitiateMultipartUploadResult", io.BytesIO()
+        root = self._session.document(kind, "POST", url, {"uploads": ""}, headers=metadata, body=body)
+        upload = root.findtext("UploadId", "")
         listed = Element("CompleteMultipartUpload")
         try:
             for index in range(len(digests.parts(size))):
@@ -130,11 +131,11 @@ class S3Uploads:
             with suppress(Trouble):
                 self.abort(url, upload)
             raise
-        body, deadline = io.BytesIO(tostring(listed)), self._deadline(size)
-        with self._session.open(
-            "POST", url, {"uploadId": upload}, headers=_IF_NEW, body=body, deadline=deadline
-        ) as response:
-            return answers.bare(answers.document(response, "CompleteMultipartUploadResult").findtext("ETag"))
+        options = {"headers": _IF_NEW, "body": io.BytesIO(tostring(listed)), "deadline": self._deadline(size)}
+        root = self._session.document(
+            "CompleteMultipartUploadResult", "POST", url, {"uploadId": upload}, **options
+        )
+        return answers.bare(root.findtext("ETag"))
 
     def _deadline(self, size: int) -> Deadline:
         return Deadline(copy_seconds(self._timeout, size), self._timeout * CHECKSUM_TIMEOUTS)

@@ -22,7 +22,7 @@ from srmflow.storage.backend import (
     copy_seconds,
 )
 from srmflow.storage.classify import Trouble, explained
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import Fault, StorageError, ignoring
 from srmflow.storage.http.connection import Deadline, HttpRequest, Silence
 from srmflow.storage.http.session import HttpSession, Response, http_url, save_answer, seconds_of_date
 from srmflow.storage.settings import Transfer
@@ -176,13 +176,10 @@ class WebdavBackend:
         """Asks by name for the files that were listed without a size."""
         rows = []
         for name, size, mtime in zip(*listing):
-            try:
+            with ignoring(Fault.ABSENT):
                 told = self.stat(join(folder, name)).size if size == propfind.UNTOLD else size
                 rows.append((name, told, mtime))
-            except StorageError as error:
-                if error.fault is not Fault.ABSENT:
-                    raise
-        return Listing([row[0] for row in rows], [row[1] for row in rows], [row[2] for row in rows])
+        return Listing.of(rows)
 
     def _open(
         self, method: str, url: str, headers: Mapping[str, str] = {}

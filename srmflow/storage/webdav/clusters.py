@@ -57,7 +57,7 @@ class Clusters:
         front, first = server_of(url), self._view(url)
         if first.listing and server_of(first.url) == front:
             return first.listing
-        servers = self.unproven(url, server_of(first.url))
+        servers = self._servers_to_compare(url, server_of(first.url))
         if servers and server_of(first.url) == front:  # a redirector remembers a miss for too long
             with suppress(Trouble):
                 first = self._view(min(servers) + urlsplit(url).path)
@@ -74,14 +74,14 @@ class Clusters:
                 raise Trouble(Fault.PARTIAL, "it redirects to data servers that each list their own disk")
         return first.listing
 
-    def unproven(self, url: str, seen: str = "") -> set[str]:
+    def _servers_to_compare(self, url: str, seen: str) -> set[str]:
         """The data servers behind the server of `url`, unless there is no need to compare them."""
         with self._lock:
             if (front := server_of(url)) not in self._unproven:
                 self._unproven[front] = self._discover(url)
                 if len(self._unproven[front]) < 2:
                     self._named[front], self._unproven[front] = self._unproven[front], set()
-            if (named := self._named.get(front)) is not None and seen not in (front, ""):
+            if (named := self._named.get(front)) is not None and seen != front:
                 named.add(seen)
                 if len(named) > 1:
                     self._unproven[front] = set(named)

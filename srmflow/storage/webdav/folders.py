@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Callable
 
 from srmflow.storage.backend import FOLDER, Backend
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import Fault, StorageError, ignoring
 
 
 def make_folders(backend: Backend, url: str, mkcol: Callable[[str], object]) -> None:
@@ -28,12 +28,9 @@ def make_folders(backend: Backend, url: str, mkcol: Callable[[str], object]) -> 
         if error.fault is not Fault.ABSENT or url.count("/") <= 3:
             raise
         make_folders(backend, url.rpartition("/")[0], mkcol)
-        try:
-            make()
-        except StorageError as again:
-            if again.fault is not Fault.ABSENT:
-                raise
-            raise StorageError(Fault.TRANSIENT, "create", url, again.detail) from None
+        with ignoring(Fault.ABSENT):
+            return make()
+        raise StorageError(Fault.TRANSIENT, "create", url, error.detail) from None
 
 
 def _is_folder(backend: Backend, url: str) -> bool:

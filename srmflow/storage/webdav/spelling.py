@@ -14,7 +14,7 @@ from itertools import islice
 from urllib.parse import unquote
 
 from srmflow.storage.backend import Backend, Listing
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.faults import Fault, StorageError, ignoring
 from srmflow.storage.urls import join, server_of
 
 
@@ -74,25 +74,15 @@ class Spelling:
         try:
             self._backend.write(name, b"")
             self._backend.rename(name, f"{name}%2D")
-            try:
+            with ignoring(Fault.ABSENT):
                 self._backend.stat(decoded)
-            except StorageError as error:
-                if error.fault is not Fault.ABSENT:
-                    raise
-                self._backend.stat(literal)
-                return True
-            return False
+                return False
+            self._backend.stat(literal)
+            return True
         finally:
-            with contextlib.suppress(StorageError):
-                for url in (name, decoded, literal):
-                    self._discard(url)
-
-    def _discard(self, url: str) -> None:
-        try:
-            self._backend.remove(url)
-        except StorageError as error:
-            if error.fault is not Fault.ABSENT:
-                raise
+            for url in (name, decoded, literal):
+                with contextlib.suppress(StorageError):
+                    self._backend.remove(url)
 
 
 def _is_name(name: str) -> bool:

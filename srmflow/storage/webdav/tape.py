@@ -86,8 +86,8 @@ class Tape:
                 raise response.trouble()
             text = response.content(_LONGEST_ANSWER) if response.status == 200 else b""
         try:
-            offered = json.loads(text)["endpoints"]
-            uri = str(max((one for one in offered if one["version"] in ("v0", "v1")), key=_version)["uri"])
+            offered = {one["version"]: one for one in json.loads(text)["endpoints"]}
+            uri = str((offered.get("v1") or offered["v0"])["uri"])
         except (ValueError, KeyError, TypeError, RecursionError):
             return ""
         is_real = is_usable(uri) and not _PLACEHOLDER.fullmatch(urlsplit(uri).hostname or "")
@@ -107,10 +107,6 @@ class Tape:
             yield json.loads(text)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise Trouble(Fault.TRANSIENT, "the answer of its tape service is malformed") from None
-
-
-def _version(endpoint: Any) -> str:
-    return str(endpoint["version"])
 
 
 def _state(file: Any) -> Recall:

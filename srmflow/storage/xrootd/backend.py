@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from srmflow.storage.backend import Recall
 from srmflow.storage.child.backend import ChildBackend
-from srmflow.storage.classify import CA_HINT, Meaning
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.storage.classify import CA_HINT, Trouble
+from srmflow.storage.faults import Fault, ignoring
 from srmflow.storage.settings import Transfer
 
 # The library's codes, and from 3000 up the protocol's.
@@ -29,28 +29,21 @@ class XrootdBackend(ChildBackend):
     def __init__(self, settings: Transfer) -> None:
         super().__init__("xrootd", settings)
 
-    def classify(self, operation: str, url: str, code: int, message: str) -> Meaning:
+    def classify(self, operation: str, url: str, code: int, message: str) -> Trouble:
         """What is not recognised is TRANSIENT, so never "missing"."""
         fault = _FAULTS.get(code, Fault.TRANSIENT)
         if fault is Fault.CREDENTIAL or (code == _TLS_ERROR and re.search("(?i)certificate|verif", message)):
             either = "the server refused the credential, or its CA is not trusted here"
-            return Meaning(Fault.CREDENTIAL, f"{either}; {CA_HINT} ({message})")
+            return Trouble(Fault.CREDENTIAL, f"{either}; {CA_HINT} ({message})")
         if code in _SYSTEM_ERRORS and "; not a directory" in message.lower():
             fault = Fault.EXISTS if operation in ("upload", "makedirs") else Fault.ABSENT
-        return Meaning(fault, message)
+        return Trouble(fault, message)
 
     def makedirs(self, url: str) -> None:
-        try:
+        with ignoring(Fault.EXISTS):
             super().makedirs(url)
-        except StorageError as error:
-            if error.fault is not Fault.EXISTS:
-                raise
 
     def recall(self, urls: Sequence[str]) -> tuple[str, list[Recall]]:
+        """It is polled by each file's flags, since not every server can be asked about a request."""
         self.call("recall", urls[0], [urls])
         return "", [Recall.WAITING] * len(urls)
-
-    def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
-        """By each file's flags, since not every server can be asked about a request."""
-        cold = set(self.offline(urls))
-        return [Recall.WAITING if url in cold else Recall.ONLINE for url in urls]
