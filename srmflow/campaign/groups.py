@@ -10,7 +10,7 @@ from srmflow.campaign import schema, shipping
 from srmflow.campaign.environment import Environments
 from srmflow.campaign.key_errors import at, choices
 from srmflow.campaign.model import Policy
-from srmflow.campaign.outside import outside_of
+from srmflow.campaign.outside import outside_of, transferred_files
 from srmflow.campaign.policies import duration
 from srmflow.campaign.programs import check_program
 from srmflow.campaign.software import Digests
@@ -104,7 +104,8 @@ def make_group(
         environment = replace(environment, gpus=policy.asks_for_gpus)
     with at(f"{key}.checkpoint"):
         checkpoint = _checkpoint(table.checkpoint or as_checkpoint(policy.condor), examples)
-    shape = replace(shape, environment=environment, checkpoint=checkpoint)
+    transferred = transferred_files(policy.condor, examples)
+    shape = replace(shape, environment=environment, checkpoint=checkpoint, transferred=transferred)
     group = replace(shape, outputs=outputs, inputs=inputs, stage=table.stage, **commands, **logs)
     return _fingerprinted(key, group, policy, environments, digests)
 

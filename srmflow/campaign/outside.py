@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from srmflow.campaign import outside_programs as programs
@@ -11,9 +12,12 @@ from srmflow.campaign.environment import Environments
 from srmflow.campaign.model import Policy
 from srmflow.campaign.programs import shipped_file
 from srmflow.campaign.submit_values import Condor, text_of
+from srmflow.campaign.templates import checked
 from srmflow.campaign.variable_kinds import is_setting
+from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.tasks.spec import Group
+from srmflow.tasks.workflow import placeholders
 
 IMAGE_COMMANDS = {"container_image": "", "docker_image": "docker://"}
 """HTCondor's own, each with what its value lacks of an address."""
@@ -83,13 +87,32 @@ def _of_submit_commands(
         counted = submit_values.listed_files(text_of(condor, key, attempt) or "")
         if key not in map(str.lower, condor):
             counted = []  # `input` is spelled `stdin`
-        text = _with_macros(condor, key, attempt)
-        text = submit_values.FROM_SHELL.sub(lambda one: submit_values.shell_value(one[1], one[2]), text)
-        files = [one for one in submit_values.listed_files(text) if one not in counted]
+        files = [one for one in _files_under(condor, key, attempt) if one not in counted]
         if given := [
             environments.brought_file(key, one) for one in files if not environments.is_credential(one)
         ]:
             yield key, names.digest(repr(given))
+
+
+def transferred_files(condor: Condor, examples: Mapping[str, object]) -> tuple[str, ...]:
+    """The templates of the local files that submit commands bring, where they have placeholders."""
+    found = []
+    for attempt in range(submit_values.attempts_in(condor)):
+        for file in (
+            *_files_under(condor, "transfer_input_files", attempt),
+            *_files_under(condor, "input", attempt),
+        ):
+            with suppress(UsageError):  # a group that lacks the placeholder does not get the file
+                if placeholders(checked(file, examples)) and re.match("/(?!cvmfs/)", file):
+                    found.append(file)
+    return tuple(file for file in dict.fromkeys(found) if not Environments.is_credential(file))
+
+
+def _files_under(condor: Condor, key: str, attempt: int) -> list[str]:
+    text = _with_macros(condor, key, attempt)
+    return submit_values.listed_files(
+        submit_values.FROM_SHELL.sub(lambda one: submit_values.shell_value(one[1], one[2]), text)
+    )
 
 
 def _with_macros(condor: Condor, key: str, attempt: int) -> str:

@@ -30,6 +30,8 @@ class Format(NamedTuple):
     """A result that `run` made has not seen the shell's settings, unless the campaign passed them on."""
     masks_values: bool = True
     """A credential counts by its digest, so a reader who has only that gets the same fingerprint."""
+    knows_transferred: bool = True
+    """The files that HTCondor brings to one task count by their content, and not only by their name."""
     step_seeds: bool = True
     """In a ledger that was begun in this format, a step for each event has seeds of its own."""
     equal_rows: bool = True
@@ -52,6 +54,7 @@ _SECOND = Format(
     checks_wrap=False,
     withholds_variables=False,
     masks_values=False,
+    knows_transferred=False,
     step_seeds=False,
     equal_rows=False,
 )

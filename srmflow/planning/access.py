@@ -14,6 +14,7 @@ from srmflow.errors import UsageError
 from srmflow.planning.replicas import without_replicas
 from srmflow.planning.reported import CACHE
 from srmflow.planning.rucio_datasets import with_rucio_files
+from srmflow.planning.transferred import with_transferred
 from srmflow.planning.until import with_growth
 from srmflow.planning.upstream import follow
 from srmflow.storage.store import Store
@@ -76,8 +77,8 @@ def _lay_out(store: Store, spec: Spec, readers: Sequence[str], cache: Path | Non
     workflow = Workflow(spec, ledger.projected(stored, spec))
     refuse_unclaimed(store, workflow)
     if any(sample.until for sample in spec.samples):
-        return Workflow(with_growth(store, workflow, cache), workflow.ledger)
-    return workflow
+        workflow = Workflow(with_growth(store, workflow, cache), workflow.ledger)
+    return with_transferred(workflow)
 
 
 def _with_members(store: Store, spec: Spec, stored: ledger.Ledger, readers: Sequence[str]) -> Spec:

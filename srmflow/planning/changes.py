@@ -60,6 +60,7 @@ def _in_words(store: Store, state: Survey, task: Task, change: Change) -> str:
         f"the result of {parents}": parents,
         "what they read of another campaign": task.series.source == "campaign",
         "their entries of the list": task.series.source in ("files", "table"),
+        "a file that is transferred to them": task.group.transferred,
         "a value of their sample": task.series.sample and task.series.sample.values,
     }
     return f"{' or '.join(text for text, applies in causes.items() if applies) or 'an input'} has changed"

@@ -11,6 +11,7 @@ from srmflow.errors import UsageError
 from srmflow.manifest.names import ROOT
 from srmflow.planning.access import opened
 from srmflow.planning.plan import Plan, make_plan
+from srmflow.planning.transferred import with_transferred
 from srmflow.storage import urls
 from srmflow.storage.store import Store
 from srmflow.tasks.ledger import IdentityError, Ledger, projected
@@ -51,7 +52,7 @@ def _check_paths_again(workflow: Workflow) -> None:
 def plan_all(campaign: Campaign) -> Plan:
     spec = campaign.spec
     if all(sample.source == "count" and not (sample.has_own_base or sample.until) for sample in spec.samples):
-        return make_plan(campaign, Workflow(spec, projected(Ledger(), spec)), None)
+        return make_plan(campaign, with_transferred(Workflow(spec, projected(Ledger(), spec))), None)
     with opened(campaign) as (_, workflow):  # only the storage knows which events these have
         _check_paths_again(workflow)
         return make_plan(campaign, workflow, None)

@@ -116,6 +116,8 @@ class Group:
     """As format 2 took it, if that differs from `code`."""
     outside: tuple[tuple[str, str], ...] = ()
     """What `code` covers beyond `code_2`, each by its label: programs, images and the shell's variables."""
+    transferred: tuple[str, ...] = ()
+    """The local files that submit commands bring, where placeholders make them differ between tasks."""
     after: tuple[str, ...] = ()
     use: tuple[str, ...] = ()
     per: tuple[str, ...] = ()
@@ -206,6 +208,8 @@ class Spec:
     """Where a job parks a result that `storage` will not take."""
     described: bool = False
     """It was read from a storage, and not from the user's own file."""
+    transferred: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By series and task id, the digest of what `Group.transferred` names. Only the submit host sees it."""
 
     def parents_of(self, group: Group) -> list[Group]:
         return [parent for parent in self.groups if parent.name in group.after]

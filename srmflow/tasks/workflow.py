@@ -199,6 +199,8 @@ class Workflow:
 
     def is_uniform(self, series: Series) -> bool:
         """Whether all the events of a series depend on the same."""
+        if series.prefix in self.spec.transferred:
+            return False
         parents = self._parents[series.prefix]
         return series.source == "count" and not any(parent.group.per_event for parent in parents)
 

@@ -8,8 +8,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support.campaigns import load, minimal, plan, work
+from support.campaigns import load, minimal, plan, stored, work
 
+import srmflow
 from srmflow.errors import UsageError
 from srmflow.runners.software import store_software
 from srmflow.runners.submit_commands import commands_of
@@ -201,3 +202,22 @@ def test_an_image_on_the_web_counts_by_its_version(registry, project):
     before = events(project).code
     registry.manifest = b"second"
     assert events(project).code != before
+
+
+@pytest.mark.parametrize("table", ['transfer_input_files = "c{event}.txt"', 'input = "c{event}.txt"'])
+def test_a_transferred_file_of_one_event_counts_for_that_event_alone(table, project):
+    for event in range(2):
+        project.write(f"c{event}.txt", "0.1")
+    minimal(project, f"[condor]\n{table}", count=2, command='["sh", "-c", "cat c*.txt >out"]')
+    campaign = srmflow.load_campaign(project.folder / "srmflow.toml")
+    campaign.run()
+    project.write("c2.txt", "0.1")
+    project.edit("srmflow.toml", "count = 2", "count = 3")
+    assert (campaign.plan().missing, campaign.plan().stale) == (("events/2",), ())
+    assert srmflow.open_storage(project.folder / "store").plan().stale == ()
+    project.write("c1.txt", "0.2")
+    assert campaign.plan().stale == ("events/1",)
+    assert "a file that is transferred to them has changed" in str(campaign.diff())
+    campaign.redo(stale=True)
+    campaign.run()
+    assert (stored(project, "ev1.out"), campaign.plan().stale) == ("0.2", ())

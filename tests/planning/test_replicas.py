@@ -49,4 +49,4 @@ def test_two_hosts_with_folders_of_their_own(project, listing, grid_env, area, f
     with pytest.raises(SrmflowError, match="may count that file twice"):
         plan(project)
     listing(here, grid_env.url("davs", area / "pnfs/a.root"))
-    assert work(project) == ["events/0", "merge"]
+    assert plan(project).missing == ["events/0", "merge"]

@@ -158,7 +158,9 @@ def _model(spec: Spec) -> str:
         replace(one, rucio_files={}, values=masked(one.values), members=list(map(masked, one.members)))
         for one in spec.samples
     )
-    groups = tuple(replace(one, values=tuple(masked(dict(one.values)).items())) for one in spec.groups)
+    groups = tuple(
+        replace(one, values=tuple(masked(dict(one.values)).items()), transferred=()) for one in spec.groups
+    )
     spec = replace(spec, samples=samples, groups=groups)
     spec = replace(spec, storage="", manifest="", fallback="", transfer=Transfer())
     return json.dumps({"spec": spec}, default=_fields)
