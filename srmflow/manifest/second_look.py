@@ -16,7 +16,7 @@ from srmflow.manifest.history import DROPPED, History, by_leaf, history_of
 from srmflow.manifest.listing import list_again, list_proved
 from srmflow.storage.store import Store
 
-ASKED_BY_NAME = 6
+ASKED_BY_NAME = 4
 """Of the tasks that show neither an entry nor an output, so many are checked without any listing."""
 _CHUNK = 100
 """A busy dCache ends a listing after a whole number of chunks, and may then cut that of the outputs too."""
