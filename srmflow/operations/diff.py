@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from srmflow.campaign.versions.known import KnownVersions
+from srmflow.campaign.known_versions import KnownVersions
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result
 from srmflow.planning.access import opened

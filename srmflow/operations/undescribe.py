@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from srmflow.campaign.description.reading import stored_scripts
 from srmflow.campaign.description.writing import remove_scripts
-from srmflow.campaign.versions.known import KnownVersions
+from srmflow.campaign.known_versions import KnownVersions
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.operations.context import Context
 from srmflow.operations.result import Result

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
+from srmflow.campaign.known_versions import KnownVersions
 from srmflow.campaign.versions.difference import CodeDiff, compare
-from srmflow.campaign.versions.known import KnownVersions
 from srmflow.manifest.history import History, read_record
 from srmflow.manifest.record import UNKNOWN, BadRecord
 from srmflow.storage.store import Store

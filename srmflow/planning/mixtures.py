@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, partial
 
+from srmflow.campaign.known_versions import KnownVersions
 from srmflow.campaign.model import Campaign
-from srmflow.campaign.versions.known import KnownVersions
 from srmflow.errors import UsageError, first_few
 from srmflow.planning.changes import code_diff, other_changes
 from srmflow.planning.plan import make_plan

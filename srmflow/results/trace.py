@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from srmflow.campaign.known_versions import KnownVersions
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.screening import screened_line
-from srmflow.campaign.versions.known import KnownVersions
 from srmflow.campaign.versions.version import Commit
 from srmflow.manifest.history import History, exclusion_reason, list_history, read_record
 from srmflow.manifest.record import UNKNOWN, BadRecord, Record

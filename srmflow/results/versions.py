@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from srmflow.campaign.versions.known import KnownVersions
+from srmflow.campaign.known_versions import KnownVersions
 from srmflow.planning.changes import code_diff, other_changes
 from srmflow.storage.store import Store
 from srmflow.tasks.fingerprints import has_code_of
