@@ -12,10 +12,10 @@ from srmflow.maintenance.audit.claims import Finding
 from srmflow.operations.accept import Accepted, accept
 from srmflow.operations.adopt import Adoption, adopt
 from srmflow.operations.audit import Audit, audit
+from srmflow.operations.base import Context, Result
 from srmflow.operations.cancel import Cancellation, cancel
 from srmflow.operations.check import Checks, check
 from srmflow.operations.clean import Cleaning, Removal, clean, remove
-from srmflow.operations.context import Context
 from srmflow.operations.copy import Copy, copy
 from srmflow.operations.diff import Diff, diff
 from srmflow.operations.drop import Dropped, drop
@@ -28,7 +28,6 @@ from srmflow.operations.plan import Plan, plan
 from srmflow.operations.redo import Redo, redo
 from srmflow.operations.renew import Renewal, renew
 from srmflow.operations.report import Report, report
-from srmflow.operations.result import Result
 from srmflow.operations.run import Run, run
 from srmflow.operations.status import Status, status
 from srmflow.operations.submit import Submission, submit

@@ -10,8 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from srmflow.cli import terminal
-from srmflow.operations.context import Context, show_storage_calls
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result, show_storage_calls
 from srmflow.render.progress_bar import progress_bar
 from srmflow.render.text import DEFAULT_FILE
 

@@ -4,7 +4,7 @@ import os
 import sys
 
 from srmflow.errors import UsageError
-from srmflow.operations.result import Result
+from srmflow.operations.base import Result
 from srmflow.render.text import json_line, plain
 
 

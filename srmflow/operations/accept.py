@@ -1,13 +1,10 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from srmflow.maintenance import accept as accepting
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render.text import count, some
 
 
-@dataclass(frozen=True, kw_only=True)
 class Accepted(accepting.AcceptedEvents, Result):
     """The stale results that now count as today's."""
 

@@ -1,17 +1,14 @@
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from srmflow.maintenance.adoption import adopt as adoption
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render.text import by_kind
 
 _SHOWN = 20
 """Events of each kind. `--json` has them all."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Adoption(Result, adoption.AdoptedEvents):
     """The old events that were found, and what became of them."""
 

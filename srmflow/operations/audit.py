@@ -1,10 +1,8 @@
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from srmflow.maintenance.audit import audit as auditing
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render.text import by_kind, count, some
 
 _NOT_CHECKED = {
@@ -21,7 +19,6 @@ _REMEDIES = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
 class Audit(Result, auditing.AuditFindings):
     """Where the storage and the records disagree."""
 

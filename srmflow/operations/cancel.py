@@ -1,12 +1,8 @@
-from dataclasses import dataclass
-
 from srmflow.errors import SchedulerError
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.runners import registry, rounds
 
 
-@dataclass(frozen=True, kw_only=True)
 class Cancellation(Result):
     cluster: int | None
     """None off HTCondor."""

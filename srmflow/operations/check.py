@@ -1,15 +1,12 @@
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from srmflow.errors import UsageError
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.preflight import check as preflight
 from srmflow.preflight.trial_job import try_job
 from srmflow.worker.outcome import CheckResult
 
 
-@dataclass(frozen=True, kw_only=True)
 class Checks(Result):
     ok: bool
     checks: Sequence[CheckResult]

@@ -1,7 +1,6 @@
 """`clean`, which deletes leftovers, and `clean --all`, which removes the campaign."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +10,7 @@ from srmflow.maintenance import clean as leftovers
 from srmflow.maintenance import pruning, removal, unfinished_uploads
 from srmflow.maintenance.at_work import refuse_if_at_work
 from srmflow.manifest.delete_guard import DeleteGuard, kinds_named
-from srmflow.operations.context import Context
-from srmflow.operations.result import ONLY_SHOWN, Result
+from srmflow.operations.base import ONLY_SHOWN, Context, Result
 from srmflow.render.text import count, size, some
 from srmflow.storage.backend import UnfinishedUpload
 from srmflow.tasks.durations import seconds
@@ -33,7 +31,6 @@ class StoredFile(NamedTuple):
     size: int
 
 
-@dataclass(frozen=True, kw_only=True)
 class Cleaning(Result):
     """What `clean` deleted, or would delete."""
 
@@ -48,7 +45,6 @@ class Cleaning(Result):
         return {name: value for name, value in super().to_json().items() if name != "plans" or value}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Removal(Result, removal.CampaignFiles):
     """What `clean --all` deleted, or would delete."""
 

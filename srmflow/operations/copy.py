@@ -1,8 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render.text import count, size, some
 from srmflow.results.copy import campaign as copying
 from srmflow.worker.wrap import storage_root
@@ -11,7 +9,6 @@ _SHOWN = 20
 """Files that were not copied. `--json` has them all."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Copy(Result, copying.CopiedFiles):
     """What one run of `copy` did."""
 

@@ -2,11 +2,9 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from srmflow.campaign.known_versions import KnownVersions
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.planning.access import opened
 from srmflow.planning.selection import select
 from srmflow.render.text import count, some
@@ -14,7 +12,6 @@ from srmflow.results.versions import AcceptedChange, CodeVersion, diff_text, don
 from srmflow.tasks.surveying import survey
 
 
-@dataclass(frozen=True, kw_only=True)
 class Diff(Result):
     versions: tuple[CodeVersion, ...]
 

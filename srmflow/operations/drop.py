@@ -1,15 +1,12 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from srmflow.errors import UsageError
 from srmflow.maintenance import drop as dropping
-from srmflow.operations.context import Context
-from srmflow.operations.result import ONLY_SHOWN, Result
+from srmflow.operations.base import ONLY_SHOWN, Context, Result
 from srmflow.planning.access import opened
 from srmflow.render.text import count, size, some
 
 
-@dataclass(frozen=True, kw_only=True)
 class Dropped(Result, dropping.DroppedOutputs):
     """What `drop` deleted, or would delete."""
 

@@ -1,21 +1,17 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from srmflow.errors import UsageError
 from srmflow.maintenance import exclusions
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.planning.access import opened
 from srmflow.render.text import count, some
 from srmflow.results.trace import Exclusion
 
 
-@dataclass(frozen=True, kw_only=True)
 class Excluded(Result):
     changed: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Exclusions(Result):
     excluded: list[Exclusion]
 

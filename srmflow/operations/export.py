@@ -1,14 +1,13 @@
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
-from srmflow.operations.context import Context
+from srmflow.operations.base import Context
 from srmflow.operations.outputs import Outputs, caveats, finished_outputs
 from srmflow.render.text import json_line
 from srmflow.results.export import Row, csv_lines, rows
 from srmflow.results.outputs import Finished
 
 
-@dataclass(frozen=True, kw_only=True)
 class Export(Outputs):
     outputs: list[Row]
     """A dict for each file, as `pandas.DataFrame` takes them."""

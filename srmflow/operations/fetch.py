@@ -1,8 +1,7 @@
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from srmflow.operations.context import Context
+from srmflow.operations.base import Context
 from srmflow.operations.outputs import Outputs, caveats, finished_outputs
 from srmflow.render.text import count, size
 from srmflow.results.fetch import FetchedFile, compare, download, make_folders
@@ -10,7 +9,6 @@ from srmflow.results.fetch import FetchedFile, compare, download, make_folders
 _WORDS = {"wanted": "to fetch", "present": "here already", "conflict": "in conflict"}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Fetched(Outputs):
     files: list[FetchedFile]
 

@@ -1,19 +1,17 @@
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from srmflow.campaign.importing.convert import convert
 from srmflow.campaign.importing.writing import DEFAULT_STORAGE, starter, write_new
 from srmflow.errors import UsageError
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render.text import DEFAULT_FILE
 from srmflow.results.handover import take_over
 from srmflow.storage import urls
 
 
-@dataclass(frozen=True, kw_only=True)
 class Written(Result):
     written: list[Path]
     notes: list[str]

@@ -3,17 +3,14 @@ import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 
 from srmflow.monitoring.logs import Piece, output
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.storage.redact import mask
 
 _LONGEST_LINE = 1 << 12
 
 
-@dataclass(frozen=True, kw_only=True)
 class Logs(Result):
     task: str
     output: str

@@ -1,14 +1,10 @@
-from dataclasses import dataclass
-
 from srmflow.campaign.schema import MAX_TASKS
 from srmflow.errors import UsageError
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.planning.selection import parse_ranges
 from srmflow.planning.wrapped import missing_ids
 
 
-@dataclass(frozen=True, kw_only=True)
 class Missing(Result):
     total: int
     missing: list[int]

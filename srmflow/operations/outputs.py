@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.planning.access import opened
 from srmflow.render.text import count, some
 from srmflow.results.outputs import Finished, finished
 from srmflow.tasks.partial import Partial, in_words
 
 
-@dataclass(frozen=True, kw_only=True)
 class Outputs(Result):
     """What is handed out comes with all that speaks against taking it for the whole result."""
 

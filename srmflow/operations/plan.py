@@ -1,13 +1,12 @@
 """`plan`, and what `run` and `submit` share with it: how a plan is told, and what it warns of."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from srmflow.errors import UsageError
-from srmflow.operations.context import NO_SCRIPTS, Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import NO_SCRIPTS, Context, Result
 from srmflow.planning import plan as planning
 from srmflow.planning.mixtures import refuse_mixture
 from srmflow.planning.planner import plan_all, plan_missing, refuse_old_results, survey_if_edited
@@ -18,7 +17,6 @@ from srmflow.runners.base import HTCONDOR
 from srmflow.tasks.mixtures import mixed_steps
 
 
-@dataclass(frozen=True, kw_only=True)
 class Tally(Result):
     """What the storage held when it was asked. Tasks are named by their ids."""
 
@@ -32,7 +30,6 @@ class Tally(Result):
     """Done, and run again to bring back dropped files that a missing task needs."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Plan(Tally):
     dag: Path | None = None
     """The command writes one at once. From Python, call `write_dag`."""

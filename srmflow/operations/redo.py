@@ -1,17 +1,14 @@
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from srmflow.errors import UsageError
 from srmflow.maintenance.redo import Retirement
 from srmflow.maintenance.redo import redo as retire
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render.text import count, size, some
 
 _HOW_TO_CHOOSE = "Name tasks, or pass --stale, --code or --all."
 
 
-@dataclass(frozen=True, kw_only=True)
 class Redo(Result):
     retired: tuple[str, ...]
     bytes: int

@@ -1,8 +1,6 @@
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.runners import credential_copies, registry
 from srmflow.storage.credentials import Credential
 
@@ -12,7 +10,6 @@ class Renewed(NamedTuple):
     expires: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Renewal(Result):
     renewed: list[Renewed]
 

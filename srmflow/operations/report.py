@@ -1,6 +1,5 @@
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -12,8 +11,7 @@ from srmflow.monitoring.diagnosis import explain
 from srmflow.monitoring.falling_errors import falling_errors
 from srmflow.monitoring.task_states import observe, surveyed
 from srmflow.monitoring.usage import SAMPLE
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render.page.render import Findings, render
 from srmflow.results.figures import last_figures
 from srmflow.results.versions import done_by_code, version_summary
@@ -24,7 +22,6 @@ _MOST_CURVES = 24
 _OURS = b'<meta name="generator" content="srmflow">'
 
 
-@dataclass(frozen=True, kw_only=True)
 class Report(Result):
     report: Path
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,8 @@ from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError
 from srmflow.maintenance.accept import accept
 from srmflow.maintenance.redo import redo
+from srmflow.operations.base import Context
 from srmflow.operations.check import warn_or_raise
-from srmflow.operations.context import Context
 from srmflow.operations.plan import Tally, headline, old_work, tally_fields
 from srmflow.planning.access import opened, silent
 from srmflow.planning.mixtures import MixtureError
@@ -33,7 +32,6 @@ from srmflow.storage.trace import is_verbose
 from srmflow.tasks.survey import Survey
 
 
-@dataclass(frozen=True, kw_only=True)
 class Run(Tally):
     """The whole campaign after a run, whichever tasks were chosen."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import UsageError
-from srmflow.operations.context import Context
+from srmflow.operations.base import Context
 from srmflow.planning.access import opened
 from srmflow.planning.selection import select_one
 from srmflow.render.text import some

@@ -9,8 +9,7 @@ from srmflow.monitoring.budget import Budget, Cost, budget
 from srmflow.monitoring.metrics import Sums
 from srmflow.monitoring.task_states import CampaignStatus
 from srmflow.monitoring.watch import follow
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.planning.precision import Precision, precisions
 from srmflow.render import costs, overview
 from srmflow.tasks.partial import Partial, find_partial
@@ -57,7 +56,6 @@ class Costs(NamedTuple):
     warnings: list[str]
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Status(Result, Counts):
     """How far the campaign is. It prints as the command's text, and shows in a notebook as a table."""
 

@@ -1,9 +1,8 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from srmflow.operations.base import Context
 from srmflow.operations.check import warn_or_raise
-from srmflow.operations.context import Context
 from srmflow.operations.plan import headline, tally_fields
 from srmflow.operations.run import Run, begin, conclude, whole
 from srmflow.preflight.check import preflight
@@ -14,7 +13,6 @@ from srmflow.storage.store import Store
 from srmflow.tasks.survey import Survey
 
 
-@dataclass(frozen=True, kw_only=True)
 class Submission(Run):
     """The whole campaign when it was submitted or, after waiting, at the end."""
 

@@ -1,13 +1,11 @@
 """`trace`: what made a result, back to the seeds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from srmflow.campaign.versions.version import Commit, git_commit
 from srmflow.errors import UsageError
-from srmflow.operations.context import Context
+from srmflow.operations.base import Context, Result
 from srmflow.operations.diff import acceptance_in_words
-from srmflow.operations.result import Result
 from srmflow.render.text import by_kind, count, size, some
 from srmflow.results import trace as tracing
 from srmflow.results.trace import Lineage, Parents, Stage, TracedFile
@@ -18,7 +16,6 @@ _SHOWN = 5
 _STAGES_SHOWN = 30
 
 
-@dataclass(frozen=True, kw_only=True)
 class Trace(Lineage, Result):
     git: Commit | None
     """Where the campaign's folder stands now."""

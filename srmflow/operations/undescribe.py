@@ -1,18 +1,14 @@
 """`undescribe`: takes the campaign file and the scripts that earlier runs stored off the storage."""
 
-from dataclasses import dataclass
-
 from srmflow.campaign.description.reading import stored_scripts
 from srmflow.campaign.description.writing import remove_scripts
 from srmflow.campaign.known_versions import KnownVersions
 from srmflow.errors import SrmflowError, UsageError
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.planning.access import opened
 from srmflow.render.text import count, size
 
 
-@dataclass(frozen=True, kw_only=True)
 class Undescribed(Result):
     files: tuple[str, ...]
     """The URLs of the stored files that show commands, variables or scripts."""

@@ -1,16 +1,14 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from srmflow.operations.context import Context
+from srmflow.operations.base import Context
 from srmflow.operations.outputs import Outputs, caveats, finished_outputs
 from srmflow.render.text import json_line
 from srmflow.results import coffea
 from srmflow.storage.urls import join, resolve
 
 
-@dataclass(frozen=True, kw_only=True)
 class Urls(Outputs):
     _NOT_IN_JSON = ("warnings", "fileset")
     urls: list[str]

@@ -8,8 +8,7 @@ from srmflow.monitoring.failures import Failures
 from srmflow.monitoring.logs import log_of
 from srmflow.monitoring.reasons import Reason
 from srmflow.monitoring.task_states import CampaignStatus
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render import explanation
 
 
@@ -43,7 +42,6 @@ class BadMachine(NamedTuple):
     succeeded: int
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Explanation(Result):
     """Why tasks failed or wait. It prints as the command's text."""
 

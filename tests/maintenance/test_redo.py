@@ -6,7 +6,7 @@ from support.campaigns import work
 from srmflow.errors import UsageError
 from srmflow.maintenance.redo import redo
 from srmflow.operations import redo as operations
-from srmflow.operations.context import Context
+from srmflow.operations.base import Context
 
 EVENTS = [f"events/{number}" for number in range(6)]
 

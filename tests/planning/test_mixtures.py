@@ -12,7 +12,7 @@ from support.versions import CAMPAIGN, mend, run, start
 
 import srmflow
 from srmflow.campaign.versions.kept import keep_todays
-from srmflow.operations.context import Context
+from srmflow.operations.base import Context
 from srmflow.operations.run import begin
 from srmflow.planning.mixtures import MixtureError
 from srmflow.worker.causes import Failure

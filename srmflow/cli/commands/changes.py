@@ -2,8 +2,7 @@
 
 from srmflow.cli import options
 from srmflow.cli.options import flag
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 
 
 @options.command(storage=True)

@@ -2,12 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from srmflow.cli import options, terminal
-from srmflow.operations.context import Context
+from srmflow.operations.base import Context
 
 
 def wrap() -> None:
@@ -18,7 +17,7 @@ def wrap() -> None:
 
 
 def bundle(
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Where to write it.")],
+    output: Path = typer.Option(..., "-o", "--output", metavar="FILE", help="Where to write it."),
     verbose: options.Verbose = False,
 ) -> None:
     """Write the worker as one executable.
@@ -36,8 +35,8 @@ def bundle(
 
 
 def missing(
-    storage: Annotated[str, typer.Option(metavar="URL", help="As given to `wrap`.")],
-    ids: Annotated[str, typer.Option(metavar="RANGES", help="Such as 1-5000, or 1-10,17.")],
+    storage: str = typer.Option(..., metavar="URL", help="As given to `wrap`."),
+    ids: str = typer.Option(..., metavar="RANGES", help="Such as 1-5000, or 1-10,17."),
     manifest: options.Manifest = None,
     connections: options.Connections = None,
     as_json: options.AsJson = False,

@@ -1,23 +1,20 @@
 """The commands that hand out results, and prove them."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import typer
 
 from srmflow.cli import options
 from srmflow.cli.options import flag
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
-
-_FETCHED = Path("fetched")
+from srmflow.operations.base import Context, Result
 
 
 @options.command(storage=True)
 def fetch(
     context: Context,
     tasks: options.Tasks = None,
-    to: Annotated[Path, typer.Option(metavar="FOLDER", help="Outputs keep their paths below it.")] = _FETCHED,
+    to: Path = typer.Option(Path("fetched"), metavar="FOLDER", help="Outputs keep their paths below it."),
     names: options.Names = None,
     set_aside: bool = flag("--set-aside", help="Rename a local file that differs, and fetch the stored one."),
     dry_run: bool = flag("--dry-run", help="Only say how much there is to fetch."),
@@ -41,18 +38,15 @@ def urls(
     context: Context,
     tasks: options.Tasks = None,
     names: options.Names = None,
-    via: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", help="Another address of the campaign's storage, such as its root:// door."
-        ),
-    ] = None,
-    form: Annotated[
-        Literal["lines", "coffea"], typer.Option("--format", help="One a line, or a fileset by sample.")
-    ] = "lines",
-    tree: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The tree in a fileset's files. Default: Events.")
-    ] = None,
+    via: str | None = typer.Option(
+        None, metavar="URL", help="Another address of the campaign's storage, such as its root:// door."
+    ),
+    form: Literal["lines", "coffea"] = typer.Option(
+        "lines", "--format", help="One a line, or a fileset by sample."
+    ),
+    tree: str | None = typer.Option(
+        None, metavar="NAME", help="The tree in a fileset's files. Default: Events."
+    ),
 ) -> Result:
     """Print the URLs of the results, for ROOT, uproot or hadd.
 
@@ -70,7 +64,7 @@ def urls(
 def export(
     context: Context,
     tasks: options.Tasks = None,
-    form: Annotated[Literal["csv", "jsonl"], typer.Option("--format", help="CSV, or JSON lines.")] = "csv",
+    form: Literal["csv", "jsonl"] = typer.Option("csv", "--format", help="CSV, or JSON lines."),
     names: options.Names = None,
 ) -> Result:
     """Print a table of the done tasks' outputs.
@@ -89,7 +83,7 @@ def export(
 @options.command(storage=True)
 def trace(
     context: Context,
-    tasks: Annotated[list[str], typer.Argument(metavar="TASK", help="An id or a step: plot events/17")],
+    tasks: list[str] = typer.Argument(..., metavar="TASK", help="An id or a step: plot events/17"),
 ) -> Result:
     """Show what made a result, back to the seeds.
 
@@ -108,10 +102,9 @@ def trace(
 @options.command(storage=True)
 def audit(
     context: Context,
-    level: Annotated[
-        Literal["list", "checksum", "read"],
-        typer.Option(help="Compare sizes, the server's checksums, or the bytes themselves."),
-    ] = "checksum",
+    level: Literal["list", "checksum", "read"] = typer.Option(
+        "checksum", help="Compare sizes, the server's checksums, or the bytes themselves."
+    ),
     repair: bool = flag("--repair", help="Count damaged results as missing, so that they run again."),
 ) -> Result:
     """Hold the manifest against the storage. Exits with 1 if it finds anything, or cannot check a file.

@@ -1,22 +1,17 @@
 """The commands that start and end runs."""
 
-from typing import Annotated
-
 import typer
 
 from srmflow.cli import options
 from srmflow.cli.options import flag
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 
 
 @options.command()
 def run(
     context: Context,
     tasks: options.Tasks = None,
-    jobs: Annotated[
-        int, typer.Option("-j", "--jobs", min=1, max=1024, metavar="N", help="Jobs at once.")
-    ] = 1,
+    jobs: int = typer.Option(1, "-j", "--jobs", min=1, max=1024, metavar="N", help="Jobs at once."),
     pilot: options.Pilot = None,
     set_aside: options.SetAside = False,
     no_check: bool = flag("--no-check", help="Start even if an input is missing."),

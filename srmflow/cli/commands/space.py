@@ -1,14 +1,11 @@
 """The commands that free space, or move a campaign."""
 
-from typing import Annotated
-
 import typer
 
 from srmflow.cli import options
 from srmflow.cli.options import flag
 from srmflow.errors import UsageError
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 
 
 @options.command(connections=True)
@@ -38,9 +35,7 @@ def clean(
     context: Context,
     yes: options.Yes = False,
     everything: bool = flag("--all", help="Remove the whole campaign: what it recorded, and its manifest."),
-    older_than: Annotated[
-        str, typer.Option(metavar="AGE", help="Keep younger files. Such as 0, 12h or 30d.")
-    ] = "1d",
+    older_than: str = typer.Option("1d", metavar="AGE", help="Keep younger files. Such as 0, 12h or 30d."),
     set_aside: bool = flag("--set-aside", help="Also files moved to hidden names, and old software."),
     redone: bool = flag("--redone", help="Also the old results of tasks that you redid, however young."),
     adopted: bool = flag("--adopted", help="With those, or with --all: also files that `adopt` recorded."),
@@ -88,10 +83,10 @@ def undescribe(context: Context, yes: options.Yes = False) -> Result:
 @options.command(storage=True)
 def copy(
     context: Context,
-    to: Annotated[str, typer.Option(metavar="URL", help="The storage of the copy, or a folder.")],
-    to_manifest: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where the copy's records go, if elsewhere.")
-    ] = None,
+    to: str = typer.Option(..., metavar="URL", help="The storage of the copy, or a folder."),
+    to_manifest: str | None = typer.Option(
+        None, metavar="URL", help="Where the copy's records go, if elsewhere."
+    ),
 ) -> Result:
     """Make a verified copy that is a whole campaign. Run it again to go on, or to bring it up to date.
 

@@ -1,38 +1,33 @@
 """The commands that set a campaign up."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from srmflow.cli import options, terminal
 from srmflow.cli.options import flag
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 
 
 @options.command()
 def init(
     context: Context,
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write.")] = Path(),
-    source: Annotated[
-        str | None,
-        typer.Option("--from", metavar="FILE|URL", help="A submit file, batch script or JDL, or a storage."),
-    ] = None,
-    outputs: Annotated[
-        list[str] | None,
-        typer.Option("--output", metavar="NAME", help="A result of the batch script. May be repeated."),
-    ] = None,
-    storage: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where results go. Default: the folder `results`.")
-    ] = None,
-    manifest: Annotated[
-        str | None, typer.Option(metavar="URL", help="With --from URL: where its records lie, if elsewhere.")
-    ] = None,
-    code: Annotated[
-        str,
-        typer.Option(metavar="FINGERPRINT", help="With --from URL: an older version, as `export` names it."),
-    ] = "",
+    folder: Path = typer.Argument(Path(), metavar="FOLDER", help="Where to write."),
+    source: str | None = typer.Option(
+        None, "--from", metavar="FILE|URL", help="A submit file, batch script or JDL, or a storage."
+    ),
+    outputs: list[str] | None = typer.Option(
+        None, "--output", metavar="NAME", help="A result of the batch script. May be repeated."
+    ),
+    storage: str | None = typer.Option(
+        None, metavar="URL", help="Where results go. Default: the folder `results`."
+    ),
+    manifest: str | None = typer.Option(
+        None, metavar="URL", help="With --from URL: where its records lie, if elsewhere."
+    ),
+    code: str = typer.Option(
+        "", metavar="FINGERPRINT", help="With --from URL: an older version, as `export` names it."
+    ),
 ) -> Result:
     """Write a starter campaign, convert your job file, or rebuild a campaign from its storage.
 

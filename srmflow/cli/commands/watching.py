@@ -2,15 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from srmflow.cli import options, terminal
 from srmflow.cli.options import flag
 from srmflow.errors import UsageError
-from srmflow.operations.context import Context
-from srmflow.operations.result import Result
+from srmflow.operations.base import Context, Result
 from srmflow.render.text import DEFAULT_FILE, json_line
 
 
@@ -18,9 +16,7 @@ from srmflow.render.text import DEFAULT_FILE, json_line
 def status(
     context: Context,
     watch: bool = flag("--watch", "-w", help="Refresh until the run ends."),
-    interval: Annotated[
-        int, typer.Option(min=1, max=86400, metavar="SECONDS", help="Between two refreshes.")
-    ] = 15,
+    interval: int = typer.Option(15, min=1, max=86400, metavar="SECONDS", help="Between two refreshes."),
     as_json: options.AsJson = False,
 ) -> Result:
     """Count the tasks in each state, and estimate the time left and the cost of the whole.
@@ -84,12 +80,12 @@ def logs(
 
 def shell(
     task: options.Task,
-    command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="Run this in place of a shell.")
-    ] = None,
-    folder: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Make the folder there. Default: the state folder.")
-    ] = None,
+    command: list[str] | None = typer.Argument(
+        None, metavar="[-- COMMAND]", help="Run this in place of a shell."
+    ),
+    folder: Path | None = typer.Option(
+        None, metavar="DIR", help="Make the folder there. Default: the state folder."
+    ),
     file: options.File = DEFAULT_FILE,
     verbose: options.Verbose = False,
 ) -> None:
@@ -110,12 +106,9 @@ def shell(
 @options.command(storage=True)
 def report(
     context: Context,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "-o", "--output", metavar="FILE", help="Default: report.html, in the state folder or here."
-        ),
-    ] = None,
+    output: Path | None = typer.Option(
+        None, "-o", "--output", metavar="FILE", help="Default: report.html, in the state folder or here."
+    ),
 ) -> Result:
     """Write an HTML page of the figures, progress, failures and resources.
 

@@ -1,14 +1,14 @@
-"""Which campaign an operation works on, and who hears of its progress.
+"""What every operation takes, a `Context`, and what it returns, a `Result`.
 
-The methods import what they need themselves, so that `--help` and `plan` start quickly.
+The methods of `Context` import what they need themselves, so that `--help` and `plan` start quickly.
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
 from srmflow.errors import UsageError
 from srmflow.render.text import DEFAULT_FILE
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from srmflow.storage.store import Store
     from srmflow.tasks.workflow import Workflow
 
+ONLY_SHOWN = "Nothing was deleted. Pass --yes to do it."
 NO_SCRIPTS = ("a campaign from `open_storage` has no scripts", "Use `srmflow init --from URL`.")
 
 
@@ -124,3 +125,45 @@ def show_storage_calls(wanted: bool) -> None:
         from srmflow.storage.trace import VERBOSE
 
         os.environ[VERBOSE] = "1"
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """It prints as the command's text. Its fields are the command's JSON, but for those in `_NOT_IN_JSON`."""
+
+    _NOT_IN_JSON: ClassVar[Sequence[str]] = ("warnings",)
+    warnings: Sequence[str]
+    exit_status: int = 0
+    """That of the command: 0 if all is well."""
+    _text: str = field(default="", repr=False, compare=False)
+    _hints: Sequence[str] = field(default=(), repr=False, compare=False)
+    """What the command adds on standard error, such as the next thing to do."""
+
+    def __init_subclass__(cls) -> None:
+        """Make each kind of result a dataclass like this one."""
+        dataclass(cls, frozen=True, kw_only=True)
+
+    def __str__(self) -> str:
+        return self._text
+
+    def to_json(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        return _fields(self, [*self._NOT_IN_JSON, "exit_status"])
+
+
+def _fields(record: Any, hidden: Sequence[str] = ()) -> dict[str, Any]:
+    names = [one.name for one in fields(record)] if is_dataclass(record) else record._fields
+    return {name: _plain(getattr(record, name)) for name in names if name[0] != "_" and name not in hidden}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, str | int | float | None):
+        return value
+    if is_dataclass(value) or hasattr(value, "_fields"):
+        return _fields(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, Sequence):
+        return [_plain(inner) for inner in value]
+    return str(value) if isinstance(value, Path) else value
