@@ -25,7 +25,8 @@ def refuse_if_at_work(
     for other in sorted(submitters(store) - {Submitter.here(campaign)}):
         if os.path.isdir(other.state_dir):
             _refuse_seen(_without_tasks(other.name, other.storage, other.state_dir), force=force)
-        elif not force and other.host != socket.gethostname() and _may_have_work(store, workflow):
+        is_in_sight = other.host == socket.gethostname() or os.path.exists(other.mark)
+        if not (force or is_in_sight) and _may_have_work(store, workflow):
             raise SchedulerError(
                 f"jobs of {other.name} may be running: it was run from {other.state_dir} on {other.host}",
                 "Give the command there. If you know that no job runs, pass --force.",

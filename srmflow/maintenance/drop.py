@@ -22,9 +22,9 @@ from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 from srmflow.tasks.workflow import Workflow
 
-_FINISH_FIRST = "Finish or `exclude` what is unfinished, and then drop. Nothing was deleted."
+_FINISH_FIRST = "Finish or `exclude` what is missing, and then drop. Nothing was deleted."
 _STILL_FULL = (
-    "The files are deleted, but there is still no room to record that, so their tasks count as unfinished. "
+    "The files are deleted, but there is still no room to record that, so their tasks count as missing. "
     "Run `srmflow drop` again on these and more files, or on these once there is room."
 )
 
@@ -164,12 +164,12 @@ def _refuse_needed(state: Survey, drops: Sequence[Drop]) -> None:
     running = needs.will_read_parents(state)
     waiting_tasks = (task for task in workflow if task.id in running)
     if read := read_among(workflow, waiting_tasks, (path for one in drops for path in one.paths)):
-        raise UsageError(f"an unfinished task has {min(read)} among its `inputs`", _FINISH_FIRST)
+        raise UsageError(f"a missing task has {min(read)} among its `inputs`", _FINISH_FIRST)
     if not running:
         return
     for task, paths in drops:
         for output, target in zip(task.series.outputs, workflow.targets(task), strict=True):
             readers = needs.readers(workflow, task, output) if target.path in paths else []
             if waiting := next((name for one in readers for name in one.ids() if name in running), None):
-                how = "is unfinished" if waiting in state.unfinished else "will run again"
+                how = "is missing" if waiting in state.unfinished else "will run again"
                 raise UsageError(f"{waiting} {how}, and needs {target.name} of {task.id}", _FINISH_FIRST)

@@ -3,9 +3,11 @@
 import json
 import socket
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign
+from srmflow.campaign.state_folder import make_state_folder
 from srmflow.manifest import names
 from srmflow.storage.store import Store
 
@@ -24,9 +26,18 @@ class Submitter(NamedTuple):
         spec = campaign.spec
         return cls(socket.gethostname(), str(campaign.state_dir.absolute()), spec.name, spec.storage)
 
+    @property
+    def mark(self) -> Path:
+        """A file in its state folder. Another cluster may have another folder at the same path."""
+        return Path(self.state_dir, self.name, f".run-from-{names.digest(self.host)}")
+
 
 def note_submitter(store: Store, campaign: Campaign) -> None:
-    text = json.dumps(Submitter.here(campaign)._asdict())
+    here = Submitter.here(campaign)
+    with suppress(OSError):  # writing the plan will report it
+        make_state_folder(campaign)
+        here.mark.touch()
+    text = json.dumps(here._asdict())
     head, there = f"{names.digest(text)}~", store.sizes(FOLDER)
     if not any(name.startswith(head) and size == len(text) for name, size in there.items()):
         store.write(lambda: f"{FOLDER}/{head}{store.clock.token()}", text.encode())

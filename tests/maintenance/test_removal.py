@@ -96,10 +96,23 @@ def test_it_is_refused_by_any_address_while_run_works(project):
     assert project.missing() == ["events/0"]
 
 
-def test_an_unfinished_campaign_that_is_run_from_another_host_needs_force(project, monkeypatch):
+def test_another_login_host_with_the_same_state_folder_needs_no_force(project, monkeypatch):
+    minimal(project)
+    project("run", "events/0")
+    monkeypatch.setattr("socket.gethostname", lambda: "other.example.org")
+    srmflow.open_storage(project.folder / "store").remove(yes=True)
+    assert stored_files(project) == []
+
+
+@pytest.mark.parametrize("has_a_folder_at_that_path", [False, True])
+def test_an_unfinished_campaign_that_is_run_from_another_host_needs_force(
+    has_a_folder_at_that_path, project, monkeypatch
+):
     minimal(project)
     project("run", "events/0")
     shutil.rmtree(project.folder / ".srmflow")
+    if has_a_folder_at_that_path:
+        (project.folder / ".srmflow/test").mkdir(parents=True)
     monkeypatch.setattr("socket.gethostname", lambda: "other.example.org")
     campaign = srmflow.open_storage(project.folder / "store")
     with pytest.raises(srmflow.SrmflowError, match="it was run from"):

@@ -11,6 +11,7 @@ from support.expect import fails
 from testgrid.cluster import Cluster
 from testgrid.tools import run, tool
 
+from srmflow.storage.child import certificates
 from srmflow.storage.faults import Fault
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import connect
@@ -80,6 +81,17 @@ def test_a_data_server_that_fails_leaves_a_listing_unknown(release, clusters):
         with fails(Fault.PERMISSION):
             store.sizes("")
         (disk / "z").chmod(0o755)
+
+
+def test_a_revoked_data_server_is_refused(clusters, grid_env, monkeypatch, tmp_path):
+    """All have one certificate here, so the redirector's is overlooked. Release 5 reads no list by itself."""
+    front, check = clusters[0].url("root"), certificates.check_server
+    monkeypatch.setattr(certificates, "check_server", lambda url, wait: url == front or check(url, wait))
+    monkeypatch.setenv("X509_CERT_DIR", str(grid_env.pki.revoking("host", tmp_path, overdue=True)))
+    (tmp_path / "setup.sh").write_text(f"PATH={tool('conda/bin')}:$PATH")
+    settings = Transfer(gfal2_setup=str(tmp_path / "setup.sh"))
+    with connect(front, settings) as store, fails(Fault.CREDENTIAL, "by the list"):
+        store.sizes("")
 
 
 def test_a_shared_file_system_over_root(release, clusters, project):

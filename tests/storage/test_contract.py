@@ -212,6 +212,7 @@ def test_denied_is_not_absent(backend, protocol, url, folder):
         unexplained = protocol in STOCK and caught.value.fault is Fault.TRANSIENT  # they answer 500
         assert unexplained or caught.value.fault is Fault.PERMISSION, caught.value
 
+    (folder / "sub").mkdir()
     folder.chmod(0o555)
     try:
         refuses(backend.write, url("new"), b"x")
@@ -220,6 +221,7 @@ def test_denied_is_not_absent(backend, protocol, url, folder):
             refuses(backend.remove, url("file"))
             folder.chmod(0)
             refuses(backend.listdir, url())
+            refuses(backend.listdir, url("sub"))
             for call in (backend.stat, backend.read, backend.checksum):
                 refuses(call, url("file"))
     finally:

@@ -3,6 +3,7 @@
 import pytest
 from support.expect import fails
 
+from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.faults import Fault
 from srmflow.storage.folder import FolderBackend
 
@@ -17,3 +18,10 @@ def test_what_lies_behind_a_link_to_nothing_is_not_absent(call, path, tmp_path):
     (tmp_path / "disk").mkdir()
     with fails(Fault.ABSENT):
         FolderBackend().stat(f"{tmp_path}/data/b/a")
+
+
+def test_a_write_that_fails_leaves_no_draft(tmp_path):
+    (tmp_path / "proxy").mkdir()
+    with pytest.raises(IsADirectoryError):
+        atomic_write(tmp_path / "proxy", "secret")
+    assert [path.name for path in tmp_path.iterdir()] == ["proxy"]

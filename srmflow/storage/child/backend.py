@@ -31,6 +31,7 @@ from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import server_of
 
 _VERBS = {
+    "data_servers": "list",
     "listdir": "list",
     "is_backed_up": "locate",
     "makedirs": "create",

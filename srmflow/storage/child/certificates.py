@@ -1,4 +1,8 @@
-"""Looks at an XRootD server's certificate, since its client library reads no revocation list for TLS."""
+"""Looks at an XRootD server's certificate, since its client library reads no revocation list for TLS.
+
+The library has no switch for that, and follows redirects by itself. So only servers that are known
+beforehand can be looked at: the one that an address names, and the data servers that a listing asks.
+"""
 
 from __future__ import annotations
 

@@ -58,8 +58,7 @@ class WebdavBackend:
                 described = response.status == 207
                 if described and (entry := propfind.entry(response.chunks)).size != propfind.UNTOLD:
                     return entry
-            if response.status == 404 and self.server_name(url).startswith("nginx"):
-                self._refuse_if_denied(url)
+            self._refuse_if_denied(url, response)
             if response.status not in (207, 200, 403, *_NO_PROPFIND):
                 raise response.trouble()
             with self._open("HEAD", url) as response:  # a plain web server, or one that lists nothing
@@ -162,11 +161,13 @@ class WebdavBackend:
     def close(self) -> None:
         self._session.close()
 
-    def _refuse_if_denied(self, url: str) -> None:
+    def _refuse_if_denied(self, url: str, answer: Response) -> None:
         """nginx answers a PROPFIND with 404 where it may not look, and only a HEAD with 403.
 
         No redirect is followed: one for a folder that has just been made leads to a 403 for its index.
         """
+        if answer.status != 404 or not answer.headers.get("server", "").startswith("nginx"):
+            return
         request = HttpRequest("HEAD", url.rstrip("/"))
         with self._session.open(request, Deadline(self._timeout), follow=False) as response:
             if response.status == 403:
@@ -209,6 +210,7 @@ class WebdavBackend:
         with self._propfind(url, "1") as response:
             if response.status in (200, *_NO_PROPFIND):
                 raise response.trouble(Fault.UNSUPPORTED)
+            self._refuse_if_denied(url, response)
             if response.status == 404:
                 return View(None, response.url)
             response.require(207)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from srmflow.storage.backend import Recall
+from srmflow.storage import revocation
+from srmflow.storage.backend import Listing, Recall
 from srmflow.storage.child.backend import ChildBackend
-from srmflow.storage.classify import CA_HINT, Trouble
+from srmflow.storage.classify import CA_HINT, Trouble, explained
 from srmflow.storage.faults import Fault, ignoring
+from srmflow.storage.parallel import parallel_map
 from srmflow.storage.settings import Transfer
+from srmflow.storage.urls import server_of
 
 # The library's codes, and from 3000 up the protocol's.
 _FAULTS = {
@@ -28,6 +31,7 @@ _SYSTEM_ERRORS = (3005, 3007)
 class XrootdBackend(ChildBackend):
     def __init__(self, settings: Transfer) -> None:
         super().__init__("xrootd", settings)
+        self._checked_clusters: set[str] = set()
 
     def classify(self, operation: str, url: str, code: int, message: str) -> Trouble:
         """What is not recognised is TRANSIENT, so never "missing"."""
@@ -38,6 +42,16 @@ class XrootdBackend(ChildBackend):
         if code in _SYSTEM_ERRORS and "; not a directory" in message.lower():
             fault = Fault.EXISTS if operation in ("upload", "makedirs") else Fault.ABSENT
         return Trouble(fault, message)
+
+    def listdir(self, url: str) -> Listing:
+        """It logs in at each data server of a cluster, so none of those may be revoked."""
+        if server_of(url) not in self._checked_clusters:
+            if revocation.has_lists():
+                servers = self.call("data_servers", url)
+                with explained("list", url):
+                    parallel_map(self._refuse_if_revoked, servers, self._settings.connections)
+            self._checked_clusters.add(server_of(url))
+        return super().listdir(url)
 
     def makedirs(self, url: str) -> None:
         with ignoring(Fault.EXISTS):
