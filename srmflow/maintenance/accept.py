@@ -14,7 +14,6 @@ from srmflow.storage.redact import mask
 from srmflow.tasks.acceptances import UPSTREAM, write_acceptance
 from srmflow.tasks.readiness import series_to_survey
 from srmflow.tasks.series import Series, merged
-from srmflow.tasks.survey import Survey
 from srmflow.tasks.surveying import survey
 
 
@@ -42,7 +41,7 @@ def accept(
         state = survey(store, workflow)
         stale = [task for series in chosen for task in series if task.id in state.changes]
         if code:
-            code = whole_code(code, _codes(state))
+            code = whole_code(code, {name.code for name in state.done.values()})
             stale = [task for task in stale if state.done[task.id].code == code]
         changes = [
             (task, state.done[task.id], change)
@@ -61,7 +60,3 @@ def accept(
         codes=tuple(dict.fromkeys(state.done[task].code for task in accepted)),
         waiting=tuple(task.id for task in stale if task.id in waiting),
     )
-
-
-def _codes(state: Survey) -> set[str]:
-    return {name.code for name in state.done.values()}

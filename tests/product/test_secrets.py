@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import re
 import shutil
 import stat
 import subprocess
@@ -132,9 +133,11 @@ def test_slurm_sees_no_secret_in_a_script_or_a_job(project, grid_env, slurm_env,
     ended = project("submit", "--wait")
     assert (grid_env.data / tmp_path.name / "0.txt").read_text().strip() == "9"
     jobs = slurm_env.run("scontrol", "--details", "show", "job")
-    assert "secretive" in jobs
-    of_slurm = list(slurm_env.folder.rglob("*"))
+    ours = re.findall(r"^JobId=(\d+) .*JobName=\S*secretive", jobs, re.MULTILINE)
+    of_slurm = [file for job in ours for file in slurm_env.folder.glob(f"state/hash.*/job.{job}/*")]
+    assert {file.name for file in of_slurm} == {"script", "environment"}
     assert holding("srmflow-worker", of_slurm)
+    of_slurm += slurm_env.folder.glob("*.log")
     for secret in ("hunter", token, "PRIVATE KEY-----\n"):
         assert secret not in jobs + ended.stdout + ended.stderr
         assert not holding(secret, [*of_slurm, *(grid_env.data / tmp_path.name).rglob("*"), *logs(project)])

@@ -9,7 +9,7 @@ from itertools import groupby
 from srmflow.campaign.description.writing import describe
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.versions.kept import keep_todays
-from srmflow.maintenance.adoption.candidates import Candidate, LeftOut, Sorting, sort_out
+from srmflow.maintenance.adoption.candidates import Candidate, LeftOut, sort_out
 from srmflow.maintenance.adoption.lookalike import lookalike
 from srmflow.maintenance.adoption.validation import Invalid, require_evidence, validator
 from srmflow.manifest import names
@@ -72,15 +72,25 @@ def adopt(
             checksums = stack.enter_context(validator(campaign, store, workflow)).checksums
             pool = replace(store, settings=replace(store.settings, connections=_at_once(store)))
         state = _survey_of_parents(store, workflow, sorting.candidates)
-        flaws: list[LeftOut | None] = []
+        findings: list[Finding] = []
         # Validation is slow, so its findings are recorded a few at a time.
         for batch in _batches(sorting.candidates, names.SHARD if trust else _at_once(store)):
             found = pool.map(partial(_examine, store, checksums), batch)
             if not dry_run:
                 found = _record(store, state, "trust" if trust else "validate", batch, found)
-            flaws += [one if isinstance(one, LeftOut) else None for one in found]
-            progress(len(flaws), len(sorting.candidates))
-        return _conclusion(store, sorting, flaws)
+            findings += found
+            progress(len(findings), len(sorting.candidates))
+        left_out = {one.task: one for one in findings if isinstance(one, LeftOut)}
+        expected = sorting.unmatched[0] if sorting.unmatched and sorting.recorded < sorting.total else None
+        return AdoptedEvents(
+            total=sorting.total,
+            matched=sorting.matched,
+            recorded=sorting.recorded,
+            adopted=[one.task.id for one in sorting.candidates if one.task.id not in left_out],
+            left_out=[*sorting.left_out, *left_out.values()],
+            expected=expected and store.url(expected),
+            found=expected and lookalike(store, expected),
+        )
 
 
 def _survey_of_parents(store: Store, workflow: Workflow, candidates: Sequence[Candidate]) -> Survey:
@@ -113,10 +123,10 @@ def _trusted(store: Store, candidate: Candidate) -> list[str]:
 def _examine(store: Store, checksums: Checksums, candidate: Candidate) -> Finding:
     try:
         return checksums(candidate)
-    except (Invalid, Failure) as error:
-        return _left_out(
-            store, candidate, "invalid" if isinstance(error, Invalid) else "unreadable", str(error)
-        )
+    except Invalid as error:
+        return _left_out(store, candidate, "invalid", str(error))
+    except Failure as error:
+        return _left_out(store, candidate, "unreadable", str(error))
     except StorageError as error:
         if error.fault not in OF_ONE_FILE:
             raise
@@ -155,20 +165,3 @@ def _record(
 
 def _left_out(store: Store, candidate: Candidate, kind: str, detail: str) -> LeftOut:
     return LeftOut(candidate.task.id, kind, store.url(candidate.files[-1].path), detail)
-
-
-def _conclusion(store: Store, sorting: Sorting, flaws: Sequence[LeftOut | None]) -> AdoptedEvents:
-    adopted = [one.task.id for one, flaw in zip(sorting.candidates, flaws, strict=True) if flaw is None]
-    left_out = [*sorting.left_out, *filter(None, flaws)]
-    expected = found = None
-    if sorting.unmatched and sorting.recorded < sorting.total:
-        expected, found = store.url(sorting.unmatched[0]), lookalike(store, sorting.unmatched[0])
-    return AdoptedEvents(
-        total=sorting.total,
-        matched=sorting.matched,
-        recorded=sorting.recorded,
-        adopted=adopted,
-        left_out=left_out,
-        expected=expected,
-        found=found,
-    )

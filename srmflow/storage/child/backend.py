@@ -86,18 +86,14 @@ class ChildBackend(Backend):
 
         def add(part: Reply) -> None:
             column = part.value * sizes.itemsize
-            text = part.data[2 * column :].decode()
-            numbers = array("q", part.data[:column]), array("q", part.data[column : 2 * column])
-            columns: Sequence[Any] = (text.split("\0"), *numbers)
-            if ".sys." in text:
-                shown = [not name.startswith(_BOOKKEEPING) for name in columns[0]]
-                columns = [compress(values, shown) for values in columns]
-            names.extend(columns[0])
-            sizes.extend(columns[1])
-            mtimes.extend(columns[2])
+            sizes.frombytes(part.data[:column])
+            mtimes.frombytes(part.data[column : 2 * column])
+            names.extend(part.data[2 * column :].decode().split("\0"))
 
         self.call("listdir", url, on_part=add)
-        return Listing(names, sizes, mtimes)
+        if ".sys." not in "".join(names):  # the usual case, and quick for a million names
+            return Listing(names, sizes, mtimes)
+        return Listing.of(row for row in zip(names, sizes, mtimes) if not row[0].startswith(_BOOKKEEPING))
 
     def checksum(self, url: str) -> str:
         text = self.call("checksum", url, seconds=self._settings.timeout * CHECKSUM_TIMEOUTS)

@@ -84,15 +84,19 @@ class ChildSession:
         on_part: Callable[[Reply], None] | None,
         watch: Callable[[], None] | None,
     ) -> Reply | None:
-        limit = time.monotonic() + seconds * LISTING_TIMEOUTS
+        limit, end = time.monotonic() + seconds * LISTING_TIMEOUTS, time.monotonic() + seconds
         try:
-            while (left := min(seconds, limit - time.monotonic())) > 0:
-                reply = _next_watched(inbox, left, watch) if watch else inbox.get(timeout=left)
+            while (left := min(end, limit) - time.monotonic()) > 0:
+                try:
+                    reply = inbox.get(timeout=min(left, _WATCH_SECONDS) if watch else left)
+                except queue.Empty:
+                    if watch:
+                        watch()
+                    continue
                 if reply is None or reply.kind != "part" or on_part is None:
                     return reply
                 on_part(reply)
-        except queue.Empty:
-            pass
+                end = time.monotonic() + seconds
         except BaseException:  # an abandoned call would go on with no deadline
             self.end("the client was stopped, because another call was interrupted")
             raise
@@ -127,16 +131,3 @@ class ChildSession:
                     inbox.put(received[1])
         finally:
             self.end(f"the client ended unexpectedly, with status {process.finish()[0]}")
-
-
-def _next_watched(
-    inbox: queue.SimpleQueue[Reply | None], seconds: float, watch: Callable[[], None]
-) -> Reply | None:
-    end = time.monotonic() + seconds
-    while True:
-        try:
-            return inbox.get(timeout=_WATCH_SECONDS)
-        except queue.Empty:
-            watch()
-            if time.monotonic() > end:
-                raise

@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from srmflow.storage.backend import RECALL_SECONDS, Listing, Recall
 from srmflow.storage.child.backend import ChildBackend
@@ -99,7 +98,10 @@ class Gfal2Backend(ChildBackend):
             return super().recall(urls)
         token, errors = self.call("recall", urls[0], [urls, RECALL_SECONDS])
         # The first reply does not tell a file that is queued from one that is on disk.
-        states = dict(zip(urls, self._states("recall", urls, errors, Recall.WAITING)))
+        states = {
+            url: self._state("recall", url, *error) if error else Recall.WAITING
+            for url, error in zip(urls, errors)
+        }
         if waiting := [url for url in urls if states[url] is Recall.WAITING]:
             with suppress(StorageError):  # the request stands, so its token must reach the caller
                 states.update(zip(waiting, self.poll(waiting, token)))
@@ -108,12 +110,8 @@ class Gfal2Backend(ChildBackend):
     def poll(self, urls: Sequence[str], token: str) -> list[Recall]:
         if not token or urls[0].startswith("root"):  # an XRootD door may take a request, and not tell of it
             return super().poll(urls, token)
-        return self._states("poll", urls, self.call("poll", urls[0], [urls, token]), Recall.ONLINE)
-
-    def _states(
-        self, operation: str, urls: Sequence[str], errors: Sequence[Any], good: Recall
-    ) -> list[Recall]:
-        return [self._state(operation, url, *error) if error else good for url, error in zip(urls, errors)]
+        errors = self.call("poll", urls[0], [urls, token])
+        return [self._state("poll", url, *one) if one else Recall.ONLINE for url, one in zip(urls, errors)]
 
     def _state(self, operation: str, url: str, code: int, message: str) -> Recall:
         """One file's state in a recall. A failure of the whole request, which gfal2 repeats, is raised."""

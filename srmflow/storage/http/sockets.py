@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 import os
 import socket
-from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from contextlib import suppress
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
@@ -18,14 +18,7 @@ _ADDRESS_SECONDS = 20.0
 _CHECK_PROXY = "Check `https_proxy`, or name the storage's host in `no_proxy`."
 
 
-class WebProxy(NamedTuple):
-    host: str
-    port: int
-    headers: dict[str, str]
-    """With the login, if the variable has one."""
-
-
-def web_proxy_for(url: str) -> WebProxy | None:
+def _web_proxy(url: str) -> SplitResult | None:
     """The proxy for a URL, only with TLS: a worker's `http_proxy` is a cache, and would serve old bytes."""
     if not url.startswith("https:") or not (os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")):
         return None
@@ -33,18 +26,12 @@ def web_proxy_for(url: str) -> WebProxy | None:
 
     if not (text := getproxies().get("https")) or proxy_bypass(urlsplit(url).netloc):
         return None
-    try:
-        parts = urlsplit(text if "://" in text else f"http://{text}")
-        if parts.scheme != "http" or not parts.hostname:
-            raise ValueError
-        port = parts.port or 80
-    except ValueError:  # the value is not quoted back, since it may hold a password
-        raise Trouble(Fault.PERMISSION, "`https_proxy` is not like http://HOST:PORT", _CHECK_PROXY) from None
-    headers = {}
-    if parts.username:
-        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
-        headers["Proxy-Authorization"] = f"Basic {base64.b64encode(login).decode()}"
-    return WebProxy(parts.hostname, port, headers)
+    with suppress(ValueError):
+        proxy = urlsplit(text if "://" in text else f"http://{text}")
+        if proxy.scheme == "http" and proxy.hostname and proxy.port != 0:
+            return proxy
+    # The value is not quoted back, since it may hold a password.
+    raise Trouble(Fault.PERMISSION, "`https_proxy` is not like http://HOST:PORT", _CHECK_PROXY)
 
 
 def connect(host: str, port: int, seconds: float) -> socket.socket:
@@ -59,11 +46,11 @@ def open_socket(url: str, seconds: float) -> socket.socket:
     """A connection to the server of an http or https URL, before any TLS."""
     address = urlsplit(url)
     host, port = address.hostname or "", address.port or (443 if address.scheme == "https" else 80)
-    if (proxy := web_proxy_for(url)) is None:
+    if (proxy := _web_proxy(url)) is None:
         return connect(host, port, seconds)
-    name = f"the web proxy {proxy.host}:{proxy.port}"
+    name = f"the web proxy {proxy.hostname}:{proxy.port or 80}"
     try:
-        tunnel = connect(proxy.host, proxy.port, seconds)
+        tunnel = connect(proxy.hostname or "", proxy.port or 80, seconds)
     except OSError as error:
         raise Trouble(Fault.TRANSIENT, f"{name}: {error or 'no answer'}", _CHECK_PROXY) from None
     try:
@@ -77,10 +64,13 @@ def open_socket(url: str, seconds: float) -> socket.socket:
     return tunnel
 
 
-def _ask_for_tunnel(tunnel: socket.socket, target: str, proxy: WebProxy) -> int:
+def _ask_for_tunnel(tunnel: socket.socket, target: str, proxy: SplitResult) -> int:
     """Returns the status of the proxy's answer."""
     http = h11.Connection(h11.CLIENT)
-    headers = [("Host", target), *proxy.headers.items()]
+    headers = [("Host", target)]
+    if proxy.username:
+        login = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}".encode()
+        headers.append(("Proxy-Authorization", f"Basic {base64.b64encode(login).decode()}"))
     tunnel.sendall(http.send(h11.Request(method="CONNECT", target=target, headers=headers)) or b"")
     http.send(h11.EndOfMessage())
     while not isinstance(event := http.next_event(), h11.Response):

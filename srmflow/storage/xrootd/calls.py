@@ -15,7 +15,6 @@ from urllib.parse import unquote
 import XRootD.client
 from pyxrootd import client as bindings
 
-ENTRIES_PER_PART = 10000
 LARGE = 1 << 24
 IS_FOLDER, IS_OFFLINE, IS_BACKED_UP = 2, 8, 128
 IS_MANAGER = 2
@@ -47,10 +46,6 @@ def literal(url: str) -> str:
 
 def path_of(url: str) -> str:
     return "/" + literal(url).split("/", 3)[3].lstrip("/")
-
-
-def entry(info: Any) -> "list[int]":
-    return [-1 if info["flags"] & IS_FOLDER else info["size"], info["modtime"]]
 
 
 def is_manager(protocol: Any) -> bool:
@@ -111,7 +106,8 @@ class Client:
         return checked(getattr(server, method)(*arguments, timeout=self.seconds))
 
     def stat(self, url: str) -> "list[int]":
-        return entry(self.status(url))
+        info = self.status(url)
+        return [-1 if info["flags"] & IS_FOLDER else info["size"], info["modtime"]]
 
     def status(self, url: str) -> Any:
         """A redirector tells servers apart by host. Between two on one host, a miss goes round in circles."""
@@ -142,13 +138,10 @@ class Client:
         found = {item["name"]: item["statinfo"] for listing in listings for item in listing["dirlist"]}
         found.pop(".", None)
         found.pop("..", None)
-        names, infos = list(found), list(found.values())
-        for start in range(0, len(names), ENTRIES_PER_PART):
-            some = infos[start : start + ENTRIES_PER_PART]
-            numbers = [-1 if info["flags"] & IS_FOLDER else info["size"] for info in some]
-            numbers += [info["modtime"] for info in some]
-            text = "\0".join(names[start : start + ENTRIES_PER_PART])
-            self.send_part(len(some), array("q", numbers).tobytes() + text.encode())
+        numbers = [-1 if info["flags"] & IS_FOLDER else info["size"] for info in found.values()]
+        numbers += [info["modtime"] for info in found.values()]
+        if found:
+            self.send_part(len(found), array("q", numbers).tobytes() + "\0".join(found).encode())
 
     def data_servers(self, url: str) -> "list[str]":
         """`*` asks for all that export the path, so what a redirector remembers plays no part."""
