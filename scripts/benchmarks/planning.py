@@ -26,7 +26,21 @@ entries = FileSystem("/".join(server)).dirlist(path, 1)[1]["dirlist"]
 print(int(sys.argv[2]) - len(entries), "missing", flush=True)
 os._exit(0)
 """
-"""The least that a plan must do with XRootD's bindings: list the outputs with their sizes."""
+_BOTH = """
+import gc, os, sys
+from concurrent.futures import ThreadPoolExecutor
+gc.disable()
+from pyxrootd.client import FileSystem
+*server, path = sys.argv[1].split("/", 3)
+def length(folder):
+    return len(FileSystem("/".join(server)).dirlist(folder, 1)[1]["dirlist"])
+count = int(sys.argv[2])
+folders = [f"{os.path.dirname(path)}/_srmflow/events/_{first}" for first in range(0, count, 250)]
+records = sum(ThreadPoolExecutor(8).map(length, folders))
+print(count - min(records, length(path)), "missing", flush=True)
+os._exit(0)
+"""
+"""The least that a plan must do with XRootD's bindings: list the records and then the outputs, with sizes."""
 _SAMPLES = """
 name = "bench"
 storage = "{url}"
@@ -50,10 +64,12 @@ def against_rivals(bench: Bench) -> None:
         snakemake += ["--quiet", "rules", "--config", f"count={count}", f"url={url}"]
         floor = [str(tool("conda/bin/python")), "-c", _FLOOR, url, str(count)]
         bare = [str(tool("rivals/bin/python")), "-c", _SIZES_ONLY, url, str(count)]
+        both = [str(tool("rivals/bin/python")), "-c", _BOTH, url, str(count)]
         contenders = {
             "srmflow plan --missing": plan,
             "one gfal2 listing": Contender(floor, rf"\b{_missing(count)} missing"),
             "one XRootD listing": Contender(bare, rf"\b{_missing(count)} missing"),
+            "records, then outputs": Contender(both, rf"\b{_missing(count)} missing"),
             "Snakemake, listing once": Contender(snakemake, rf"simulate +{_missing(count)}\b"),
         }
         compare(f"{count:,} events over root://", contenders, bench.runs)

@@ -18,7 +18,7 @@ from srmflow.manifest.names import ALONE, NONE, RecordName
 Listed = Union[str, Entries]
 """The name of a task's sole entry, if that is a whole first record. Otherwise all its entries."""
 
-_LAYOUT, _ETAGS = map(RecordName._fields.index, ("layout", "etags"))
+_ETAGS = RecordName._fields.index("etags")
 _PLAIN_NAMES = {
     number: (one.name_fields - 1, f"~{NONE}" if one.name_fields > _ETAGS else "")
     for number, one in FORMATS.items()
@@ -55,7 +55,7 @@ def sieve(
 ) -> list[bool]:
     """`plainly_done` for the tasks that have a sole record and plain files, with no object for each."""
     return [
-        isinstance(sole, str) and sole.split("~", _LAYOUT + 1)[_LAYOUT] == found
+        isinstance(sole, str) and found in sole  # no other field can hold this digest
         for sole, found in zip(listed, layouts(paths, local_names, sizes))
     ]
 

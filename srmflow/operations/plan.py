@@ -50,7 +50,9 @@ class Plan(Tally):
 
 def plan(context: Context, *, missing: bool, write: bool, set_aside: bool = False) -> Plan:
     """Where `submit` would refuse to start, the tasks are still told, but no DAG is written."""
-    made = (plan_missing if missing else plan_all)(context.campaign())
+    campaign = context.campaign()
+    runner = registry.for_campaign(campaign)  # imported while the storage's client is still starting
+    made = (plan_missing if missing else plan_all)(campaign)
     context.warn(*old_work(made))
     dag, lines = None, [headline(made)]
     if not missing:  # also beside the JSON, in which every task then counts as missing
@@ -60,7 +62,6 @@ def plan(context: Context, *, missing: bool, write: bool, set_aside: bool = Fals
     except UsageError as refusal:
         context.warn(f"there is no DAG to run: {refusal.message}\n{refusal.remedy}")
     else:
-        runner = registry.for_campaign(made.campaign)
         if write and made.missing and runner.name == HTCONDOR and (dag := runner.write_dag(made)):
             lines.append(f"Submit with `srmflow submit`, or by hand:\n  {runner.by_hand(dag)}")
     return Plan(**tally_fields(context, made), dag=dag, _plan=made, _text="\n".join(lines))

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -40,9 +39,16 @@ def write_worker(path: Path) -> None:
     modules = [name for name in files if name.endswith(".py") and name != "__main__.py"]
     digest = hashlib.sha256(b"\0".join(name.encode() + files[name] for name in files)).hexdigest()[:32]
     files[bytecode.INDEX] = "\n".join([digest, *modules]).encode()
-    path.write_bytes(wrapper("srmflow-worker").read_bytes())
-    _append(path, files)
-    _append(path, dict(filter(None, (_compiled(python, path, digest) for python in _pythons()))))
+    script, pythons = wrapper("srmflow-worker").read_bytes(), _pythons()
+    # Packing and compiling take longer than a small plan, as does finding out that a Python is no use.
+    key = f"worker {digest} {script!r} {[(python, os.stat(python).st_mtime_ns) for python in pythons]}"
+    if known := recall_bytes(key):
+        path.write_bytes(known)
+    else:
+        path.write_bytes(script)
+        _append(path, files)
+        _append(path, dict(filter(None, (_compiled(python, path) for python in pythons))))
+        remember_bytes(key, path.read_bytes())
     path.chmod(0o755)
 
 
@@ -84,16 +90,12 @@ def _pythons() -> list[str]:
     return list(dict.fromkeys(os.path.realpath(found) for name in names if (found := shutil.which(name))))
 
 
-def _compiled(python: str, executable: Path, digest: str) -> tuple[str, bytes] | None:
+def _compiled(python: str, executable: Path) -> tuple[str, bytes] | None:
     """The bytecode of that Python, with its name in the archive. None if it cannot run the worker."""
-    key = f"bytecode {digest} {python} {os.stat(python).st_mtime_ns}"
-    if not (answer := recall_bytes(key)):
-        answer = b"\n"
-        with suppress(OSError, subprocess.SubprocessError):
-            command = [python, "-I", "-S", str(executable.absolute()), "compile"]
-            answer = subprocess.run(
-                command, capture_output=True, check=True, timeout=_COMPILING_SECONDS
-            ).stdout
-            remember_bytes(key, answer)
+    command = [python, "-I", "-S", str(executable.absolute()), "compile"]
+    try:
+        answer = subprocess.run(command, capture_output=True, check=True, timeout=_COMPILING_SECONDS).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
     version, _, code = answer.partition(b"\n")
     return (f"bytecode/{version.decode()}", code) if code else None

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from string import Formatter
 from typing import NamedTuple
 
@@ -67,7 +68,11 @@ class Series:
             return self.values
         return {**of_sample, **dict(self.group.values), **self.values}
 
-    def ids(self) -> list[str]:
+    def ids(self) -> Sequence[str]:
+        return self._ids
+
+    @cached_property
+    def _ids(self) -> list[str]:
         prefix = self.prefix
         return [prefix if number == UNNUMBERED else f"{prefix}/{number}" for number in self.numbers]
 

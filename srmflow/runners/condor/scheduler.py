@@ -8,16 +8,6 @@ from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
 
-from tenacity import (
-    RetryError,
-    Retrying,
-    retry_if_exception_type,
-    retry_if_result,
-    stop_after_delay,
-    wait_exponential,
-    wait_fixed,
-)
-
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, UsageError
 from srmflow.planning.access import Progress
@@ -90,6 +80,13 @@ def observe(campaign: Campaign) -> Observation:
 
 def wait(started: Round, progress: Progress) -> None:
     """Returns when the DAG has left the queue."""
+    from tenacity import (
+        Retrying,
+        retry_if_exception_type,
+        stop_after_delay,
+        wait_exponential,
+    )  # slow to import
+
     folder, cluster = started.folder, started.id
     assert folder
     total = layout.DagRules.load(folder).nodes
@@ -116,6 +113,8 @@ def wait(started: Round, progress: Progress) -> None:
 
 
 def cancel(campaign: Campaign) -> Round | None:
+    from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wait_fixed
+
     until_gone = Retrying(
         retry=retry_if_result(bool), stop=stop_after_delay(CANCEL_SECONDS), wait=wait_fixed(0.5)
     )
