@@ -53,7 +53,7 @@ class AttemptResult:
 def write_results(path: Path, results: Sequence[AttemptResult]) -> None:
     """Write the file. An error is passed over: a full disk must not turn a stored result into a failure."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    text = json.dumps({"results": [vars(result) for result in results]}, indent=1) + "\n"
+    text = json.dumps({"results": [vars(result) for result in results]}) + "\n"
     with suppress(OSError), path.open("r+b", buffering=0) as file:  # far cheaper than a new file and a rename
         data = text.encode().ljust(os.fstat(file.fileno()).st_size)
         if len(data) <= _PAGE and file.write(data) == len(data):

@@ -20,7 +20,10 @@ sys.argv = sys.argv[1:]
 try:
     runpy.run_path(sys.argv[0], run_name="__main__")
 finally:
-    print(sum(name.endswith(".py") and "srmflow/" in name for name in compiled), *sys.modules)
+    ours = [name for name in compiled if name.endswith(".py") and "srmflow/" in name]
+    print(len(ours), *sys.modules)
+    if len(ours) > len(set(ours)):
+        sys.exit("a file was compiled twice")
 """
 
 
