@@ -14,6 +14,7 @@ from srmflow.maintenance.clean import find_leftovers, remove
 from srmflow.maintenance.redo import redo
 from srmflow.manifest.delete_guard import DeleteGuard
 from srmflow.manifest.done import Expectation
+from srmflow.manifest.record import Record
 from srmflow.storage.faults import StorageError
 from srmflow.storage.retry import Patience
 from srmflow.tasks.surveying import survey
@@ -64,7 +65,9 @@ def worker(world: World, code: str | None = None) -> None:
     try:
         if not attempt.can_skip(expect, was_missing=True):
             attempt.carry_out(
-                StagedTask(Command((), folder), outputs, expect, code=code or "old", parking=parking)
+                StagedTask(
+                    Command((), folder), outputs, expect, Record(TASK, (), code or "old"), parking=parking
+                )
             )
             world.unparked += not written
         if parking:

@@ -44,7 +44,7 @@ def _new_home(campaign: Campaign, task: str, below: Path | None) -> Path:
 
 
 def _welcome(task: str, work: StagedTask, *, is_shell: bool) -> str:
-    seed = "" if work.seed is None else f", with the seed {work.seed}"
+    seed = "" if work.record.seed is None else f", with the seed {work.record.seed}"
     lines = [f"{task} is staged{seed}. Its command is:", f"  {shlex.join(work.command.arguments)}"]
     if is_shell:
         lines.append(f"Run it with ./{interactive.SCRIPT}, or press the up arrow. Leave with `exit`.")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable
@@ -14,8 +14,8 @@ from srmflow.manifest import names
 from srmflow.manifest.commit import commit, settle_surely
 from srmflow.manifest.done import Expectation, State
 from srmflow.manifest.history import list_history
-from srmflow.manifest.names import NONE, RecordName
-from srmflow.manifest.record import UNKNOWN, Record, Stamp, fingerprint_of
+from srmflow.manifest.names import RecordName
+from srmflow.manifest.record import Record, fingerprint_of
 from srmflow.storage import transfer, urls
 from srmflow.storage.faults import StorageError
 from srmflow.storage.redact import redact
@@ -29,7 +29,6 @@ from srmflow.worker.causes import Failure, cause_of
 from srmflow.worker.environment import Launcher
 from srmflow.worker.parking import Computed, Parking
 from srmflow.worker.payload import Command, Ending, Execute, execute, in_words
-from srmflow.worker.pipes import failing_with_its_pipes
 from srmflow.worker.result import AttemptResult
 from srmflow.worker.stage_in import Download
 from srmflow.worker.streams import say
@@ -44,12 +43,10 @@ class StagedTask:
     command: Command
     outputs: Sequence[Output]
     expect: Expectation
+    record: Record
+    """What is known of it before the payload runs."""
     validate: Sequence[str] = ()
     staged: Sequence[Download] = ()
-    code: str = UNKNOWN
-    basis: str = NONE
-    seed: int | None = None
-    about: Mapping[str, Any] = field(default_factory=dict)
     private: Sequence[Path] = ()
     """The worker's own files in the payload's folder."""
     launcher: Launcher | None = None
@@ -57,8 +54,6 @@ class StagedTask:
     metrics_file: str = ""
     batch_metrics: metrics.Metrics | None = None
     """What a merge reports if it writes no such file: the sum over its batches."""
-    stamps: tuple[Stamp, ...] = ()
-    input_sizes: Mapping[str, int] = field(default_factory=dict)
     claims: Sequence[Claim] = ()
     parking: Parking | None = None
 
@@ -95,32 +90,23 @@ class Attempt:
     def carry_out(self, work: StagedTask) -> None:
         """Run the payload and commit its result, or commit the one that an earlier attempt has parked."""
         self.result.bytes_in = sum(copy.size for copy in work.staged)
-        record = Record(
-            self.result.task,
-            (),
-            work.code,
-            work.basis,
-            work.seed,
-            stamps=work.stamps,
-            input_sizes=work.input_sizes,
-        )
         if work.parking is None:
-            self._commit(work, self._compute(work, record), self._full_patience())
+            self._commit(work, self._compute(work), self._full_patience())
             return
         key = self._parking_key(work)
         with tempfile.TemporaryDirectory(prefix="srmflow-parked-", dir=work.command.folder.parent) as folder:
-            if parked := work.parking.restore(record, key, Path(folder)):
-                say(f"{record.task}: storing the result that was parked")
+            if parked := work.parking.restore(work.record, key, Path(folder)):
+                say(f"{self.result.task}: storing the result that was parked")
                 self._commit(work, parked, self.store.patience)
                 return
-        self._commit_or_park(work, self._compute(work, record), work.parking, key)
+        self._commit_or_park(work, self._compute(work), work.parking, key)
 
-    def _compute(self, work: StagedTask, record: Record) -> Computed:
+    def _compute(self, work: StagedTask) -> Computed:
         result, folder = self.result, work.command.folder
         before = outputs.stamp(work.outputs, folder)
         result.payload_ran = True
         self._enter("payload")
-        run = partial(work.launcher.run, self.execute) if work.launcher else self._execute_plainly
+        run = partial(work.launcher.run, self.execute) if work.launcher else self.execute
         command = replace(work.command, results=[out.name for out in work.outputs] + [work.metrics_file])
         if work.resumable:
             inputs = [copy.name for copy in work.staged]
@@ -145,11 +131,8 @@ class Attempt:
             if gone := [product.name for product in products if not product.local.is_file()]:
                 raise Failure("invalid-output", f"the validate command removed {gone[0]}")
         folders = outputs.empty_folders(work.outputs, folder)
-        record = replace(record, folders=folders, metrics=_reported(work), about=self._about(work))
+        record = replace(work.record, folders=folders, metrics=_reported(work), about=self._about(work))
         return Computed(record, products)
-
-    def _execute_plainly(self, command: Command) -> Ending:
-        return self.execute(replace(command, arguments=failing_with_its_pipes(command.arguments)))
 
     def _enter(self, phase: str) -> None:
         self.result.phase = phase
@@ -177,7 +160,7 @@ class Attempt:
     def _about(self, work: StagedTask) -> dict[str, Any]:
         result, store = self.result, self.store
         return {
-            **work.about,
+            **work.record.about,
             "inputs": [
                 {"name": copy.name, "url": store.url(copy.path), "size": copy.size, "adler32": copy.adler32}
                 | ({} if urls.is_absolute(copy.path) else {"path": copy.path})
@@ -226,7 +209,8 @@ class Attempt:
         history = list_history(self.store, self.result.task)
         redone = [name.token for name in history.records if name.token in history.retired - history.torn]
         inputs = [(copy.name, transfer.measure(work.command.folder / copy.name)) for copy in work.staged]
-        made_by = [work.code, work.basis, work.seed, fingerprint_of(work.stamps), work.command.arguments]
+        record, arguments = work.record, work.command.arguments
+        made_by = [record.code, record.basis, record.seed, fingerprint_of(record.stamps), arguments]
         return names.digest(json.dumps([made_by, inputs, work.expect.targets, sorted(redone)]))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +22,7 @@ from srmflow.storage.store import Store
 from srmflow.tasks.spec import Checkpoint
 from srmflow.worker import archives, checksummed, outputs
 from srmflow.worker.causes import Failure
+from srmflow.worker.checksummed import ChecksummedFile
 from srmflow.worker.payload import Command, Ending, Execute
 from srmflow.worker.streams import say
 
@@ -39,11 +39,11 @@ class Saved(NamedTuple):
     """Counts the task's checkpoints from 1, over all its attempts."""
     key: str
     inputs: str
-    """The SHA-256 of the task's inputs, cut short. Empty in a checkpoint of manifest format 2."""
-    stored_file: checksummed.ChecksummedFile
+    """The inputs' SHA-256, cut short: Adler-32 cannot tell 0.0121 from 0.0202. Empty in manifest format 2."""
+    stored_file: ChecksummedFile
 
 
-def locate(task: str, top: str = FOLDER) -> tuple[str, str]:
+def _locate(task: str, top: str) -> tuple[str, str]:
     """The folder below `top` that a task shares as it does that of its records, and the leaf of its names."""
     folder, leaf = names.locate(task)
     return folder.replace(names.ROOT, top, 1), leaf
@@ -60,25 +60,28 @@ def of_all_tasks(store: Store, top: str = FOLDER) -> list[tuple[str, str, Entry]
     return found
 
 
+def send(store: Store, task: str, local: Path, *labels: str, top: str = FOLDER) -> ChecksummedFile:
+    folder, leaf = _locate(task, top)
+    return checksummed.send(store, local, folder, "~".join([leaf, *labels]))
+
+
+def of_task(store: Store, task: str, top: str = FOLDER) -> list[ChecksummedFile]:
+    folder, leaf = _locate(task, top)
+    return [one for one in checksummed.listed(store, folder) if one.label.partition("~")[0] == leaf]
+
+
 def saved(store: Store, task: str) -> list[Saved]:
     """A task's checkpoints, the newest first."""
-    folder, leaf = locate(task)
-    labelled = [
-        (stored_file.label.split("~"), stored_file) for stored_file in checksummed.listed(store, folder)
-    ]
-    found = [
-        Saved(int(label[1]), label[2], "".join(label[3:]), stored_file)
-        for label, stored_file in labelled
-        if label[0] == leaf
-    ]
+    labelled = [(one.label.split("~"), one) for one in of_task(store, task)]
+    found = [Saved(int(number), key, "".join(inputs), one) for (_, number, key, *inputs), one in labelled]
     return sorted(found, reverse=True)
 
 
 def forget(store: Store, task: str) -> None:
     """Delete a task's checkpoints. What this misses, `clean` removes."""
     with suppress(StorageError):
-        for one in saved(store, task):
-            transfer.discard(store, one.stored_file.path)
+        for one in of_task(store, task):
+            transfer.discard(store, one.path)
 
 
 @dataclass
@@ -86,7 +89,7 @@ class RequeueTimer:
     """A job's time on one machine, after which it goes back to the queue."""
 
     seconds: float
-    began: float
+    began: float = field(default_factory=time.monotonic)
     has_stored: bool = False
     """A checkpoint or a result was stored."""
 
@@ -110,7 +113,7 @@ class Resumable:
 
         The command's results are saved too, or on another machine they would lack their beginning.
         """
-        content = _digest(command.folder, inputs)
+        content = checksummed.digest_of("sha256", (command.folder / name for name in sorted(inputs)))[:20]
         wanted = [*self._state(), *command.results, *filter(None, (command.stdout, command.stderr))]
         given = _state_with_link_targets(command.folder, wanted)
         kept = [
@@ -181,15 +184,12 @@ class Resumable:
                 f"the payload asked for a checkpoint, but wrote none of {', '.join(self.rule.files)}",
                 "Correct `files` in `checkpoint`.",
             )
-        where, leaf = locate(self.task)
         with tempfile.TemporaryDirectory(prefix="srmflow-checkpoint-", dir=folder.parent) as name:
             (folder / _REMOVED).write_text(json.dumps(removed))
             archives.pack(folder, [*entries, _REMOVED], Path(name, "tar"), compressed=False)
             (folder / _REMOVED).unlink()
             try:
-                stored_file = checksummed.send(
-                    self.store, Path(name, "tar"), where, f"{leaf}~{number}~{self.key}~{inputs}"
-                )
+                stored_file = send(self.store, self.task, Path(name, "tar"), str(number), self.key, inputs)
             except StorageError as error:
                 say(f"{self.task}: checkpoint {number} is not saved: {error.message}")
                 return None
@@ -204,16 +204,6 @@ def _remove_again(folder: Path, given: Mapping[str, object]) -> None:
         else:
             path.unlink(missing_ok=True)
     (folder / _REMOVED).unlink()
-
-
-def _digest(folder: Path, inputs: Sequence[str]) -> str:
-    """A digest of the inputs' bytes. The storage's Adler-32 cannot tell 0.0121 from 0.0202."""
-    digest = hashlib.sha256()
-    for name in sorted(inputs):
-        with (folder / name).open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()[:20]
 
 
 def _state_with_link_targets(folder: Path, wanted: Sequence[str]) -> dict[str, object]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,3 +43,12 @@ def listed(store: Store, folder: str) -> list[ChecksummedFile]:
         for name, size in sorted(store.sizes(folder).items())
         if (found := _NAME.fullmatch(name))
     ]
+
+
+def digest_of(algorithm: str, files: Iterable[Path]) -> str:
+    digest = hashlib.new(algorithm, usedforsecurity=False)
+    for path in files:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()

@@ -19,7 +19,7 @@ _NVIDIA_DEVICE = "/dev/nvidiactl"
 
 
 def contained(
-    command: Command, image: Path, *, variables: Mapping[str, str], visible: Iterable[str], gpus: bool
+    command: Command, image: Path, variables: Mapping[str, str], visible: Iterable[str], *, gpus: bool
 ) -> Command:
     """The command, run in the image. Of the user's `variables`, Apptainer itself gets its own."""
     program, outside = apptainer()

@@ -7,7 +7,7 @@ import signal
 import stat
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
 
@@ -105,27 +105,18 @@ def signal_session(session: int, number: int) -> None:
 @contextmanager
 def guarded() -> Iterator[Callable[[int], None]]:
     """Gives a function that names one session, which then ends with the block or with this process."""
-    sessions: list[int] = []
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG],
-        stdin=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        bufsize=0,
-        start_new_session=True,
-    ) as watchdog:
+    script, pipe, nowhere = ["/bin/sh", "-c", _WATCHDOG], subprocess.PIPE, subprocess.DEVNULL
+    watchdog = subprocess.Popen(script, bufsize=0, stdin=pipe, stderr=nowhere, start_new_session=True)
 
-        def tell(line: bytes) -> None:
-            assert watchdog.stdin
-            with suppress(BrokenPipeError):  # a scheduler may signal every process of a job
-                watchdog.stdin.write(line)
+    def tell(line: bytes) -> None:
+        assert watchdog.stdin
+        with suppress(BrokenPipeError):  # a scheduler may signal every process of a job
+            watchdog.stdin.write(line)
 
-        def guard(session: int) -> None:
-            sessions.append(session)
-            tell(b"%d\n" % session)
+    def guard(session: int) -> None:
+        ending.callback(tell, b"\n")
+        ending.callback(signal_session, session, signal.SIGKILL)
+        tell(b"%d\n" % session)
 
-        try:
-            yield guard
-        finally:
-            for session in sessions:
-                signal_session(session, signal.SIGKILL)
-                tell(b"\n")
+    with watchdog, ExitStack() as ending:
+        yield guard

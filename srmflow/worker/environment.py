@@ -76,7 +76,10 @@ class Launcher:
             launch = replace(
                 command, arguments=["bash" if self.needs_bash else "sh", str(script), *arguments]
             )
-            ending = execute(self._contained(launch))
+            if self.image:
+                visible = [str(self.home), *self.visible]
+                launch = contained(launch, self.image, self.variables, visible, gpus=self.wanted.gpus)
+            ending = execute(launch)
             stage = stage_file.read_text().strip() if stage_file.exists() else ""
         if stage != "command" and not (ending.timed_out or ending.disk_full or ending.memory_kill):
             raise self._failure(stage, ending, arguments[0])
@@ -94,14 +97,6 @@ class Launcher:
             modules=self.wanted.modules,
             setup=setup,
             exports_functions=self.exports_functions,
-        )
-
-    def _contained(self, command: Command) -> Command:
-        if not self.image:
-            return command
-        visible = [str(self.home), *self.visible]
-        return contained(
-            command, self.image, variables=self.variables, visible=visible, gpus=self.wanted.gpus
         )
 
     def _failure(self, stage: str, ending: Ending, program: str) -> Failure:

@@ -6,7 +6,6 @@ import json
 import posixpath
 import shutil
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,7 +15,7 @@ from typing import Any
 from srmflow.manifest import names
 from srmflow.manifest.done import look
 from srmflow.manifest.names import RecordName
-from srmflow.manifest.record import BadRecord
+from srmflow.manifest.record import BadRecord, Record
 from srmflow.storage.faults import StorageError
 from srmflow.storage.store import Store
 from srmflow.storage.transfer import Content
@@ -71,7 +70,7 @@ class Job:
         self._remake = set(remake)
         self._home = file.parent.absolute()
         self._max_runtime, self._bundled = max_runtime, bundled
-        self._requeue_timer = RequeueTimer(requeue_after or _FOR_EVER, time.monotonic())
+        self._requeue_timer = RequeueTimer(requeue_after or _FOR_EVER)
         self._installer = installer or Installer(Path.cwd())
 
     def work(self, attempt: Attempt) -> None:
@@ -111,7 +110,8 @@ class Job:
         store, task = attempt.store, self.workflow.task(attempt.result.task)
         state, whole = Survey(self.workflow, Fingerprints(store, self.workflow)), task.id in self._remake
         vet = partial(self._vet_record, store, task)
-        can_skip = partial(attempt.can_skip, was_missing=self._claims is not None)
+        was_missing = self._claims is not None  # when the planner asked the storage
+        can_skip = partial(attempt.can_skip, was_missing=was_missing)
         if task.group.is_events and can_skip(state.expectation(task)._replace(whole=whole), vet):
             return
         if not self.workflow.ledger.is_binding:  # the planner wrote nothing
@@ -123,10 +123,8 @@ class Job:
         if task.group.after:
             surveyed, on_trust = series_to_survey(self.workflow, [task.alone()])
             state = survey_part(store, self.workflow, surveyed, on_trust)
-            if task.id in state.done and self._claims is not None and store.may_cut_listings:
-                state = survey_part(
-                    store.wary(), self.workflow, surveyed, on_trust
-                )  # the plan said otherwise
+            if task.id in state.done and was_missing and store.may_cut_listings:
+                state = survey_part(store.wary(), self.workflow, surveyed, on_trust)
         if (task.id in state.done and not whole) or task.id in state.excluded:
             attempt.skip(DONE_ALREADY if task.id in state.done else "it is excluded")
             return
@@ -146,7 +144,8 @@ class Job:
             if not task.group.per_event and may_be_partial(self.workflow):
                 trusted = [series for series in surveyed if series.prefix in on_trust]
                 lacks = {*state.unfinished, *unsettled(store, state, trusted, self._outlook)} - {task.id}
-                work = replace(work, about={**work.about, WHOLE: not lacks})
+                about = {**work.record.about, WHOLE: not lacks}
+                work = replace(work, record=replace(work.record, about=about))
             attempt.carry_out(self._with_environment(attempt, task, replace(work, expect=expect)))
             self._requeue_timer.has_stored = True
         finally:
@@ -155,11 +154,10 @@ class Job:
 
     def _with_environment(self, attempt: Attempt, task: Task, work: StagedTask) -> StagedTask:
         """The task with the group's environment and checkpoints, and what its submit commands promise."""
-        store, group, folder = attempt.store, task.group, work.command.folder
-        fields = self.workflow.fields(task)
+        store, group, fields = attempt.store, task.group, self.workflow.fields(task)
         delivery = Delivery.load(self._home / delivery_file(group.key))
-        delivery.add_delivered_files(folder, fields, copies=self._bundled or bool(group.checkpoint))
-        command = delivery.given_to(work.command, attempt.result.attempt, fields)
+        copies = self._bundled or bool(group.checkpoint)
+        command = delivery.deliver(work.command, attempt.result.attempt, fields, copies=copies)
         launcher = Launcher.install(self._installer, store, group.environment, fields)
         if not group.stage:
             launcher = replace(launcher, visible=[store.root, *self.workflow.listed_files(task)])
@@ -167,8 +165,8 @@ class Job:
         if rule := group.checkpoint:
             rule = replace(rule, files=tuple(name.format_map(fields) for name in rule.files))
             inputs = [(copy.name, copy.adler32) for copy in work.staged]
-            given = [work.code, work.basis, work.seed, work.command.arguments, inputs, rule.files]
-            key = names.digest(json.dumps([*given, [output.name for output in work.outputs]]))
+            made_by = [group.code, work.record.basis, work.record.seed, command.arguments]
+            key = names.digest(json.dumps([*made_by, inputs, rule.files, [out.name for out in work.outputs]]))
             work = replace(work, resumable=Resumable(store, task.id, rule, key, self._requeue_timer))
         return work
 
@@ -204,7 +202,9 @@ class Job:
         stamps.learn(task, folder, {(c.name, c.path): Content(c.size, str(c.adler32)) for c in staged})
         inherited = parents.inherit(store, state, task, ready)
         lines, copies = stage_worklist(store, workflow, task, inherited, folder)
-        about: dict[str, Any] = {"used": inherited.used} if group.after else {}
+        about: dict[str, Any] = {"values": task.series.values}
+        if group.after:
+            about["used"] = inherited.used
         if members := workflow.listed(task):
             about["members"] = list(map(masked, members))
         if task.series.sample and task.series.sample.seeds_of:
@@ -230,20 +230,17 @@ class Job:
         arguments = [part.format_map(fields) for part in template]
         if posixpath.normpath(arguments[0]) in [copy.name for copy in staged]:
             (folder / arguments[0]).chmod(0o755)  # grid storage keeps no executable bit
+        basis = state.fingerprints.basis(task, ready, state.done)
+        sizes = own_sizes(workflow, task, {copy.path: copy.size for copy in (*staged, *copies)})
         return StagedTask(
             command=Command(arguments, folder, environment, stdout, stderr, self._max_runtime, logged=True),
             outputs=[output.filled(fields) for output in task.series.outputs],
             expect=state.expectation(task),
+            record=Record(task.id, (), group.code, basis, seed, about, stamps.of(task), input_sizes=sizes),
             validate=[part.format_map(fields) for part in group.validate],
             staged=[*staged, *copies],
-            code=group.code,
-            basis=state.fingerprints.basis(task, ready, state.done),
-            seed=seed,
-            about={"values": task.series.values, **about},
             metrics_file=reports,
             batch_metrics=parents.merged_metrics(inherited, group.mean) if merging and reports else None,
-            stamps=stamps.of(task),
-            input_sizes=own_sizes(workflow, task, {copy.path: copy.size for copy in (*staged, *copies)}),
             claims=self._find_claims(store, task),
             parking=Parking.of(store, workflow.spec),
         )

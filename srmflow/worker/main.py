@@ -101,7 +101,7 @@ def _assignment(options: argparse.Namespace) -> tuple[AbstractContextManager[Sto
 
     root, task = wrap.storage_root(options.storage), wrap.task_id(options.id)
     connection = connect(root, wrap.settings(options), wrap.manifest_root(options.manifest))
-    return connection, [task], wrap.Wrapped.parse(options, root).work
+    return connection, [task], wrap.work_of(options, root)
 
 
 def _attempt(store: Store, work: Work, result: AttemptResult, save: Callable[[], None]) -> None:

@@ -81,10 +81,7 @@ def collect(
             product = Product(name, local, output.to + rest, mode)
             if products.setdefault(product.path, product) != product:
                 raise Failure("invalid-output", f"two files would be stored as {product.path}")
-    if len(products) > MAX_FILES:
-        raise Failure(
-            "invalid-output", f"the payload wrote over {MAX_FILES:,} output files: pack them with tar"
-        )
+    _check_count(len(products), "output files")
     return list(products.values())
 
 
@@ -98,10 +95,7 @@ def empty_folders(outputs: Sequence[Output], folder: Path) -> tuple[str, ...]:
     }
     for name in empty:
         _check_name(name, grid=False)
-    if len(empty) > MAX_FILES:
-        raise Failure(
-            "invalid-output", f"the payload left over {MAX_FILES:,} empty folders: pack them with tar"
-        )
+    _check_count(len(empty), "empty folders")
     return tuple(sorted(empty))
 
 
@@ -136,6 +130,11 @@ def _refuse_links(folder: Path, name: str) -> None:
 def _stamp(path: Path) -> tuple[int, int, int]:
     status = path.stat()
     return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _check_count(count: int, what: str) -> None:
+    if count > MAX_FILES:
+        raise Failure("invalid-output", f"the payload wrote over {MAX_FILES:,} {what}: pack them with tar")
 
 
 def _check_name(name: str, *, grid: bool) -> None:

@@ -23,7 +23,7 @@ from srmflow.storage.retry import Patience
 from srmflow.storage.seen import SeenEntries
 from srmflow.storage.store import Store
 from srmflow.tasks.spec import Spec
-from srmflow.worker import checkpoint, checksummed
+from srmflow.worker import checkpoint
 from srmflow.worker.checksummed import ChecksummedFile
 from srmflow.worker.streams import say
 
@@ -58,11 +58,11 @@ class Parking:
     def park(self, computed: Computed, key: str) -> None:
         """Send the result, and verify each file. `key` digests all that the result depends on."""
         record, products = computed
-        folder, leaf = self._locate(_FILES, record.task)
         sent: list[ChecksummedFile] = []
 
         def send(product: Product) -> dict[str, Any]:
-            sent.append(stored := checksummed.send(self.store, product.local, folder, leaf))
+            stored = checkpoint.send(self.store, record.task, product.local, top=self._top(_FILES))
+            sent.append(stored)
             place = {"name": product.name, "path": product.path, "mode": product.mode}
             return {**place, "parked": stored.path, "content": stored.content}
 
@@ -74,7 +74,7 @@ class Parking:
         fields = {"files": files, "about": record.about, "folders": record.folders, "metrics": record.metrics}
         with tempfile.TemporaryDirectory(prefix="srmflow-") as scratch:
             (index := Path(scratch, "index")).write_text(json.dumps(fields))
-            checksummed.send(self.store, index, self._locate(_INDICES, record.task)[0], f"{leaf}~{key}")
+            checkpoint.send(self.store, record.task, index, key, top=self._top(_INDICES))
 
     def restore(self, record: Record, key: str, folder: Path) -> Computed | None:
         """The result that was parked with this key, as files in `folder`, if it can be had whole."""
@@ -96,7 +96,7 @@ class Parking:
             if indices := self._indices(task):
                 for stored in indices:
                     transfer.discard(self.store, stored.path)
-                files = self._listed(_FILES, task)
+                files = checkpoint.of_task(self.store, task, self._top(_FILES))
                 self.store.map(lambda stored: transfer.discard(self.store, stored.path), files)
 
     def tasks(self) -> set[str]:
@@ -108,21 +108,16 @@ class Parking:
         return [*self._walk(_INDICES), *self._walk(_FILES)]
 
     def _walk(self, part: str) -> Iterator[tuple[str, str, Entry]]:
-        for task, path, entry in checkpoint.of_all_tasks(self.store, f"{FOLDER}/{self.campaign}/{part}"):
+        for task, path, entry in checkpoint.of_all_tasks(self.store, self._top(part)):
             if "~" in path.rpartition("/")[2]:
                 yield task, self.store.url(path), entry
 
-    def _locate(self, part: str, task: str) -> tuple[str, str]:
-        return checkpoint.locate(task, f"{FOLDER}/{self.campaign}/{part}")
+    def _top(self, part: str) -> str:
+        return f"{FOLDER}/{self.campaign}/{part}"
 
     def _indices(self, task: str) -> list[ChecksummedFile]:
         """A task's parked indices. Every job asks, so a fallback that is down gets little time."""
-        hasty = replace(self, store=self.store.waiting(Patience(_SECONDS_TO_ASK)))
-        return hasty._listed(_INDICES, task)
-
-    def _listed(self, part: str, task: str) -> list[ChecksummedFile]:
-        folder, leaf = self._locate(part, task)
-        return [one for one in checksummed.listed(self.store, folder) if one.label.partition("~")[0] == leaf]
+        return checkpoint.of_task(self.store.waiting(Patience(_SECONDS_TO_ASK)), task, self._top(_INDICES))
 
     def _fetch(self, index: ChecksummedFile, record: Record, folder: Path) -> Computed:
         index.fetch(self.store, folder / "index")

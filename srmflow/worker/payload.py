@@ -10,10 +10,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import IO, Callable, NamedTuple
 
@@ -21,7 +20,7 @@ from srmflow.worker import streams
 from srmflow.worker.causes import Failure
 from srmflow.worker.descendants import guarded, signal_contained, signal_session, start_time
 from srmflow.worker.memory_kills import memory_kills
-from srmflow.worker.signals import PASSED_ON, Interrupted, held_back
+from srmflow.worker.signals import PASSED_ON, Interrupted, handled, held_back
 from srmflow.worker.writers import await_writers
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -29,7 +28,6 @@ GRACE = 20.0
 """Seconds between passing a signal on and SIGKILL."""
 CHECKPOINT_GRACE = 600.0
 """The same, for a command that may be writing a checkpoint."""
-_TAIL = 4096
 _NEARLY_FULL = 1 << 18
 
 
@@ -77,16 +75,11 @@ class Ending(NamedTuple):
     """The worker was told to stop, and the command answered with a checkpoint. Save it, then raise this."""
 
 
-class _Tails(NamedTuple):
-    stdout: bytearray
-    stderr: bytearray
-
-
 Execute = Callable[[Command], Ending]
 
 
 def execute(command: Command) -> Ending:
-    tails, kills = _Tails(bytearray(), bytearray()), memory_kills()
+    kills = memory_kills()
     with ExitStack() as stack:
         names = filter(None, {command.stdout, command.stderr})
         files = {name: _open_log(stack, command.folder / name, command.resumed) for name in names}
@@ -102,7 +95,7 @@ def execute(command: Command) -> Ending:
             process = _start(command, files.get(command.stdout))
             guard(process.pid)
             began = start_time(process.pid)
-            _carry_streams(stack, process, command, files.get(command.stderr), tails)
+            stdout, stderr = _carry_streams(stack, process, command, files.get(command.stderr))
             ending = _wait(process, command, starting.close)
             if ending.status == command.checkpoint_status or (ending.status == 0 and not ending.timed_out):
                 await_writers(
@@ -114,10 +107,10 @@ def execute(command: Command) -> Ending:
                     limit=command.max_runtime,
                 )
             seconds = time.monotonic() - started
-    printed = _end_of(command.folder / command.stdout) if command.stdout else tails.stdout
+    printed = _end_of(command.folder / command.stdout) if command.stdout else stdout
     return ending._replace(
         stdout="" if b"\0" in printed else printed.decode(errors="replace"),
-        stderr=tails.stderr.decode(errors="replace"),
+        stderr=stderr.decode(errors="replace"),
         seconds=seconds,
         disk_full=_is_full(command.folder),
         memory_kill=memory_kills() > kills,
@@ -126,8 +119,8 @@ def execute(command: Command) -> Ending:
 
 def _end_of(path: Path) -> bytes:
     with suppress(OSError), path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _TAIL))
-        return file.read(_TAIL)
+        file.seek(max(0, path.stat().st_size - streams.TAIL))
+        return file.read(streams.TAIL)
     return b""
 
 
@@ -138,23 +131,20 @@ def _in_thread(stack: ExitStack, work: Callable[..., None], *arguments: object) 
 
 
 def _carry_streams(
-    stack: ExitStack,
-    process: subprocess.Popen[bytes],
-    command: Command,
-    errors: IO[bytes] | None,
-    tails: _Tails,
-) -> None:
-    def keep_tail(tail: bytearray, block: bytes) -> None:
-        tail[:] = (tail + block)[-_TAIL:]
+    stack: ExitStack, process: subprocess.Popen[bytes], command: Command, errors: IO[bytes] | None
+) -> tuple[bytearray, bytearray]:
+    """Start to pass on standard output and error. Returns their ends, which grow until `stack` closes."""
 
     def write_errors(block: bytes) -> None:
         with suppress(ValueError):  # the file is closed, and this is a daemon's
             streams.write_all(errors.fileno() if errors else 2, block)
 
+    stdout, stderr = bytearray(), bytearray()
     sink = streams.Log(2) if command.logged and not errors else write_errors
-    _in_thread(stack, streams.pump, process.stderr, [partial(keep_tail, tails.stderr), sink])
+    _in_thread(stack, streams.pump, process.stderr, sink, stderr)
     if process.stdout:
-        _in_thread(stack, streams.pump, process.stdout, [partial(keep_tail, tails.stdout), streams.Log(1)])
+        _in_thread(stack, streams.pump, process.stdout, streams.Log(1), stdout)
+    return stdout, stderr
 
 
 def _is_full(folder: Path) -> bool:
@@ -225,7 +215,7 @@ def _wait(process: subprocess.Popen[bytes], command: Command, ready: Callable[[]
 
     threading.Thread(target=keep_time, daemon=True).start()
     try:
-        with _passing_signals(tell):
+        with handled(PASSED_ON, tell):
             ready()
             status, peak_memory = _reap(process.pid)
     except Interrupted as interruption:
@@ -251,16 +241,6 @@ def _reap(pid: int) -> tuple[int, int]:
         if ended:
             return status, usage.ru_maxrss * _RSS_UNIT
         time.sleep(min(0.0005 + (time.monotonic() - started) / 50, 0.2))
-
-
-@contextmanager
-def _passing_signals(tell: Callable[[int], None]) -> Iterator[None]:
-    before = [signal.signal(number, lambda got, _: tell(got)) for number in PASSED_ON]
-    try:
-        yield
-    finally:
-        for number, handler in zip(PASSED_ON, before):
-            signal.signal(number, handler)
 
 
 def in_words(status: int) -> str:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-from functools import partial
 from pathlib import Path
 
 from srmflow.storage.faults import Fault, StorageError
@@ -11,6 +9,7 @@ from srmflow.storage.store import Store
 from srmflow.tasks.samples import RUCIO, RucioFile
 from srmflow.tasks.spec import Input
 from srmflow.worker.causes import Failure
+from srmflow.worker.checksummed import digest_of
 from srmflow.worker.stage_in import Download, first_mirror, stage_copies
 
 
@@ -18,7 +17,7 @@ def stage_replica(store: Store, identity: str, file: RucioFile, name: str, folde
     def stage(hasty: Store, url: str) -> Download:
         wanted = Download(name, _if_there(hasty, url, file), file.size, file.adler32 or None)
         [copy] = stage_copies(hasty, [wanted], folder)
-        if file.md5 and not file.adler32 and _md5(folder / name) != file.md5.lower():
+        if file.md5 and not file.adler32 and digest_of("md5", [folder / name]) != file.md5.lower():
             (folder / name).unlink()
             raise StorageError(Fault.CORRUPT, "download", url, f"Rucio has the MD5 {file.md5} for it")
         return copy
@@ -48,11 +47,3 @@ def _if_there(store: Store, url: str, file: RucioFile) -> str:
     if size != file.size:
         raise StorageError(Fault.CORRUPT, "read", url, f"it has {size} bytes, and Rucio says {file.size}")
     return url
-
-
-def _md5(path: Path) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
-    with path.open("rb") as content:
-        for block in iter(partial(content.read, 1 << 20), b""):
-            digest.update(block)
-    return digest.hexdigest()

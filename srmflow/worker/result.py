@@ -11,6 +11,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from srmflow.storage.atomic_write import atomic_write
+
 RESULT_FILE = "srmflow-result.json"
 _PAGE = 4096
 """Bytes. No kill tears a write that stays within one page."""
@@ -52,18 +54,14 @@ class AttemptResult:
 
 def write_results(path: Path, results: Sequence[AttemptResult]) -> None:
     """Write the file. An error is passed over: a full disk must not turn a stored result into a failure."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     text = json.dumps({"results": [vars(result) for result in results]}) + "\n"
     with suppress(OSError), path.open("r+b", buffering=0) as file:  # far cheaper than a new file and a rename
         data = text.encode().ljust(os.fstat(file.fileno()).st_size)
         if len(data) <= _PAGE and file.write(data) == len(data):
             return
     try:
-        draft.write_text(text)
-        draft.replace(path)
+        atomic_write(path, text)
     except OSError:
-        with suppress(OSError):
-            draft.unlink()
         with suppress(OSError):
             path.write_text(text)  # into the space of the last one
 
@@ -82,9 +80,9 @@ def machine() -> str:
 
 
 def ad_text(variable: str, attribute: str) -> str:
-    """A string in the ad whose file that variable names. Empty if there is none."""
+    """A value in the ad whose file that variable names, without its quotes. Empty if there is none."""
     with suppress(OSError, KeyError):
         ad = Path(os.environ[variable]).read_text(errors="replace")
-        if found := re.search(rf'^{attribute} = "(.*)"$', ad, re.MULTILINE):
+        if found := re.search(rf'^{attribute} = "?(.*?)"?$', ad, re.MULTILINE):
             return found[1]
     return ""

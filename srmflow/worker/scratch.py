@@ -45,45 +45,39 @@ class Delivery:
     def load(cls, file: Path) -> Delivery:
         return cls(**json.loads(file.read_bytes())) if file.exists() else cls()
 
-    def environment(self, folder: Path, attempt: int, fields: Mapping[str, object]) -> dict[str, str | None]:
-        own = self.variables[min(attempt, len(self.variables) - 1)]
-        moved = [name for name in _MAY_BE_SCRATCH if os.environ.get(name) == os.environ.get(_SCRATCH, 0)]
-        return {
-            **dict.fromkeys(self.hidden),
-            **dict.fromkeys([_SCRATCH, *moved], str(folder)),
-            **self.inherited,
-            **{name: text.format_map(fields) for name, text in own.items()},
-        }
+    def deliver(
+        self, command: Command, attempt: int, fields: Mapping[str, object], *, copies: bool = False
+    ) -> Command:
+        """Put the files into the command's folder, and return it with its variables and standard input.
 
-    def given_to(self, command: Command, attempt: int, fields: Mapping[str, object]) -> Command:
-        """The command with its variables and its standard input."""
-        stdin = command.folder / self.stdin.format_map(fields)
-        return replace(
-            command,
-            environment={**self.environment(command.folder, attempt, fields), **command.environment},
-            stdin=str(stdin) if stdin.is_file() else "",
-        )
-
-    def add_delivered_files(
-        self, folder: Path, fields: Mapping[str, object], *, copies: bool = False
-    ) -> None:
-        """Show the payload what else was delivered, such as the user's `transfer_input_files`.
-
-        What it writes through a link would escape its checkpoints, and reach the next task of its bundle.
+        Without `copies`, what HTCondor has brought is linked. What the payload writes through a link would
+        escape its checkpoints, and reach the next task of its bundle.
         """
+        folder, own = command.folder, self.variables[min(attempt, len(self.variables) - 1)]
         if _in_pool():
             _add_scratch_files(folder, copies=copies)
         for source in (file.format_map(fields) for file in self.files):
             if not os.path.exists(source):
                 raise Failure("missing-input", f"{source} of `transfer_input_files` does not exist")
             _copy(source, folder / os.path.basename(source))  # with a final slash, the folder's contents
+        moved = [name for name in _MAY_BE_SCRATCH if os.environ.get(name) == os.environ.get(_SCRATCH, 0)]
+        environment = {
+            **dict.fromkeys(self.hidden),
+            **dict.fromkeys([_SCRATCH, *moved], str(folder)),
+            **self.inherited,
+            **{name: text.format_map(fields) for name, text in own.items()},
+            **command.environment,
+        }
+        stdin = folder / self.stdin.format_map(fields)
+        return replace(command, environment=environment, stdin=str(stdin) if stdin.is_file() else "")
 
 
 def _add_scratch_files(folder: Path, *, copies: bool) -> None:
+    proxy = os.path.basename(os.environ.get("X509_USER_PROXY", ""))  # HTCondor renews it in place
     for entry in Path.cwd().iterdir():
         ours = entry.name.startswith((".", "srmflow-", "_condor_", "condor_exec")) or entry.name == JOB_FILE
         if (entry.name in _ADS or not ours) and not os.path.lexists(folder / entry.name):
-            if copies and entry.name not in _OF_THE_JOB and not _is_proxy(entry):
+            if copies and entry.name not in (*_OF_THE_JOB, proxy):
                 _copy(entry, folder / entry.name)
             else:
                 (folder / entry.name).symlink_to(entry)
@@ -94,11 +88,6 @@ def _copy(source: str | Path, target: Path) -> None:
         shutil.copytree(source, target, dirs_exist_ok=True)
     elif not target.exists():
         shutil.copy(source, target)
-
-
-def _is_proxy(entry: Path) -> bool:
-    """Whether it is the job's proxy, which must stay a link: HTCondor renews it in place."""
-    return entry.name == os.path.basename(os.environ.get("X509_USER_PROXY", ""))
 
 
 def hand_back(folder: Path) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 
@@ -37,15 +37,23 @@ def ignore_signals() -> None:
 
 
 @contextmanager
-def held_back() -> Iterator[None]:
-    """A signal that comes meanwhile takes effect at the end. A child would inherit a mask, so none is set."""
-    came: list[int] = []
-    handled = [number for number in ENDING if callable(signal.getsignal(number))]
-    before = [signal.signal(number, lambda got, _: came.append(got)) for number in handled]
+def handled(numbers: Sequence[int], handle: Callable[[int], object]) -> Iterator[None]:
+    """Inside the block, these signals go to `handle`."""
+    before = [signal.signal(number, lambda got, _: handle(got)) for number in numbers]
     try:
         yield
     finally:
-        for number, handler in zip(handled, before):
+        for number, handler in zip(numbers, before):
             signal.signal(number, handler)
+
+
+@contextmanager
+def held_back() -> Iterator[None]:
+    """A signal that comes meanwhile takes effect at the end. A child would inherit a mask, so none is set."""
+    came: list[int] = []
+    try:
+        with handled([number for number in ENDING if callable(signal.getsignal(number))], came.append):
+            yield
+    finally:
         if came:
             signal.raise_signal(came[0])

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
-from contextlib import suppress
-from pathlib import Path
+
+from srmflow.worker.result import ad_text
 
 OUTCOMES = "srmflow-outcomes"
 """A letter for each job of the DAG that has ended. HTCondor hands it over as it is when the job starts."""
@@ -17,14 +16,7 @@ def turn(place: int, ended: int, rate: float, longest: float) -> float:
 
 
 def seconds_to_wait(place: int, rate: float, longest: float) -> float:
-    if not longest or _follows_another():
+    """A job that has inherited its slot does not wait, since such jobs are spread out already."""
+    if not longest or ad_text("_CONDOR_MACHINE_AD", "TotalClaimRunTime") not in ("", "0"):
         return 0.0
     return turn(place, os.path.getsize(OUTCOMES), rate, longest)
-
-
-def _follows_another() -> bool:
-    """Whether the job has inherited its slot. Such jobs are spread out already."""
-    with suppress(OSError, KeyError):
-        ad = Path(os.environ["_CONDOR_MACHINE_AD"]).read_text(errors="replace")
-        return re.search(r"^TotalClaimRunTime = [1-9]", ad, re.MULTILINE) is not None
-    return False

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Callable
@@ -14,6 +13,7 @@ from srmflow.storage.redact import redact
 
 KEPT = 4 << 20
 """Bytes at the start of a stream that reach the log, and as many at its end."""
+TAIL = 4096
 _BLOCK = 1 << 16
 _SIGN_OF_LIFE = 10.0
 """Seconds between the single lines that are shown of the part in between."""
@@ -73,13 +73,13 @@ class Log:
         write_all(self._descriptor, text.encode(errors="surrogateescape"))
 
 
-def pump(source: IO[bytes], sinks: Sequence[Sink]) -> None:
+def pump(source: IO[bytes], sink: Sink, tail: bytearray) -> None:
+    """Pass a pipe on to `sink`, and keep its end in `tail`."""
     with source:
-        block = b"?"
-        while block:
-            block = os.read(source.fileno(), _BLOCK)
-            for sink in sinks:
-                sink(block)
+        while block := os.read(source.fileno(), _BLOCK):
+            tail[:] = (tail + block)[-TAIL:]
+            sink(block)
+    sink(b"")
 
 
 def follow(path: Path, start: int, ended: threading.Event, sink: Sink) -> None:

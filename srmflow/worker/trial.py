@@ -1,4 +1,4 @@
-"""What a job does for `check --job`, in place of its task: it prints an `CheckResult` a line, as JSON."""
+"""What a job does for `check --job`, in place of its task: it prints a `CheckResult` a line, as JSON."""
 
 from __future__ import annotations
 
@@ -71,10 +71,8 @@ def _environment(store: Store, workflow: Workflow, task: Task) -> CheckResult:
     check = "container" if wanted.container or wanted.image else "environment"
     try:
         shutil.copytree(ship_folder(group.key), folder)
-        delivery = Delivery.load(Path(delivery_file(group.key)))
-        delivery.add_delivered_files(folder, fields)
-        variables = delivery.environment(folder, 0, fields)
-        command = Command(["/bin/sh", "-c", ":"], folder, variables, max_runtime=_SETUP_SECONDS)
+        command = Command(["/bin/sh", "-c", ":"], folder, max_runtime=_SETUP_SECONDS)
+        command = Delivery.load(Path(delivery_file(group.key))).deliver(command, 0, fields)
         ending = Launcher.install(Installer(Path.cwd()), store, wanted, fields).run(execute, command)
     except SrmflowError as error:
         return CheckResult(check, "failure", error.message, error.remedy)

@@ -6,7 +6,6 @@ import csv
 import posixpath
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from srmflow.manifest import names
@@ -25,16 +24,13 @@ from srmflow.worker.stage_in import Download, stage_copies, stage_inputs
 INPUT_LIST = "srmflow-inputs.txt"
 
 
-class Worklist(NamedTuple):
-    lines: list[str]
-    """The files in `{inputs}`. A table's rows are not among them."""
-    copies: list[Download]
-
-
 def stage_worklist(
     store: Store, workflow: Workflow, task: Task, inherited: Inheritance, folder: Path
-) -> Worklist:
-    """Stage the files and write the list. An event with both a list and parents finds the list in it."""
+) -> tuple[list[str], list[Download]]:
+    """Stage the files and write the list. Returns the files that it names, and all that were staged.
+
+    An event with both a list and parents finds the list in it. A table's rows are no files.
+    """
     group, members = task.group, workflow.listed(task)
     stage = group.stage or bool(members) or bool(group.batch and task.series.level != 1)
     copies = []
@@ -47,7 +43,7 @@ def stage_worklist(
             table = csv.DictWriter(file, list(members[0]), lineterminator="\n")
             table.writeheader()
             table.writerows(members)
-        return Worklist([], copies)
+        return [], copies
     lines = [copy.name if stage else store.url(copy.path) for copy in inherited.copies]
     if members and group.stage:
         listed = _stage_listed(store, workflow, task, folder)
@@ -58,7 +54,7 @@ def stage_worklist(
         lines = list(map(store.url, workflow.listed_files(task)))
     if group.after or members:
         (folder / INPUT_LIST).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    return Worklist(lines, copies)
+    return lines, copies
 
 
 def _stage_listed(store: Store, workflow: Workflow, task: Task, folder: Path) -> list[Download]:

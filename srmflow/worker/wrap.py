@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.clearing import refuse_folders
 from srmflow.manifest.done import Expectation, look
+from srmflow.manifest.record import Record
 from srmflow.storage import urls
 from srmflow.storage.settings import Transfer
 from srmflow.tasks.paths import check_outputs, make_output, source_path
@@ -21,48 +21,36 @@ from srmflow.tasks.spec import EVENTS, Input, Output
 from srmflow.worker import wrap_conflicts as conflicts
 from srmflow.worker.attempt import Attempt, StagedTask
 from srmflow.worker.payload import Command
+from srmflow.worker.pipes import failing_with_its_pipes
 from srmflow.worker.stage_in import stage_inputs
 
 
-@dataclass(frozen=True)
-class Wrapped:
-    """A task as the options of `wrap` describe it."""
+def work_of(options: argparse.Namespace, root: str) -> Callable[[Attempt], None]:
+    """Check the options of `wrap`, and return what makes an attempt at the task that they describe."""
+    try:
+        validate = failing_with_its_pipes(shlex.split(options.validate))
+    except ValueError as error:
+        raise UsageError(f"--validate: {error}") from None
+    arguments = failing_with_its_pipes(options.command)
+    command = Command(arguments, Path.cwd(), {}, options.stdout, options.stderr, options.max_runtime)
+    inputs, outputs = _inputs(options.inputs), _outputs(options, root)
 
-    command: Command
-    inputs: Sequence[Input]
-    outputs: Sequence[Output]
-    validate: Sequence[str]
-    seed: int | None
-    result_file: Path
-
-    @classmethod
-    def parse(cls, options: argparse.Namespace, root: str) -> Wrapped:
-        try:
-            validate = shlex.split(options.validate)
-        except ValueError as error:
-            raise UsageError(f"--validate: {error}") from None
-        command = Command(
-            options.command, Path.cwd(), {}, options.stdout, options.stderr, options.max_runtime
-        )
-        inputs, outputs = _inputs(options.inputs), _outputs(options, root)
-        return cls(command, inputs, outputs, validate, options.seed, options.result)
-
-    def work(self, attempt: Attempt) -> None:
-        store, expect = attempt.store, Expectation([out.target for out in self.outputs])
-        task, code = attempt.result.task, names.digest(repr(self.command.arguments))
-        if attempt.can_skip(expect, partial(conflicts.refuse_other_work, store, task, code, self.inputs)):
+    def work(attempt: Attempt) -> None:
+        store, expect = attempt.store, Expectation([out.target for out in outputs])
+        task, code = attempt.result.task, names.digest(repr(options.command))
+        if attempt.can_skip(expect, partial(conflicts.refuse_other_work, store, task, code, inputs)):
             return
-        standing = look(store, [out.target for out in self.outputs if not out.is_tree])
+        standing = look(store, [out.target for out in outputs if not out.is_tree])
         refuse_folders(store, standing)
         conflicts.refuse_taken_paths(store, task, standing)
-        staged = stage_inputs(store, self.inputs, self.command.folder)
+        staged = stage_inputs(store, inputs, command.folder)
         basis = names.digest(repr([(copy.name, copy.adler32) for copy in staged]))
-        work = StagedTask(
-            self.command, self.outputs, expect, self.validate, staged, code=code, basis=basis, seed=self.seed
-        )
-        attempt.carry_out(replace(work, private=[self.result_file], stamps=conflicts.stamps_of(self.inputs)))
-        if doubtful := [out.to for out in self.outputs if not _has_number(out.to, task.rpartition("/")[2])]:
+        record = Record(task, (), code, basis, options.seed, stamps=conflicts.stamps_of(inputs))
+        attempt.carry_out(StagedTask(command, outputs, expect, record, validate, staged, [options.result]))
+        if doubtful := [out.to for out in outputs if not _has_number(out.to, options.id)]:
             conflicts.refuse_shared_paths(store, task, doubtful)
+
+    return work
 
 
 def _has_number(path: str, number: str) -> bool:

@@ -5,6 +5,7 @@ from support.campaigns import load, minimal, plan, stored
 
 from srmflow.errors import SrmflowError
 from srmflow.runners.condor.dag import write_dag
+from srmflow.worker.payload import Command
 from srmflow.worker.scratch import Delivery, delivery_file
 
 
@@ -122,6 +123,6 @@ def test_the_tasks_of_a_bundle_do_not_share_what_condor_brought(tmp_path, monkey
     monkeypatch.setenv("_CONDOR_SCRATCH_DIR", str(tmp_path))
     (tmp_path / "card").write_text("as sent")
     (folder := tmp_path / "srmflow-work").mkdir()
-    Delivery().add_delivered_files(folder, {}, copies=True)
+    Delivery().deliver(Command([], folder), 0, {}, copies=True)
     (folder / "card").write_text("changed")
     assert (tmp_path / "card").read_text() == "as sent"

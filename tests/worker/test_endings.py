@@ -132,7 +132,7 @@ def workers_signals():
 def test_a_signal_in_the_payloads_first_moment_is_passed_on(tmp_path, monkeypatch):
     def slow_start(*arguments, real=payload._carry_streams):
         eventually((tmp_path / "told").exists)
-        real(*arguments)
+        return real(*arguments)
 
     monkeypatch.setattr(payload, "_carry_streams", slow_start)
     script = "trap 'exit 85' TERM; kill -TERM $PPID; touch told; while sleep 0.05; do :; done"

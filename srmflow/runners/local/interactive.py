@@ -24,6 +24,7 @@ from srmflow.worker.job import JOB_FILE, Job, ship_folder
 from srmflow.worker.job_file import JobFile
 from srmflow.worker.payload import Command, Ending, cannot_start
 from srmflow.worker.pipes import failing_with_its_pipes
+from srmflow.worker.signals import handled
 from srmflow.worker.software import Installer
 
 SCRIPT = "srmflow-command"
@@ -107,15 +108,12 @@ def _write_script(command: Command, *, in_bash: bool) -> None:
 def _at_the_terminal(command: Command) -> Ending:
     """Run the command so that a crash leaves a core file, and Ctrl-C reaches only it."""
     limits = resource.getrlimit(resource.RLIMIT_CORE)
-    handlers = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
     resource.setrlimit(resource.RLIMIT_CORE, (limits[1], limits[1]))
     try:
-        return Ending(
-            subprocess.run(command.arguments, cwd=command.folder, env=command.variables()).returncode
-        )
+        with handled((signal.SIGINT, signal.SIGQUIT), lambda _: None):
+            ended = subprocess.run(command.arguments, cwd=command.folder, env=command.variables())
+        return Ending(ended.returncode)
     except OSError as error:
         raise cannot_start(command, error) from None
     finally:
         resource.setrlimit(resource.RLIMIT_CORE, limits)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
