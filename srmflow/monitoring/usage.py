@@ -107,7 +107,7 @@ def _of_result(series: str, result: AttemptResult) -> Usage:
     rate = moved / result.transfer_seconds if result.transfer_seconds else None
     occupied = seconds + result.transfer_seconds
     used = Usage(result.ended, seconds, result.peak_memory, moved)
-    return used._replace(rate=rate, weight=1, series=series, occupied=occupied, stored=result.bytes_out)
+    return used._replace(rate=rate, series=series, occupied=occupied, stored=result.bytes_out)
 
 
 def _of_record(store: Store, name: RecordName, drawn: _Drawn) -> Usage | None:

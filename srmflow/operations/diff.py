@@ -8,7 +8,7 @@ from srmflow.operations.base import Context, Result
 from srmflow.planning.access import opened
 from srmflow.planning.selection import select
 from srmflow.render.text import count, some
-from srmflow.results.versions import AcceptedChange, CodeVersion, diff_text, done_by_code, version_summary
+from srmflow.results.versions import AcceptedChange, CodeVersion, code_versions, diff_text
 from srmflow.tasks.surveying import survey
 
 
@@ -17,16 +17,11 @@ class Diff(Result):
 
 
 def diff(context: Context, tasks: Sequence[str]) -> Diff:
-    """With no tasks, the events: a step that is done always has today's code."""
     campaign = context.campaign()
     with opened(campaign) as (store, workflow):
-        events = (task for series in workflow.series if series.group.is_events for task in series)
-        chosen = select(workflow.series, tasks) if tasks else events
+        chosen = select(workflow.series, tasks)
         state, known = survey(store, workflow), KnownVersions(campaign, store)
-        versions = tuple(
-            version_summary(state, alike, diff_text(store, state, known, alike))
-            for alike in done_by_code(state, chosen)
-        )
+        versions = code_versions(state, chosen, lambda alike: diff_text(store, state, known, alike))
     text = "\n\n".join("\n".join(_lines(one)) for one in versions) or "None of these tasks is done."
     return Diff(versions=versions, warnings=context.warnings, _text=text)
 

@@ -14,7 +14,7 @@ from srmflow.monitoring.usage import SAMPLE
 from srmflow.operations.base import Context, Result
 from srmflow.render.page.render import Findings, render
 from srmflow.results.figures import last_figures
-from srmflow.results.versions import done_by_code, version_summary
+from srmflow.results.versions import code_versions
 from srmflow.tasks.partial import find_partial
 from srmflow.tasks.survey import Survey
 
@@ -53,13 +53,12 @@ def _findings(campaign: Campaign, state: Survey) -> Findings:
         reasons = exclusions.reasons(store, state.workflow) if state.excluded else {}
     for task, reason in reasons.items():
         by_reason.setdefault(reason, []).append(task)
-    events = (task for series in state.workflow.series if series.group.is_events for task in series)
     return Findings(
         figures=figures,
         has_more_figures=has_more,
         errors=errors,
         partial=find_partial(state),
-        versions=[version_summary(state, alike) for alike in done_by_code(state, events)],
+        versions=code_versions(state),
         exclusions=by_reason,
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from srmflow.campaign.versions.version import Commit, git_commit
+from srmflow.campaign.versions.version import Commit
 from srmflow.errors import UsageError
 from srmflow.operations.base import Context, Result
 from srmflow.operations.diff import acceptance_in_words
@@ -17,38 +17,28 @@ _STAGES_SHOWN = 30
 
 
 class Trace(Lineage, Result):
-    git: Commit | None
-    """Where the campaign's folder stands now."""
-    missing: tuple[str, ...]
+    """What made some results."""
 
 
 def trace(context: Context, tasks: Sequence[str]) -> Trace:
     if not tasks:
         raise UsageError("trace needs to know which result", "Name a task, as in `srmflow trace plot`.")
-    campaign = context.campaign()
-    lineage, missing = tracing.trace(campaign, tasks)
-    context.warn(*lineage.gaps)
-    if missing:
-        context.warn(f"not done, so there is no result to trace: {some(missing)}. See `srmflow why`.")
-    git = None if campaign.spec.described else git_commit(campaign.file.parent)
-    return Trace(
-        **vars(lineage),
-        git=git,
-        missing=tuple(missing),
-        warnings=context.warnings,
-        exit_status=1 if missing else 0,
-        _text="\n".join(_lines(lineage, git)),
-    )
+    found = tracing.trace(context.campaign(), tasks)
+    context.warn(*found.gaps)
+    if found.missing:
+        context.warn(f"not done, so there is no result to trace: {some(found.missing)}. See `srmflow why`.")
+    status = 1 if found.missing else 0
+    return Trace(**vars(found), warnings=context.warnings, exit_status=status, _text="\n".join(_lines(found)))
 
 
-def _lines(found: Lineage, git: Commit | None) -> Iterator[str]:
+def _lines(found: Lineage) -> Iterator[str]:
     if not found.tasks:
         yield "There is no result to trace."
         return
     yield some(found.tasks, 3)
     yield from _first("output", [_file(one) for one in found.outputs])
-    if git:
-        yield _line("git now", _commit(git))
+    if found.git:
+        yield _line("git now", _commit(found.git))
     for stage in found.stages[:_STAGES_SHOWN]:
         yield ""
         yield from _stage(stage, is_upstream=stage.storage != found.stages[0].storage)

@@ -8,7 +8,6 @@ from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store
 from srmflow.tasks.series import Task
-from srmflow.tasks.spec import Group
 from srmflow.tasks.survey import Survey
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker.outcome import CheckResult
@@ -34,11 +33,10 @@ def inputs(store: Store, state: Survey) -> Iterator[CheckResult]:
     """Look for the inputs. A few events that lack their own are a warning, and do not hold up the rest."""
     workflow, hasty = state.workflow, store.waiting(Patience(0))
     for group in workflow.spec.groups:
-        if not group.inputs and not any(
-            one.group is group and one.source == "files" for one in workflow.series
-        ):
+        own = [series for series in workflow.series if series.group is group]
+        if not (group.inputs or any(series.source == "files" for series in own)):
             continue
-        tasks = [task for task in _tasks(workflow, group) if task.id in state.unfinished]
+        tasks = [task for series in own for task in series if task.id in state.unfinished]
         sample = tasks[:: (len(tasks) - 1) // SAMPLE + 1] if tasks else []
         wanted = list(dict.fromkeys(item for task in sample for item in _wanted(workflow, task)))
         lacks = list(filter(None, store.map(lambda item: _lack(hasty, item), wanted)))
@@ -46,14 +44,10 @@ def inputs(store: Store, state: Survey) -> Iterator[CheckResult]:
             lacks = _not_produced(workflow, lacks)
         whose = group.key if sample == tasks else f"{len(sample)} of the {len(tasks):,} tasks of {group.key}"
         if lacks:
-            has_run = any(task.id in state.done for task in _tasks(workflow, group))
+            has_run = any(task in state.done for series in own for task in series.ids())
             yield _missing(whose, wanted, lacks, has_run)
         elif wanted:
             yield CheckResult("inputs", "ok", f"{whose}: {len(wanted):,} asked for, none is missing")
-
-
-def _tasks(workflow: Workflow, group: Group) -> Iterator[Task]:
-    return (task for series in workflow.series if series.group is group for task in series)
 
 
 def _wanted(workflow: Workflow, task: Task) -> Iterator[_Wanted]:

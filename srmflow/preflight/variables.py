@@ -30,28 +30,19 @@ def withheld_variables(campaign: Campaign, state: Survey, *, local: bool = False
         policy, environment = campaign.policies[group.key], group.environment
         words = [*group.command, *group.merge, environment.setup]
         text = "\n".join([*words, *map(script_text, own_programs(words, policy))])
-        if (names := _withheld(text, group, policy)) and _has_work(group, state):
+        if not (names := _withheld(text, group, policy)):
+            continue
+        tasks = [task for one in state.workflow.series if one.group.key == group.key for task in one.ids()]
+        records = (state.done[task] for task in tasks if task in state.done)
+        may_have_had = not all(format_of(name).withholds_variables for name in records)
+        if any(task in state.unfinished for task in tasks):
             yield CheckResult(
                 "variables",
-                "failure" if local and _may_have_had_variables(group, state) else "warning",
+                "failure" if local and may_have_had else "warning",
                 f"{group.key}: the command reads {', '.join(names)}, which your shell sets but no job gets",
                 f'To pass it on, name it in `getenv` under [condor], as in getenv = "{", ".join(names)}". '
                 f"To go without, run `unset {' '.join(names)}`.",
             )
-
-
-def _tasks(group: Group, state: Survey) -> Iterator[str]:
-    own = (series for series in state.workflow.series if series.group.key == group.key)
-    return (task for series in own for task in series.ids())
-
-
-def _has_work(group: Group, state: Survey) -> bool:
-    return any(task in state.unfinished for task in _tasks(group, state))
-
-
-def _may_have_had_variables(group: Group, state: Survey) -> bool:
-    records = (state.done[task] for task in _tasks(group, state) if task in state.done)
-    return not all(format_of(name).withholds_variables for name in records)
 
 
 def _withheld(text: str, group: Group, policy: Policy) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from srmflow.campaign.known_versions import KnownVersions
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.screening import screened_line
-from srmflow.campaign.versions.version import Commit
+from srmflow.campaign.versions.version import Commit, git_commit
 from srmflow.manifest.history import History, exclusion_reason, list_history, read_record
 from srmflow.manifest.record import UNKNOWN, BadRecord, Record
 from srmflow.planning.access import opened, upstream_campaign
@@ -81,6 +81,10 @@ class Lineage:
     """From the result back to the first events."""
     gaps: tuple[str, ...]
     """What could not be followed, in words."""
+    git: Commit | None
+    """Where the campaign's folder stands now."""
+    missing: tuple[str, ...]
+    """The named tasks that are not done, and so have no lineage."""
 
 
 _Reads = list[Mapping[str, Any]]
@@ -92,8 +96,7 @@ class _Made(NamedTuple):
     record: Record
 
 
-def trace(campaign: Campaign, patterns: Sequence[str]) -> tuple[Lineage, list[str]]:
-    """The lineage of the named tasks, and those of them that are unfinished and so have none."""
+def trace(campaign: Campaign, patterns: Sequence[str]) -> Lineage:
     with opened(campaign) as (store, workflow):
         state = survey(store, workflow)
         named = [task for task in select(workflow.series, patterns) if task.id not in state.excluded]
@@ -106,13 +109,14 @@ def trace(campaign: Campaign, patterns: Sequence[str]) -> tuple[Lineage, list[st
             for _, record in results
             for one in record.files
         )
-        lineage = Lineage(
+        return Lineage(
             tasks=tuple(task.id for task, _ in results),
             outputs=tuple(outputs),
             stages=tuple(tracer.stages(made)),
             gaps=tuple(dict.fromkeys(tracer.gaps)),
+            git=None if campaign.spec.described else git_commit(campaign.file.parent),
+            missing=tuple(task.id for task in named if task.id not in state.done),
         )
-    return lineage, [task.id for task in named if task.id not in state.done]
 
 
 class _Tracer:

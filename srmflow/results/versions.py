@@ -1,8 +1,8 @@
 """Sorts the done tasks by the version of the code that made them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from srmflow.campaign.known_versions import KnownVersions
 from srmflow.planning.changes import code_diff, other_changes
@@ -12,8 +12,7 @@ from srmflow.tasks.series import Task
 from srmflow.tasks.survey import Survey
 
 
-@dataclass(frozen=True, kw_only=True)
-class AcceptedChange:
+class AcceptedChange(NamedTuple):
     """One `accept`, and how many of some events are not stale thanks to it."""
 
     reason: str
@@ -21,8 +20,7 @@ class AcceptedChange:
     events: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class CodeVersion:
+class CodeVersion(NamedTuple):
     code: str
     step: str
     tasks: tuple[str, ...]
@@ -30,30 +28,31 @@ class CodeVersion:
     """Its code is the campaign's now."""
     stale: int
     accepted: tuple[AcceptedChange, ...]
-    diff: str = ""
+    diff: str
     """Against today's files, command and environment. Sentences tell what a unified diff cannot."""
 
 
-def done_by_code(state: Survey, tasks: Iterable[Task]) -> list[list[Task]]:
-    """In the order of each version's first task."""
-    found: dict[tuple[str, str], list[Task]] = {}
-    for task in tasks:
+def code_versions(
+    state: Survey, chosen: Sequence[Task] = (), diff: Callable[[Sequence[Task]], str] = lambda _: ""
+) -> tuple[CodeVersion, ...]:
+    """The versions that made the chosen tasks, or else the events: a done step always has today's code."""
+    events = (task for series in state.workflow.series if series.group.is_events for task in series)
+    alike: dict[tuple[str, str], list[Task]] = {}
+    for task in chosen or events:
         if task.id in state.done:
-            found.setdefault((task.group.name, state.done[task.id].code), []).append(task)
-    return list(found.values())
-
-
-def version_summary(state: Survey, tasks: Sequence[Task], diff: str = "") -> CodeVersion:
-    """For one of the lists of `done_by_code`. It asks the storage nothing."""
-    ids, stale = tuple(task.id for task in tasks), set(state.stale)
-    return CodeVersion(
-        code=state.done[ids[0]].code,
-        step=tasks[0].group.name,
-        tasks=ids,
-        today=all(has_code_of(task, state.done[task.id]) for task in tasks),
-        stale=len(stale.intersection(ids)),
-        accepted=accepted_changes(state, ids),
-        diff=diff,
+            alike.setdefault((task.group.name, state.done[task.id].code), []).append(task)
+    stale = set(state.stale)
+    return tuple(
+        CodeVersion(
+            code=code,
+            step=step,
+            tasks=tuple(task.id for task in tasks),
+            today=all(has_code_of(task, state.done[task.id]) for task in tasks),
+            stale=sum(task.id in stale for task in tasks),
+            accepted=accepted_changes(state, (task.id for task in tasks)),
+            diff=diff(tasks),
+        )
+        for (step, code), tasks in alike.items()
     )
 
 
@@ -63,7 +62,7 @@ def accepted_changes(state: Survey, tasks: Iterable[str]) -> tuple[AcceptedChang
 
 
 def diff_text(store: Store, state: Survey, versions: KnownVersions, tasks: Sequence[Task]) -> str:
-    """For one of the lists of `done_by_code`. Samples that once shared their code may differ today."""
+    """For the tasks of one version. Samples that once shared their code may differ today."""
     lines: list[str] = []
     changed = {task.group.code: task.group for task in tasks if not has_code_of(task, state.done[task.id])}
     for group in changed.values():
