@@ -100,7 +100,7 @@ class Job:
         if gone := parents_with_drops(state, task):
             raise Failure(
                 "dropped",
-                f"{task.id} needs what {gone[0].id} has dropped",
+                f"{task.id} needs a deleted output of {gone[0].id}",
                 "`redo` that parent, and `run` it.",
             )
         work = self._prepare(store, state, task, ready, folder)
@@ -137,7 +137,7 @@ class Job:
         if has_turned_mixed(state, surveyed, ready):
             raise Failure("mixture", "its events were made by several versions of the code or the inputs")
         if gone := parents_with_drops(state, task):
-            raise Failure("dropped", f"it needs what {gone[0].id} has dropped")
+            raise Failure("dropped", f"it needs a deleted output of {gone[0].id}")
         folder = Path(tempfile.mkdtemp(prefix="srmflow-work-", dir="."))
         try:
             work = self._prepare(store, state, task, ready, folder.absolute())
