@@ -29,4 +29,4 @@ class UsageError(SrmflowError):
 
 
 class SchedulerError(SrmflowError):
-    """HTCondor could not answer, or refused."""
+    """The scheduler could not answer, or refused."""

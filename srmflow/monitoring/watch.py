@@ -13,7 +13,7 @@ _SAMPLE = 48
 
 
 def follow(campaign: Campaign, interval: float) -> Iterator[CampaignStatus]:
-    """Ends with a fresh survey once no DAG or `run` is at work, and at once if none is known."""
+    """Ends with a fresh survey once no run is at work, and at once if none is known."""
     surveyed, asked = read_status(campaign, observe(campaign), _SAMPLE), time.monotonic()
     yield surveyed
     live = surveyed.activity.live

@@ -29,7 +29,7 @@ class Report(Result):
 def report(context: Context, output: Path | None) -> Report:
     campaign = context.campaign()
     folder = Path() if campaign.spec.described else campaign.state_dir / campaign.spec.name
-    path = output or folder / "report.html"
+    path = output.expanduser() if output else folder / "report.html"
     _refuse_other_file(path)
     now = surveyed(campaign, observe(campaign), SAMPLE)  # a page must not rest on the journals alone
     assert now.survey

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from srmflow.errors import SrmflowError
+from srmflow.errors import SrmflowError, UsageError
 from srmflow.monitoring import progress
 from srmflow.monitoring.budget import Budget, Cost, budget
 from srmflow.monitoring.metrics import Sums
@@ -85,6 +85,8 @@ class Status(Result, Counts):
 
 def status(context: Context, interval: float) -> Iterator[Status]:
     """The status now, and then after each `interval` until no run is at work."""
+    if not interval > 0:
+        raise UsageError(f"interval: {interval} is not above 0", "Give the seconds between two looks.")
     campaign = context.campaign()
     of_the_file, told = list(context.warnings), list[str]()
     for now in follow(campaign, interval):

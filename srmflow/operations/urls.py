@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from srmflow.errors import UsageError
 from srmflow.operations.base import Context
 from srmflow.operations.outputs import Outputs, caveats, finished_outputs
 from srmflow.render.text import json_line
@@ -31,6 +32,8 @@ def urls(
     form: str,
     tree: str | None,
 ) -> Urls:
+    if form not in ("lines", "coffea"):
+        raise UsageError(f"there is no format {form!r}", "Choose lines or coffea.")
     door = resolve(via, Path.cwd()) if via else None
     fileset = None
     if form == "coffea":

@@ -19,6 +19,10 @@ def select(all_series: Sequence[Series], patterns: Iterable[str]) -> list[Task]:
     """The tasks that the patterns name, in task order and each once. One that names nothing is an error."""
     chosen: dict[str, set[int]] = {}
     for pattern in patterns:
+        if not isinstance(pattern, str):
+            raise UsageError(
+                f"{pattern!r} is no name of a task", 'Write "events/17", and unpack a list with *.'
+            )
         text = pattern.strip().rstrip("/")
         found = list(_by_name(all_series, text)) or list(_by_number(all_series, text))
         if not found:

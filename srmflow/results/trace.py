@@ -99,7 +99,8 @@ class _Made(NamedTuple):
 def trace(campaign: Campaign, patterns: Sequence[str]) -> Lineage:
     with opened(campaign) as (store, workflow):
         state = survey(store, workflow)
-        named = [task for task in select(workflow.series, patterns) if task.id not in state.excluded]
+        named = select(workflow.series, patterns)
+        named = [task for task in named if task.id not in state.excluded] or named
         named = [task for task in named if not task.series.level] or named
         tracer = _Tracer(campaign, store, state, gaps=[])
         made = tracer.walk({task.id: [] for task in named if task.id in state.done})

@@ -58,6 +58,39 @@ def test_errors(project, campaign):
     assert (raised.value.exit_status, bool(raised.value.remedy)) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("call", "fault"),
+    [
+        (lambda campaign: campaign.redo(0), "0 is no name of a task"),
+        (lambda campaign: campaign.run(campaign.plan().missing), r"\('events/1',\) is no name of a task"),
+        (lambda campaign: campaign.urls(format="json"), "no format 'json'"),
+        (lambda campaign: campaign.status(watch=True, interval=0), "interval"),
+    ],
+)
+def test_a_slip_that_the_command_line_cannot_make_is_named(campaign, call, fault):
+    with pytest.raises(srmflow.UsageError, match=fault):
+        call(campaign)
+    assert campaign.plan().done == 2
+
+
+def test_a_report_goes_home_as_from_a_shell(project, campaign, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.folder))
+    monkeypatch.chdir(project.folder)
+    assert campaign.report("~/page.html").report == project.folder / "page.html"
+
+
+def test_a_result_prints_as_its_command_does(project, campaign):
+    assert f"{campaign.audit()}\n" == project("audit").stdout
+
+
+def test_the_trace_of_an_excluded_task_is_no_success(campaign):
+    campaign.exclude("1", reason="it diverges")
+    found = campaign.trace("1")
+    assert (found.exit_status, found.missing) == (1, ("events/1",))
+    assert "events/1" in found.warnings[0]
+    assert campaign.trace("events").exit_status == 0
+
+
 def test_the_example_in_the_manual_runs(project, campaign, pytestconfig):
     code = (pytestconfig.rootpath / "docs/api.md").read_text().split("```")[1].removeprefix("python")
     printed = subprocess.check_output(["python", "-c", code], cwd=project.folder, text=True)
