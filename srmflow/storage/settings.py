@@ -21,6 +21,6 @@ class Transfer:
     verify: Literal["checksum", "size"] = "checksum"
     """On a server without checksums: read each upload back, or settle for its size."""
     client: Literal["auto", "gfal2", "native"] = "auto"
-    """For WebDAV and XRootD, which have two clients each."""
+    """For XRootD, which has two clients."""
     gfal2_python: str = ""
     gfal2_setup: str = ""

@@ -99,6 +99,6 @@ def _wrap_parser(program: str) -> argparse.ArgumentParser:
         default=Transfer.verify,
         help="if the server has no checksums",
     )
-    add("--client", choices=("auto", "gfal2", "native"), default="auto", help="for WebDAV and XRootD")
+    add("--client", choices=("auto", "gfal2", "native"), default="auto", help="for root://")
     add("command", nargs="+", help="the payload, after --")
     return parser
