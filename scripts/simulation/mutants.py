@@ -7,7 +7,7 @@ from unittest import mock
 
 from srmflow.manifest import clearing, etags, names, second_look
 from srmflow.manifest.done import judge
-from srmflow.manifest.history import mark_dropped
+from srmflow.manifest.markers import mark_dropped
 from srmflow.storage.store import Store
 from srmflow.tasks import dropping, surveying
 from srmflow.tasks.needs import readers

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 
 from srmflow.errors import UsageError
-from srmflow.manifest import history
+from srmflow.manifest import markers
 from srmflow.manifest.history import History
 from srmflow.planning.access import Progress, bind_seeds, silent
 from srmflow.planning.selection import select
@@ -28,7 +28,7 @@ def exclude(
     fresh = [one for one in _histories(store, workflow, tasks) if not one.excluded]
     if fresh:
         bind_seeds(store, workflow)  # a number must go on meaning the same lines of a list
-    tracked(store, lambda one: history.exclude(store, one, reason), fresh, progress)
+    tracked(store, lambda one: markers.exclude(store, one, reason), fresh, progress)
     return [one.task for one in fresh]
 
 
@@ -37,14 +37,14 @@ def include(
 ) -> list[str]:
     """Returns the tasks that were excluded."""
     standing = [one for one in _histories(store, workflow, tasks) if one.excluded]
-    tracked(store, lambda one: history.include(store, one, reason[:MAX_REASON]), standing, progress)
+    tracked(store, lambda one: markers.include(store, one, reason[:MAX_REASON]), standing, progress)
     return [one.task for one in standing]
 
 
 def reasons(store: Store, workflow: Workflow, tasks: Iterable[str] | None = None) -> dict[str, str]:
     """Why each excluded task is."""
     standing = [one for one in _histories(store, workflow, tasks) if one.excluded]
-    return dict(store.map(lambda one: (one.task, history.exclusion_reason(store, one)), standing))
+    return dict(store.map(lambda one: (one.task, markers.exclusion_reason(store, one)), standing))
 
 
 def _histories(store: Store, workflow: Workflow, tasks: Iterable[str] | None) -> list[History]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from srmflow.errors import UsageError
 from srmflow.maintenance.recorded import TaskRecords, read_task_records, refuse_newer_formats
-from srmflow.manifest.history import History, list_all, retire
+from srmflow.manifest.history import History, list_all
+from srmflow.manifest.markers import retire
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.selection import select, whole_code
 from srmflow.planning.tracking import tracked

@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Sequence
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.done import Seen, look
-from srmflow.manifest.history import RETIRED, History, mark, read_if_sound
+from srmflow.manifest.history import RETIRED, History, read_if_sound
 from srmflow.manifest.layout import Target
+from srmflow.manifest.markers import mark
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import File, Record
 from srmflow.storage.backend import FOLDER

@@ -10,20 +10,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from typing import Protocol
 
 from srmflow.manifest import clearing, names
 from srmflow.manifest.direct_uploads import DirectUploads
 from srmflow.manifest.done import Expectation, State, Verdict, verdict_of
-from srmflow.manifest.history import (
-    RETIRED,
-    History,
-    list_history,
-    list_history_again,
-    list_neighbours,
-    mark,
-    read_record,
-)
+from srmflow.manifest.history import RETIRED, History, list_history, list_neighbours, read_record
+from srmflow.manifest.markers import mark
 from srmflow.manifest.names import IN_PLACE, RecordName
 from srmflow.manifest.record import File, NewerFormat, Product, Record
 from srmflow.manifest.second_look import maybe_hidden
@@ -39,26 +31,11 @@ _FLUSHES = 6
 """Writes to a folder at once. They wait for the disk together, and more would fight for the interpreter."""
 
 
-class Uploads(Protocol):
-    """How a commit's files reach their final paths."""
-
-    can_stay_in_place: bool
-    """Whether they are a result even if the storage lets nothing be set aside or renamed."""
-
-    def prepare(self) -> list[File]:
-        """Do what must come before each try at a record, and return the record's files."""
-
-    def place(self, record: Record, name: RecordName) -> None:
-        """Bring the files of an unrivalled record to their final paths."""
-
-    def discard(self) -> None:
-        """Remove what was uploaded, after a rival's result has won."""
-
-
 class HiddenUploads:
     """Uploaded and verified under hidden names before the record, and renamed after it."""
 
     can_stay_in_place = True
+    """They are a result even if the storage lets nothing be set aside or renamed."""
 
     def __init__(self, store: Store, products: Sequence[Product]) -> None:
         self._store, self._products = store, products
@@ -66,6 +43,7 @@ class HiddenUploads:
         self._files: list[File] = []
 
     def prepare(self) -> list[File]:
+        """Do what must come before each try at a record, and return the record's files."""
         work = zip_longest(self._products, self._sums, self._files)
         self._files = self._store.map(lambda each: _upload(self._store, *each), work)
         return self._files
@@ -74,6 +52,7 @@ class HiddenUploads:
         _place(self._store, record, name)
 
     def discard(self) -> None:
+        """Remove what was uploaded, after a rival's result has won."""
         self._store.map(lambda file: transfer.discard(self._store, str(file.upload)), self._files)
 
 
@@ -93,7 +72,9 @@ def settle_surely(store: Store, task: str, expect: Expectation, *, was_missing: 
         is_doubted = was_missing
     else:
         is_doubted = bool(maybe_hidden(store, [((history, expect, {}), verdict)]))
-    return ask(again) if is_doubted and (again := list_history_again(store, task)) != history else verdict
+    if is_doubted and (latest := list_history(store, task, again=True)) != history:
+        return ask(latest)
+    return verdict
 
 
 def settle(store: Store, history: History, expect: Expectation) -> Verdict:
@@ -103,8 +84,8 @@ def settle(store: Store, history: History, expect: Expectation) -> Verdict:
         raise NewerFormat(verdict.problems[0].url)
     if verdict.state is not State.UNPLACED or verdict.name is None or verdict.name != history.unrivalled:
         return verdict
-    if store.may_cut_listings and (again := list_history_again(store, history.task)) != history:
-        return settle(store, again, expect)  # the record may have a rival
+    if store.may_cut_listings and (latest := list_history(store, history.task, again=True)) != history:
+        return settle(store, latest, expect)  # the record may have a rival
     record = read_record(store, history, verdict.name)
     # A rename may replace a file, and one that is in the way here is somebody else's.
     if any(file.upload and store.stat(file.path) and store.stat(file.upload) for file in record.files):
@@ -115,9 +96,7 @@ def settle(store: Store, history: History, expect: Expectation) -> Verdict:
 
 def commit(store: Store, record: Record, products: Sequence[Product], expect: Expectation) -> bool:
     """Store `products`, given in commit order, and make the task done. False if a rival's result won."""
-    uploads: Uploads = (
-        DirectUploads(store, products) if urls.is_s3(store.root) else HiddenUploads(store, products)
-    )
+    uploads = DirectUploads(store, products) if urls.is_s3(store.root) else HiddenUploads(store, products)
     record = replace(record, outputs=tuple(expect.targets))
     ours: list[RecordName] = []
     for tries in range(1, ROUNDS + 1):
@@ -156,14 +135,18 @@ def _upload(store: Store, product: Product, sums: tuple[transfer.Content, str], 
 
 
 def _round(
-    store: Store, record: Record, expect: Expectation, uploads: Uploads, ours: list[RecordName]
+    store: Store,
+    record: Record,
+    expect: Expectation,
+    uploads: HiddenUploads | DirectUploads,
+    ours: list[RecordName],
 ) -> Verdict:
     """One try at a record. Its name, if it comes to that, is added to `ours`."""
     # Looked at before the listing: what appears later is a rival's, and may be a finished result.
     standing = clearing.in_the_way(store, expect.targets, record.files)
     history = list_history(store, record.task)
     if standing and not history.records:  # old files, or a result whose record the listing left out
-        history = list_history_again(store, record.task)
+        history = list_history(store, record.task, again=True)
     if (verdict := settle(store, history, expect)).state is State.DONE:
         return verdict
     listed = names.count(history.records)
@@ -183,7 +166,7 @@ def _round(
     name, history = write_record(store, record, listed)
     ours.append(name)
     if history.unrivalled == name and store.may_cut_listings:  # no other listing has so much resting on it
-        history = list_history_again(store, record.task)
+        history = list_history(store, record.task, again=True)
     if history.unrivalled == name:
         uploads.place(record, name)
         history = list_history(store, record.task)

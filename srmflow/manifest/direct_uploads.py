@@ -9,7 +9,8 @@ import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
-from srmflow.manifest.history import list_history, mark_etags
+from srmflow.manifest.history import list_history
+from srmflow.manifest.markers import mark_etags
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import File, Product, Record
 from srmflow.storage.backend import etag_of

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from srmflow.manifest import names
-from srmflow.manifest.history import History, mark_etags
+from srmflow.manifest.history import History
+from srmflow.manifest.markers import mark_etags
 from srmflow.manifest.names import NONE, RecordName
 from srmflow.manifest.record import File
 from srmflow.storage import transfer

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from srmflow.manifest import names
 from srmflow.manifest.formats import FORMATS
-from srmflow.manifest.layout import Target, layout
-from srmflow.manifest.listing import list_again, list_folder, list_starting, list_task_folders, remember
-from srmflow.manifest.names import ALONE, IN_PLACE, KEY_LENGTH, NONE, RecordName
-from srmflow.manifest.record import BadRecord, File, NewerFormat, Record, decode, parse_json
-from srmflow.storage.faults import Fault, StorageError
+from srmflow.manifest.listing import list_again, list_folder, list_starting, list_task_folders
+from srmflow.manifest.names import ALONE, IN_PLACE, KEY_LENGTH, RecordName
+from srmflow.manifest.record import BadRecord, File, NewerFormat, Record, decode
 from srmflow.storage.store import Store
 
 RETIRED = "retired"
@@ -28,12 +25,10 @@ ETAGS = "etags"
 """Says that objects with other ETags than the record's name digests hold its bytes."""
 _MARKERS = (RETIRED, TORN, IN_PLACE, EXCLUDED, STALE)
 """The kinds whose names say no more than which record they are about."""
-_KEYS_A_MARKER = 20
 _MAX_RECORD = 1 << 28
 _LARGE = 1 << 16
 _decode_large = lru_cache(maxsize=2)(decode)
 """The record of a step over all events grows with the campaign, and each job after it reads it twice."""
-_MAX_MARKER = 1 << 20
 _NONE: frozenset[str] = frozenset()
 
 Entries = list[tuple[list[str], int]]
@@ -180,21 +175,21 @@ def _frozen(tokens: set[str]) -> frozenset[str]:
     return frozenset(tokens) if tokens else _NONE
 
 
-def list_history(store: Store, task: str) -> History:
-    folder, leaf = names.locate(task)
-    return history_of(task, by_leaf(list_starting(store, folder, f"{leaf}~")).get(leaf, []))
+def histories_in(sizes: Mapping[str, int], tasks: Iterable[str]) -> list[History]:
+    """Of tasks that share a folder of the manifest, from its listing."""
+    leaves = by_leaf(sizes)
+    return [history_of(task, leaves.get(names.locate(task)[1], [])) for task in tasks]
 
 
-def list_history_again(store: Store, task: str) -> History:
-    """`list_history` from more listings, for a caller who doubts the first."""
+def list_history(store: Store, task: str, *, again: bool = False) -> History:
+    """`again` is for a caller who doubts the history that it has just had."""
     folder, leaf = names.locate(task)
-    return history_of(task, by_leaf(list_again(store, folder, f"{leaf}~")).get(leaf, []))
+    return histories_in((list_again if again else list_starting)(store, folder, f"{leaf}~"), [task])[0]
 
 
 def list_neighbours(store: Store, tasks: Sequence[str]) -> list[History]:
-    """The histories of tasks that share a folder of the manifest, from one listing."""
-    leaves = by_leaf(list_folder(store, names.locate(tasks[0])[0])) if tasks else {}
-    return [history_of(task, leaves.get(names.locate(task)[1], [])) for task in tasks]
+    """`histories_in` one new listing."""
+    return histories_in(list_folder(store, names.locate(tasks[0])[0]), tasks) if tasks else []
 
 
 def list_all(store: Store) -> list[History]:
@@ -228,90 +223,3 @@ def read_if_sound(store: Store, history: History, name: RecordName) -> Record | 
 def refuse_newer(store: Store, history: History) -> None:
     if history.newer:
         raise NewerFormat(store.url(history.path(history.newer[0])))
-
-
-def mark(store: Store, task: str, kind: str, token: str, reason: str, ending: str = "") -> None:
-    """Put a marker beside a record. Its name alone counts, so a torn marker is a whole one."""
-    folder, leaf = names.locate(task)
-    head = f"{folder}/{leaf}~{names.FORMAT}~{kind}~{token}"
-    data = json.dumps({"format": names.FORMAT, "reason": reason, "time": int(store.clock.now())})
-
-    def name() -> str:
-        return f"{head}~{store.clock.token()}{ending}"
-
-    try:
-        remember(store, store.write(name, data.encode()))
-    except StorageError as error:
-        if error.fault is not Fault.QUOTA or kind not in (DROPPED, RETIRED):
-            raise
-        store.write(name, b"")  # these make room, and an empty file still fits on a full disk
-
-
-def mark_etags(store: Store, task: str, token: str, etags: Mapping[str, str]) -> None:
-    """Record the ETags of all the files that a record still has, given by path."""
-    mark(store, task, ETAGS, f"{token}~{names.digest_of_pairs(etags.items())}", "verified")
-
-
-def mark_taken(store: Store, task: str, token: str, paths: Sequence[str], by: str) -> None:
-    keys = [names.key(path) for path in paths]
-    _mark_removal(store, task, TAKEN, token, keys, left=NONE, reason=f"written by {by}")
-
-
-def mark_dropped(
-    store: Store,
-    history: History,
-    name: RecordName,
-    record: Record,
-    targets: Sequence[Target],
-    paths: Sequence[str],
-) -> None:
-    """Record that the outputs at `paths`, some of the task's `targets`, are dropped."""
-    keys = [names.key(path) for path in paths]
-    gone = history.gone(name, DROPPED).union(keys)
-    left = layout(targets, record.sizes, gone)
-    etags = {file.path: file.etag for file in record.files if file.etag and not is_among(file.path, gone)}
-    if etags:  # so that a listing still confirms the rest
-        mark_etags(store, history.task, name.token, etags)
-    _mark_removal(store, history.task, DROPPED, name.token, keys, left=left, reason="drop")
-
-
-def _mark_removal(
-    store: Store, task: str, kind: str, token: str, keys: Sequence[str], left: str, reason: str
-) -> None:
-    for start in range(0, len(keys), _KEYS_A_MARKER):
-        mark(store, task, kind, f"{token}~{''.join(keys[start : start + _KEYS_A_MARKER])}~{left}", reason)
-
-
-def retire(store: Store, history: History, reason: str) -> None:
-    """Retire every record of a task. A task that a newer srmflow has touched is refused."""
-    refuse_newer(store, history)
-    for name in history.unretired:
-        read_if_sound(store, history, name)  # which refuses a newer format
-    # The result goes last, so that an interruption does not leave an older record to stand for it.
-    for name in sorted(history.unretired, key=lambda name: name == history.unrivalled):
-        mark(store, history.task, RETIRED, name.token, reason)
-
-
-def exclude(store: Store, history: History, reason: str) -> None:
-    refuse_newer(store, history)
-    if not history.excluded:
-        mark(store, history.task, EXCLUDED, store.clock.token(), reason)
-
-
-def include(store: Store, history: History, reason: str) -> None:
-    refuse_newer(store, history)
-    for token in sorted(history.exclusions - history.retired):
-        mark(store, history.task, RETIRED, token, reason)
-
-
-def exclusion_reason(store: Store, history: History) -> str:
-    folder, leaf = names.locate(history.task)
-    standing = history.exclusions - history.retired
-    for fields, size in sorted(by_leaf(list_folder(store, folder)).get(leaf, []), reverse=True):
-        if len(fields) == 5 and fields[2] == EXCLUDED and fields[3] in standing and size <= _MAX_MARKER:
-            path = history.path("~".join(fields))
-            try:
-                return str(parse_json(store.read(path) or b"", store.url(path)).get("reason", ""))
-            except BadRecord:
-                continue
-    return ""

@@ -7,12 +7,12 @@ tasks that show a sign of having run. The usual unfinished task shows none, and 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from itertools import chain
 from typing import Callable
 
 from srmflow.manifest import names
 from srmflow.manifest.done import Case, State, Verdict, judge
-from srmflow.manifest.history import DROPPED, History, by_leaf, history_of
+from srmflow.manifest.history import DROPPED, History, histories_in
 from srmflow.manifest.listing import list_again, list_proved
 from srmflow.storage.store import Store
 
@@ -111,10 +111,12 @@ def _renew(
     list_anew: Callable[[Store, str], dict[str, int]],
 ) -> list[str]:
     """List the tasks' folders anew, judge again those tasks whose entries have changed, and return them."""
-    places = {task: names.locate(task) for task in tasks}
-    folders = sorted({folder for folder, _ in places.values()})
-    leaves = dict(zip(folders, map(by_leaf, store.map(partial(list_anew, store), folders))))
-    histories = [history_of(task, leaves[folder].get(leaf, [])) for task, (folder, leaf) in places.items()]
+    folders: dict[str, list[str]] = {}
+    for task in dict.fromkeys(tasks):
+        folders.setdefault(names.locate(task)[0], []).append(task)
+    histories = chain(
+        *store.map(lambda folder: histories_in(list_anew(store, folder), folders[folder]), folders)
+    )
     cases = [(new, *old[1:]) for new in histories if new != (old := judged[new.task][0])[0]]
     # The outputs were looked at before this listing, so they are asked for again by name.
     verdicts = judge(store, [(history, expect, {}) for history, expect, _ in cases])

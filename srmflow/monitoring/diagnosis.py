@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError
-from srmflow.manifest.history import exclusion_reason, list_history
+from srmflow.manifest.history import list_history
+from srmflow.manifest.markers import exclusion_reason
 from srmflow.monitoring.failures import Failures, group_failures
 from srmflow.monitoring.machines import Suspect, suspects
 from srmflow.monitoring.reasons import Reason, reasons

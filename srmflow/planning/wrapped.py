@@ -10,7 +10,7 @@ from srmflow.manifest.record import BadRecord, NewerFormat
 from srmflow.manifest.second_look import judge_surely
 from srmflow.manifest.shortcut import plainly_done
 from srmflow.storage.store import Store
-from srmflow.tasks.listings import BY_NAME_IN_PART, list_histories, list_series_with
+from srmflow.tasks.listings import list_histories, list_series
 from srmflow.tasks.series import Series
 from srmflow.tasks.spec import EVENTS, Group, Output
 
@@ -21,7 +21,7 @@ def missing_ids(store: Store, ids: Sequence[int]) -> list[int]:
     cases: list[Case] = [(history, Expectation(), {}) for history in histories]
     if outputs := _guess_outputs(store, histories):
         series = Series(Group(EVENTS, (), outputs), EVENTS, {}, ids)
-        listings = list_series_with(store, Series.render, [series], BY_NAME_IN_PART)[0]
+        listings = list_series(store, None, [series])[0]
         cases = [
             (
                 history,

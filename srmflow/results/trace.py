@@ -8,7 +8,8 @@ from srmflow.campaign.known_versions import KnownVersions
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.screening import screened_line
 from srmflow.campaign.versions.version import Commit, git_commit
-from srmflow.manifest.history import History, exclusion_reason, list_history, read_record
+from srmflow.manifest.history import History, list_history, read_record
+from srmflow.manifest.markers import exclusion_reason
 from srmflow.manifest.record import UNKNOWN, BadRecord, Record
 from srmflow.planning.access import opened, upstream_campaign
 from srmflow.planning.selection import select

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from srmflow.manifest import names
 from srmflow.manifest.delete_guard import Cleared, DeleteGuard, FileToDelete, Kept, Recorded, irreplaceable
 from srmflow.manifest.done import location
-from srmflow.manifest.history import DROPPED, is_among, list_history, mark_dropped, read_record
+from srmflow.manifest.history import DROPPED, is_among, list_history, read_record
 from srmflow.manifest.layout import Target
+from srmflow.manifest.markers import mark_dropped
 from srmflow.manifest.record import File, Record
 from srmflow.storage.retry import Patience
 from srmflow.storage.store import Store

@@ -99,15 +99,11 @@ def _places(series: Series) -> Iterator[tuple[str, Sequence[object]]]:
         start = stop
 
 
-def list_series(store: Store, workflow: Workflow, all_series: Sequence[Series]) -> list[SeriesListing]:
-    whole = sum(map(len, all_series)) == len(workflow)
-    by_name = BY_NAME if whole else max(BY_NAME_IN_PART, len(workflow) // ENTRIES_PER_STAT)
-    return list_series_with(store, workflow.render, all_series, by_name)
-
-
-def list_series_with(
-    store: Store, render: _Render, all_series: Sequence[Series], by_name: int
-) -> list[SeriesListing]:
+def list_series(store: Store, workflow: Workflow | None, all_series: Sequence[Series]) -> list[SeriesListing]:
+    """With no workflow, as under `wrap`, the paths have no placeholder but `{event}`."""
+    render: _Render = Series.render if workflow is None else workflow.render
+    size = len(workflow or ())
+    by_name = BY_NAME if sum(map(len, all_series)) == size else max(BY_NAME_IN_PART, size // ENTRIES_PER_STAT)
     listings = store.start(lambda: _list_manifest(store, all_series))
     paths = [[render(series, output.to) for output in series.outputs] for series in all_series]
     early: list[str] = []

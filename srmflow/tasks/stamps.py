@@ -75,7 +75,7 @@ class Stamps:
             rest: content
             for (name, path), content in staged.items()
             for rest in [name.removeprefix(item.name)]
-            if name.startswith(item.name) and any(path == self._below(one, rest) for one in item.sources)
+            if name.startswith(item.name) and any(path == Store.below(one, rest) for one in item.sources)
         }
         return self._digest(
             {rest: content.size for rest, content in files.items()},
@@ -107,16 +107,13 @@ class Stamps:
                 }
             return self._digest(
                 sizes,
-                lambda rest: store.read(self._below(source, rest)) or b"",
-                lambda rest: transfer.checksum(store, self._below(source, rest), sizes[rest]),
+                lambda rest: store.read(store.below(source, rest)) or b"",
+                lambda rest: transfer.checksum(store, store.below(source, rest), sizes[rest]),
             )
         except StorageError as error:
             if mirrored or error.fault in (Fault.OFFLINE, Fault.ABSENT, Fault.PARTIAL):
                 return None
             raise
-
-    def _below(self, source: str, rest: str) -> str:
-        return self._store.below(source, rest) if rest else source
 
     def _digest(
         self, sizes: Mapping[str, int], read: Callable[[str], bytes], adler32: Callable[[str], str]

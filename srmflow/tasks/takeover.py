@@ -9,8 +9,8 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from srmflow.manifest import names
-from srmflow.manifest.history import History, list_all, mark_taken, read_record
-from srmflow.manifest.layout import Target
+from srmflow.manifest.history import History, list_all, read_record
+from srmflow.manifest.markers import mark_taken
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import BadRecord
 from srmflow.storage.store import Store
@@ -50,7 +50,8 @@ def find_claims(
         taken: dict[str, set[str]] = {}
         for file in history.kept(name, record):
             if (task := writers.get(file.path, history.task)) != history.task:
-                taken.setdefault(task, set()).update(_holding(record.targets, file.path))
+                holding = (target.path for target in record.targets if target.holds(file.path))
+                taken.setdefault(task, set()).update(holding)
         return [(task, Claim(history.task, name.token, sorted(paths))) for task, paths in taken.items()]
 
     histories = list_all(store) if writers else []
@@ -62,10 +63,6 @@ def find_claims(
         for task, claim in some:
             found.setdefault(task, []).append(claim)
     return found
-
-
-def _holding(targets: Sequence[Target], path: str) -> list[str]:
-    return [target.path for target in targets if target.holds(path)]
 
 
 def release(store: Store, claims: Sequence[Claim], to: str) -> None:

@@ -19,7 +19,7 @@ from srmflow.tasks.paths import source_path
 from srmflow.tasks.samples import EVENTS, Feed, Growth, Member, Sample, feed_key
 from srmflow.tasks.seeds import step_seed
 from srmflow.tasks.series import UNNUMBERED, Series, Task, id_hint
-from srmflow.tasks.spec import Group, Input, Output, Pairs, Spec
+from srmflow.tasks.spec import Input, Output, Spec
 from srmflow.tasks.windows import SeriesIndex, windows_of
 
 
@@ -68,7 +68,7 @@ class Workflow:
         for name, index in finals.items():
             for sample, values in events if name == EVENTS else windows_of(families[name], events):
                 family = families[sample.group if sample and name == EVENTS else name]
-                group = groups[family.family, _choice(family, values)]
+                group = groups[family.family, tuple((key, values[key]) for key, _ in family.window)]
                 series = Series(group, "/".join([name, *values.values()]), values, sample=sample)
                 if sample and group.per_event:
                     self._combinations[series.prefix] = self._samples[sample.origin].combination(values)
@@ -261,10 +261,6 @@ class Workflow:
             )
             for item in task.group.inputs
         ]
-
-
-def _choice(group: Group, values: Mapping[str, str]) -> Pairs:
-    return tuple((key, values[key]) for key, _ in group.window)
 
 
 def _slice(parents: Sequence[Series], starts: Sequence[int], start: int, count: int) -> list[Series]:

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.formats import format_of
-from srmflow.manifest.history import History, by_leaf, history_of, list_history, read_record, retire
+from srmflow.manifest.history import History, by_leaf, history_of, list_history, read_record
 from srmflow.manifest.listing import list_folder
+from srmflow.manifest.markers import retire
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import Stamp, fingerprint_of
 from srmflow.storage.store import Store

@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 from support.campaigns import load, minimal, plan, record, stored, work
 
-from srmflow.manifest.history import exclude, list_history
+from srmflow.manifest.history import list_history
+from srmflow.manifest.markers import exclude
 from srmflow.planning.access import opened
 from srmflow.storage.folder import FolderBackend
 from srmflow.worker.causes import Failure

@@ -3,7 +3,8 @@
 import pytest
 from support.campaigns import load, minimal, plan, stored, stored_files, work
 
-from srmflow.manifest.history import list_history, retire
+from srmflow.manifest.history import list_history
+from srmflow.manifest.markers import retire
 from srmflow.planning.access import opened
 
 BOTH = '["sh", "-c", "echo 1 | tee out > log"]'

@@ -4,7 +4,8 @@ import pytest
 from support.campaigns import load, minimal, plan, record, stored, work
 
 from srmflow.maintenance.accept import accept
-from srmflow.manifest.history import exclude, list_history, retire
+from srmflow.manifest.history import list_history
+from srmflow.manifest.markers import exclude, retire
 from srmflow.planning.access import opened
 from srmflow.worker.causes import Failure
 

@@ -11,8 +11,9 @@ from testgrid.front import Reply
 
 from srmflow.manifest.commit import commit
 from srmflow.manifest.done import Expectation, State, verdict_of
-from srmflow.manifest.history import list_history, mark_dropped, read_record, retire
+from srmflow.manifest.history import list_history, read_record
 from srmflow.manifest.layout import Target
+from srmflow.manifest.markers import mark_dropped, retire
 from srmflow.manifest.record import Product, Record
 from srmflow.storage.retry import Patience
 from srmflow.storage.settings import Transfer

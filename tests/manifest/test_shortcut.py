@@ -9,7 +9,7 @@ from simulation.disk import ROOT, Disk
 from simulation.old_formats import encode_in
 from simulation.stores import PlainStore, store_on
 
-from srmflow.manifest import done, history, names, shortcut
+from srmflow.manifest import done, history, markers, names, shortcut
 from srmflow.manifest.done import Expectation, State
 from srmflow.manifest.layout import Target
 from srmflow.manifest.listing import list_folder
@@ -68,7 +68,7 @@ class Case:
             self.put(path, data)
 
     def redo(self):
-        history.retire(self.store, self.history(), "test")
+        markers.retire(self.store, self.history(), "test")
         if self.random.random() < 0.8:
             self.commit()
 
@@ -77,14 +77,14 @@ class Case:
 
     def drop(self):
         path = self.random.choice(self.targets).path
-        history.mark_dropped(self.store, self.history(), self.name, self.record, self.targets, [path])
+        markers.mark_dropped(self.store, self.history(), self.name, self.record, self.targets, [path])
         self.disk.files.pop(f"{ROOT}/{path}", None)
 
     def take(self):
-        history.mark_taken(self.store, TASK, self.name.token, [self.record.targets[0].path], "events/2")
+        markers.mark_taken(self.store, TASK, self.name.token, [self.record.targets[0].path], "events/2")
 
     def mark(self):
-        history.mark(
+        markers.mark(
             self.store, TASK, self.random.choice([names.IN_PLACE, history.STALE]), self.name.token, ""
         )
 

@@ -9,7 +9,8 @@ from support.campaigns import plan, work
 from support.project import Project
 
 from srmflow.manifest import names
-from srmflow.manifest.history import list_history, retire
+from srmflow.manifest.history import list_history
+from srmflow.manifest.markers import retire
 from srmflow.manifest.record import NewerFormat
 from srmflow.storage.settings import Transfer
 from srmflow.storage.store import connect

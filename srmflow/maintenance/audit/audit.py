@@ -11,7 +11,8 @@ from srmflow.maintenance.audit.claims import Finding
 from srmflow.maintenance.audit.examination import Examination, Level, examine
 from srmflow.maintenance.recorded import TaskRecords, changed_since, read_task_records, sizes_beside
 from srmflow.manifest import names
-from srmflow.manifest.history import RETIRED, TORN, list_all, mark
+from srmflow.manifest.history import RETIRED, TORN, list_all
+from srmflow.manifest.markers import mark
 from srmflow.manifest.names import BY_AUDIT
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked

@@ -8,7 +8,8 @@ from srmflow.maintenance.audit.claims import Finding
 from srmflow.maintenance.audit.examination import Level
 from srmflow.maintenance.recorded import Staged, TaskRecords
 from srmflow.manifest.formats import format_of
-from srmflow.manifest.history import STALE, mark
+from srmflow.manifest.history import STALE
+from srmflow.manifest.markers import mark
 from srmflow.manifest.names import RecordName
 from srmflow.storage import transfer
 from srmflow.storage.faults import StorageError

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from srmflow.manifest import names
 from srmflow.manifest.done import Expectation, Problem, location, verdict_of
-from srmflow.manifest.history import TAKEN, History, history_of, is_among, mark, read_if_sound
+from srmflow.manifest.history import TAKEN, History, history_of, is_among, read_if_sound
+from srmflow.manifest.markers import mark
 from srmflow.manifest.names import BY_AUDIT, IN_PLACE, RecordName
 from srmflow.manifest.record import File
 from srmflow.results.copy.aliases import may_be_linked
