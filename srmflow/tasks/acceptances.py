@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from srmflow.manifest import names
+from srmflow.manifest.listing import list_folder
 from srmflow.manifest.names import RecordName
 from srmflow.manifest.record import BadRecord, NewerFormat, parse_json
 from srmflow.storage.store import Store
@@ -98,7 +99,7 @@ def _change(fields: Mapping[str, Any]) -> Change:
 
 def stored_files(store: Store) -> list[str]:
     """The paths of the whole acceptances, newest first. They are named `LENGTH~DIGEST~TOKEN`."""
-    listed = store.sizes(FOLDER).items()
+    listed = list_folder(store.wary(), FOLDER).items()
     whole = [name for name, size in listed if name.startswith(f"{size}~") and name.count("~") == 2]
     return [f"{FOLDER}/{name}" for name in sorted(whole, key=lambda name: name.split("~")[2], reverse=True)]
 

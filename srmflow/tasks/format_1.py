@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property, partial
 
 from srmflow.manifest import names
+from srmflow.manifest.listing import list_folder
 from srmflow.storage import urls
 from srmflow.storage.backend import FOLDER
 from srmflow.storage.store import Store
@@ -57,7 +58,8 @@ class OldBasis:
     @cached_property
     def _notes(self) -> list[str]:
         """The names in `TIMES`, newest first. They are `KEY~DIGEST~TOKEN`."""
-        return sorted(self._store.sizes(TIMES), key=lambda name: name.rpartition("~")[2], reverse=True)
+        notes = list_folder(self._store.wary(), TIMES)
+        return sorted(notes, key=lambda name: name.rpartition("~")[2], reverse=True)
 
     def _key(self, source: str) -> str:
         return names.digest(f"{source} {self._stamps.content(Input('', (source,)))}")

@@ -32,7 +32,7 @@ class Server:
 
     def __init__(self):
         self.lengths, self.listings = iter(()), Counter()
-        self.hidden_outputs = ()
+        self.folder, self.hidden_outputs = RECORDS, ()
 
     def __getattr__(self, name):
         return getattr(FolderBackend(), name)
@@ -40,7 +40,7 @@ class Server:
     def listdir(self, url):
         self.listings[url.rpartition("/store")[2]] += 1
         rows = sorted(zip(*FolderBackend().listdir(url), strict=True))
-        rows = rows[: next(self.lengths, None)] if url.endswith(RECORDS) else rows
+        rows = rows[: next(self.lengths, None)] if url.endswith(self.folder) else rows
         rows = [row for row in rows if row[0] not in self.hidden_outputs]
         return Listing(*([row[column] for row in rows] for column in range(3)))
 
@@ -108,6 +108,14 @@ def test_a_full_storage_that_lists_no_record_is_unknown(project, server):
     server.lengths, server.write = itertools.repeat(0), write
     with pytest.raises(StorageError, match="only a write can tell"):
         plan(project)
+
+
+def test_an_empty_listing_of_the_acceptances_makes_nothing_stale(project, server):
+    minimal(project, count="4", command='["sh", "-c", "echo edited > out"]')
+    project("accept", "--reason", "harmless")
+    server.folder, server.lengths = "_accepted", iter([0])
+    survey = plan(project).survey
+    assert (len(survey.accepted), survey.stale) == (3, [])
 
 
 def test_a_listing_of_whole_chunks_gets_a_second_look_though_no_output_shows(project, server):
