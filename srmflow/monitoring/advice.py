@@ -16,8 +16,9 @@ _SHORTEST_LIMIT = 600
 
 
 class Advice(NamedTuple):
-    """As one writes them in a campaign file."""
+    """Requests for one table of a campaign file, as one writes them there."""
 
+    table: str
     request_memory: str
     request_disk: str
     max_runtime: str
@@ -31,13 +32,13 @@ def quantile(values: Weighted, share: float) -> float:
     )
 
 
-def advise(usages: Sequence[Usage]) -> Advice:
+def advise(table: str, usages: Sequence[Usage]) -> Advice:
     """Requests to suggest. Memory fits nearly all tasks, as a retry gets more; disk and time fit all."""
     memory = 1.25 * quantile([(usage.memory, usage.weight) for usage in usages], 0.99) + _WORKER_MEMORY
     disk = 2 * max(usage.moved for usage in usages)
     seconds = max(2 * max(usage.seconds for usage in usages), _SHORTEST_LIMIT)
     runtime = f"{math.ceil(seconds / 3600)}h" if seconds > 3000 else f"{10 * math.ceil(seconds / 600)}m"
-    return Advice(_request(memory), _request(disk), runtime)
+    return Advice(table, _request(memory), _request(disk), runtime)
 
 
 def _request(size: float) -> str:

@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.monitoring import progress
 from srmflow.monitoring.advice import Advice, advise
-from srmflow.monitoring.progress import duration
 from srmflow.monitoring.task_states import CampaignStatus
 from srmflow.monitoring.usage import Usage
-from srmflow.preflight.lifetime import Need, lifetimes
+from srmflow.preflight.lifetime import Need, lifetimes, of_job
 from srmflow.runners import registry
 from srmflow.runners.base import HTCONDOR
 from srmflow.runners.job_credentials import uses_grid
 from srmflow.runners.policy.breaker import is_failure
 from srmflow.storage import credentials
+from srmflow.tasks.durations import duration
 
 _HOUR = 3600
 _NEAR = 0.8
@@ -36,13 +37,15 @@ class Cost(NamedTuple):
     projected_bytes: int
 
 
-class Budget(NamedTuple):
-    costs: list[Cost]
+@dataclass(frozen=True)
+class Budget:
+    _NOT_IN_JSON = ("in_condor_terms",)
+    rows: list[Cost]
     unmeasured: list[str]
     """Rows with tasks to come, and no measurement to project from."""
     failed_core_hours: float
-    advice: dict[str, Advice]
-    """By the table of the campaign file, for those that have tasks to come."""
+    requests: list[Advice]
+    """For the tables that have tasks to come."""
     warnings: list[str]
     in_condor_terms: bool
     """The advice is for `[condor]`: the campaign runs on HTCondor, and names no memory in `[resources]`."""
@@ -84,7 +87,7 @@ def budget(campaign: Campaign, now: CampaignStatus, clock: float) -> Budget:
         costs,
         unmeasured,
         sum(seconds * cores_of.get(name, 1) for name, seconds in lost.items()) / _HOUR,
-        {step.table: advise(step.usages) for step in ahead},
+        [advise(step.table, step.usages) for step in ahead],
         warnings,
         runner.name == HTCONDOR and not any(one.resources.memory_mb for one in campaign.policies.values()),
     )
@@ -126,7 +129,7 @@ def too_long(table: str, policy: Policy, longest: float, limit: float | None) ->
 
 
 def _outlasted(job: float, seconds_left: float | None, clock: float) -> Iterator[str]:
-    needs = [Need(job + _HOUR, f"jobs take up to {duration(job)}, and they wait in the queue first")]
+    needs = [of_job(job, "jobs take up to")]
     if seconds_left:
         needs.append(Need(seconds_left, f"the jobs need about {duration(seconds_left)} more"))
     if found := credentials.discover():

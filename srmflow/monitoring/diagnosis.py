@@ -1,7 +1,7 @@
 """Gathers what `srmflow why` says. It answers even if the storage or the scheduler does not."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -41,19 +41,14 @@ def diagnose(campaign: Campaign, patterns: Sequence[str] = ()) -> Diagnosis:
 def explain(now: CampaignStatus, patterns: Sequence[str] = ()) -> Diagnosis:
     """The tasks that are named, or else all that failed or are unfinished."""
     tasks = select(now.workflow.series, patterns) if patterns else list(now.workflow)
-    failures, machines = _failures_of(now, [task.id for task in tasks])
+    wanted = {task.id for task in tasks if now.states[task.id] != "excluded"}
+    machines = [bad for bad in suspects(now.activity.journals.values()) if bad.tasks & wanted]
+    results = [result for result in now.activity.results if result.task in wanted]
+    failures = group_failures(results, now.survey.done if now.survey else (), machines)
     asked = [task for task in tasks if patterns or now.states[task.id] not in SETTLED]
     excluded = [task.id for task in asked if now.states[task.id] == "excluded"]
     found_out = _why_idle(now, asked) | _why_excluded(now.workflow.spec, excluded[:_QUESTIONS])
     return Diagnosis(now, failures, machines, reasons(now, asked, found_out))
-
-
-def _failures_of(now: CampaignStatus, tasks: Collection[str]) -> tuple[list[Failures], list[Suspect]]:
-    """The failures of some tasks, and the bad machines that had a part in them."""
-    wanted = {task for task in tasks if now.states[task] != "excluded"}
-    machines = [bad for bad in suspects(now.activity.journals.values()) if bad.tasks & wanted]
-    results = [result for result in now.activity.results if result.task in wanted]
-    return group_failures(results, now.survey.done if now.survey else (), machines), machines
 
 
 def _why_idle(now: CampaignStatus, tasks: Sequence[Task]) -> dict[str, str]:

@@ -38,10 +38,6 @@ class Failures:
     times: list[float]
     """When each attempt ended."""
 
-    @property
-    def attempts(self) -> int:
-        return len(self.times)
-
 
 def group_failures(
     results: Sequence[AttemptResult], done: Container[str] = (), bad_machines: Sequence[Suspect] = ()
@@ -54,7 +50,7 @@ def group_failures(
         kind = (group_of(result.task), result.cause, result.phase, result.exit_code, result.signal)
         alike[(result.host, result.cause, result.task) in excused, kind].append(result)
     groups = [_group(failed, latest, done, by_machine) for (by_machine, _), failed in alike.items()]
-    return sorted(groups, key=lambda group: (-len(group.tasks), -group.attempts))
+    return sorted(groups, key=lambda group: (-len(group.tasks), -len(group.times)))
 
 
 def _group(

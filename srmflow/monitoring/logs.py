@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, UsageError
-from srmflow.monitoring.progress import duration
 from srmflow.monitoring.reasons import whereabouts
 from srmflow.monitoring.task_states import Activity, observe
 from srmflow.planning.access import opened
 from srmflow.planning.selection import select_one
 from srmflow.runners import journal, registry
 from srmflow.runners.base import QueuedJob
+from srmflow.tasks.durations import duration
 from srmflow.worker.result import AttemptResult
 
 Tell = Callable[[str], None]

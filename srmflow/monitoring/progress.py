@@ -11,7 +11,6 @@ COUNTS = (*STATES, UNKNOWN, "stale", "total")
 """Stale tasks are done too. The others add up to the total."""
 MAX_ROWS = 100
 """A longer table is summed by step."""
-_UNITS = (("days", 86400), ("h", 3600), ("min", 60))
 _TO_COME = ("running", "idle", "held", "waiting", "missing")
 _RECENT_SECONDS = 3600
 _RECENT_TASKS = 50
@@ -43,11 +42,6 @@ def pace(now: CampaignStatus, clock: float) -> Pace:
         return Pace(per_hour, None)
     left = sum(state in _TO_COME and activity.has_planned(task) for task, state in now.states.items())
     return Pace(per_hour, 3600 * left / per_hour)
-
-
-def duration(seconds: float) -> str:
-    unit, length = next((pair for pair in _UNITS if seconds >= 2 * pair[1]), ("s", 1))
-    return f"{round(seconds / length, 1 if seconds < 10 * length else 0):,g} {unit}"
 
 
 def rate(journal: Sequence[AttemptResult], until: float | None) -> float | None:

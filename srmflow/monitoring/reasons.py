@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from srmflow.manifest.done import State
-from srmflow.monitoring.progress import duration
 from srmflow.monitoring.task_states import UNKNOWN, CampaignStatus
 from srmflow.runners import registry
 from srmflow.runners.base import QueuedJob
+from srmflow.tasks.durations import duration
 from srmflow.tasks.series import Task
 from srmflow.tasks.survey import Survey
 

@@ -71,10 +71,6 @@ class Activity:
         """The oldest round that a scheduler has."""
         return next((one for one in self.rounds if one.scheduler != LOCAL), None)
 
-    @property
-    def cluster(self) -> int | None:
-        return self.queued.cluster if self.queued else None
-
     @cached_property
     def results(self) -> list[AttemptResult]:
         return [result for journal in self.journals.values() for result in journal]

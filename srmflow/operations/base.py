@@ -149,10 +149,11 @@ class Result:
 
     def to_json(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
-        return _fields(self, [*self._NOT_IN_JSON, "exit_status"])
+        return {name: value for name, value in _fields(self).items() if name != "exit_status"}
 
 
-def _fields(record: Any, hidden: Sequence[str] = ()) -> dict[str, Any]:
+def _fields(record: Any) -> dict[str, Any]:
+    hidden = getattr(record, "_NOT_IN_JSON", ())
     names = [one.name for one in fields(record)] if is_dataclass(record) else record._fields
     return {name: _plain(getattr(record, name)) for name in names if name[0] != "_" and name not in hidden}
 

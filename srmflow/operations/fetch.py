@@ -33,9 +33,7 @@ def fetch(
     lacking = found.unfinished or (was_named and (found.all_dropped() or not (files or folders)))
     statuses, hints = {file.status for file in files}, []
     if "conflict" in statuses and not set_aside:
-        hints.append(
-            "Files in conflict were left alone. --set-aside renames them, and files the stored ones."
-        )
+        hints.append("Files in conflict were left alone. --set-aside renames them, and gets the stored ones.")
     if found.unfinished and not dry_run:
         hints.append(f"What {to} may hold of the missing tasks is from an earlier fetch.")
     return Fetched(

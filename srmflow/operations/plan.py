@@ -54,17 +54,18 @@ def plan(context: Context, *, missing: bool, write: bool, set_aside: bool = Fals
     runner = registry.for_campaign(campaign)  # imported while the storage's client is still starting
     made = (plan_missing if missing else plan_all)(campaign)
     context.warn(*old_work(made))
-    dag, lines = None, [headline(made)]
+    dag, fields = None, tally_fields(context, made)
     if not missing:  # also beside the JSON, in which every task then counts as missing
-        context.say(lines.pop())
+        context.say(fields.pop("_text"))
     try:
         _refuse_as_submit_would(made, set_aside=set_aside)
     except UsageError as refusal:
         context.warn(f"there is no DAG to run: {refusal.message}\n{refusal.remedy}")
     else:
         if write and made.missing and runner.name == HTCONDOR and (dag := runner.write_dag(made)):
-            lines.append(f"Submit with `srmflow submit`, or by hand:\n  {runner.by_hand(dag)}")
-    return Plan(**tally_fields(context, made), dag=dag, _plan=made, _text="\n".join(lines))
+            advice = f"Submit with `srmflow submit`, or by hand:\n  {runner.by_hand(dag)}"
+            fields["_text"] = f"{headline(made)}\n{advice}" if missing else advice
+    return Plan(**fields, dag=dag, _plan=made)
 
 
 def _refuse_as_submit_would(made: planning.Plan, *, set_aside: bool) -> None:
@@ -84,6 +85,7 @@ def tally_fields(context: Context, made: planning.Plan) -> dict[str, Any]:
         "stale": tuple(state.stale) if state else (),
         "remake": tuple(made.remake),
         "warnings": context.warnings,
+        "_text": headline(made),
     }
 
 

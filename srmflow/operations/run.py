@@ -1,8 +1,9 @@
 """`run`, and the beginning and the end that `submit` shares with it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from srmflow.planning.mixtures import MixtureError
 from srmflow.planning.plan import Plan, make_plan
 from srmflow.planning.planner import plan_missing
 from srmflow.planning.precision import doubts
-from srmflow.planning.prepare import Prepared, Vet, prepare
+from srmflow.planning.prepare import Prepared, prepare
 from srmflow.preflight.inputs import inputs
 from srmflow.preflight.variables import withheld_variables
 from srmflow.render.text import count, some
@@ -30,6 +31,9 @@ from srmflow.runners.run_state import RunState
 from srmflow.storage.store import Store
 from srmflow.storage.trace import is_verbose
 from srmflow.tasks.survey import Survey
+
+Vet = Callable[[Campaign, Store, Survey], None]
+"""The checks before a run. It raises to refuse it."""
 
 
 class Run(Tally):
@@ -48,18 +52,16 @@ def run(
 ) -> Run:
     """With `echo`, the output of a single task goes to standard error."""
 
-    def vet(store: Store, state: Survey) -> None:
+    def vet(campaign: Campaign, store: Store, state: Survey) -> None:
         if not no_check:
             outcomes = [*inputs(store, state), *withheld_variables(campaign, state, local=True)]
             warn_or_raise(context, outcomes, "Nothing was run. To run all the same, pass --no-check.")
 
     if jobs < 1:
         raise UsageError(f"jobs: {jobs} is less than 1", "Say how many may run at once.")
-    campaign = context.runnable()
-    prepared = begin(context, campaign, vet, tasks, pilot=pilot, set_aside=set_aside)
+    prepared = begin(context, vet, tasks, pilot=pilot, set_aside=set_aside)
     if not prepared.plan.missing:
-        everything = whole(prepared)
-        return Run(**tally_fields(context, everything), _text=headline(everything))
+        return Run(**tally_fields(context, whole(prepared)))
     echo = echo and (is_verbose() or len(prepared.only or ()) == 1)
     runner = LocalRunner(jobs, echo=echo)
     started = rounds.submit(runner, prepared.plan, prepared.only)
@@ -69,23 +71,18 @@ def run(
 
 
 def begin(
-    context: Context,
-    campaign: Campaign,
-    vet: Vet,
-    tasks: Sequence[str],
-    *,
-    pilot: int | None,
-    set_aside: bool,
+    context: Context, vet: Vet, tasks: Sequence[str], *, pilot: int | None, set_aside: bool
 ) -> Prepared:
     """Plan the chosen tasks, and warn of those that will not run."""
     if pilot is not None and pilot < 1:
         raise UsageError(f"pilot: {pilot} is less than 1", "Say how many events to try.")
+    campaign = context.runnable()
     try:
-        prepared = prepare(campaign, vet, tasks, pilot=pilot or 0, set_aside=set_aside)
+        prepared = prepare(campaign, partial(vet, campaign), tasks, pilot=pilot or 0, set_aside=set_aside)
     except MixtureError as mixture:
         _ask_to_settle(context, campaign, mixture)
         campaign = context.runnable()  # its files may have been edited while the question stood
-        prepared = prepare(campaign, vet, tasks, pilot=pilot or 0, set_aside=set_aside)
+        prepared = prepare(campaign, partial(vet, campaign), tasks, pilot=pilot or 0, set_aside=set_aside)
     plan, state, only = prepared
     context.warn(*old_work(plan))
     if only is not None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.monitoring import progress
-from srmflow.monitoring.budget import Budget, Cost, budget
+from srmflow.monitoring.budget import Budget, budget
 from srmflow.monitoring.metrics import Sums
 from srmflow.monitoring.task_states import CampaignStatus
 from srmflow.monitoring.watch import follow
@@ -48,14 +48,6 @@ class JobStatus(NamedTuple):
     seconds: float
 
 
-class Costs(NamedTuple):
-    rows: list[Cost]
-    unmeasured: list[str]
-    failed_core_hours: float
-    requests: list[dict[str, str]]
-    warnings: list[str]
-
-
 class Status(Result, Counts):
     """How far the campaign is. It prints as the command's text, and shows in a notebook as a table."""
 
@@ -73,7 +65,7 @@ class Status(Result, Counts):
     stopped: str | None
     down_since: float | None
     """Since when the run has been waiting for the storage, as a Unix time."""
-    budget: Costs
+    budget: Budget
     _html: str
 
     def __repr__(self) -> str:
@@ -97,8 +89,6 @@ def status(context: Context, interval: float) -> Iterator[Status]:
 
 
 def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str]) -> Status:
-    pace = progress.pace(now, clock)
-    requests = [{"table": table, **advice._asdict()} for table, advice in spent.advice.items()]
     return Status(
         name=now.workflow.spec.name,
         **overview.known(now, progress.total(now.rows)),
@@ -110,18 +100,17 @@ def _status(now: CampaignStatus, spent: Budget, clock: float, warnings: list[str
         partial=list(find_partial(now.survey).values()) if now.survey else [],
         metrics=list(now.metrics),
         until=precisions(now.workflow),
-        cluster=now.activity.cluster,
+        cluster=now.activity.queued.cluster if now.activity.queued else None,
         jobs=[
             JobStatus(
                 job.id or None, job.tasks, job.state, job.host or None, job.attempt, max(0, clock - job.since)
             )
             for job in now.activity.jobs
         ],
-        per_hour=pace.per_hour,
-        seconds_left=pace.seconds_left,
+        **progress.pace(now, clock)._asdict(),
         stopped=now.stopped or None,
         down_since=now.activity.downtime.since if now.activity.downtime else None,
-        budget=Costs(spent.costs, spent.unmeasured, spent.failed_core_hours, requests, spent.warnings),
+        budget=spent,
         warnings=warnings,
         exit_status=SrmflowError.exit_status if now.storage_error else 0,
         _text="\n".join([*overview.lines(now, clock), *costs.lines(spent)]),

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from srmflow.campaign.model import Campaign
 from srmflow.operations.base import Context
 from srmflow.operations.check import warn_or_raise
-from srmflow.operations.plan import headline, tally_fields
+from srmflow.operations.plan import tally_fields
 from srmflow.operations.run import Run, begin, conclude, whole
 from srmflow.preflight.check import preflight
 from srmflow.render.text import some
@@ -26,20 +27,17 @@ class Submission(Run):
 def submit(
     context: Context, tasks: Sequence[str], *, pilot: int | None, wait: bool, set_aside: bool, no_check: bool
 ) -> Submission:
-    campaign = context.runnable()
-    runner = registry.for_campaign(campaign)
-
-    def vet(store: Store, state: Survey) -> None:
-        rounds.joinable(runner, campaign, state.workflow)
+    def vet(campaign: Campaign, store: Store, state: Survey) -> None:
+        rounds.joinable(registry.for_campaign(campaign), campaign, state.workflow)
         if not no_check:
             advice = "Nothing was submitted. If the jobs will fare better than this machine, pass --no-check."
             warn_or_raise(context, preflight(campaign, store, state), advice)
 
-    prepared = begin(context, campaign, vet, tasks, pilot=pilot, set_aside=set_aside)
-    plan, everything = prepared.plan, whole(prepared)
-    fields = tally_fields(context, everything)
+    prepared = begin(context, vet, tasks, pilot=pilot, set_aside=set_aside)
+    plan, runner = prepared.plan, registry.for_campaign(prepared.plan.campaign)
+    fields = tally_fields(context, whole(prepared))
     if not plan.missing:
-        return Submission(**fields, scheduler=runner.name, _text=headline(everything))
+        return Submission(**fields, scheduler=runner.name)
     started = rounds.submit(runner, plan, prepared.only)
     assert started.folder
     if len(RunState.of(started.folder).rounds) > 1:
@@ -48,7 +46,7 @@ def submit(
         news = f"Submitted as {started.label}"
     else:
         news = f"Submitted {some(plan.missing)} as {started.label}"
-    fields["_text"] = f"{headline(everything)}\n{news}. Follow it with `srmflow status`."
+    fields["_text"] += f"\n{news}. Follow it with `srmflow status`."
     if wait:
         context.say(fields["_text"])
         with context.progress("Jobs") as progress:

@@ -24,8 +24,8 @@ from srmflow.worker.parking import Parking
 from srmflow.worker.probe import probe
 
 
-def check(campaign: Campaign, *, scheduler: bool = True) -> list[CheckResult]:
-    """The preflight, with a storage that cannot even be opened as one more outcome."""
+def check(campaign: Campaign, *, scheduler: bool) -> list[CheckResult]:
+    """All that `srmflow check` tries. A storage that cannot even be opened is one more outcome."""
     try:
         with opened(campaign) as (store, workflow):
             state = survey(store, workflow)
@@ -58,9 +58,8 @@ def refusal(outcomes: Sequence[CheckResult]) -> SrmflowError | None:
     failures = [outcome for outcome in outcomes if outcome.status == "failure"]
     if not failures:
         return None
-    kind = (
-        UsageError if all(failure.check in ("inputs", "variables") for failure in failures) else SrmflowError
-    )
+    is_the_campaigns = all(failure.check in ("inputs", "variables") for failure in failures)
+    kind = UsageError if is_the_campaigns else SrmflowError
     remedies = dict.fromkeys(failure.remedy for failure in failures)
     return kind("\n".join(failure.message for failure in failures), "\n".join(remedies))
 
@@ -75,9 +74,8 @@ def _fallback(campaign: Campaign, store: Store) -> Iterator[CheckResult]:
             spare.listing(PARKED)
             yield CheckResult("fallback", "ok", spare.root)
         except StorageError as error:
-            yield CheckResult(
-                "fallback", "warning", f"no result can be parked: {error.message}", error.remedy
-            )
+            message = f"no result can be parked: {error.message}"
+            yield CheckResult("fallback", "warning", message, error.remedy)
 
 
 def _old_files(state: Survey) -> Iterator[CheckResult]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.manifest.history import History, read_record
@@ -10,6 +10,7 @@ from srmflow.manifest.record import BadRecord
 from srmflow.storage.credentials import Credential
 from srmflow.storage.faults import REMEDIES, Fault, StorageError
 from srmflow.storage.store import Store
+from srmflow.tasks.durations import duration
 from srmflow.tasks.survey import Survey
 from srmflow.worker.outcome import CheckResult
 
@@ -28,6 +29,10 @@ class Need(NamedTuple):
     why: str
 
 
+def of_job(seconds: float, evidence: str) -> Need:
+    return Need(seconds + _HOUR, f"{evidence} {duration(seconds)}, and jobs wait in the queue first")
+
+
 def need(campaign: Campaign, store: Store, state: Survey) -> Need:
     """How long a credential should last: by some finished tasks, or else by the campaign's own limit."""
 
@@ -39,11 +44,9 @@ def need(campaign: Campaign, store: Store, state: Survey) -> Need:
     computed = [task for task, name in state.done.items() if not name.is_adopted]
     longest = max(store.map(run_time, computed[:: len(computed) // _SAMPLE + 1]), default=0)
     if longest:
-        return Need(longest + _HOUR, f"tasks took up to {_span(longest)}, and they wait in the queue first")
+        return of_job(longest, "tasks took up to")
     if limits := {policy.max_runtime for policy in campaign.policies.values()} - {Policy.max_runtime}:
-        return Need(
-            max(limits) + _HOUR, f"max_runtime is {_span(max(limits))}, and jobs wait in the queue first"
-        )
+        return of_job(max(limits), "max_runtime is")
     return Need(8 * _HOUR, "no task is done yet to show that this is enough")
 
 
@@ -51,21 +54,15 @@ def lifetimes(found: Sequence[Credential], needed: Need, now: float) -> Iterator
     if not found:
         remedy = "Unless the storage needs none, run `voms-proxy-init` or set BEARER_TOKEN_FILE."
         yield CheckResult("credential", "warning", "there is no proxy and no token for the jobs", remedy)
-    any_holds = any(not credential.problem(now) for credential in found)
-    for credential in found:
-        if problem := credential.problem(now):
-            yield CheckResult(
-                "credential", "warning" if any_holds else "failure", problem, REMEDIES[Fault.CREDENTIAL]
-            )
-        elif credential.expires is None:
-            yield CheckResult("credential", "ok", f"{credential.name} does not tell when it ends")
+    lapse: Literal["warning", "failure"] = "failure" if all(one.problem(now) for one in found) else "warning"
+    for one in found:
+        if problem := one.problem(now):
+            yield CheckResult("credential", lapse, problem, REMEDIES[Fault.CREDENTIAL])
+        elif one.expires is None:
+            yield CheckResult("credential", "ok", f"{one.name} does not tell when it ends")
         else:
-            left = f"{credential.name} has {_span(credential.expires - now)} left"
-            if credential.expires - now < needed.seconds:
-                yield CheckResult("credential", "warning", f"{left}: {needed.why}", _RENEW[credential.kind])
+            left = f"{one.name} has {duration(one.expires - now)} left"
+            if one.expires - now < needed.seconds:
+                yield CheckResult("credential", "warning", f"{left}: {needed.why}", _RENEW[one.kind])
             else:
                 yield CheckResult("credential", "ok", left)
-
-
-def _span(seconds: float) -> str:
-    return f"{seconds / _HOUR:.1f} h" if seconds >= _HOUR else f"{seconds / 60:.0f} min"

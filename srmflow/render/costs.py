@@ -12,7 +12,7 @@ _ADVICE_LINES = 10
 
 def table(budget: Budget, limit: int = MAX_ROWS) -> list[list[str]]:
     """A name and a cell for each of `COLUMNS`. Of several rows, the last is the sum."""
-    costs = budget.costs
+    costs = budget.rows
     if len(costs) > limit:
         steps = dict.fromkeys(cost.step for cost in costs)
         costs = [summed(step, [cost for cost in costs if cost.step == step]) for step in steps]
@@ -34,7 +34,7 @@ def notes(budget: Budget) -> Iterator[str]:
 
 def lines(budget: Budget) -> Iterator[str]:
     """Nothing until a task is measured."""
-    if not budget.costs:
+    if not budget.rows:
         return
     yield ""
     yield from aligned([["", *COLUMNS], *table(budget)])
@@ -42,7 +42,7 @@ def lines(budget: Budget) -> Iterator[str]:
     requests = [
         f'Suggested: max_runtime = "{runtime}" under [{name}]; '
         f'{prefix}memory = "{memory}" and {prefix}disk = "{disk}" under [{name}.{home}].'
-        for name, (memory, disk, runtime) in budget.advice.items()
+        for name, memory, disk, runtime in budget.requests
     ]
     if len(requests) > _ADVICE_LINES:
         requests[_ADVICE_LINES:] = ["`srmflow report` has the other suggestions."]

@@ -9,10 +9,11 @@ from typing import Any
 
 from srmflow.monitoring import progress
 from srmflow.monitoring.metrics import Sums
-from srmflow.monitoring.progress import COUNTS, MAX_ROWS, duration
+from srmflow.monitoring.progress import COUNTS, MAX_ROWS
 from srmflow.monitoring.task_states import CampaignStatus, Row
 from srmflow.planning.precision import precisions
 from srmflow.render.text import aligned, count, plain, some, tally
+from srmflow.tasks.durations import duration
 from srmflow.tasks.partial import find_partial, in_words
 from srmflow.worker.metrics import Mean
 

@@ -6,9 +6,16 @@ import re
 
 _UNITS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _UNITS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
+_WORDS = (("days", 86400), ("h", 3600), ("min", 60))
 _FOR_EVER = 1e8
 """Three years. Timers and HTCondor's integers overflow at some tens of times that."""
 _PART = r"\s*(\d{1,9}(?:\.\d+)?)\s*([a-z]*)\s*"
+
+
+def duration(length: float) -> str:
+    """Seconds in words, such as `90 min` or `2.5 h`."""
+    word, unit = next((pair for pair in _WORDS if length >= 2 * pair[1]), ("s", 1))
+    return f"{round(length / unit, 1 if length < 10 * unit else 0):,g} {word}"
 
 
 def seconds(text: str) -> float:

@@ -27,12 +27,12 @@ def test_each_window_is_projected_by_itself_and_what_is_unknown_is_named(project
     write_campaign(project, 100, events=WINDOWS, rest=f"{step(to='{c}/f')}[condor]\nrequest_cpus = 4")
     project("exclude", "events/far/50-99", "--reason", "enough")
     found = piloted(project, {"near": 3, "far": 1}, [failed("far/7", started=NOON, ended=NOON + 1800)])
-    assert [cost[2:] for cost in found.costs] == [
+    assert [cost[2:] for cost in found.rows] == [
         (2, 24, 2000, 1500 << 20, 1200, 100_000),
         (2, 8, 2000, 1500 << 20, 200, 50_000),
     ]
     assert (found.unmeasured, found.failed_core_hours, found.warnings) == (["flow/near", "flow/far"], 2, [])
-    assert found.advice == {"events": ("2GB", "256MB", "6h")}
+    assert found.requests == [("events", "2GB", "256MB", "6h")]
     assert costs.table(found)[-1] == ["all", "4", "32", "1,400", "4.0 kB", "150.0 kB", "1.6 GB"]
 
 
@@ -61,7 +61,7 @@ def test_events_that_come_near_a_limit_get_a_warning(project, monkeypatch):
     own, site, credential = piloted(project, {"near": 10}).warnings
     assert "took up to 10 h, and max_runtime is 11 h" in own
     assert "a bundle of 3 takes 30 h, and the jobs ask the site for 24 h" in site
-    assert "has 2.0 h left: jobs take up to 30 h" in credential
+    assert "has 2 h left: jobs take up to 30 h" in credential
 
 
 def test_a_pilot_ends_with_its_budget(project):

@@ -191,8 +191,8 @@ def test_a_wrong_output_path_costs_nothing(project):
 def test_suggestions_fit_nearly_all_in_memory_and_all_in_time():
     usual = usage.Usage(NOON, seconds=7200, memory=1500 << 20, moved=750 << 20)
     hog = usual._replace(seconds=5 * 3600, memory=30 << 30)
-    assert advise([usual] * 999 + [hog]) == ("2GB", "1536MB", "10h")
-    assert advise([usual, hog._replace(weight=200)]).request_memory == "38GB"
+    assert advise("events", [usual] * 999 + [hog]) == ("events", "2GB", "1536MB", "10h")
+    assert advise("events", [usual, hog._replace(weight=200)]).request_memory == "38GB"
 
 
 @pytest.mark.parametrize("values", [[0], [5], [7, 7, 7], [0.0004, 0.002], [*range(1000), 10**7]])

@@ -87,7 +87,7 @@ def test_at_a_terminal_one_key_settles_it(project, answer, first):
     context = Context(file=project.folder / "srmflow.toml", tell=told.append, ask=lambda _: answer)
 
     def go():
-        return begin(context, context.runnable(), lambda *_: None, (), pilot=None, set_aside=False)
+        return begin(context, lambda *_: None, (), pilot=None, set_aside=False)
 
     if first is None:
         with pytest.raises(srmflow.UsageError, match="nothing was started"):
@@ -97,6 +97,27 @@ def test_at_a_terminal_one_key_settles_it(project, answer, first):
         work(project)
         assert stored(project, "all") == f"{first}\n1 0.4\n2 0.4\n"
     assert "+  tau0=0.4" in told[0]
+
+
+def test_an_edit_while_the_question_stands_is_checked_too(project):
+    start(project)
+    run(project, pilot=1)
+    mend(project)
+    file, checked = project.folder / "srmflow.toml", []
+
+    def edit_and_accept(question):
+        file.write_text(file.read_text() + '\n[submit]\nscheduler = "slurm"\n')
+        return "a"
+
+    context = Context(file=file, ask=edit_and_accept)
+    begin(
+        context,
+        lambda campaign, *_: checked.append(campaign.submit.scheduler),
+        (),
+        pilot=None,
+        set_aside=False,
+    )
+    assert checked == ["slurm"]
 
 
 def test_the_command_asks_on_a_real_terminal(project):

@@ -78,7 +78,7 @@ def test_a_proxy_of_one_hour_does_not_last_for_events_of_eight(project, campaign
     project.env = {"X509_USER_PROXY": str(grid.pki.proxy(voms_seconds=3500))}
     checks = check(project)
     assert amiss(checks) == {"credential": "warning"}
-    assert "min left: max_runtime is 8.0 h" in message(checks, "credential")
+    assert "min left: max_runtime is 8 h" in message(checks, "credential")
 
 
 def test_finished_events_tell_how_long_a_credential_must_last(project, campaign, local):

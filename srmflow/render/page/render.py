@@ -25,6 +25,7 @@ from srmflow.render import costs, explanation, overview, text
 from srmflow.render.page import charts, graph, maps
 from srmflow.results.figures import Figure
 from srmflow.results.versions import CodeVersion
+from srmflow.tasks.durations import duration
 from srmflow.tasks.partial import Partial
 from srmflow.version import __version__
 
@@ -152,6 +153,6 @@ def _resources(step: StepUsage, policy: Policy) -> dict[str, object]:
             "Peak memory": charts.histogram([(one.memory, one.weight) for one in usages], charts.MEMORY),
             "Transfer rate": charts.histogram(rates, charts.RATE),
         },
-        "advice": advise(usages) if usages else None,
-        "asked": asked | {"max_runtime": progress.duration(policy.max_runtime)},
+        "advice": advise(step.table, usages) if usages else None,
+        "asked": asked | {"max_runtime": duration(policy.max_runtime)},
     }
