@@ -29,8 +29,8 @@ def fetch(
             with context.progress("Fetching") as progress:
                 files = download(found.store, files, to, set_aside=set_aside, progress=progress)
             make_folders(folders, to)
-    was_named = bool(tasks or names)
-    lacking = found.unfinished or (was_named and (found.all_dropped() or not (files or folders)))
+    is_empty = not (files or folders) or any(map(found.has_dropped_all, found.dropped))
+    lacking = found.unfinished or ((tasks or names) and is_empty)
     statuses, hints = {file.status for file in files}, []
     if "conflict" in statuses and not set_aside:
         hints.append("Files in conflict were left alone. --set-aside renames them, and gets the stored ones.")

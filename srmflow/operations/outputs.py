@@ -26,7 +26,15 @@ def finished_outputs(context: Context, tasks: Sequence[str], names: Sequence[str
         found = finished(store, workflow, tasks or None, names)
         if found.unfinished:
             context.warn(f"left out {count(len(found.unfinished), 'missing task')}: {some(found.unfinished)}")
-        context.warn(*_warnings(found))
+        context.warn(*in_words(found.partial.values()))
+        for text, doubtful in (
+            ("left out, as they are excluded", found.excluded),
+            ("stale, as the code or inputs have changed since", list(found.stale)),
+            ("whole, but made from files that are lost since", found.orphaned),
+            ("left out the deleted outputs of", [task.id for task in found.dropped]),
+        ):
+            if doubtful:
+                context.warn(f"{text}: {some(doubtful, 3)}")
         yield found
 
 
@@ -41,16 +49,3 @@ def caveats(context: Context, found: Finished, files: int) -> dict[str, Any]:
         "stale": list(found.stale),
         "partial": list(found.partial.values()),
     }
-
-
-def _warnings(found: Finished) -> Iterator[str]:
-    chosen = [task.id for task in found.done]
-    yield from in_words(found.partial.values())
-    for text, tasks in (
-        ("left out, as they are excluded", found.excluded),
-        ("stale, as the code or inputs have changed since", list(found.stale)),
-        ("whole, but made from files that are lost since", found.orphaned),
-        ("left out the deleted outputs of", [task for task in chosen if task in found.state.files.dropped]),
-    ):
-        if tasks:
-            yield f"{text}: {some(tasks, 3)}"

@@ -74,7 +74,7 @@ def _through(door: str, url: str, root: str) -> str:
 def _doubts(found: Finished, tasks: Sequence[FinishedTask]) -> dict[str, object]:
     """The metadata that say if a dataset is partial or stale. A fileset travels without its warnings."""
     prefix, doubts = tasks[0].task.series.prefix, dict[str, object]()
-    unfinished, excluded = found.left_out.get(prefix, (0, 0))
+    unfinished, excluded = (counts[prefix] for counts in found.left_out)
     if unfinished or excluded:
         doubts["srmflow_partial"] = str(
             Partial(prefix, len(tasks), len(tasks) + unfinished + excluded, excluded, EVENTS)

@@ -86,21 +86,19 @@ class Finished:
         return dict.fromkeys(task.id for task in self.done if task.id in stale)
 
     @cached_property
-    def left_out(self) -> dict[str, tuple[int, int]]:
-        """How many of the chosen tasks are unfinished and excluded, by what their ids begin with."""
-        unfinished, excluded = (
-            Counter(task.rpartition("/")[0] for task in some) for some in (self.unfinished, self.excluded)
-        )
-        return {prefix: (unfinished[prefix], excluded[prefix]) for prefix in unfinished | excluded}
+    def left_out(self) -> list[Counter[str]]:
+        """Counts of the unfinished tasks, and of the excluded ones, by what their ids begin with."""
+        return [Counter(task.rpartition("/")[0] for task in ids) for ids in (self.unfinished, self.excluded)]
 
-    def all_dropped(self) -> list[str]:
-        """The done tasks that have outputs of these names, and have dropped them all."""
-        found, dropped = [], self.state.files.dropped
-        for task in (task for task in self.done if task.id in dropped):
-            paths = [one.to for one in self._declared(task) if self._wanted(one.name, one.to)]
-            if paths and all(is_among(path, dropped[task.id]) for path in paths):
-                found.append(task.id)
-        return found
+    @property
+    def dropped(self) -> list[Task]:
+        """Those of `done` that have dropped some outputs."""
+        return [task for task in self.done if task.id in self.state.files.dropped]
+
+    def has_dropped_all(self, task: Task) -> bool:
+        """Whether one of `dropped` has outputs of these names, and has dropped them all."""
+        paths = [one.to for one in self._declared(task) if self._wanted(one.name, one.to)]
+        return bool(paths) and all(is_among(path, self.state.files.dropped[task.id]) for path in paths)
 
     def results(self, progress: Progress = silent) -> Iterator[FinishedTask]:
         """Each done task with its record and its outputs, in task order."""
