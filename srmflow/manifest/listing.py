@@ -22,6 +22,8 @@ _AGREEING = 3
 """So many equal answers in a row are believed."""
 _MOST_ANSWERS = 10
 """Those of a folder that jobs are writing to may never be equal."""
+_GIVE_UP_AFTER = 100
+"""So many answers, if failures keep coming between them."""
 
 
 def list_folder(store: Store, folder: str) -> dict[str, int]:
@@ -40,17 +42,19 @@ def list_again(store: Store, folder: str, start: str = "", *, probe: str = "") -
     answers = [_entries(store.seen.latest(store.url(folder)), start)]
     sizes: dict[str, int] = {}
 
-    def attempt() -> None:
-        while not _is_settled(answers):
-            try:
-                sizes.update(answer := _list(store, folder, probe))
-            except StorageError:
-                answers.clear()
-                raise
-            answers.append(_entries(answer, start))
+    def ask() -> dict[str, int]:
+        try:
+            return _list(store, folder, probe)
+        except StorageError:
+            answers.clear()
+            raise
 
-    store.retrying(attempt)
-    return sizes
+    for _ in range(_GIVE_UP_AFTER):
+        sizes.update(answer := store.retrying(ask))  # each answer earns the storage new patience
+        answers.append(_entries(answer, start))
+        if _is_settled(answers):
+            return sizes
+    raise StorageError(Fault.TRANSIENT, "list", store.url(folder), "its answers keep coming back short")
 
 
 def list_proved(store: Store, folder: str) -> dict[str, int]:

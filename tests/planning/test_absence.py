@@ -101,6 +101,17 @@ def test_two_listings_that_are_cut_apart_hide_no_task_among_many(project, monkey
         assert len(missing(project)) == 35, (records, outputs)
 
 
+def test_answers_between_failures_renew_the_patience(project, server):
+    server.lengths = iter([2, *[0, 2] * 6])
+    assert missing(project) == ["events/3"]
+
+
+def test_answers_that_never_agree_stop_the_plan(project, server):
+    server.lengths = itertools.cycle([2, 0])
+    with pytest.raises(StorageError, match="keep coming back short"):
+        plan(project)
+
+
 def test_a_full_storage_that_lists_no_record_is_unknown(project, server):
     def write(url, data):
         raise StorageError(Fault.QUOTA, "write", url)
