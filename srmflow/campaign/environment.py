@@ -29,7 +29,7 @@ class Environments:
     def __init__(self, shared: schema.EnvironmentTable, base: Path) -> None:
         self._shared = shared
         self.base = base
-        self._digests: dict[Path, software.Digests] = {}
+        self._digests: dict[Path, software.CodeDigests] = {}
         self._pins: dict[str, str] = {}
         self.brought: list[Path] = []
         """The local files that submit commands bring to a job, but for images."""
@@ -48,7 +48,7 @@ class Environments:
 
     def make(
         self, key: str, own: schema.EnvironmentTable, examples: Mapping[str, object], *, step: bool
-    ) -> tuple[Environment, software.Digests]:
+    ) -> tuple[Environment, software.CodeDigests]:
         """A group's environment, and its digests, which are empty if nothing is set.
 
         A step goes without shared variables that need other placeholders.
@@ -85,7 +85,7 @@ class Environments:
             tuple(variables.items()), setup, archive, "" if image else container, image, modules=modules
         )
         if made == Environment():
-            return made, software.Digests("", "")
+            return made, software.CodeDigests("", "")
         stored = [self.digests(Path(one.source)) if one else (None, None) for one in (archive, image)]
         digests = [
             names.digest(json.dumps([made.vars, setup, script, made.container, *both, *modules]))
@@ -93,7 +93,7 @@ class Environments:
         ]
         if image_pins.has_tag(container):
             made = replace(made, container=self.pin(container) or container)
-        return replace(made, digest=digests[1]), software.Digests(*digests)
+        return replace(made, digest=digests[1]), software.CodeDigests(*digests)
 
     def pin(self, address: str) -> str:
         """The address with its image's digest. Each server is asked once, so that all groups get the same."""
@@ -139,7 +139,7 @@ class Environments:
     def _path(self, text: str) -> Path:
         return Path(os.path.normpath(self.base / os.path.expanduser(text)))
 
-    def digests(self, path: Path, *, is_image: bool = False) -> software.Digests:
+    def digests(self, path: Path, *, is_image: bool = False) -> software.CodeDigests:
         if path not in self._digests:
             self._digests[path] = software.digests(path, is_image=is_image)
         return self._digests[path]

@@ -13,7 +13,7 @@ from srmflow.campaign.model import Policy
 from srmflow.campaign.outside import outside_of, transferred_files
 from srmflow.campaign.policies import duration
 from srmflow.campaign.programs import check_program
-from srmflow.campaign.software import Digests
+from srmflow.campaign.software import CodeDigests
 from srmflow.campaign.sources import columns
 from srmflow.campaign.submit_keys import as_checkpoint
 from srmflow.campaign.templates import checked
@@ -111,7 +111,7 @@ def make_group(
 
 
 def _fingerprinted(
-    key: str, group: Group, policy: Policy, environments: Environments, digests: Digests
+    key: str, group: Group, policy: Policy, environments: Environments, digests: CodeDigests
 ) -> Group:
     """The group with the fingerprints of its code, as each stored format takes them.
 

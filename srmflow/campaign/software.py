@@ -43,7 +43,7 @@ def _is_readable(path: Path, status: os.stat_result) -> bool:
     return stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK))
 
 
-class Digests(NamedTuple):
+class CodeDigests(NamedTuple):
     """Of a file, its SHA-256. Times and owners play no part."""
 
     today: str
@@ -51,7 +51,7 @@ class Digests(NamedTuple):
     """As records of formats 1 and 2 have it, which counted `.git` too."""
 
 
-def digests(source: Path, *, is_image: bool = False) -> Digests:
+def digests(source: Path, *, is_image: bool = False) -> CodeDigests:
     try:
         is_folder = source.is_dir()
         entries = (
@@ -59,7 +59,7 @@ def digests(source: Path, *, is_image: bool = False) -> Digests:
         )
         kept = [entry for entry in entries if not is_in_git(entry[0])]
         today = _digest(source, kept, "")
-        return Digests(today, today if len(kept) == len(entries) else _digest(source, entries, GIT))
+        return CodeDigests(today, today if len(kept) == len(entries) else _digest(source, entries, GIT))
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}", "Check the path.") from None
 
