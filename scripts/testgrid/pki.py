@@ -86,6 +86,9 @@ class Pki:
         signer = ("-cert", self.folder / "ca.pem", "-keyfile", self.folder / "ca.key")
         authority = ("ca", "-config", folder / "ca.cnf", "-md", "sha256", *signer)
         openssl(*authority, "-revoke", self.folder / f"{kind}.pem")
+        state, expiry, _, rest = (folder / "index").read_text().split("\t", 3)
+        long_ago = "200101000000Z"  # XRootD heeds a revocation only from the next second on
+        (folder / "index").write_text("\t".join([state, expiry, long_ago, rest]))
         period: tuple[str, ...] = ("-crldays", "30")
         if overdue:
             period = ("-crl_lastupdate", "20200101000000Z", "-crl_nextupdate", "20200201000000Z")

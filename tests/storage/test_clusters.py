@@ -84,13 +84,12 @@ def test_a_data_server_that_fails_leaves_a_listing_unknown(release, clusters):
 
 
 def test_a_revoked_data_server_is_refused(clusters, grid_env, monkeypatch, tmp_path):
-    """All have one certificate here, so the redirector's is overlooked. Release 5 reads no list by itself."""
+    """All have one certificate here, so the redirector's is overlooked, as a login by token would."""
+    monkeypatch.setenv("XrdSecGSICRLCHECK", "0")
     front, check = clusters[0].url("root"), certificates.check_server
     monkeypatch.setattr(certificates, "check_server", lambda url, wait: url == front or check(url, wait))
     monkeypatch.setenv("X509_CERT_DIR", str(grid_env.pki.revoking("host", tmp_path, overdue=True)))
-    (tmp_path / "setup.sh").write_text(f"PATH={tool('conda/bin')}:$PATH")
-    settings = Transfer(gfal2_setup=str(tmp_path / "setup.sh"))
-    with connect(front, settings) as store, fails(Fault.CREDENTIAL, "by the list"):
+    with connect(front, Transfer()) as store, fails(Fault.CREDENTIAL, "by the list"):
         store.sizes("")
 
 

@@ -81,6 +81,14 @@ def test_logins_by_proxy_heed_the_list_too(connect, grid, folder, monkeypatch, t
             connect(client).stat(grid.url(protocol, folder / "file"))
 
 
+def test_gfal2_is_not_tried_where_xrootd_has_seen_the_revocation(grid_env, folder, monkeypatch, tmp_path):
+    """Without srmflow's own look at the server, as after a redirect. gfal2 would not notice."""
+    monkeypatch.setattr("srmflow.storage.revocation.has_lists", lambda: False)
+    monkeypatch.setenv("X509_CERT_DIR", str(grid_env.pki.revoking("host", tmp_path)))
+    with open_store(grid_env.url("root", folder), Transfer()) as store, fails(Fault.CREDENTIAL, "is revoked"):
+        store.stat("file")
+
+
 def test_a_list_that_names_another_or_is_rubbish_is_no_fault(connect, grid, folder, monkeypatch, tmp_path):
     monkeypatch.setenv("X509_CERT_DIR", str(certificates := grid.pki.revoking("user", tmp_path)))
     next(certificates.glob("*.r0")).with_suffix(".r1").write_text("<html>Not found</html>")

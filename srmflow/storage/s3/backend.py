@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from srmflow.storage.backend import (
     FOLDER,
@@ -85,18 +86,13 @@ class S3Backend(Backend):
             self._uploads.put(url, io.BytesIO(data), digests.measure(io.BytesIO(data)))
 
     def upload(self, local: Path, url: str) -> None:
-        self.put(local, url)
+        with explained("upload", url), local.open("rb") as file:
+            self._put(url, file, digests.measure(file))
 
-    def put(self, local: Path, url: str, sums: Digests | None = None) -> str:
+    def put(self, local: Path, url: str, sums: Digests) -> str:
         """Like `upload`. Returns the ETag if the server is known to have stored just these bytes."""
         with explained("upload", url), local.open("rb") as file:
-            sums = sums or digests.measure(file)
-            if (etag := self._uploads.put(url, file, sums)) == sums.etag:
-                return etag
-            if not (etag and self._uploads.checks_md5(url)):
-                return ""
-        self._proven.add((url, etag))
-        return etag
+            return self._put(url, file, sums)
 
     def download(self, url: str, local: Path, size: int) -> None:
         deadline = Deadline(copy_seconds(self._timeout, size), self._timeout)
@@ -164,6 +160,14 @@ class S3Backend(Backend):
                 raise
             return False
         return bool(page.entries or page.next_token)
+
+    def _put(self, url: str, file: BinaryIO, sums: Digests) -> str:
+        if (etag := self._uploads.put(url, file, sums)) == sums.etag:
+            return etag
+        if not (etag and self._uploads.checks_md5(url)):
+            return ""
+        self._proven.add((url, etag))
+        return etag
 
     def _copy(self, source: str, url: str) -> str:
         """Returns the ETag of the source."""

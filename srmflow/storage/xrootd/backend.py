@@ -9,7 +9,7 @@ from srmflow.storage import revocation
 from srmflow.storage.backend import Listing, Recall
 from srmflow.storage.child.backend import ChildBackend
 from srmflow.storage.classify import CA_HINT, Trouble, explained
-from srmflow.storage.faults import Fault, ignoring
+from srmflow.storage.faults import REVOKED, Fault, ignoring
 from srmflow.storage.parallel import parallel_map
 from srmflow.storage.settings import Transfer
 from srmflow.storage.urls import server_of
@@ -36,6 +36,8 @@ class XrootdBackend(ChildBackend):
     def classify(self, operation: str, url: str, code: int, message: str) -> Trouble:
         """What is not recognised is TRANSIENT, so never "missing"."""
         fault = _FAULTS.get(code, Fault.TRANSIENT)
+        if fault is Fault.CREDENTIAL and re.search("Secgsi.*has been revoked: kXGS", message):
+            return Trouble(fault, f"{REVOKED} ({message})", "Tell the site.")
         if fault is Fault.CREDENTIAL or (code == _TLS_ERROR and re.search("(?i)certificate|verif", message)):
             either = "the server refused the credential, or its CA is not trusted here"
             return Trouble(Fault.CREDENTIAL, f"{either}; {CA_HINT} ({message})")
