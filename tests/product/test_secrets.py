@@ -136,7 +136,7 @@ def test_slurm_sees_no_secret_in_a_script_or_a_job(project, grid_env, slurm_env,
     ours = re.findall(r"^JobId=(\d+) .*JobName=\S*secretive", jobs, re.MULTILINE)
     of_slurm = [file for job in ours for file in slurm_env.folder.glob(f"state/hash.*/job.{job}/*")]
     assert {file.name for file in of_slurm} == {"script", "environment"}
-    assert holding("srmflow-worker", of_slurm)
+    assert holding(".srmflow/secretive/plan-", of_slurm)
     of_slurm += slurm_env.folder.glob("*.log")
     for secret in ("hunter", token, "PRIVATE KEY-----\n"):
         assert secret not in jobs + ended.stdout + ended.stderr

@@ -6,6 +6,7 @@ beforehand can be looked at: the one that an address names, and the data servers
 
 from __future__ import annotations
 
+import re
 import socket
 import ssl
 import struct
@@ -28,6 +29,7 @@ def check_server(url: str, seconds: float) -> bool:
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the child verifies the rest
     certificate = None
     host, port = address.hostname or "", address.port or _XROOTD_PORT
+    host = re.sub(r"^::(?=\d+\.)", "", host)  # how a redirector writes an IPv4 address
     with suppress(OSError, struct.error), sockets.connect(host, port, seconds) as plain:
         if not _turns_to_tls(plain):
             return True
