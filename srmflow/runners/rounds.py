@@ -7,7 +7,7 @@ is a round beside the others. Later rounds use the campaign as it was last submi
 import fcntl
 import os
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from srmflow.planning.planner import survey_for_plan
 from srmflow.runners import credential_copies, journal, on_end, registry, shell_variables
 from srmflow.runners.base import LOCAL, Round, Runner
 from srmflow.runners.folder import CANCELLED, campaign_of, plan_folders, planned_tasks
-from srmflow.runners.policy import breaker, bundles, downtime
+from srmflow.runners.policy import breaker, bundles, downtime, scouts
 from srmflow.runners.run_state import RunState, divide
 from srmflow.runners.software import store_software
 from srmflow.storage.atomic_write import atomic_write
@@ -156,6 +156,18 @@ def cancel(runner: Runner, campaign: Campaign) -> Round | None:
     return ended
 
 
+def note_bundles(
+    folder: Path, wanted: Iterable[Sequence[str]], taken_back: Container[str]
+) -> list[list[str]]:
+    """Add to the run the bundles that a live round makes of the jobs that it has taken back. Returns them."""
+    made = [[task for task in tasks if task in taken_back] for tasks in wanted]
+    if new := [tasks for tasks in made if len(tasks) > 1]:
+        with _submit_lock(campaign_of(folder)):
+            state = RunState.of(folder)
+            replace(state, bundles=[*state.bundles, *new]).save()
+    return new
+
+
 def forget_secrets(folder: Path) -> bool:
     """Delete a plan's copies of the credentials and of variables. Returns whether it had any."""
     files = [*credential_copies.files_in(folder), *shell_variables.files_in(folder)]
@@ -219,17 +231,21 @@ def _left_behind(state: RunState) -> set[str]:
 
 
 def _write(runner: Runner, plan: Plan, state: RunState, alone: Collection[str] = ()) -> Path:
+    scoutings: dict[str, scouts.Scouting] = {}
     if runner.name != LOCAL:  # whose workers take task after task anyway
-        plan, new = bundles.packed(plan, runner, alone)
-        state = replace(state, bundles=[*state.bundles, *new])
+        packing = bundles.packed(plan, runner, alone)
+        plan, scoutings = scouts.sent_ahead(packing.plan, packing.unmeasured, packing.alone)
+        state = replace(state, bundles=[*state.bundles, *packing.bundles])
     folder = runner.write(plan)
+    scouts.begin(folder, scoutings)
     _record(plan, folder, state)
     return folder
 
 
 def _record(plan: Plan, folder: Path, state: RunState) -> None:
     """Add the round to the run, with what later rounds need of this host."""
-    if state.bundles or _may_go_on(plan.campaign, state):
+    may_have_bundles = state.bundles or any(map(scouts.were_sent, [*state.rounds, folder]))
+    if may_have_bundles or _may_go_on(plan.campaign, state):
         store_software(plan, for_later_rounds=True)
         shell_variables.save(plan.campaign, folder)
     replace(state, rounds=[*state.rounds, folder], tried={*state.tried, *planned_tasks(folder)}).save()

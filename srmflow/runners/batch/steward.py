@@ -20,11 +20,12 @@ from srmflow.runners.batch.follow_up import FollowUp
 from srmflow.runners.batch.job_settings import SETTINGS
 from srmflow.runners.batch.lock import TURNS, Busy, locked
 from srmflow.runners.batch.order import Order
+from srmflow.runners.batch.packing import pack_waiting
 from srmflow.runners.batch.queue import Queue, SubmitRefused
 from srmflow.runners.batch.state import ENDED, STATE, UNSETTLED, BatchState
 from srmflow.runners.batch.turn import Turn
 from srmflow.runners.folder import CANCELLED, jobs_ended
-from srmflow.runners.policy import breaker, downtime
+from srmflow.runners.policy import breaker, downtime, scouts
 from srmflow.runners.policy.timing import CANCEL_SECONDS, OUTAGE_SECONDS
 from srmflow.runners.tape.recall import WAITING
 from srmflow.storage.atomic_write import atomic_write
@@ -138,6 +139,8 @@ def _fill(turn: Turn, *, strict: bool) -> float | None:
     if stopped_series:
         turn.withdraw(lambda node: turn.is_withdrawn(node, stopped_series))
     recalling, pause = tape.poll(folder, turn.order)
+    if scouts.is_due(folder):
+        pack_waiting(turn, ready_nodes(turn, recalling))
     Filling(turn, strict=strict).fill(ready_nodes(turn, recalling))
     if not turn.state.arrays:
         ready_nodes(turn, recalling)  # which settles the children of jobs that were refused

@@ -72,6 +72,13 @@ class Turn:
     def elements(self) -> list[Element]:
         return elements(self.order.prefix, self.state, self.jobs)
 
+    def running(self) -> list[breaker.Running]:
+        return [
+            breaker.Running(self.order.nodes[one.node].tasks[0], one.job.host, one.job.since)
+            for one in self.elements()
+            if one.job and one.job.state == "running"
+        ]
+
     def is_withdrawn(self, node: int, stopped_series: Mapping[str, str]) -> bool:
         return breaker.series_of(self.order.nodes[node].tasks[0]) in stopped_series
 
@@ -255,11 +262,7 @@ class Turn:
     def _ask_breaker(self, failures: Sequence[AttemptResult]) -> None:
         """Ask about each sample, window or step that has a new failure, as things stood at its last one."""
         results = sorted(journal.read_journal(self.folder, _RECENT_BYTES), key=lambda result: result.ended)
-        running = [
-            breaker.Running(self.order.nodes[one.node].tasks[0], one.job.host, one.job.since)
-            for one in self.elements()
-            if one.job and one.job.state == "running"
-        ]
+        running = self.running()
         last = {
             breaker.series_of(one.task): place for place, one in enumerate(results) if one.status == "failed"
         }

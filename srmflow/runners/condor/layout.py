@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -87,7 +88,15 @@ def save_aliases(folder: Path, aliases: Mapping[str, Sequence[str]]) -> None:
     (folder / _ALIASES).write_text(json.dumps(aliases))
 
 
+def bundle_file(folder: Path, node: str) -> Path:
+    """The tasks that a node has since `packing.py` took its first job back. None, if another has its task."""
+    return folder / LEARNED / f"{node}.bundle"
+
+
 def tasks_of(folder: Path, node: str) -> list[str]:
+    with suppress(FileNotFoundError):
+        if tasks := bundle_file(folder, node).read_text().split():
+            return tasks
     if node.endswith("~"):
         return list(json.loads((folder / _ALIASES).read_bytes())[node])
     return [node.replace(":", "/").replace("%", "+")]

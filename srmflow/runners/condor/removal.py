@@ -11,6 +11,9 @@ from srmflow.runners.condor.site_limits import DECLARED_SECONDS, declared_second
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
 USER_HOLDS = (1, 15, 16)
 """Hold codes: `condor_hold`, submitted on hold, spooling."""
+PACKING = "srmflow is packing short tasks into bundles"
+"""The reason of the hold by which `packing.py` takes jobs back. HTCondor adds who held them."""
+HELD_FOR_PACKING = f'JobStatus == {HELD} && substr(HoldReason, 0, {len(PACKING)}) =?= "{PACKING}"'
 
 _FAILED_STARTS = 10
 _STARTS = 100
@@ -47,6 +50,7 @@ REMOVE_WHEN = " || ".join(
     for condition in (
         f"JobStatus == {HELD} && !member(HoldReasonCode ?: 0, {{{', '.join(map(str, USER_HOLDS))}}})"
         f" && {_WAITED} >= SrmflowMaxHeld",
+        f"{HELD_FOR_PACKING} && {_WAITED} > 3600",
         "SrmflowEvicted",
         f"JobStatus == {IDLE}"
         " && time() - max({EnteredCurrentStatus, SrmflowQueueMoved, SrmflowPausedUntil}) > SrmflowMaxIdle",

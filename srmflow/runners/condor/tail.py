@@ -24,7 +24,8 @@ class CondorTail(Tail):
     def __init__(self, campaign: Campaign, job: QueuedJob, stream: str, folder: Path) -> None:
         self.file = folder / stream
         self._campaign, self._errors = campaign, folder / f"{stream}.errors"
-        self._at_home = f"logs/*/{node_name(job.tasks)}.{job.id.partition('.')[0]}.{stream}"
+        node, cluster = node_name(job.tasks).rstrip("~"), job.id.partition(".")[0]
+        self._at_home = f"logs/*/{node}*.{cluster}.{stream}"
         options = ["-name", job.server] if job.server else []
         options += ["-stderr"] if stream == "err" else []
         self._command = ["condor_tail", "-maxbytes", _ALL_BYTES, *options, job.id]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 from support.campaigns import load, minimal, plan
+from support.troubles import step
 
 from srmflow.campaign import batch_units
 from srmflow.errors import SchedulerError
@@ -207,6 +208,28 @@ def test_short_tasks_are_packed_within_the_partitions_time_limit(site, monkeypat
     site.submit("max_jobs = 2", count=1000)
     assert site.line(site.work[0]).count(" events/") == 6
     assert site.last_array.size.seconds == 120
+
+
+def test_a_first_run_packs_what_has_not_started_once_its_scouts_were_short(site):
+    def finish(job):
+        tasks = [word for word in site.line(job).split() if word.startswith("events/") or word == "flow"]
+        site.end(job, *(AttemptResult(task, status="done", payload_ran=True) for task in tasks), status=0)
+        return tasks
+
+    site.submit(step(), count=200)
+    assert len(site.work) == 200
+    ran = [task for job in site.work[:16] for task in finish(job)]
+    (site.folder / "srmflow-outcomes").write_text("." * 16)
+    just_started = site.work[5]
+    (site.folder / f"arrays/1/{just_started.index}.start").write_text("n1 0")
+    site.turn()
+    assert len(site.work) == 18
+    assert just_started in site.work
+    assert all("--attempt 0" in site.line(job) for job in site.work)
+    ran += [task for job in site.work for task in finish(job)]
+    assert sorted(ran) == sorted(f"events/{number}" for number in range(200))
+    site.turn()
+    assert [finish(job) for job in site.work] == [["flow"]]
 
 
 def test_five_turns_that_crash_end_the_run(site, monkeypatch):
