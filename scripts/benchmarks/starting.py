@@ -21,7 +21,7 @@ name = "bench"
 storage = "store"
 
 [events]
-count = 1000
+count = 10000
 command = ["sh", "-c", "echo {event} > out"]
 outputs = { out = "ev{event}.dat" }
 """
@@ -55,7 +55,7 @@ def workers_everywhere(bench: Bench) -> None:
         "3.9, not on the submit host": (lacking, old | cache),
         "  and with no shared home": (lacking, old | {"XDG_CACHE_HOME": "/nowhere"}),
     }
-    events, runs = itertools.count(1), 4 * bench.runs + 1
+    events, runs = itertools.count(1), 20 * bench.runs + 1  # fewer differ by a tenth
     times: dict[str, list[float]] = {name: [] for name in machines}
     for name, (program, variables) in list(machines.items()) * (runs + 1):
         times[name].append(
