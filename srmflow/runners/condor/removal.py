@@ -50,7 +50,7 @@ REMOVE_WHEN = " || ".join(
     for condition in (
         f"JobStatus == {HELD} && !member(HoldReasonCode ?: 0, {{{', '.join(map(str, USER_HOLDS))}}})"
         f" && {_WAITED} >= SrmflowMaxHeld",
-        f"{HELD_FOR_PACKING} && {_WAITED} > 3600",
+        f"{HELD_FOR_PACKING} && {_WAITED} > 600",
         "SrmflowEvicted",
         f"JobStatus == {IDLE}"
         " && time() - max({EnteredCurrentStatus, SrmflowQueueMoved, SrmflowPausedUntil}) > SrmflowMaxIdle",
