@@ -9,6 +9,7 @@ from typing import NamedTuple
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.state_folder import make_state_folder
 from srmflow.manifest import names
+from srmflow.manifest.listing import list_folder
 from srmflow.storage.store import Store
 
 FOLDER = f"{names.ROOT}/_submitters"
@@ -45,8 +46,8 @@ def note_submitter(store: Store, campaign: Campaign) -> None:
 
 def submitters(store: Store) -> set[Submitter]:
     """Read the notes. A torn one is passed over: its writer started no job before it wrote a whole one."""
-    found = set()
-    for data in store.map(lambda name: store.read(f"{FOLDER}/{name}"), store.sizes(FOLDER)):
+    found, notes = set(), list_folder(store.wary(), FOLDER)  # a hidden note would hide its jobs
+    for data in store.map(lambda name: store.read(f"{FOLDER}/{name}"), notes):
         with suppress(ValueError, TypeError, KeyError):
             fields = json.loads(data or b"")
             found.add(Submitter(*(str(fields[key]) for key in Submitter._fields)))

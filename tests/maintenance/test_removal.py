@@ -9,11 +9,17 @@ from unittest import mock
 
 import pytest
 from support.campaigns import minimal, stored_files, work
+from support.clients import area, front  # noqa: F401
 from support.finished import DAY
+from testgrid import traits
 
 import srmflow
+from srmflow.campaign.load import load_campaign
+from srmflow.planning.submitters import Submitter, note_submitter, submitters
 from srmflow.storage.faults import Fault, StorageError
 from srmflow.storage.folder import FolderBackend
+from srmflow.storage.settings import Transfer
+from srmflow.storage.store import connect
 
 
 def test_it_shows_first_and_leaves_a_strangers_files(project, campaign, site):
@@ -94,6 +100,16 @@ def test_it_is_refused_by_any_address_while_run_works(project):
     srmflow.open_storage(project.folder / "alias").remove(yes=True)
     assert not list((project.folder / "store").iterdir())
     assert project.missing() == ["events/0"]
+
+
+def test_a_listing_that_comes_back_empty_hides_no_submitter(front, area, project):  # noqa: F811
+    site = front()
+    minimal(project, storage=f'"{site.url(area.name)}"')
+    campaign = load_campaign(project.folder / "srmflow.toml")
+    with connect(campaign.spec.storage, Transfer()) as store:
+        note_submitter(store, campaign)
+        site.rules.append(traits.folder_alone("_submitters", times=1))
+        assert submitters(store) == {Submitter.here(campaign)}
 
 
 def test_another_login_host_with_the_same_state_folder_needs_no_force(project, monkeypatch):
