@@ -54,6 +54,12 @@ def pin(address: str) -> str:
 
 def require_pinned(address: str) -> None:
     """Refuse an address that still has a tag. Jobs that pulled by it could get several images."""
+    if address.startswith("library://") and not re.search(r":sha256\.[0-9a-f]{64}$", address):
+        raise UsageError(
+            f"environment.container: srmflow cannot ask a library which image {address} is",
+            f"Write `sha256.DIGEST` in place of its tag. Or run `apptainer build image.sif {address}`, "
+            "and name that file.",
+        )
     if tagged := _TAGGED.fullmatch(address):
         raise UsageError(
             f"environment.container: the registry did not say which image {address} is",

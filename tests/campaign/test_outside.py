@@ -190,6 +190,14 @@ def test_a_tag_that_cannot_be_pinned_starts_no_job(registry, project):
         store_software(plan(project))
 
 
+def test_an_image_of_a_library_is_taken_only_by_its_digest(project):
+    minimal(project, 'environment.container = "library://example.org/me/sim:latest"')
+    with pytest.raises(UsageError, match="cannot ask a library"):
+        store_software(plan(project))
+    project.edit("srmflow.toml", "latest", f"sha256.{'a' * 64}")
+    store_software(plan(project))
+
+
 def test_htcondors_own_image_is_pinned_too(registry, project):
     minimal(project, f'[condor]\ndocker_image = "{registry.image.removeprefix("docker://")}"')
     pinned = commands_of(plan(project))["events"].text("docker_image")
