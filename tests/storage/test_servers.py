@@ -111,10 +111,11 @@ def test_records_that_were_left_behind_or_went_to_tape(project, front, area, tmp
 
 
 def test_an_input_with_a_query_and_a_tape_service_that_fails(project, front, grid, area):
-    (area / "q.txt").write_text("q\n")
+    for name in "pq":
+        (area / f"{name}.txt").write_text(f"{name}\n")
     site = front(traits.refuse("POST", 500))
     site.rules.append(traits.tape_discovery(f"{site.origin}/tape"))
-    sources = [grid.url("root", area / "q.txt"), site.url(f"{area.name}/q.txt")]
+    sources = [grid.url("root", area / "p.txt"), site.url(f"{area.name}/q.txt")]
     project.write("files.txt", "".join(f"{source}?svcClass=disk\n" for source in sources))
     project.write(
         "srmflow.toml",
@@ -129,7 +130,7 @@ def test_an_input_with_a_query_and_a_tape_service_that_fails(project, front, gri
         """,
     )
     assert "will not be recalled" in project("run").stderr
-    assert [(project.folder / "store" / name).read_text() for name in "01"] == ["q\nq.txt\n"] * 2
+    assert {(project.folder / "store" / name).read_text() for name in "01"} == {"p\np.txt\n", "q\nq.txt\n"}
     assert sum(call.method == "POST" for call in site.calls) > 1
     assert {call.target for call in site.calls if "q.txt" in call.path} == {
         f"/{area.name}/q.txt?svcClass=disk"
