@@ -35,7 +35,7 @@ client = "{client}"
 
 [events]
 count = {events}
-bundle = {bundle}
+{bundling}
 ship = ["payload.sh"]
 retries = 8
 """
@@ -84,7 +84,7 @@ def _options() -> argparse.Namespace:
         default="htcondor",
         help="slurm allows arrays of 100, and 200 jobs in the queue (default: %(default)s)",
     )
-    add("--bundle", type=int, default=1, help="events in one job (default: %(default)s)")
+    add("--bundle", type=int, help="events in one job (default: as srmflow packs them)")
     add(
         "--door",
         choices=("https", "gsiftp", "root"),
@@ -111,8 +111,9 @@ def _prepare(home: Path, storage: str, settings: str, options: argparse.Namespac
         (home / f"large/{event}").touch()
     shutil.copy(Path(__file__).with_name("payload.sh"), home)
     client, rest = ("gfal2", _PLAIN) if options.protocol == "srm" else ("native", _WITH_CHECKPOINT_AND_TEMP)
+    bundling = f"bundle = {options.bundle}" if options.bundle else ""
     campaign = (_CAMPAIGN + settings + rest).format(
-        storage=storage, client=client, home=home, **vars(options)
+        storage=storage, client=client, home=home, bundling=bundling, **vars(options)
     )
     (home / "srmflow.toml").write_text(campaign)
     compileall.compile_dir(Path(srmflow.__file__).parent, quiet=2)  # as pip does
@@ -159,7 +160,7 @@ def main() -> int:
         again = tally.repeated(tally.executions(home / "beginnings"), runs)
         print(*tally.fault_table(KINDS[options.protocol], again, faults), sep="\n")
         print(
-            f"{options.events} events, {len(os.listdir(home / 'large'))} of 250 MB, {options.bundle} a job; "
+            f"{options.events} events, {len(os.listdir(home / 'large'))} of 250 MB; "
             f"{len(faults)} executions hit by a fault; {len(again)} ran again; "
             f"{site.calls()} storage calls; {minutes:.1f} minutes, {cpu / 60:.1f} CPU minutes"
         )

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from srmflow.runners.condor.removal import PACKING
 from testgrid import Pool, Slurm
 from testgrid.tools import user_name
 
@@ -47,10 +48,10 @@ class HTCondor:
 
     def finish(self, srmflow: Command, home: Path, deadline: float) -> Mapping[str, object]:
         status = srmflow("submit", "--wait")
-        logs = home.glob(".srmflow/*/plan-*/*.nodes.log")
-        events = Counter(code for log in logs for code in re.findall(r"(?m)^(\d{3}) \(", log.read_text()))
-        print(f"{events['001']} job starts")
-        return {"exit status of submit --wait": status, "jobs held": events["012"]}
+        text = "".join(log.read_text() for log in home.glob(".srmflow/*/plan-*/*.nodes.log"))
+        events, packed = Counter(re.findall(r"(?m)^(\d{3}) \(", text)), text.count(f"held.\n\t{PACKING}")
+        print(f"{events['001']} job starts; {packed} jobs taken back for packing")
+        return {"exit status of submit --wait": status, "jobs held": events["012"] - packed}
 
 
 class UnattendedSlurm:
