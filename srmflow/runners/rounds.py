@@ -168,22 +168,28 @@ def note_bundles(
     return new
 
 
-def forget_secrets(folder: Path) -> bool:
-    """Delete a plan's copies of the credentials and of variables. Returns whether it had any."""
-    files = [*credential_copies.files_in(folder), *shell_variables.files_in(folder)]
-    had_any = any(map(os.path.lexists, files))
-    for file in files:
+def forget_secrets(folder: Path) -> None:
+    """Delete a plan's copies of the credentials and of variables."""
+    for file in _secrets_in(folder):
         file.unlink(missing_ok=True)
-    return had_any
+
+
+def _secrets_in(folder: Path) -> list[Path]:
+    return [*credential_copies.files_in(folder), *shell_variables.files_in(folder)]
 
 
 def _withdraw_unsubmitted(campaign: Campaign) -> None:
     """Take the secrets from plans that nobody has submitted, whose end would have deleted them.
 
-    Their DAGs go too, so that submitting one fails at once, and not job by job.
+    Their DAGs go too, so that submitting one fails at once, and not job by job. A round that only added
+    postponed steps is never started either, but its live run needs its variables.
     """
     for folder in filter(RunState.is_saved_in, plan_folders(campaign)):
-        if not registry.of_folder(folder).was_started(folder) and forget_secrets(folder):
+        runner = registry.of_folder(folder)
+        if runner.was_started(folder) or not any(map(os.path.lexists, _secrets_in(folder))):
+            continue
+        if not _unfinished(runner, RunState.of(folder).rounds):
+            forget_secrets(folder)
             for dag in folder.glob("*.dag"):
                 dag.unlink()
 

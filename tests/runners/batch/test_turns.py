@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 
 import pytest
-from support.campaigns import load, minimal, plan
+from support.campaigns import load, minimal, plan, work
 from support.troubles import step
 
 from srmflow.campaign import batch_units
-from srmflow.errors import SchedulerError
+from srmflow.errors import SchedulerError, UsageError
 from srmflow.runners import journal, registry, rounds
 from srmflow.runners.batch import lock, slurm, steward, submit_hosts, turn
 from srmflow.runners.batch.queue import BatchJob, SiteLimits, SubmitRefused
@@ -230,6 +230,18 @@ def test_a_first_run_packs_what_has_not_started_once_its_scouts_were_short(site)
     assert sorted(ran) == sorted(f"events/{number}" for number in range(200))
     site.turn()
     assert [finish(job) for job in site.work] == [["flow"]]
+
+
+def test_a_step_that_was_added_to_a_live_run_outlasts_a_further_submit(site):
+    site.submit()
+    site.submit(step())  # Its round has no job, and is never started.
+    with pytest.raises(UsageError, match="already in the queue"):
+        site.submit(step())
+    work(site.project, "events/0")
+    site.end(site.work[0], AttemptResult("events/0", status="done"), status=0)
+    site.turn()
+    site.folder = plan_folders(load(site.project))[-1]
+    assert [site.line(job).split()[-1] for job in site.work] == ["flow"]
 
 
 def test_five_turns_that_crash_end_the_run(site, monkeypatch):
