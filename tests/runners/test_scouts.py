@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from types import SimpleNamespace
 
 import pytest
 from support.campaigns import minimal, plan
@@ -9,7 +10,7 @@ from support.dags import Campaigns
 from support.troubles import failed, step, succeeded
 
 from srmflow.runners import journal
-from srmflow.runners.condor import layout
+from srmflow.runners.condor import layout, packing
 from srmflow.runners.condor.dag import write_dag
 from srmflow.runners.policy import scouts
 from srmflow.runners.policy.breaker import Running
@@ -99,6 +100,24 @@ def test_a_job_that_was_taken_back_is_no_attempt(project, bundle, status, tried,
             (folder / "learned/events:0.inc").read_text().endswith(f"attempt = 0\nsrmflow_tasks = {bundle}\n")
         )
         assert layout.tasks_of(folder, "events:0") == bundle.split()
+
+
+def test_a_job_that_ends_just_before_the_hold_does_not_stop_the_packing(project, monkeypatch):
+    def condor(program, *arguments):
+        called.append(program)
+        if program == "condor_hold":
+            post = ["sh", layout.POST, "events:0", "7.0", "0", "0", str(layout.REPEATS), "strict", "0"]
+            subprocess.run(post, cwd=folder, check=True)
+
+    minimal(project)
+    folder, called = write_dag(plan(project)).parent, []
+    (folder / "pulse.events").write_text(f"{2**40}\n")  # so that the script asks no scheduler
+    held = [SimpleNamespace(tasks=(f"events/{number}",)) for number in (1, 2)]
+    monkeypatch.setattr(packing, "condor", condor)
+    monkeypatch.setattr(packing, "queued_jobs", lambda constraint: held)
+    packing._pack(folder, "true", [["events/0", "events/1", "events/2"]], ["7", "8", "9"])
+    assert called == ["condor_hold", "condor_rm"]
+    assert layout.tasks_of(folder, "events:1") == ["events/1", "events/2"]
 
 
 def test_on_the_pool_each_task_runs_once_and_packing_spends_no_retry(pool, tmp_path):

@@ -249,6 +249,7 @@ def _write_config(campaign: Campaign, draft: Path, folder: Path) -> None:
         "DAGMAN_USE_STRICT = 0",  # or a DAG under /tmp is fatal
         "DAGMAN_ALWAYS_RUN_POST = True",
         "DAGMAN_MAX_JOB_HOLDS = 0",
+        "DAGMAN_DEFAULT_APPEND_VARS = False",  # the default; otherwise VARS would undo a bundle's tasks
         "DAGMAN_CHECK_QUEUE_INTERVAL = 300",  # or it waits 8 hours for a job whose end a full disk has lost
     ]
     if campaign.submit.command:

@@ -44,7 +44,7 @@ def _pack(folder: Path, ours: str, wanted: Sequence[Sequence[str]], clusters: Co
         condor("condor_hold", "-reason", PACKING, "-constraint", unstarted)
     held = {job.tasks[0] for job in queued_jobs(f"{ours} && {HELD_FOR_PACKING}")}
     for task in files.keys() - held:
-        files[task].unlink()
+        files[task].unlink(missing_ok=True)  # a job that has ended meanwhile took its file along
     bundles = rounds.note_bundles(folder, wanted, held)
     # The emptied nodes will count as ended, and `worker/stagger.py` goes by a job's distance from that count.
     for place, (first, *others) in enumerate(bundles, jobs_ended(folder) + len(held) - len(bundles)):
