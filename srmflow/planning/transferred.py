@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from srmflow.campaign.shipping import files_of
@@ -17,10 +18,10 @@ _READ_WHOLE = 1 << 20
 
 def with_transferred(workflow: Workflow) -> Workflow:
     """The workflow with `Spec.transferred`."""
-    found = {}
+    found, digest_once = {}, cache(_digest)  # all events of a window may get the same file
     for series in workflow.series:
         if columns := [workflow.render(series, template) for template in series.group.transferred]:
-            digests = map(_digest, zip(*columns, strict=True))
+            digests = map(digest_once, zip(*columns, strict=True))
             found[series.prefix] = dict(zip(series.ids(), digests, strict=True))
     if not found:
         return workflow
