@@ -38,7 +38,7 @@ def pack_idle_jobs(folder: Path) -> None:
 def _pack(folder: Path, ours: str, wanted: Sequence[Sequence[str]], clusters: Collection[str]) -> None:
     files = {task: layout.bundle_file(folder, layout.node_name([task])) for some in wanted for task in some}
     for task, file in files.items():
-        file.write_text(task)
+        atomic_write(file, task)  # an empty one would say that another job has the task
     unstarted = f"{ours} && JobStatus == {IDLE} && member(ClusterId, {{{','.join(clusters)}}})"
     with suppress(SchedulerError):  # also if all have started by now
         condor("condor_hold", "-reason", PACKING, "-constraint", unstarted)
