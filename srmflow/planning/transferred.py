@@ -10,6 +10,7 @@ from pathlib import Path
 from srmflow.campaign.shipping import files_of
 from srmflow.campaign.software import sha256
 from srmflow.manifest import names
+from srmflow.planning.until import at_full_count
 from srmflow.tasks.workflow import Workflow
 
 _READ_WHOLE = 1 << 20
@@ -17,14 +18,15 @@ _READ_WHOLE = 1 << 20
 
 
 def with_transferred(workflow: Workflow) -> Workflow:
-    """The workflow with `Spec.transferred`."""
+    """The workflow with `Spec.transferred`, also for the events of rounds to come."""
+    if not any(group.transferred for group in workflow.spec.groups):
+        return workflow
     found, digest_once = {}, cache(_digest)  # all events of a window may get the same file
-    for series in workflow.series:
-        if columns := [workflow.render(series, template) for template in series.group.transferred]:
+    whole = at_full_count(workflow)
+    for series in whole.series:
+        if columns := [whole.render(series, template) for template in series.group.transferred]:
             digests = map(digest_once, zip(*columns, strict=True))
             found[series.prefix] = dict(zip(series.ids(), digests, strict=True))
-    if not found:
-        return workflow
     return Workflow(replace(workflow.spec, transferred=found), workflow.ledger, workflow.lists)
 
 

@@ -54,8 +54,8 @@ class Fingerprints:
         ]
         lines += [repr(key_of(member)) for member in workflow.listed(task)]
         lines += [feed.identity if feed else "" for feed in workflow.feeds(task)]
-        if rules.knows_transferred and (of_tasks := workflow.spec.transferred.get(task.series.prefix)):
-            lines.append(of_tasks.get(task.id, ""))
+        if rules.knows_transferred and task.series.prefix in workflow.spec.transferred:
+            lines.append(workflow.spec.transferred[task.series.prefix].get(task.id, ""))
         for series in {parent.series.prefix: parent.series for parent in parents}.values():
             # The command sees its parents' outputs by name and in order, or by path if they are not staged.
             lines.append(repr([(out.name, group.stage or out.to) for out in series.used_by(group)]))

@@ -41,7 +41,8 @@ class JobFile(NamedTuple):
         ledger, samples = workflow.ledger, workflow.spec.samples
         bare = tuple(replace(sample, members=(), feeds={}, rucio_files={}) for sample in samples)
         head = {
-            "spec": replace(workflow.spec, samples=bare),
+            "spec": replace(workflow.spec, samples=bare, transferred={}),
+            "transferred": {name: lines.of_mapping(one) for name, one in workflow.spec.transferred.items()},
             "ledger": replace(
                 ledger,
                 chunks=lines.of_list(ledger.chunks),
@@ -98,9 +99,9 @@ class JobFile(NamedTuple):
             for name, one in lists.items()
         }
         claims = None if head["claims"] is None else _Mapping(line, head["claims"], _claims)
-        return cls(
-            Workflow(replace(spec, samples=samples), ledger, events), claims, head["remake"], head["outlook"]
-        )
+        transferred = {name: _Mapping(line, places, str) for name, places in head["transferred"].items()}
+        spec = replace(spec, samples=samples, transferred=transferred)
+        return cls(Workflow(spec, ledger, events), claims, head["remake"], head["outlook"])
 
 
 def _rucio_file(fields: Sequence[Any]) -> RucioFile:

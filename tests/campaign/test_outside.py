@@ -229,3 +229,14 @@ def test_a_transferred_file_of_one_event_counts_for_that_event_alone(table, proj
     campaign.redo(stale=True)
     campaign.run()
     assert (stored(project, "ev1.out"), campaign.plan().stale) == ("0.2", ())
+
+
+def test_a_reader_knows_the_transferred_files_of_later_rounds(project):
+    for event in range(6):
+        project.write(f"c{event}.txt", f'{{"v": {event}}}')
+    command = '["sh", "-c", "cat c*.txt | tee out > v.json"]'
+    until = 'metrics = "v.json"\nuntil = { metric = "v", error = 0.001, start = 4 }'
+    minimal(project, f'{until}\n[condor]\ntransfer_input_files = "c{{event}}.txt"', count=6, command=command)
+    srmflow.load_campaign(project.folder / "srmflow.toml").run()
+    read = srmflow.open_storage(project.folder / "store").plan()
+    assert (read.done, read.stale) == (6, ())
