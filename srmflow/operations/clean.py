@@ -18,7 +18,7 @@ from srmflow.tasks.durations import seconds
 _SPARED = {
     "young": "as too young: see --older-than",
     "in_use": "that a running job may need. If none runs, pass --force",
-    "set_aside": "that were moved to hidden names: see --set-aside",
+    "set_aside": "that were moved to hidden names: see --set-aside, or --redone after a `redo`",
     "redone": "of tasks that you redid: see --redone",
     "parked": "of parked results, which the next run stores",
     "adopted": "that `adopt` recorded: see --adopted",
@@ -38,7 +38,7 @@ class Cleaning(Result):
     files: list[StoredFile]
     bytes: int
     kept: dict[str, int]
-    """How many files were spared as `young`, `in_use`, `set_aside`, `retired`, `adopted` and `parked`."""
+    """How many files were spared as `young`, `in_use`, `set_aside`, `redone`, `adopted` and `parked`."""
     plans: list[Path]
 
     def to_json(self) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def test_it_only_shows_unless_told_yes(done):
     before = done.files()
     shown = done("clean")
     assert shown.stdout == f"{dead} (4 bytes)\nWould delete 1 file (4 bytes).\n"
-    assert all(flag in shown.stderr for flag in ("--older-than", "--set-aside", "--yes"))
+    assert all(flag in shown.stderr for flag in ("--older-than", "--set-aside", "--redone", "--yes"))
     assert done.files() == before
     assert done.json("clean", "--yes") == {
         "deleted": True,
