@@ -26,10 +26,10 @@ def sent(project, more="", alone=()):
     return made.nodes
 
 
-def look(project, results, running=()):
+def look(project, results, running=(), queued=range(301)):
     journal.append(project.folder, results)
     (project.folder / OUTCOMES).write_text("d" * 16)
-    waiting = [f"events/{number}" for number in range(301) if number not in SCOUTS]
+    waiting = [f"events/{number}" for number in queued if number not in SCOUTS]
     with scouts.look(project.folder, waiting, running) as wanted:
         return wanted
 
@@ -48,6 +48,17 @@ def test_short_scouts_pack_all_but_the_head_of_the_queue(project):
     packed = [f"events/{number}" for number in range(9, 301) if number not in (*SCOUTS, 19)]
     assert [task for tasks in wanted for task in tasks] == packed[: sum(map(len, wanted))]
     assert (len(wanted), max(map(len, wanted))) == (18, 16)
+    (project.folder / OUTCOMES).write_text("d" * 301)
+    assert not scouts.is_due(project.folder)
+
+
+def test_tasks_that_were_not_queued_yet_are_packed_at_a_later_look(project):
+    sent(project)
+    first = look(project, list(map(succeeded, SCOUTS)), queued=range(100))
+    (project.folder / OUTCOMES).write_text("d" * 20)
+    assert scouts.is_due(project.folder)
+    second = look(project, [], queued=range(100, 301))
+    assert sum(map(len, first + second)) == 301 - len(SCOUTS)
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,18 @@ class BatchCampaign(Project):
         return json.loads(self.lines("ends")[0])
 
 
+def short_events_share_jobs(cluster, folder):
+    """A first run of 150 short events, of which one fails in its bundle. Two jobs run at a time."""
+    toml = f"count = 150\nretries = 1\nresources.cpus = 4\n{MERGE}"
+    campaign = BatchCampaign(cluster, folder, toml, "140:0) exit 1;;")
+    campaign("submit")
+    assert campaign.end()["outcome"] == "done"
+    assert campaign.started == sorted([*range(150), 140])
+    assert [one.task for one in campaign.attempts() if one.status == "failed"] == ["events/140"]
+    assert campaign.lines("store/all.txt") == [" ".join(map(str, range(150)))]
+    assert sum(len(list(plan.glob("logs/*"))) for plan in campaign.plans) < 120
+
+
 @contextmanager
 def side_by_side(request, tmp_path_factory, **shared):
     """Start the `scenario` of each chosen test of the module, since they mostly wait. Yields futures."""

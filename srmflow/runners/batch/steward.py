@@ -34,8 +34,8 @@ Who = Literal["submit", "login", "steward", "job"]
 """Who takes a turn. `submit` and `job` never end a round, since that plans again and runs `on_end`."""
 
 _MOST_CRASHES = 5
-_BETWEEN_TURNS, _AFTER_FAILURE = 30, 5
-"""Seconds after a turn, from which a job that ends takes the next."""
+_BETWEEN_TURNS, _EARLY_TURN = 30, 5
+"""Seconds after a turn, from which a job that ends takes the next. A failure or packing makes it early."""
 _NO_ROOM_SECONDS = 60
 _FOR_A_VERDICT = 5
 """Seconds in which Slurm decides whether a job is over a limit."""
@@ -150,7 +150,7 @@ def _fill(turn: Turn, *, strict: bool) -> float | None:
 def _set_due(folder: Path, now: float) -> None:
     for claim in (folder / TURNS).glob("due-*"):
         claim.rmdir()
-    atomic_write(folder / TURNS / "due", f"{now + _BETWEEN_TURNS:.0f} {now + _AFTER_FAILURE:.0f}\n")
+    atomic_write(folder / TURNS / "due", f"{now + _BETWEEN_TURNS:.0f} {now + _EARLY_TURN:.0f}\n")
 
 
 def _abandon(runner: QueueRunner, turn: Turn, follow_up: FollowUp) -> None:

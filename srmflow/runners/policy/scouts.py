@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -28,7 +29,7 @@ _SCOUTS = 16
 _FEWEST_TASKS = 4 * _SCOUTS
 _FILE = "scouts.json"
 _DUE = "packing-due"
-"""After how many ended jobs the round looks again. `wrappers/srmflow-post` reads it."""
+"""After how many ended jobs the round looks again. The scripts in `wrappers/` read it."""
 _RECENT_BYTES = 2 << 20
 
 
@@ -39,7 +40,7 @@ class Scouting:
     scouts: Sequence[str]
     """Those that have not finished."""
     alike: Sequence[Sequence[str]]
-    """The other tasks, in lists that may share jobs."""
+    """The other tasks that have neither run nor been packed, in lists that may share jobs."""
     time_limit: float
     seconds: float = 0.0
     """The longest that a task has taken."""
@@ -54,6 +55,14 @@ class Scouting:
             seconds=max([self.seconds, *(result.ended - result.started for result in results)]),
             measured=max(self.measured, len(finished)),
         )
+
+    def without(self, gone: Collection[str]) -> "Scouting":
+        return replace(self, alike=[[task for task in tasks if task not in gone] for tasks in self.alike])
+
+    @property
+    def may_pack(self) -> bool:
+        """Whether its tasks are short, and enough of them are left."""
+        return self.size(sum(map(len, self.alike))) > 1
 
     def size(self, tasks: int) -> int:
         """Bundles stay brief, since a guess sizes them."""
@@ -113,19 +122,25 @@ def is_due(folder: Path) -> bool:
 def look(folder: Path, waiting: Sequence[str], running: Sequence[Running]) -> Iterator[list[list[str]]]:
     """Yields the bundles to make of the tasks that wait for their first start, which are given in order.
 
-    The head of the queue stays as it is, so that each busy slot finds a next job meanwhile.
+    The head of the queue stays as it is, so that each busy slot finds a next job meanwhile. A look asks the
+    scheduler for all jobs, so none follows once there is nothing to gain.
     """
     results = defaultdict(list)
     for result in journal.read_journal(folder, _RECENT_BYTES):
         results[series_of(result.task)].append(result)
     saved = msgspec.json.decode((folder / _FILE).read_bytes(), type=dict[str, Scouting])
     scoutings = {series: one.after(results[series]) for series, one in saved.items()}
-    short = {series: one for series, one in scoutings.items() if one.size(bundles.MANY_JOBS) > 1}
     slow = {series_of(job.task) for job in running if time.time() - job.started > 2 * bundles.BRIEF}
     behind = set(waiting[len(running) :])
-    yield [tasks for series, one in short.items() if series not in slow for tasks in one.bundles_of(behind)]
+    wanted = [
+        tasks for name, one in scoutings.items() if name not in slow for tasks in one.bundles_of(behind)
+    ]
+    yield wanted
+    gone = {*chain(*wanted), *(result.task for some in results.values() for result in some)}
+    left = {series: one.without(gone) for series, one in scoutings.items()}
     ended = jobs_ended(folder)
-    _save(folder, short, due=ended + min(max(4, ended // 4), 100))
+    due = ended + min(max(4, ended // 4), 100)
+    _save(folder, {series: one for series, one in left.items() if one.may_pack}, due=due)
 
 
 def _alike(

@@ -1,7 +1,7 @@
 """PBS, on a stand-in for each of its dialects."""
 
 import pytest
-from support.batch import MERGE, BatchCampaign, scenario, side_by_side
+from support.batch import MERGE, BatchCampaign, scenario, short_events_share_jobs, side_by_side
 from support.dags import until
 from testgrid.pbs import Pbs
 
@@ -59,6 +59,13 @@ def test_where_nodes_may_not_submit_a_plain_submit_still_finishes(folder):
         assert submitted.stdout.count("tasks done") == 1
         assert campaign.end()["outcome"] == "done"
     assert campaign.lines("store/all.txt") == ["0 1"]
+
+
+@scenario
+def test_a_first_run_packs_its_short_events(folder):
+    with Pbs(folder / "pbs") as pbs:
+        pbs.slots = 2
+        short_events_share_jobs(pbs, folder / "c")
 
 
 @scenario

@@ -1,7 +1,7 @@
 """On a real Slurm, srmflow finds a site's limits and lives with its habits."""
 
 import pytest
-from support.batch import MERGE, BatchCampaign, scenario, side_by_side
+from support.batch import MERGE, BatchCampaign, scenario, short_events_share_jobs, side_by_side
 from testgrid import Slurm
 from testgrid.tools import user_name
 
@@ -24,6 +24,12 @@ def test_the_limits_on_arrays_jobs_and_time_are_found(folder):
         assert campaign.end()["outcome"] == "done"
     assert campaign.started == list(range(24))
     assert set(campaign.lines("limits")) == {"1-00:00:00"}
+
+
+@scenario
+def test_a_first_run_packs_its_short_events(folder):
+    with Slurm(folder / "cluster") as cluster:
+        short_events_share_jobs(cluster, folder / "c")
 
 
 @scenario

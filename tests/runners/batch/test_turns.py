@@ -1,6 +1,7 @@
 """The driver's decisions, turn by turn, on a queue that runs nothing by itself."""
 
 import os
+import subprocess
 import threading
 import time
 from dataclasses import replace
@@ -230,6 +231,24 @@ def test_a_first_run_packs_what_has_not_started_once_its_scouts_were_short(site)
     assert sorted(ran) == sorted(f"events/{number}" for number in range(200))
     site.turn()
     assert [finish(job) for job in site.work] == [["flow"]]
+
+
+@pytest.mark.parametrize(
+    ("ended", "status", "since_the_last_turn", "takes_it"),
+    [(0, 0, 10, False), (0, 0, 40, True), (0, 1, 10, True), (15, 0, 10, True), (15, 1, -60, False)],
+)
+def test_a_job_takes_the_turn_early_after_a_failure_or_once_the_scouts_are_back(
+    site, ended, status, since_the_last_turn, takes_it
+):
+    site.submit(count=200)
+    steward._set_due(site.folder, time.time() - since_the_last_turn)
+    (site.folder / "srmflow-outcomes").write_text("." * ended)
+    (site.folder / "srmflow-worker").unlink()
+    (site.folder / "srmflow-worker").write_text(f"exit {status}")
+    with (site.folder / "batch.env").open("a") as settings:
+        settings.write("python=echo\n")
+    assert subprocess.call(["sh", site.folder / "srmflow-batch", "job", "1"]) == status
+    assert (site.folder / "steward.log").exists() == takes_it
 
 
 def test_a_step_that_was_added_to_a_live_run_outlasts_a_further_submit(site):
