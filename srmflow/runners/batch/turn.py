@@ -27,6 +27,8 @@ _RECENT_BYTES = 2 << 20
 _OVERDUE = 1800
 """Seconds past its time limit, after which a job is taken to hang with its node."""
 _AVOID_SECONDS = 3600
+_NO_OTHER_NODE = re.compile(r"ReqNodeNotAvail(?!.*maintenance)")
+"""Slurm's reason for a job whose nodes are all down or drained, but for those that it avoids."""
 _OVER_THE_LIMIT = ("MaxWallDurationPerJob", "PartitionTimeLimit")
 
 
@@ -235,7 +237,8 @@ class Turn:
 
     def _has_waited_enough(self, one: Element, job: BatchJob, *, is_busy: bool) -> bool:
         array, rules = self.state.arrays[one.number], self.rules(one.node)
-        if array.avoiding and self.now - array.submitted > min(rules.max_idle / 2, _AVOID_SECONDS):
+        is_overdue = self.now - array.submitted > min(rules.max_idle / 2, _AVOID_SECONDS)
+        if array.avoiding and (is_overdue or _NO_OTHER_NODE.match(job.reason)):
             self.state.attempts[one.node] = replace(self.state.attempt(self.order.nodes, one.node), avoid=())
             return self._take_back(one)
         since = max(array.submitted, self.state.moved.get(self.order.nodes[one.node].group, 0))

@@ -97,6 +97,16 @@ def test_a_crash_a_memory_kill_a_dead_node_a_hold_and_a_lost_steward(folder):
 
 
 @scenario
+def test_a_retry_goes_back_to_the_only_node_that_is_up(folder):
+    with Slurm(folder / "cluster") as cluster:
+        cluster.run("scontrol", "update", "NodeName=n2", "State=DRAIN", "Reason=broken")
+        campaign = BatchCampaign(cluster, folder / "c", "count = 1\nretries = 1", "0:0) exit 1;;")
+        campaign("submit")
+        assert campaign.end()["outcome"] == "done"
+    assert [one.host for one in campaign.attempts()] == ["n1", "n1"]
+
+
+@scenario
 def test_the_breaker_stops_a_run_that_fails_alike(folder):
     with Slurm(folder / "cluster") as cluster:
         campaign = BatchCampaign(
