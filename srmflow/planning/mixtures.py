@@ -6,7 +6,6 @@ from functools import cache, partial
 from srmflow.campaign.known_versions import KnownVersions
 from srmflow.campaign.model import Campaign
 from srmflow.errors import UsageError, first_few
-from srmflow.manifest.formats import CURRENT, format_of
 from srmflow.planning.changes import code_diff, other_changes
 from srmflow.planning.plan import make_plan
 from srmflow.storage.store import Store
@@ -92,21 +91,7 @@ def _refusal(store: Store, state: Survey, versions: KnownVersions, found: Sequen
     if PARENTS in kinds:
         before = " ".join(sorted({name for series in involved for name in series.group.after}))
         remedy += f" To see first whether it changes what they read, run only {before}."
-    if CODE in kinds and (older := _may_not_have_noticed(state, involved)):
-        remedy += (
-            f" Results of an earlier release ({first_few(older, _NAMES_SHOWN)}) do not notice outside "
-            "programs or variables. If one of those has changed, name them to `srmflow redo` as well."
-        )
     return MixtureError("\n".join([head, *details]), remedy, [series.prefix for series in involved])
-
-
-def _may_not_have_noticed(state: Survey, involved: Sequence[Series]) -> list[str]:
-    """Older results that pass for today's where newer ones, whose fingerprints cover more, have changed."""
-    done = [task for series in involved for task in series.ids() if task in state.done]
-    older = [task for task in done if format_of(state.done[task]) is not CURRENT]
-    if state.changes.keys().isdisjoint({*done}.difference(older)):
-        return []
-    return [task for task in older if task not in state.changes]
 
 
 def _what_changed(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from srmflow.campaign.description.writing import describe
 from srmflow.campaign.model import Campaign
+from srmflow.campaign.versions.kept import keep_todays
 from srmflow.planning.access import bind_seeds, opened
 from srmflow.planning.mixtures import refuse_mixture
 from srmflow.planning.plan import Plan, make_plan
@@ -45,8 +46,10 @@ def prepare(
         refuse_misspelt_metrics(store, state, campaign.state_dir / campaign.spec.name / CACHE)
         if to_run := {task: why for task, why in state.unfinished.items() if only is None or task in only}:
             vet(store, replace(state, unfinished=to_run))
-        if to_run or campaign.spec.renamed_from:
+        if to_run or campaign.spec.renamed_from or workflow.ledger.pins:
             workflow = bind_seeds(store, workflow)
+        if workflow.ledger.pins:
+            keep_todays(campaign)  # so that `diff` knows what they stand for
         if to_run or state.has_records:
             describe(store, campaign, workflow.spec)
         if to_run:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from srmflow.manifest import formats, names
-from srmflow.tasks import seeds
+from srmflow.tasks import older_codes, seeds
 from srmflow.tasks.members import Shares, distinct, share_out
 from srmflow.tasks.samples import Member, Sample, feed_key
 from srmflow.tasks.seeds import IdentityError
@@ -58,6 +58,8 @@ class Ledger:
     """The name of the campaign that the storage belongs to."""
     unclaimed: bool = False
     """The entries on the storage are of format 1, and name no owner."""
+    pins: older_codes.Pins = field(default_factory=dict)
+    """Empty unless it was begun in an older format."""
 
     @property
     def is_binding(self) -> bool:
@@ -92,6 +94,7 @@ class Ledger:
             self.identity, self.first_format = entry["identity"], entry["format"]
             self.default_base = entry.get("default_base", 0)
         self.owner = entry.get("owner", self.owner)
+        self.pins = {**entry.get("pins", {}), **self.pins}
         self.chunks = [*self.chunks, *entry["chunks"]]
         for name, news in entry.get("samples", {}).items():
             sample = self.samples.setdefault(name, {"identity": news["identity"], "chunks": []})
@@ -109,6 +112,8 @@ def addition(ledger: Ledger, spec: Spec) -> dict[str, Any] | None:
     news: dict[str, Any] = {"owner": spec.name} if _claims(ledger, spec) else {}
     if (default_base := ledger.default_base) is None:
         default_base = news["default_base"] = seeds.default_base(spec.name)
+    if ledger.first_format < names.FORMAT and (pins := older_codes.unpinned(spec, ledger.pins)):
+        news["pins"] = pins
     named = all(sample.name for sample in spec.samples)
     whole = Sample(source="samples", seed_base=0) if named else spec.samples[0]
     identity = _identity(whole, ledger.identity, default_base)

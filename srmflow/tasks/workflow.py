@@ -14,6 +14,7 @@ from typing import NamedTuple
 from srmflow.errors import UsageError
 from srmflow.manifest import formats
 from srmflow.manifest.layout import Target
+from srmflow.tasks import older_codes
 from srmflow.tasks.ledger import Ledger
 from srmflow.tasks.paths import source_path
 from srmflow.tasks.samples import EVENTS, Feed, Growth, Member, Sample, feed_key
@@ -44,7 +45,7 @@ def _event_list(ledger: Ledger, sample: Sample) -> EventList:
 class Workflow:
     def __init__(self, spec: Spec, ledger: Ledger, lists: Mapping[str, EventList] | None = None) -> None:
         """`lists` spares sharing the samples' lists out again."""
-        self.spec = spec
+        self.spec = older_codes.judged_by(spec, ledger.pins)
         self.ledger = ledger
         self.series: list[Series] = []
         """Parents come before their children."""

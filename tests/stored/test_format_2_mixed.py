@@ -66,15 +66,3 @@ def test_an_edit_of_an_older_campaign_can_be_accepted(name, tmp_path):
     assert (after.stale, after.done, after.missing) == ((), before.done, before.missing)
     work(old)
     assert campaign.plan().stale == ()
-
-
-def test_a_change_that_only_new_results_notice_names_the_old_ones_too(mixed):
-    mixed.edit("srmflow.toml", "count = 6", 'count = 7\ncondor.getenv = "BEAM"')
-    mixed.env = {"BEAM": "gold"}
-    assert "earlier release" not in mixed("run", status=2).stderr
-    mixed("accept", "--reason", "no matter")
-    mixed("run")
-    mixed.edit("srmflow.toml", "count = 7", "count = 8")
-    mixed.env = {"BEAM": "lead"}
-    said = " ".join(mixed("run", status=2).stderr.split())
-    assert "Results of an earlier release (events/4, events/5) do not notice" in said
