@@ -5,11 +5,14 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from itertools import accumulate
 
 import pytest
 from support.dags import Campaigns, until
 from testgrid import Pool
+
+from srmflow.runners.condor import layout, removal
 
 WAITS = """
 echo "$1 $SRMFLOW_ATTEMPT" >> {0}/starts
@@ -56,6 +59,15 @@ def hold_and_evict(campaign):
     (campaign.folder / "go").touch()
     campaign.pool.run("condor_release", held)
     return status
+
+
+def hold_as_a_packing_that_dies(campaign):
+    job = job_of(campaign, "events/1")
+    layout.bundle_file(campaign.plan, "events:1").write_text("events/1")
+    campaign.pool.run("condor_hold", "-reason", removal.PACKING, job)
+    campaign.pool.run("condor_qedit", job, "EnteredCurrentStatus", str(int(time.time()) - 601))
+    until(lambda: not campaign.jobs(constraint=f"ClusterId == {job}"))
+    (campaign.folder / "go").touch()
 
 
 def submit_twice_and_cancel(campaign):
@@ -132,7 +144,9 @@ def runs(campaigns, grid):
     bundles = "count = 6\nbundle = 3\nretries = 1"
     once = f"echo $1 >> {campaigns.folder}/bundles/starts; [ $1$SRMFLOW_ATTEMPT != 10 ] && echo $1 > out"
     restarts = "count = 1\nretries = 0\n[condor]\nrequirements = false"
+    packed = waiting_campaign(campaigns, "packed", "count = 2\nretries = 0")
     return {
+        "packed": packed.start().direct(hold_as_a_packing_that_dies),
         "held": waiting_campaign(campaigns, "held", "count = 3\nretries = 0").start().direct(hold_and_evict),
         "twice": waiting_campaign(campaigns, "twice", "count = 2").direct(submit_twice_and_cancel),
         "cap": waiting_campaign(campaigns, "cap", "count = 5\nmax_jobs = 2").start().direct(watch_the_cap),
@@ -156,6 +170,12 @@ def test_a_users_hold_is_respected_and_an_eviction_costs_no_retry(runs):
     assert "held" in held.directed
     assert "3 of 3 tasks done" in held.finished.stdout
     assert [(one.status, one.attempt) for one in held.attempts()] == [("done", 0)] * 3
+
+
+def test_a_job_that_a_dead_packing_has_left_on_hold_runs_at_no_cost(runs):
+    assert runs["packed"].directed is None
+    assert "2 of 2 tasks done" in runs["packed"].finished.stdout
+    assert [(one.status, one.attempt) for one in runs["packed"].attempts()] == [("done", 0)] * 2
 
 
 def test_a_second_submit_is_refused_and_cancel_keeps_what_is_done(runs):
