@@ -1,7 +1,8 @@
 """Finished outputs as a coffea fileset: a dataset for each sample and window."""
 
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ from srmflow.results.outputs import Finished, FinishedTask
 from srmflow.storage import urls
 from srmflow.tasks.partial import Partial
 from srmflow.tasks.samples import EVENTS
+from srmflow.tasks.series import Task
 from srmflow.tasks.workflow import Workflow
 from srmflow.worker import metrics
 
@@ -47,6 +49,7 @@ def fileset(
                 f"the dataset {name} would mix different outputs, and count its events twice",
                 "Name one step, and pick one output with --name.",
             )
+        done, tasks = len(tasks), _not_passed_over(found.state.workflow, tasks)
         values = {key: _typed(value) for key, value in tasks[0].task.series.fields.items()}
         if (sums := _metrics(found.state.workflow, tasks)) is None:
             notes.append(f"{name} has no metrics, since some of its tasks reported none")
@@ -57,11 +60,28 @@ def fileset(
         datasets[name] = {
             "files": {_through(door, url, found.store.root): own_tree for url in addresses},
             "metadata": {key: one for key, one in (values | (sums or {})).items() if key not in _RESERVED}
-            | _doubts(found, tasks),
+            | _doubts(found, tasks, done),
         }
     if datasets and (advice := _HOW_TO_OPEN.get(urls.scheme_of(door))):
         notes.append(advice)
     return datasets, notes
+
+
+def _not_passed_over(workflow: Workflow, tasks: list[FinishedTask]) -> list[FinishedTask]:
+    """Without the tasks whose file was dropped, or not picked by name: their weights must not count.
+
+    A task that wrote no such file stays, since a skim that keeps no event has still seen its share.
+    """
+    if all(one.outputs for one in tasks):
+        return tasks
+
+    def kinds(task: Task, paths: Iterable[str]) -> set[tuple[int, str]]:
+        """For each file, the output that holds it and the ending of its name."""
+        targets = list(enumerate(workflow.targets(task)))
+        return {(at, posixpath.splitext(path)[1]) for path in paths for at, one in targets if one.holds(path)}
+
+    listed = {kind for one in tasks for kind in kinds(one.task, (file.path for file in one.outputs))}
+    return [one for one in tasks if one.outputs or listed.isdisjoint(kinds(one.task, one.record.sizes))]
 
 
 def _through(door: str, url: str, root: str) -> str:
@@ -71,14 +91,12 @@ def _through(door: str, url: str, root: str) -> str:
     return f"s3://{unquote(address.split('/', 3)[3])}" if urls.is_s3(address) else address
 
 
-def _doubts(found: Finished, tasks: Sequence[FinishedTask]) -> dict[str, object]:
+def _doubts(found: Finished, tasks: Sequence[FinishedTask], done: int) -> dict[str, object]:
     """The metadata that say if a dataset is partial or stale. A fileset travels without its warnings."""
     prefix, doubts = tasks[0].task.series.prefix, dict[str, object]()
     unfinished, excluded = (counts[prefix] for counts in found.left_out)
-    if unfinished or excluded:
-        doubts["srmflow_partial"] = str(
-            Partial(prefix, len(tasks), len(tasks) + unfinished + excluded, excluded, EVENTS)
-        )
+    if (total := done + unfinished + excluded) > len(tasks):
+        doubts["srmflow_partial"] = str(Partial(prefix, len(tasks), total, excluded, EVENTS))
     elif gap := found.partial.get(tasks[0].task.id):
         doubts["srmflow_partial"] = str(gap)
     if stale := sum(one.task.id in found.stale for one in tasks):

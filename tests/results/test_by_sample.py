@@ -80,6 +80,33 @@ def test_a_fileset_has_each_samples_values_and_the_sums_of_what_it_lists(made):
         assert "twice" in made("urls", *choice, "--format", "coffea", status=2).stderr
 
 
+@pytest.mark.parametrize("output", ['"a.root" = { to = "ev{event}/a.root"', '"*.root" = { to = "ev{event}/"'])
+def test_a_fileset_sums_no_task_whose_file_is_dropped_or_not_picked(project, output):
+    """Event 3 keeps nothing, as a skim may, and so its weight counts."""
+    project.write(
+        "job.sh",
+        """
+        #!/bin/sh
+        echo '{"sumw": 100}' | tee m.json > other.root.log
+        [ "$1" = 3 ] || echo events > a.root
+        """,
+    )
+    outputs = f'{{ {output}, optional = true }}, "other.root.log" = "{{event}}.log" }}'
+    more = 'ship = ["job.sh"]\nmetrics = "m.json"'
+    file = minimal(project, more, count=4, command='["./job.sh", "{event}"]', outputs=outputs)
+    campaign = srmflow.load_campaign(file)
+    work(project)
+
+    def listed(*names):
+        dataset = campaign.urls(names=names, format="coffea").fileset["test"]
+        return len(dataset["files"]), dataset["metadata"]
+
+    assert listed() == (3, {"sumw": 400})
+    assert listed("ev[01]/a.root") == (2, {"sumw": 300, "srmflow_partial": "3 of 4 events"})
+    campaign.drop("events/0-1", yes=True)
+    assert listed() == (1, {"sumw": 200, "srmflow_partial": "2 of 4 events"})
+
+
 def test_export_and_the_api_give_metrics_and_inputs(made):
     (row,) = made.json("export", "events/ttbar", "--name", "log")["outputs"]
     card = {"name": "card", "url": str(made.folder / "store/card"), "size": 4, "checksum": "03fb019b"}
