@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any
 
 from srmflow.storage.credentials import own_secrets
-from srmflow.storage.redact import mask
+from srmflow.storage.redact import ISSUED_TOKEN, SECRET_WORD, is_secret, mask
 from srmflow.tasks.members import hidden
 
 REDACTED = "[redacted]"
@@ -21,9 +21,8 @@ _WHOLE_KEY = re.compile(r"^-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----", re.MULT
 _SECRET_VARIABLE = re.compile(
     r"""^(export +)?\w*(PASS|TOKEN|SECRET|KEY)\w*[ \t]*=[ \t]*["']?[^\s"'$/~]""", re.IGNORECASE | re.MULTILINE
 )
-_SECRET_IN_LINE = re.compile(
-    r"""((?:(?i:password|passwd|secret|token)|[A-Z]_PASS|[A-Z]_KEY)["']?\s*[=:]\s*)\S+"""
-)
+_SECRET_IN_LINE = re.compile(rf"""((?:(?i:{SECRET_WORD})|[A-Z]_PASS|[A-Z]_KEY)["']?\s*[=:]\s*)\S+""")
+_TOKEN_IN_LINE = re.compile(rf"\b(?:{ISSUED_TOKEN.pattern})[\w+/=-]*")
 _NAMED_SECRET = re.compile(r"[\w.-]*(token|password|passwd|secret|api_?key)(\.txt|\.use)?", re.IGNORECASE)
 _KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----")
 _WORD = "(?:token|password|passwd|secret|(?:api|access|secret)_?key)"
@@ -75,7 +74,15 @@ def screened_text(text: str, secrets: Sequence[str]) -> str:
 
 def screened_line(line: str) -> str:
     """A line of the user's own script or settings, for a message or a report that they may pass on."""
-    return _SECRET_IN_LINE.sub(rf"\1{REDACTED}", mask(line))
+    return _SECRET_IN_LINE.sub(rf"\1{REDACTED}", _TOKEN_IN_LINE.sub(REDACTED, mask(line)))
+
+
+def screened_values(values: Mapping[str, str]) -> dict[str, str]:
+    """A task's named values, for a table that is passed on. `mask` keeps the rest of an address."""
+    return {
+        name: REDACTED if is_secret(name, value) and mask(value) == value else mask(value)
+        for name, value in values.items()
+    }
 
 
 def screened_json(text: str, secrets: Sequence[str]) -> Any:

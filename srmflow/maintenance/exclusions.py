@@ -9,6 +9,7 @@ from srmflow.manifest.history import History
 from srmflow.planning.access import Progress, bind_seeds, silent
 from srmflow.planning.selection import select
 from srmflow.planning.tracking import tracked
+from srmflow.storage.redact import mask
 from srmflow.storage.store import Store
 from srmflow.tasks.listings import list_histories
 from srmflow.tasks.workflow import Workflow
@@ -28,7 +29,7 @@ def exclude(
     fresh = [one for one in _histories(store, workflow, tasks) if not one.excluded]
     if fresh:
         bind_seeds(store, workflow)  # a number must go on meaning the same lines of a list
-    tracked(store, lambda one: markers.exclude(store, one, reason), fresh, progress)
+    tracked(store, lambda one: markers.exclude(store, one, mask(reason)), fresh, progress)
     return [one.task for one in fresh]
 
 
@@ -37,7 +38,7 @@ def include(
 ) -> list[str]:
     """Returns the tasks that were excluded."""
     standing = [one for one in _histories(store, workflow, tasks) if one.excluded]
-    tracked(store, lambda one: markers.include(store, one, reason[:MAX_REASON]), standing, progress)
+    tracked(store, lambda one: markers.include(store, one, mask(reason)[:MAX_REASON]), standing, progress)
     return [one.task for one in standing]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from srmflow.campaign.screening import screened_values
 from srmflow.errors import UsageError
 from srmflow.planning.access import Progress, silent
 from srmflow.results.outputs import Finished, FinishedTask
@@ -50,7 +51,7 @@ def fileset(
                 "Name one step, and pick one output with --name.",
             )
         done, tasks = len(tasks), _not_passed_over(found.state.workflow, tasks)
-        values = {key: _typed(value) for key, value in tasks[0].task.series.fields.items()}
+        values = {key: _typed(value) for key, value in screened_values(tasks[0].task.series.fields).items()}
         if (sums := _metrics(found.state.workflow, tasks)) is None:
             notes.append(f"{name} has no metrics, since some of its tasks reported none")
         if clash := sorted((sums or {}).keys() & values.keys()):

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from srmflow.campaign.screening import screened_values
 from srmflow.planning.access import Progress, silent
 from srmflow.results.outputs import Finished
-from srmflow.storage.redact import is_secret, mask
 from srmflow.tasks.series import UNNUMBERED
 
 _OF_OUTPUT = ("name", "path", "url", "size", "checksum", "seed")
@@ -33,7 +33,7 @@ def rows(found: Finished, progress: Progress = silent) -> Iterator[Row]:
                 "stale": output.stale,
                 **{column: record.about.get(column) for column in _OF_ATTEMPT},
                 "partial": output.partial or None,
-                "values": {name: _shown(name, value) for name, value in output.values.items()},
+                "values": screened_values(output.values),
                 "metrics": output.metrics,
                 "inputs": output.inputs,
                 "used": record.about.get("used", []),
@@ -51,11 +51,6 @@ def csv_lines(found: Finished, table: Sequence[Row]) -> Iterator[str]:
         yield _line(
             [*map(row.get, COLUMNS), *map(row["values"].get, keys), *map(row["metrics"].get, metrics)]
         )
-
-
-def _shown(name: str, value: str) -> str:
-    """A table is passed on, so it has no credential. `mask` keeps the rest of an address."""
-    return "[redacted]" if is_secret(name, value) and mask(value) == value else mask(value)
 
 
 def _line(cells: Iterable[object]) -> str:

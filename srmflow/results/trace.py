@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from srmflow.campaign.known_versions import KnownVersions
 from srmflow.campaign.model import Campaign
-from srmflow.campaign.screening import screened_line
+from srmflow.campaign.screening import screened_line, screened_values
 from srmflow.campaign.versions.version import Commit, git_commit
 from srmflow.manifest.history import History, list_history, read_record
 from srmflow.manifest.markers import exclusion_reason
@@ -286,4 +286,4 @@ def _values(state: Survey, made: Sequence[_Made]) -> tuple[Mapping[str, str], ..
         for row in rows or [{}]:
             if values := {**used, **record.about.get("values", {}), **row}:
                 found[repr(values)] = values
-    return tuple(found.values())
+    return tuple(map(screened_values, found.values()))

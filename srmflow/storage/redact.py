@@ -26,12 +26,10 @@ _CREDENTIAL = re.compile(
     r"""|authorization: (?:bearer|basic) ))[^\s&<"'\\$][^\s&<"'\\]*"""
 )
 _HINT = re.compile(r"[=@]|eyJ|: [Bb]")
-_NAME_OF_A_SECRET = re.compile(
-    r"(token|pass(word|wd|phrase)|secret|credentials?|(api|access|secret|private)_?key|(db|sql)_?pass)$",
-    re.IGNORECASE,
-)
+SECRET_WORD = "token|pass(word|wd|phrase)|secret|credentials?|(api|access|secret|private)_?key|(db|sql)_?pass"
 """Not any `pass` or `key`: experiments have reconstruction passes, and histograms have keys."""
-_ISSUED_TOKEN = re.compile(r"(gh[pousr]_|github_pat_|glpat-|zteos64:)\S{20}|hf_[A-Za-z]{34}$|MDA[\w-]{100}")
+_NAME_OF_A_SECRET = re.compile(f"({SECRET_WORD})$", re.IGNORECASE)
+ISSUED_TOKEN = re.compile(r"(gh[pousr]_|github_pat_|glpat-|zteos64:)\S{20}|hf_[A-Za-z]{34}$|MDA[\w-]{100}")
 """Of GitHub, GitLab, EOS and Hugging Face, and macaroons."""
 
 
@@ -42,7 +40,7 @@ def is_secret(name: str, value: str) -> bool:
     """
     if _NAME_OF_A_SECRET.search(name) and not re.fullmatch(r"[\d.]{0,5}", value):
         return True
-    return bool(_ISSUED_TOKEN.match(value)) or mask(value) != value
+    return bool(ISSUED_TOKEN.match(value)) or mask(value) != value
 
 
 def mask(text: str) -> str:
