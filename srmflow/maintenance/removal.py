@@ -1,5 +1,7 @@
 """Removes a whole campaign from its storage: the files that its records name, and then the manifest."""
 
+import os
+import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +17,7 @@ from srmflow.maintenance.recorded import (
     sizes_of,
 )
 from srmflow.manifest import names
-from srmflow.manifest.delete_guard import Cleared, DeleteGuard, FileToDelete, Kept
+from srmflow.manifest.delete_guard import Cleared, DeleteGuard, FileToDelete, Kept, Recorded
 from srmflow.manifest.history import list_all
 from srmflow.manifest.names import PROBE
 from srmflow.planning.access import SEEN, Progress, silent
@@ -45,6 +47,8 @@ class CampaignFiles:
     kept_unverified: dict[str, int]
     """Files that are only on tape, on a server without checksums."""
     _cleared: Mapping[str, Cleared] = field(repr=False)
+    _folders: set[str] = field(repr=False)
+    """Those of the campaign's paths, also where the files were dropped or cleaned away earlier."""
 
 
 def find_all(
@@ -60,7 +64,9 @@ def find_all(
     refuse_newer_formats(store, recorded_tasks)
     if not wrap_has_ended:
         _refuse_if_wrapped(store, recorded_tasks)
-    candidates = sorted(_outputs(store, workflow, recorded_tasks), key=lambda one: one.path)
+    recorded = {path: some for path, some in recorded_at(recorded_tasks).items() if not in_manifest(path)}
+    targets = {path for path in targets_of(workflow) if not in_manifest(path)}
+    candidates = sorted(_outputs(store, workflow, recorded, targets), key=lambda one: one.path)
     rulings = list(zip(candidates, tracked(store, guard.screen, candidates, progress), strict=True))
     outputs = [ruling for _, ruling in rulings if isinstance(ruling, Cleared)]
     kept = {why: {one.path: one.size for one, ruling in rulings if ruling is why} for why in Kept}
@@ -82,6 +88,7 @@ def find_all(
         kept_adopted=kept[Kept.ADOPTED],
         kept_unverified=kept[Kept.UNVERIFIED],
         _cleared={file.path: file for file in (*outputs, *manifest)},
+        _folders=set(map(posixpath.dirname, (*recorded, *targets, *(file.path for file in outputs)))),
     )
 
 
@@ -95,11 +102,9 @@ def _refuse_if_wrapped(store: Store, recorded_tasks: Iterable[TaskRecords]) -> N
 
 
 def _outputs(
-    store: Store, workflow: Workflow | None, recorded_tasks: Sequence[TaskRecords]
+    store: Store, workflow: Workflow | None, recorded: Mapping[str, Sequence[Recorded]], targets: set[str]
 ) -> Iterator[FileToDelete]:
     """The files at and beside the campaign's paths. Those below `_srmflow/` go with the manifest."""
-    recorded = {path: some for path, some in recorded_at(recorded_tasks).items() if not in_manifest(path)}
-    targets = {path for path in targets_of(workflow) if not in_manifest(path)}
     uploads = {one.file.upload: path for path, some in recorded.items() for one in some if one.file.upload}
     asides: dict[str, str] = {}
     if workflow is not None and (parking := Parking.of(store, workflow.spec)):
@@ -137,7 +142,7 @@ def remove_all(guard: DeleteGuard, found: CampaignFiles, progress: Progress = si
     guard.delete(*([found._cleared[path] for path in wave] for wave in waves), progress=progress)
     for submitter in others:
         _forget_entries(Path(submitter.state_dir, submitter.name, SEEN))
-    _remove_empty_folders(guard.store, [*found.outputs, *found.manifest])
+    _remove_empty_folders(guard.store, found._folders)
 
 
 def _forget_entries(folder: Path) -> None:
@@ -150,12 +155,19 @@ def _forget_entries(folder: Path) -> None:
             file.unlink()
 
 
-def _remove_empty_folders(store: Store, paths: Iterable[str]) -> None:
-    """Remove empty folders, but only on a file system: some grid servers remove one with all it holds."""
-    folders = {
-        folder for path in paths if not urls.is_absolute(path) for folder in list(names.holders(path))[1:]
-    }
-    for folder in sorted(folders, reverse=True):
-        if urls.is_local(url := store.url(folder)):
-            with suppress(OSError):
-                Path(url).rmdir()
+def _remove_empty_folders(store: Store, folders: Iterable[str]) -> None:
+    """Remove what is empty of these folders, of those above them, and of the manifest's.
+
+    Only on a file system: some grid servers remove a folder with all it holds.
+    """
+    places = [
+        store.url(path)
+        for folder in folders
+        if folder and not urls.is_absolute(folder)
+        for path in names.holders(f"{folder}/")
+    ]
+    if urls.is_local(manifest := store.url(names.ROOT)):
+        places += [folder for folder, _, _ in os.walk(manifest)]
+    for place in sorted(set(filter(urls.is_local, places)), reverse=True):
+        with suppress(OSError):
+            os.rmdir(place)

@@ -70,6 +70,24 @@ def test_the_manifest_goes_last_so_that_another_run_finishes(done):
     assert not list(done.store.iterdir())
 
 
+def test_folders_that_were_emptied_earlier_go_too(project):
+    step = """
+    [steps.sum]
+    after = ["events"]
+    batch = 2
+    command = ["sh", "-c", "echo > out"]
+    merge = ["sh", "-c", "echo > out"]
+    outputs = { out = "sums/all" }
+    """
+    minimal(project, step, outputs='{ out = "raw/{event}/out" }')
+    (mine := project.folder / "store/mine").mkdir(parents=True)
+    (project.folder / "store/_srmflow/_checkpoints/events/_0").mkdir(parents=True)
+    work(project)
+    project("drop", "events/0", "sum", "--yes")
+    project("clean", "--all", "--yes")
+    assert list(project.folder.glob("store/**/*")) == [mine]
+
+
 def test_it_is_refused_while_a_dag_is_live(project, campaign, local, pool):
     project.env |= pool.env
     campaign(local, more='[condor]\nrequirements = "false"')
