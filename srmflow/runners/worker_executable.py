@@ -5,12 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from srmflow.campaign.remembered import recall_bytes, remember_bytes
+from srmflow.campaign.remembered import recall, recall_bytes, remember, remember_bytes
 from srmflow.worker import bytecode
 
 _PACKAGE = Path(__file__).parents[1]
@@ -19,6 +20,8 @@ _LIBRARIES = ("h11", "tenacity")
 _PYTHONS_OF_MACHINES = ("/usr/bin/python3", "python3.9")
 """A cluster's machines mostly have the system of its submit host, or else EL9."""
 _COMPILING_SECONDS = 60
+_FAILURE_SECONDS = 3600
+"""How long a Python that failed to compile is left alone. It may only have met a busy host."""
 
 
 def wrapper(name: str) -> Path:
@@ -42,13 +45,16 @@ def write_worker(path: Path) -> None:
     script, pythons = wrapper("srmflow-worker").read_bytes(), _pythons()
     # Packing and compiling take longer than a small plan, as does finding out that a Python is no use.
     key = f"worker {digest} {script!r} {[(python, os.stat(python).st_mtime_ns) for python in pythons]}"
-    if known := recall_bytes(key):
+    expiry_key = f"expiry of {key}"
+    if (known := recall_bytes(key)) and time.time() < float(recall(expiry_key) or 0):
         path.write_bytes(known)
     else:
         path.write_bytes(script)
         _append(path, files)
-        _append(path, dict(filter(None, (_compiled(python, path) for python in pythons))))
+        compiled = [_compiled(python, path) for python in pythons]
+        _append(path, dict(filter(None, compiled)))
         remember_bytes(key, path.read_bytes())
+        remember(expiry_key, "inf" if all(compiled) else str(time.time() + _FAILURE_SECONDS))
     path.chmod(0o755)
 
 
