@@ -6,7 +6,7 @@ from pathlib import Path
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, UsageError
-from srmflow.monitoring.task_states import observe
+from srmflow.monitoring.activity import observe
 from srmflow.planning.submitters import Submitter, submitters
 from srmflow.storage.store import Store
 from srmflow.tasks import ledger

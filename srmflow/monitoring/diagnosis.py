@@ -9,10 +9,11 @@ from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError
 from srmflow.manifest.history import list_history
 from srmflow.manifest.markers import exclusion_reason
+from srmflow.monitoring.activity import observe
 from srmflow.monitoring.failures import Failures, group_failures
 from srmflow.monitoring.machines import Suspect, suspects
 from srmflow.monitoring.reasons import Reason, reasons
-from srmflow.monitoring.task_states import SETTLED, CampaignStatus, observe, read_status
+from srmflow.monitoring.task_states import SETTLED, CampaignStatus, read_status
 from srmflow.planning.selection import select
 from srmflow.runners import registry
 from srmflow.tasks.series import Task

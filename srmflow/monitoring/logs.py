@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from srmflow.campaign.model import Campaign
 from srmflow.errors import SchedulerError, UsageError
+from srmflow.monitoring.activity import Activity, observe
 from srmflow.monitoring.reasons import whereabouts
-from srmflow.monitoring.task_states import Activity, observe
 from srmflow.planning.access import opened
 from srmflow.planning.selection import select_one
 from srmflow.runners import journal, registry

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from srmflow.campaign.model import Campaign
-from srmflow.monitoring.task_states import Activity, CampaignStatus, observe, read_status
+from srmflow.monitoring.activity import Activity, observe
+from srmflow.monitoring.task_states import CampaignStatus, read_status
 
 SURVEY_SECONDS = 600
 _SAMPLE = 48

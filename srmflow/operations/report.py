@@ -7,9 +7,10 @@ from srmflow.campaign.model import Campaign
 from srmflow.campaign.state_folder import make_state_folder
 from srmflow.errors import UsageError
 from srmflow.maintenance import exclusions
+from srmflow.monitoring.activity import observe
 from srmflow.monitoring.diagnosis import explain
 from srmflow.monitoring.falling_errors import falling_errors
-from srmflow.monitoring.task_states import observe, surveyed
+from srmflow.monitoring.task_states import surveyed
 from srmflow.monitoring.usage import SAMPLE
 from srmflow.operations.base import Context, Result
 from srmflow.render.page.render import Findings, render

@@ -5,7 +5,8 @@ from support.campaigns import load
 from support.troubles import NOON, failed, step, store_records, write_campaign
 
 from srmflow.monitoring import budget as budgets
-from srmflow.monitoring.task_states import Activity, read_status
+from srmflow.monitoring.activity import Activity
+from srmflow.monitoring.task_states import read_status
 from srmflow.render import costs
 from srmflow.storage.credentials import Credential
 

@@ -13,10 +13,11 @@ from support.troubles import HOSTILE, NOON, failed, store_records, write_campaig
 import srmflow
 from srmflow.campaign.load import load_campaign
 from srmflow.monitoring import usage
+from srmflow.monitoring.activity import Activity
 from srmflow.monitoring.advice import advise
 from srmflow.monitoring.diagnosis import explain
 from srmflow.monitoring.falling_errors import running_means
-from srmflow.monitoring.task_states import Activity, read_status
+from srmflow.monitoring.task_states import read_status
 from srmflow.render.page import charts
 from srmflow.render.page.render import Findings, render
 from srmflow.runners import journal

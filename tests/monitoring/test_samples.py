@@ -5,7 +5,8 @@ from selenium.webdriver.common.by import By
 from support.campaigns import load, work
 from support.troubles import failed, succeeded
 
-from srmflow.monitoring.task_states import Activity, read_status
+from srmflow.monitoring.activity import Activity
+from srmflow.monitoring.task_states import read_status
 from srmflow.runners.policy import breaker
 
 CAMPAIGN = """

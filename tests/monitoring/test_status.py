@@ -5,7 +5,8 @@ from support.troubles import NOON, failed, step, succeeded, write_campaign
 
 from srmflow.campaign.load import load_campaign
 from srmflow.monitoring import progress
-from srmflow.monitoring.task_states import Activity, observe, read_status
+from srmflow.monitoring.activity import Activity, observe
+from srmflow.monitoring.task_states import read_status
 from srmflow.monitoring.watch import carried_on
 from srmflow.runners import journal
 from srmflow.runners.base import Round
