@@ -4,6 +4,7 @@ import getpass
 import math
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -111,8 +112,9 @@ class Slurm(Queue):
         return [_job(*line.split("|", 6)) for line in lines if line.count("|") >= 6]
 
     def cancel(self, ids: Sequence[str]) -> None:
-        for start in range(0, len(ids), _IDS_A_CALL):
-            ended = self.run("scancel", "--quiet", *ids[start : start + _IDS_A_CALL])
+        words = list(_by_array(ids))
+        for start in range(0, len(words), _IDS_A_CALL):
+            ended = self.run("scancel", "--quiet", *words[start : start + _IDS_A_CALL])
             if ended.returncode and re.search(_NO_ANSWER, ended.stderr):
                 raise SchedulerError(error_text(ended), "Try again later.")
 
@@ -125,6 +127,22 @@ class Slurm(Queue):
         options = ("--allocations", "--noheader", "--parsable2", "--format=JobID,State")
         text = self.ask("sacct", *options, f"--jobs={','.join(ids[:_IDS_A_CALL])}", seconds=15)
         return {job: _ENDINGS.get(state, "") for job, state in re.findall(r"(?m)^(\S+)\|([A-Z_]+)", text)}
+
+
+def _by_array(ids: Sequence[str]) -> Iterator[str]:
+    """The ids, with an array's elements as one word. `scancel` calls the controller for each word."""
+    arrays: defaultdict[str, set[int]] = defaultdict(set)
+    for job in ids:
+        array, _, index = job.partition("_")
+        if index.isdecimal():
+            arrays[array].add(int(index))
+        else:
+            yield job
+    for array, indices in arrays.items():
+        firsts = sorted(index for index in indices if index - 1 not in indices)
+        lasts = sorted(index for index in indices if index + 1 not in indices)
+        ranges = (f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
+        yield f"{array}_[{','.join(ranges)}]"
 
 
 def _memory_key(options: Options) -> str:

@@ -274,6 +274,15 @@ def test_five_turns_that_crash_end_the_run(site, monkeypatch):
     assert (site.jobs, site.runner.observe(load(site.project)).rounds) == ([], [])
 
 
+def test_slurm_gets_one_call_for_the_elements_of_an_array(monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        slurm.Slurm, "run", lambda _, *words: calls.append(words) or subprocess.CompletedProcess(words, 0)
+    )
+    slurm.Slurm().cancel(["7_10", "5", "8_0", *(f"7_{index}" for index in (1, 3, 4, 5, 11))])
+    assert calls == [("scancel", "--quiet", "5", "7_[1,3-5,10-11]", "8_[0]")]
+
+
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
     (tmp_path / lock.TURNS).mkdir()
     inside = []
