@@ -31,6 +31,7 @@ class JobReport:
     results: list[AttemptResult] = field(default_factory=list)
     said: str = ""
     """The end of what the scheduler and the job's shell printed."""
+    said_at: float = 0.0
 
 
 def script(plan_folder: Path, *arguments: str) -> str:
@@ -65,12 +66,19 @@ class ArrayFolder:
         return True
 
     def report(self, index: int) -> JobReport:
-        said = tail(self._path / f"out-{index}") or tail(self.output)
+        output = own if (own := self._path / f"out-{index}").exists() else self.output
+        said = tail(output)
         if self.take_back(index):
             return JobReport(said=said)
         host, _, started = (self._path / f"{index}.start").read_text().partition(" ")
         status = None
         with suppress(FileNotFoundError, ValueError):
             status = int((self._path / f"{index}.exit").read_text())
-        results = read_results(self._path / f"{index}.json")
-        return JobReport(host=host, started=float(started or 0), status=status, results=results, said=said)
+        return JobReport(
+            host=host,
+            started=float(started or 0),
+            status=status,
+            results=read_results(self._path / f"{index}.json"),
+            said=said,
+            said_at=output.stat().st_mtime if said else 0.0,
+        )

@@ -80,8 +80,11 @@ def results_of(
             rest = attempt.tasks[len(results) :]
             cut_off = [unreported(task) for task in (rest[:1] if report.host else rest)]
             results += cut_off
+        # The breaker takes failures of one moment for those of one job, and a turn may come much later.
+        killed = (ending_in_output(report.said) and report.said_at) or now
         for result in cut_off:
-            result.status, result.phase, result.ended = "failed", "scheduler", result.ended or now
+            result.status, result.phase = "failed", "scheduler"
+            result.ended = result.ended or max(killed, result.started)
             result.cause, result.message, result.hold_reason = ending
     return [replace(result, host=report.host) for result in results]
 

@@ -17,6 +17,7 @@ from srmflow.runners.batch import lock, slurm, steward, submit_hosts, turn
 from srmflow.runners.batch.queue import BatchJob, SiteLimits, SubmitRefused
 from srmflow.runners.batch.runner import SlurmRunner
 from srmflow.runners.folder import plan_folders
+from srmflow.runners.policy import breaker
 from srmflow.worker.result import AttemptResult, write_results
 
 
@@ -281,6 +282,22 @@ def test_slurm_gets_one_call_for_the_elements_of_an_array(monkeypatch):
     )
     slurm.Slurm().cancel(["7_10", "5", "8_0", *(f"7_{index}" for index in (1, 3, 4, 5, 11))])
     assert calls == [("scancel", "--quiet", "5", "7_[1,3-5,10-11]", "8_[0]")]
+
+
+@pytest.mark.parametrize(("later", "trips"), [(0, True), (1, False)])
+def test_the_breaker_counts_memory_kills_one_by_one_and_in_their_order(site, later, trips):
+    """With `later`, a job has succeeded after each kill."""
+    site.submit(count=60)
+    jobs, began = site.work, time.time() - 100
+    for index in range(20):
+        task, other = f"events/{index}", f"events/{index + 20}"
+        site.end(jobs[index], AttemptResult(task), said="Exceeded job memory limit")
+        (site.folder / f"arrays/1/{index}.start").write_text(f"n{index % 2} 1")
+        os.utime(site.folder / f"arrays/1/out-{index}", (0, began + index))
+        done = AttemptResult(other, status="done", ended=later * (began + index + 0.5))
+        site.end(jobs[index + 20], done, status=0)
+    site.turn()
+    assert bool(breaker.stopped(site.folder)) == trips
 
 
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
