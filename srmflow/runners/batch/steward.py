@@ -58,6 +58,7 @@ def take_turn(runner: QueueRunner, folder: Path, who: Who) -> None:
         follow_up = FollowUp(folder, order, queue, turn.jobs)
         if not (folder / CANCELLED).exists() and turn.state.crashes < _MOST_CRASHES:
             follow_up.keep_timers_queued()
+            turn.excuse_standstill((folder / STATE).stat().st_mtime)
             with _counting_crashes(turn):
                 _advance(runner, turn, follow_up, who)
         elif who in ("login", "steward"):

@@ -26,6 +26,8 @@ _RECENT_BYTES = 2 << 20
 """How much of the journal's end the breaker reads."""
 _OVERDUE = 1800
 """Seconds past its time limit, after which a job is taken to hang with its node."""
+_STANDSTILL = 3600
+"""Seconds without a turn, which a steward that only waits for a slot seldom needs."""
 _AVOID_SECONDS = 3600
 _NO_OTHER_NODE = re.compile(r"ReqNodeNotAvail(?!.*maintenance)")
 """Slurm's reason for a job whose nodes are all down or drained, but for those that it avoids."""
@@ -83,6 +85,12 @@ class Turn:
 
     def is_withdrawn(self, node: int, stopped_series: Mapping[str, str]) -> bool:
         return breaker.series_of(self.order.nodes[node].tasks[0]) in stopped_series
+
+    def excuse_standstill(self, last_turn: float) -> None:
+        """Let `max_idle` begin anew if not even a steward could start for long, as during a maintenance."""
+        for group, rules in self.order.rules.items():
+            if self.now - last_turn > max(rules.max_idle / 2, _STANDSTILL):
+                self.state.moved[group] = self.now
 
     def collect(self) -> None:
         """Judge the jobs that have ended, and end those that would wait for ever."""
@@ -217,6 +225,7 @@ class Turn:
             self._judge(one._replace(job=replace(job, ending="time")), report, {})
             return True
         if job.held_by_user:
+            self.state.moved[group] = self.now  # or it would have waited too long when it is released
             return False
         if any(reason in job.reason for reason in _OVER_THE_LIMIT) and (
             less := self.shorter(array.size.seconds)

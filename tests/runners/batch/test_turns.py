@@ -5,6 +5,7 @@ import subprocess
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from support.campaigns import load, minimal, plan, work
@@ -154,6 +155,22 @@ def test_a_job_that_its_user_holds_is_left_alone(site):
     site.submit("max_idle = 0.001")
     site.jobs[site.jobs.index(site.work[0])] = held = replace(site.work[0], state="held", held_by_user=True)
     assert (site.turn(), site.work) == ([], [held])
+
+
+@pytest.mark.parametrize("stewards_too", [False, True])
+def test_the_time_of_a_hold_or_a_maintenance_does_not_count_as_idle(site, monkeypatch, stewards_too):
+    def turn_on(day):
+        monkeypatch.setattr(steward, "Turn", partial(turn.Turn, now=began + day * 86400))
+        outcomes = site.turn()
+        os.utime(site.folder / "state.json", (0, began + day * 86400))
+        return outcomes
+
+    site.submit()
+    began, place, idle = time.time(), site.jobs.index(site.work[0]), site.work[0]
+    site.jobs[place] = replace(idle, state="held", held_by_user=True)
+    assert stewards_too or not any(map(turn_on, range(5)))
+    site.jobs[place] = idle
+    assert [turn_on(day) for day in (4.1, 5, 6, 7.2)] == [[], [], [], ["no-match"]]
 
 
 def test_a_cancel_that_gets_no_answer_is_made_up_for(site, monkeypatch):
