@@ -59,7 +59,7 @@ def take_turn(runner: QueueRunner, folder: Path, who: Who) -> None:
         if not (folder / CANCELLED).exists() and turn.state.crashes < _MOST_CRASHES:
             follow_up.keep_timers_queued()
             turn.excuse_standstill((folder / STATE).stat().st_mtime)
-            with _counting_crashes(turn):
+            with _counting_crashes(turn, who):
                 _advance(runner, turn, follow_up, who)
         elif who in ("login", "steward"):
             _abandon(runner, turn, follow_up)
@@ -97,15 +97,19 @@ def take_turns(
 
 
 @contextmanager
-def _counting_crashes(turn: Turn) -> Iterator[None]:
-    """Count the turn as crashed until it has ended, since a kill leaves no chance afterwards."""
-    turn.state.crashes += 1
+def _counting_crashes(turn: Turn, who: Who) -> Iterator[None]:
+    """Count the turn as crashed until it has ended, since a kill leaves no chance afterwards.
+
+    A job's turn does not count. It has only the memory that its task asked for, and a steward may do better.
+    """
+    crash = int(who != "job")
+    turn.state.crashes += crash
     turn.save()
     try:
         yield
     except (SchedulerError, KeyboardInterrupt):
         turn.state = BatchState.load(turn.folder)  # as it was last saved, and not half changed
-        turn.state.crashes -= 1
+        turn.state.crashes -= crash
         turn.save()
         raise
     turn.state.crashes = 0

@@ -317,6 +317,17 @@ def test_the_breaker_counts_memory_kills_one_by_one_and_in_their_order(site, lat
     assert bool(breaker.stopped(site.folder)) == trips
 
 
+def test_turns_that_crash_within_the_memory_of_a_job_do_not_end_the_run(site, monkeypatch):
+    site.submit()
+    with monkeypatch.context() as patch:
+        patch.setattr(turn.Turn, "collect", lambda self: 1 / 0)
+        for _ in range(5):
+            with pytest.raises(ZeroDivisionError):
+                steward.take_turn(site.runner, site.folder, "job")
+    site.turn()
+    assert site.work
+
+
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
     (tmp_path / lock.TURNS).mkdir()
     inside = []
