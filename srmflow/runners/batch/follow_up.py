@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from srmflow.errors import SchedulerError
 from srmflow.runners.batch import arrays
 from srmflow.runners.batch.order import Order
 from srmflow.runners.batch.queue import ArrayRequest, BatchJob, Queue, SubmitRefused
@@ -62,6 +63,14 @@ class FollowUp:
             rest = int(min(self._age / 60, _LONGEST_REST))
             self._submit("next", delay=rest, after=[state.arrays[number].id for number in arrays])
             state.followed = arrays
+
+    def insist_on_a_steward(self) -> None:
+        """Raises SchedulerError if none waits, since the user's other jobs fill the queue."""
+        if not any(self._waiting.values()):
+            raise SchedulerError(
+                f"{self._queue.title} has no room for another job of yours",
+                "Submit again when some of your jobs have ended.",
+            )
 
     def cancel_stewards(self) -> None:
         self._queue.cancel([job for some in self._waiting.values() for job in some])

@@ -85,6 +85,7 @@ class BatchRunner(steward.QueueRunner):
         except SchedulerError as error:
             if not any(job.name.startswith(order.prefix) for job in queue.poll()):
                 (folder / STATE).unlink()
+                steward.end(folder, "")
                 raise
             _log.warning("warning: %s. The steward will submit what is missing.", error.message.rstrip("."))
         if submit_hosts.may_be_refused(folder, order) and not order.trial:

@@ -61,6 +61,8 @@ def take_turn(runner: QueueRunner, folder: Path, who: Who) -> None:
             turn.excuse_standstill((folder / STATE).stat().st_mtime)
             with _counting_crashes(turn, who):
                 _advance(runner, turn, follow_up, who)
+            if who in ("submit", "steward") and not (folder / ENDED).exists():
+                follow_up.insist_on_a_steward()
         elif who in ("login", "steward"):
             _abandon(runner, turn, follow_up)
 

@@ -328,6 +328,24 @@ def test_turns_that_crash_within_the_memory_of_a_job_do_not_end_the_run(site, mo
     assert site.work
 
 
+def test_a_submit_to_a_full_queue_is_an_error(site):
+    site.limit = 0
+    with pytest.raises(SchedulerError, match="no room"):
+        site.submit()
+    site.limit = 5
+    site.submit()
+    assert len(site.work) == 1
+    assert list(site.project.folder.glob(".srmflow/*/*/batch.env")) == [site.folder / "batch.env"]
+
+
+def test_a_steward_that_finds_no_room_for_its_successor_tries_again(site, monkeypatch):
+    site.submit()
+    site.jobs, site.limit = site.work, 1
+    monkeypatch.setattr(steward.time, "sleep", lambda _: setattr(site, "limit", 5))
+    steward._on_a_node(site.runner, site.folder, "steward")
+    assert len(site.jobs) == 4
+
+
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
     (tmp_path / lock.TURNS).mkdir()
     inside = []
