@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,8 +37,11 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _taken(campaign: Campaign) -> dict[str, str]:
-    """The variables that `getenv` or `$ENV()` names."""
-    taken: dict[str, str] = {}
+    """The variables that `getenv`, `$ENV()` or `scratch` names, and those that give `sbatch` its options."""
+    in_scratch = re.findall(r"\$\{?(\w+)", campaign.submit.scratch)
+    taken = {
+        name: value for name, value in os.environ.items() if name in in_scratch or name.startswith("SBATCH_")
+    }
     for group in campaign.spec.groups:
         policy = campaign.policies[group.key]
         text = repr(policy.condor)

@@ -346,6 +346,19 @@ def test_a_steward_that_finds_no_room_for_its_successor_tries_again(site, monkey
     assert len(site.jobs) == 4
 
 
+def test_a_later_round_has_the_partition_and_the_scratch_folder_of_the_shell(site, monkeypatch):
+    with monkeypatch.context() as shell:
+        shell.setenv("SBATCH_PARTITION", "long")
+        shell.setenv("FAST", "/fast")
+        site.submit('[submit]\nscratch = "$FAST/me"')
+        site.submit(step() + '[submit]\nscratch = "$FAST/me"')
+    work(site.project, "events/0")
+    site.end(site.work[0], AttemptResult("events/0", status="done"), status=0)
+    site.turn()
+    assert site.last_array.options == {"partition": "long"}
+    assert "${FAST:-/fast}" in (plan_folders(load(site.project))[-1] / "batch.env").read_text()
+
+
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
     (tmp_path / lock.TURNS).mkdir()
     inside = []
