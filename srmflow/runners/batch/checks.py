@@ -39,10 +39,9 @@ def check(campaign: Campaign, queue: Queue) -> Iterator[CheckResult]:
 def _time(group: str, rules: GroupRules) -> Iterator[CheckResult]:
     """Warns of a `max_runtime` above the site's limit. The default is cut to the limit in silence."""
     wanted = rules.max_runtime if rules.max_runtime != Policy.max_runtime else 0
-    if rules.requeue_after is None and 0 < rules.site.seconds < wanted:
-        message = (
-            f"{group}: max_runtime is {wanted:g} s, and the site ends these jobs after {rules.site.seconds} s"
-        )
+    limit = rules.site_of(rules.retries).seconds
+    if rules.requeue_after is None and 0 < limit < wanted:
+        message = f"{group}: max_runtime is {wanted:g} s, and the site ends these jobs after {limit} s"
         yield CheckResult(
             "time", "warning", message, "Choose a partition or queue that allows more, or use `checkpoint`."
         )

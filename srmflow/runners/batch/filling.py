@@ -83,7 +83,7 @@ class Filling:
 
     def _kind(self, node: int) -> Kind:
         attempt, rules = self._state.attempt(self._turn.order.nodes, node), self._turn.rules(node)
-        options = min(attempt.number, len(rules.options) - 1)
+        options = rules.options_of(attempt.number)
         return Kind(
             self._turn.order.nodes[node].group, options, judging.size_of(attempt, rules), attempt.number > 0
         )
@@ -106,7 +106,8 @@ class Filling:
 
     def _try(self, kind: Kind, nodes: Sequence[int]) -> int:
         """Submit one array, and return how many nodes are dealt with: none if there were too many."""
-        longest = self._state.longest.get(kind.group) or kind.size.seconds
+        limit = self._turn.limit_of(nodes[0])
+        longest = self._state.longest.get(limit) or kind.size.seconds
         size, avoid = replace(kind.size, seconds=min(kind.size.seconds, longest)), self._to_avoid(kind, nodes)
         first: SubmitRefused | None = None
         while True:
@@ -130,7 +131,7 @@ class Filling:
                     return self._give_up(nodes, size, first)
             else:
                 if size.seconds < min(kind.size.seconds, longest):
-                    self._state.longest[kind.group] = size.seconds
+                    self._state.longest[limit] = size.seconds
                 return len(nodes)
 
     def _give_up(self, nodes: Sequence[int], size: Size, refusal: SubmitRefused) -> int:
@@ -148,7 +149,7 @@ class Filling:
         """The machines that have failed these jobs, or else the latest ones, while others remain."""
         failed = [self._state.attempts[node].avoid for node in nodes if node in self._state.attempts]
         for hosts in ({host for some in failed for host in some}, {some[-1] for some in failed if some}):
-            if len(hosts) < self._turn.order.rules[kind.group].site.machines:
+            if len(hosts) < self._turn.order.rules[kind.group].site_of(kind.options).machines:
                 return sorted(hosts)
         return []
 

@@ -120,7 +120,7 @@ def size_of(attempt: NodeAttempt, rules: GroupRules) -> Size:
         size,
         memory_mb=attempt.memory_mb or size.memory_mb,
         disk_mb=attempt.disk_mb or size.disk_mb,
-        seconds=min(filter(None, [seconds, rules.site.seconds]), default=0),
+        seconds=min(filter(None, [seconds, rules.site_of(attempt.number).seconds]), default=0),
     )
 
 
@@ -136,7 +136,7 @@ def after_failure(
 
     if failure.cause == "memory" and not _varies_by_attempt(rules, "memory_mb"):
         more = larger(had.memory_mb, rules.sizes[0].memory_mb, failure.peak_memory / 2**20)
-        if (more := min(more, rules.site.memory_mb or more)) > had.memory_mb:
+        if (more := min(more, rules.site_of(attempt.number + 1).memory_mb or more)) > had.memory_mb:
             return replace(attempt, memory_mb=more), f"; the retry gets {more} MB"
     may_get_disk = failure.cause == "disk" and not _varies_by_attempt(rules, "disk_mb")
     if may_get_disk and (more := larger(had.disk_mb, rules.sizes[0].disk_mb)):
@@ -147,7 +147,7 @@ def after_failure(
         attempt = replace(attempt, time_factor=more / rules.max_runtime)
         if failure.phase != "scheduler":
             return attempt, f"; the retry gets {more} s"
-        seconds = size_of(attempt, rules).seconds
+        seconds = size_of(replace(attempt, number=attempt.number + 1), rules).seconds
         return (
             attempt,
             f"; the retry gets {seconds} s" if seconds > had.seconds else ", and the site allows no more",

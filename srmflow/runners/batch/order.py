@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -47,6 +47,15 @@ class GroupRules:
     """For each attempt, as is `sizes`. The last one repeats."""
     sizes: list[Size]
     site: SiteLimits
+    retry_sites: list[SiteLimits] = field(default_factory=list)
+    """For each of the `options` after the first, which may name another partition."""
+
+    def options_of(self, attempt: int) -> int:
+        """The index of an attempt's `options`."""
+        return min(attempt, len(self.options) - 1)
+
+    def site_of(self, attempt: int) -> SiteLimits:
+        return [self.site, *self.retry_sites[:attempt]][-1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,8 +140,9 @@ def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[
     for key in sorted(groups):
         policy, checkpoint = campaign.policies[key], by_key[key].checkpoint
         options = options_by_attempt(policy, queue)
-        where = partition_of(options[0])
-        sites[where] = sites.get(where) or queue.limits(options[0])
+        for one in options:
+            sites[partition_of(one)] = sites.get(partition_of(one)) or queue.limits(one)
+        own = [sites[partition_of(one)] for one in options]
         rules[key] = GroupRules(
             retries=policy.retries,
             max_runtime=policy.max_runtime,
@@ -142,8 +152,11 @@ def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[
             max_growth=policy.max_growth,
             requeue_after=(checkpoint.requeue_after or 0) if checkpoint else None,
             options=options,
-            sizes=[_size(queue, one, _usual_size(policy, sites[where])) for one in options],
-            site=sites[where],
+            sizes=[
+                _size(queue, one, _usual_size(policy, site)) for one, site in zip(options, own, strict=True)
+            ],
+            site=own[0],
+            retry_sites=own[1:],
         )
     return rules
 

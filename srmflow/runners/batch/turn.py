@@ -73,6 +73,11 @@ class Turn:
     def rules(self, node: int) -> GroupRules:
         return self.order.rules[self.order.nodes[node].group]
 
+    def limit_of(self, node: int) -> str:
+        """The node's key in `BatchState.longest`. A retry with other options may have another qos."""
+        options = self.rules(node).options_of(self.state.attempt(self.order.nodes, node).number)
+        return self.order.nodes[node].group + (f" {options}" if options else "")
+
     def elements(self) -> list[Element]:
         return elements(self.order.prefix, self.state, self.jobs)
 
@@ -231,7 +236,8 @@ class Turn:
             less := self.shorter(array.size.seconds)
         ):
             self.tries_a_shorter_time = True
-            self.state.longest[group] = min(less, self.state.longest.get(group, less))
+            limit = self.limit_of(one.node)
+            self.state.longest[limit] = min(less, self.state.longest.get(limit, less))
             return self._take_back(one)
         if job.state == "held":
             del array.nodes[one.position]

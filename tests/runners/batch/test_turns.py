@@ -359,6 +359,23 @@ def test_a_later_round_has_the_partition_and_the_scratch_folder_of_the_shell(sit
     assert "${FAST:-/fast}" in (plan_folders(load(site.project))[-1] / "batch.env").read_text()
 
 
+def test_each_attempt_has_the_limits_of_its_own_partition(site, monkeypatch):
+    limits = {"short": SiteLimits(seconds=120, memory_mb=2048), "long": SiteLimits(memory_mb=9000)}
+    monkeypatch.setattr(site.runner.queue, "limits", lambda _, options: limits[options["partition"]])
+    site.submit('slurm = { partition = ["short", "long"], time = ["5", "60"] }', count=2)
+    assert site.last_array.size.seconds == 120
+    site.jobs = [replace(job, reason="QOSMaxWallDurationPerJobLimit") for job in site.jobs]
+    monkeypatch.setattr(site.runner.queue, "time_limits", lambda _: [60])
+    site.turn()
+    assert site.last_array.size.seconds == 60
+    for job, ending in zip(site.work, ("time", "memory"), strict=True):
+        site.end(job, ending=ending)
+    site.turn()
+    retries = [one.size for one in site.requests if one.options["partition"] == "long"]
+    assert [(size.seconds, size.memory_mb) for size in retries] == [(3600, 2048), (3600, 4096)]
+    assert journal.read_journal(site.folder)[0].message.endswith("the retry gets 3600 s")
+
+
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
     (tmp_path / lock.TURNS).mkdir()
     inside = []
