@@ -8,8 +8,8 @@ from dataclasses import replace
 from srmflow.runners import journal
 from srmflow.runners.base import JobRemoval
 from srmflow.runners.batch.arrays import JobReport
-from srmflow.runners.batch.order import GroupRules
-from srmflow.runners.batch.queue import Size
+from srmflow.runners.batch.order import GroupRules, partition_of
+from srmflow.runners.batch.queue import BatchJob, Options, Size
 from srmflow.runners.batch.state import NodeAttempt
 from srmflow.runners.policy import growth
 from srmflow.runners.policy.retry import NOT_THE_MACHINE
@@ -101,6 +101,12 @@ def costs_no_retry(
         return any(result.status == "done" for result in results)
     last = results[-1]
     return rules.requeue_after is not None and last.cause == "interrupted" and last.phase != "scheduler"
+
+
+def is_over_the_limit(job: BatchJob, options: Options) -> bool:
+    """Whether a job waits since it asks for too much time. Of several partitions, Slurm speaks of any one."""
+    has_one_partition = "," not in partition_of(options)
+    return "MaxWallDurationPerJob" in job.reason or ("PartitionTimeLimit" in job.reason and has_one_partition)
 
 
 def shorter(seconds: int, known_limits: Sequence[int]) -> int:

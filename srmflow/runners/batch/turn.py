@@ -15,7 +15,7 @@ from srmflow.runners.base import JobRemoval
 from srmflow.runners.batch import judging
 from srmflow.runners.batch.arrays import ArrayFolder, JobReport
 from srmflow.runners.batch.order import GroupRules, Order
-from srmflow.runners.batch.queue import BatchJob, Queue, Size
+from srmflow.runners.batch.queue import BatchJob, Options, Queue, Size
 from srmflow.runners.batch.state import BatchState
 from srmflow.runners.folder import log_file
 from srmflow.runners.policy import breaker, downtime
@@ -31,7 +31,6 @@ _STANDSTILL = 3600
 _AVOID_SECONDS = 3600
 _NO_OTHER_NODE = re.compile(r"ReqNodeNotAvail(?!.*maintenance)")
 """Slurm's reason for a job whose nodes are all down or drained, but for those that it avoids."""
-_OVER_THE_LIMIT = ("MaxWallDurationPerJob", "PartitionTimeLimit")
 
 
 class Element(NamedTuple):
@@ -72,6 +71,10 @@ class Turn:
 
     def rules(self, node: int) -> GroupRules:
         return self.order.rules[self.order.nodes[node].group]
+
+    def options(self, node: int) -> Options:
+        rules = self.rules(node)
+        return rules.options[rules.options_of(self.state.attempt(self.order.nodes, node).number)]
 
     def limit_of(self, node: int) -> str:
         """The node's key in `BatchState.longest`. A retry with other options may have another qos."""
@@ -232,7 +235,7 @@ class Turn:
         if job.held_by_user:
             self.state.moved[group] = self.now  # or it would have waited too long when it is released
             return False
-        if any(reason in job.reason for reason in _OVER_THE_LIMIT) and (
+        if judging.is_over_the_limit(job, self.options(one.node)) and (
             less := self.shorter(array.size.seconds)
         ):
             self.tries_a_shorter_time = True

@@ -376,6 +376,28 @@ def test_each_attempt_has_the_limits_of_its_own_partition(site, monkeypatch):
     assert journal.read_journal(site.folder)[0].message.endswith("the retry gets 3600 s")
 
 
+@pytest.mark.parametrize(
+    ("partitions", "enforced", "seconds"),
+    [("short,long", "NO", 86400), ("short,endless", "ANY", 0), ("short,long,endless", "ALL", 120)],
+)
+def test_a_job_for_several_partitions_must_fit_only_one(monkeypatch, partitions, enforced, seconds):
+    said = {
+        "scontrol": f"EnforcePartLimits       = {enforced}",
+        "sinfo": "short*|2:00|9|0|1|all\nlong|1-00:00:00|9|0|1|all\nendless|infinite|9|0|1|all",
+    }
+    monkeypatch.setattr(
+        slurm.Slurm, "run", lambda _, *words: subprocess.CompletedProcess(words, 0, said[words[0]])
+    )
+    assert slurm.Slurm().limits({"partition": partitions}).seconds == seconds
+
+
+def test_a_job_that_is_too_long_for_one_of_its_partitions_keeps_its_time(site):
+    site.submit('slurm = { partition = "long,short" }')
+    site.jobs = waiting = [replace(job, reason="PartitionTimeLimit") for job in site.jobs]
+    site.turn()
+    assert site.jobs == waiting
+
+
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
     (tmp_path / lock.TURNS).mkdir()
     inside = []
