@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from srmflow.campaign.model import Campaign, Policy
 from srmflow.errors import SrmflowError, UsageError
 from srmflow.runners.batch import arrays, judging
+from srmflow.runners.batch.follow_up import steward_request
 from srmflow.runners.batch.order import GroupRules, Order, rules_of
 from srmflow.runners.batch.queue import ArrayRequest, Queue, SubmitRefused
 from srmflow.runners.batch.state import NodeAttempt
@@ -71,6 +74,38 @@ def dry_run(folder: Path, order: Order, queue: Queue) -> None:
         except SubmitRefused as refusal:
             if refusal.objection in ("request", "host"):
                 raise refused(queue, refusal, f"the jobs of {group}") from refusal
+
+
+def fit_the_steward(folder: Path, order: Order, queue: Queue) -> None:
+    """Save the order with less time for its stewards, if a qos or an account would hold them back for ever.
+
+    No command tells which of those limits apply. So where one is that short, an empty job tries them.
+    """
+    for less in sorted({limit for limit in queue.time_limits() if 0 < limit < order.steward_size.seconds})[
+        ::-1
+    ]:
+        if not _is_too_long(
+            replace(steward_request(folder, order, "probe", delay=0), script="#!/bin/sh\n"), queue
+        ):
+            break
+        order = replace(order, steward_size=replace(order.steward_size, seconds=less))
+        order.save(folder)
+
+
+def _is_too_long(request: ArrayRequest, queue: Queue) -> bool:
+    try:
+        probe = queue.submit(request)
+    except SubmitRefused as refusal:
+        return refusal.objection == "time"
+    try:
+        for _ in range(judging.VERDICT_SECONDS):
+            waiting = [job for job in queue.poll() if job.id == probe and job.state == "idle"]
+            if all(job.reason for job in waiting):
+                return any(judging.is_over_the_limit(job, request.options) for job in waiting)
+            time.sleep(1)
+        return False
+    finally:
+        queue.cancel([probe])
 
 
 def refused(queue: Queue, refusal: SubmitRefused, what: str = "a job") -> SrmflowError:

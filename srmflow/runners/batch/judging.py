@@ -26,6 +26,8 @@ _ENDINGS_IN_OUTPUT = {
 """What Slurm and PBS write into a job's output. The first match counts."""
 _MAY_BE_A_KILL = ("interrupted", "signal", "payload", "internal")
 """Schedulers signal all of a job's processes, so the payload may die before the worker knows why."""
+VERDICT_SECONDS = 5
+"""In so many, Slurm decides whether a job is over a limit."""
 _MOST_RESTARTS = 100
 _USUAL_LIMITS = [minutes * 60 for minutes in (5, 10, 15, 20, 30)] + [
     hours * 3600 for hours in (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 36, 48, 72, 96, 120, 168, 336)

@@ -1,4 +1,4 @@
-"""What a plan's folder tells its stewards: the jobs, and the rules of each group. It never changes."""
+"""What a plan's folder tells its stewards: the jobs, and the rules of each group. It is fixed once begun."""
 
 import hashlib
 import math

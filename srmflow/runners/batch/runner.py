@@ -73,6 +73,7 @@ class BatchRunner(steward.QueueRunner):
         order = Order.load(folder)
         queue = self.queue(order.wrapper)
         checks.dry_run(folder, order, queue)
+        checks.fit_the_steward(folder, order, queue)
         self._end_orphaned_rounds(campaign)
         BatchState(outcomes=bytearray(len(order.nodes))).save(folder)
         try:

@@ -14,7 +14,7 @@ from srmflow.errors import SchedulerError
 from srmflow.planning.access import Progress, silent
 from srmflow.runners import credential_copies, registry, rounds
 from srmflow.runners.base import Runner
-from srmflow.runners.batch import submit_hosts, tape
+from srmflow.runners.batch import judging, submit_hosts, tape
 from srmflow.runners.batch.filling import Filling, ready_nodes
 from srmflow.runners.batch.follow_up import FollowUp
 from srmflow.runners.batch.job_settings import SETTINGS
@@ -37,8 +37,6 @@ _MOST_CRASHES = 5
 _BETWEEN_TURNS, _EARLY_TURN = 30, 5
 """Seconds after a turn, from which a job that ends takes the next. A failure or packing makes it early."""
 _NO_ROOM_SECONDS = 60
-_FOR_A_VERDICT = 5
-"""Seconds in which Slurm decides whether a job is over a limit."""
 
 
 class QueueRunner(Runner):
@@ -151,7 +149,7 @@ def _fill(turn: Turn, *, strict: bool) -> float | None:
     Filling(turn, strict=strict).fill(ready_nodes(turn, recalling))
     if not turn.state.arrays:
         ready_nodes(turn, recalling)  # which settles the children of jobs that were refused
-    return _FOR_A_VERDICT if turn.tries_a_shorter_time else pause
+    return judging.VERDICT_SECONDS if turn.tries_a_shorter_time else pause
 
 
 def _set_due(folder: Path, now: float) -> None:

@@ -33,6 +33,9 @@ class Site:
             def limits(self, options):
                 return SiteLimits(memory_mb=5000, machines=3)
 
+            def time_limits(self):
+                return []
+
             def dry_run(self, request):
                 pass
 
@@ -396,6 +399,20 @@ def test_a_job_that_is_too_long_for_one_of_its_partitions_keeps_its_time(site):
     site.jobs = waiting = [replace(job, reason="PartitionTimeLimit") for job in site.jobs]
     site.turn()
     assert site.jobs == waiting
+
+
+@pytest.mark.parametrize(("allowed", "seconds"), [(1200, 1200), (86400, 1800)])
+def test_a_steward_asks_for_less_time_only_if_its_own_qos_demands_that(site, monkeypatch, allowed, seconds):
+    def poll(queue):
+        reasons = ("Priority", "QOSMaxWallDurationPerJobLimit")
+        asked = {str(number): one.size.seconds for number, one in enumerate(site.requests, 1)}
+        return [replace(job, reason=reasons[asked[job.array_id] > allowed]) for job in site.jobs]
+
+    monkeypatch.setattr(site.runner.queue, "poll", poll)
+    monkeypatch.setattr(site.runner.queue, "time_limits", lambda _: [60, 1200, 86400])
+    site.submit()
+    stewards = [site.requests[int(job.id) - 1] for job in site.jobs if job not in site.work]
+    assert [one.size.seconds for one in stewards] == [seconds] * 3
 
 
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
