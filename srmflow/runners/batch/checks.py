@@ -81,12 +81,10 @@ def fit_the_steward(folder: Path, order: Order, queue: Queue) -> None:
 
     No command tells which of those limits apply. So where one is that short, an empty job tries them.
     """
-    for less in sorted({limit for limit in queue.time_limits() if 0 < limit < order.steward_size.seconds})[
-        ::-1
-    ]:
-        if not _is_too_long(
-            replace(steward_request(folder, order, "probe", delay=0), script="#!/bin/sh\n"), queue
-        ):
+    shorter = {limit for limit in queue.time_limits() if 0 < limit < order.steward_size.seconds}
+    for less in sorted(shorter, reverse=True):
+        empty = replace(steward_request(folder, order, "probe", delay=0), script="#!/bin/sh\n")
+        if not _is_too_long(empty, queue):
             break
         order = replace(order, steward_size=replace(order.steward_size, seconds=less))
         order.save(folder)

@@ -80,13 +80,12 @@ class Slurm(Queue):
         wanted = str(options.get("partition") or "").split(",")
         rows = [line.split("|") for line in lines if line.count("|") == 5]
         rows = [row for row in rows if row[0].rstrip("*") in wanted or (wanted == [""] and "*" in row[0])]
-        times = sorted((slurm_seconds(row[1]) for row in rows), key=lambda seconds: seconds or math.inf) or [
-            0
-        ]
+        binding = min if re.search(r"EnforcePartLimits\s*= ALL", config) else max  # of several partitions
+        times = [slurm_seconds(row[1]) for row in rows]
         return SiteLimits(
             array_size=max(1, min([SiteLimits.array_size, *map(int, arrays)])),
             queued_jobs=min(SiteLimits.queued_jobs, int(jobs[1]) // 2) if jobs else SiteLimits.queued_jobs,
-            seconds=times[0 if re.search(r"EnforcePartLimits\s*= ALL", config) else -1],
+            seconds=binding(times, key=lambda seconds: seconds or math.inf, default=0),
             memory_mb=max((int(row[2].rstrip("+")) for row in rows), default=0),
             has_disk=any(row[3] != "0" for row in rows),
             machines=sum(int(row[4]) for row in rows),

@@ -14,7 +14,7 @@ from srmflow.errors import SchedulerError
 from srmflow.planning.access import Progress, silent
 from srmflow.runners import credential_copies, registry, rounds
 from srmflow.runners.base import Runner
-from srmflow.runners.batch import judging, submit_hosts, tape
+from srmflow.runners.batch import collecting, judging, submit_hosts, tape
 from srmflow.runners.batch.filling import Filling, ready_nodes
 from srmflow.runners.batch.follow_up import FollowUp
 from srmflow.runners.batch.job_settings import SETTINGS
@@ -56,7 +56,7 @@ def take_turn(runner: QueueRunner, folder: Path, who: Who) -> None:
         follow_up = FollowUp(folder, order, queue, turn.jobs)
         if not (folder / CANCELLED).exists() and turn.state.crashes < _MOST_CRASHES:
             follow_up.keep_timers_queued()
-            turn.excuse_standstill((folder / STATE).stat().st_mtime)
+            collecting.excuse_standstill(turn, (folder / STATE).stat().st_mtime)
             with _counting_crashes(turn, who):
                 _advance(runner, turn, follow_up, who)
             if who in ("submit", "steward") and not (folder / ENDED).exists():
@@ -120,7 +120,7 @@ def _advance(runner: QueueRunner, turn: Turn, follow_up: FollowUp, who: Who) -> 
     folder, state = turn.folder, turn.state
     _set_due(folder, turn.now)
     credential_copies.follow(folder)
-    turn.collect()
+    collecting.collect(turn)
     pause = _fill(turn, strict=who == "submit")
     has_work = UNSETTLED in state.outcomes and not breaker.stopped(folder)
     if not state.arrays and not has_work and who in ("login", "steward"):

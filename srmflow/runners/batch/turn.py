@@ -1,15 +1,12 @@
-"""One turn at a plan: what it works with, and its first half, which judges the jobs that have left."""
+"""One turn at a plan: what it works with, and how it puts the end of an attempt on record."""
 
-import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from srmflow.errors import SchedulerError
 from srmflow.runners import journal
 from srmflow.runners.base import JobRemoval
 from srmflow.runners.batch import judging
@@ -24,13 +21,6 @@ from srmflow.worker.result import AttemptResult
 
 _RECENT_BYTES = 2 << 20
 """How much of the journal's end the breaker reads."""
-_OVERDUE = 1800
-"""Seconds past its time limit, after which a job is taken to hang with its node."""
-_STANDSTILL = 3600
-"""Seconds without a turn, which a steward that only waits for a slot seldom needs."""
-_AVOID_SECONDS = 3600
-_NO_OTHER_NODE = re.compile(r"ReqNodeNotAvail(?!.*maintenance)")
-"""Slurm's reason for a job whose nodes are all down or drained, but for those that it avoids."""
 
 
 class Element(NamedTuple):
@@ -94,31 +84,6 @@ class Turn:
     def is_withdrawn(self, node: int, stopped_series: Mapping[str, str]) -> bool:
         return breaker.series_of(self.order.nodes[node].tasks[0]) in stopped_series
 
-    def excuse_standstill(self, last_turn: float) -> None:
-        """Let `max_idle` begin anew if not even a steward could start for long, as during a maintenance."""
-        for group, rules in self.order.rules.items():
-            if self.now - last_turn > max(rules.max_idle / 2, _STANDSTILL):
-                self.state.moved[group] = self.now
-
-    def collect(self) -> None:
-        """Judge the jobs that have ended, and end those that would wait for ever."""
-        exited = {number: ArrayFolder(self.folder, number).exited() for number in self.state.arrays}
-        ended: list[Element] = []
-        others: list[Element] = []
-        for one in self.elements():
-            if one.job and not self.state.arrays[one.number].id:
-                self.state.arrays[one.number].id = one.job.array_id
-            has_ended = not one.job or one.job.state == "ended" or one.position in exited[one.number]
-            (ended if has_ended else others).append(one)
-        reports = [ArrayFolder(self.folder, one.number).report(one.position) for one in ended]
-        history = self._history(zip(ended, reports, strict=True))
-        busy = {self.order.nodes[one.node].group for one in others if one.job and one.job.state == "running"}
-        for one, report in zip(ended, reports, strict=True):
-            self._judge(one, report, history)
-        overdue = [one.job.id for one in others if one.job and self._ends(one, one.job, busy)]
-        self.commit()
-        self._cancel_strays(overdue)
-
     def journal_the_ended(self) -> None:
         """Journal the jobs that have ended, and decide nothing. For a round that is given up."""
         for one in self.elements():
@@ -141,7 +106,7 @@ class Turn:
 
     def withdraw(self, is_unwanted: Callable[[int], bool]) -> None:
         """Take the nodes that have not started out of the queue."""
-        unwanted = [one for one in self.elements() if is_unwanted(one.node) and self._take_back(one)]
+        unwanted = [one for one in self.elements() if is_unwanted(one.node) and self.take_back(one)]
         self.commit()
         self.queue.cancel([one.job.id for one in unwanted if one.job])
 
@@ -152,29 +117,8 @@ class Turn:
             node, judging.results_of(attempt, JobReport(), ending, self.now), size, may_match=may_match
         )
 
-    def _cancel_strays(self, ids: Sequence[str]) -> None:
-        """Cancel these jobs, and all that wait but are no longer wanted, as after an unanswered `cancel`."""
-        wanted = {one.job.id for one in self.elements() if one.job}
-        waiting = [job for job in self.jobs if job.state in ("idle", "held") and job.id not in wanted]
-        is_array = re.compile(rf"{re.escape(self.order.prefix)}\.\d+").fullmatch
-        self.queue.cancel(sorted({*ids, *(job.id for job in waiting if is_array(job.name))}))
-
-    def _history(self, ended: Iterable[tuple[Element, JobReport]]) -> dict[str, str]:
-        """The endings that accounting knows, only for jobs that left no word: it may be slow or off."""
-        silent = [
-            self._id(one)
-            for one, report in ended
-            if not one.job and report.status is None and not judging.ending_in_output(report.said)
-        ]
-        with suppress(SchedulerError):
-            return dict(self.queue.endings(silent)) if any(silent) else {}
-        return {}
-
-    def _id(self, one: Element) -> str:
-        array = self.state.arrays[one.number]
-        return self.queue.element_id(array.id, one.position) if array.id and array.count > 1 else array.id
-
-    def _judge(self, one: Element, report: JobReport, history: Mapping[str, str]) -> None:
+    def judge(self, one: Element, report: JobReport, on_record: str = "") -> None:
+        """Retry or settle a job that has left. `on_record` is the ending that accounting knows."""
         array, attempt = self.state.arrays[one.number], self.state.attempt(self.order.nodes, one.node)
         del array.nodes[one.position]
         if not report.host and (not array.id or breaker.stopped(self.folder)):
@@ -182,7 +126,7 @@ class Turn:
         self.state.moved[self.order.nodes[one.node].group] = self.now
         ending = judging.ending_in_output(report.said)
         if ending in ("", "removed"):
-            ending = (one.job.ending if one.job else history.get(self._id(one))) or ending
+            ending = (one.job.ending if one.job else on_record) or ending
         results = judging.results_of(attempt, report, judging.explain(ending, report, array.size), self.now)
         if report.said and report.status != 0:
             with log_file(self.folder, attempt.tasks[0], attempt.number).open("a", encoding="utf-8") as log:
@@ -221,61 +165,8 @@ class Turn:
             journal.append(self.folder, results)
             self.results += results
 
-    def _ends(self, one: Element, job: BatchJob, busy_groups: set[str]) -> bool:
-        """Whether a job that is still in the queue must leave it. If so, it is dealt with here."""
-        array, group = self.state.arrays[one.number], self.order.nodes[one.node].group
-        if job.state == "running":
-            if not (
-                array.size.seconds and job.since and self.now - job.since > array.size.seconds + _OVERDUE
-            ):
-                return False
-            report = ArrayFolder(self.folder, one.number).report(one.position)
-            self._judge(one._replace(job=replace(job, ending="time")), report, {})
-            return True
-        if job.held_by_user:
-            self.state.moved[group] = self.now  # or it would have waited too long when it is released
-            return False
-        if judging.is_over_the_limit(job, self.options(one.node)) and (
-            less := self.shorter(array.size.seconds)
-        ):
-            self.tries_a_shorter_time = True
-            limit = self.limit_of(one.node)
-            self.state.longest[limit] = min(less, self.state.longest.get(limit, less))
-            return self._take_back(one)
-        if job.state == "held":
-            del array.nodes[one.position]
-            ArrayFolder(self.folder, one.number).take_back(one.position)
-            self.fail(
-                one.node,
-                JobRemoval("held", f"{self.queue.title} held the job: {job.reason}", job.reason),
-                array.size,
-            )
-            return True
-        return self._has_waited_enough(one, job, is_busy=group in busy_groups)
-
-    def _has_waited_enough(self, one: Element, job: BatchJob, *, is_busy: bool) -> bool:
-        array, rules = self.state.arrays[one.number], self.rules(one.node)
-        is_overdue = self.now - array.submitted > min(rules.max_idle / 2, _AVOID_SECONDS)
-        if array.avoiding and (is_overdue or _NO_OTHER_NODE.match(job.reason)):
-            self.state.attempts[one.node] = replace(self.state.attempt(self.order.nodes, one.node), avoid=())
-            return self._take_back(one)
-        since = max(array.submitted, self.state.moved.get(self.order.nodes[one.node].group, 0))
-        if self.now - since <= rules.max_idle:
-            return False
-        if not self._take_back(one):  # It has just started, or PBS has requeued it after its node went down.
-            report = ArrayFolder(self.folder, one.number).report(one.position)
-            if was_requeued := self.now - report.started > _OVERDUE:
-                self._judge(one._replace(job=replace(job, ending="node")), report, {})
-            return was_requeued
-        message = (
-            f"no machine took the job within max_idle ({rules.max_idle:g} s): {job.reason}".removesuffix(": ")
-        )
-        self.fail(
-            one.node, JobRemoval("no-match", message), array.size, may_match=is_busy or len(rules.options) > 1
-        )
-        return True
-
-    def _take_back(self, one: Element) -> bool:
+    def take_back(self, one: Element) -> bool:
+        """Keep a job from starting, at no cost to its task. False if it has started."""
         if taken := ArrayFolder(self.folder, one.number).take_back(one.position):
             del self.state.arrays[one.number].nodes[one.position]
         return taken

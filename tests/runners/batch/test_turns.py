@@ -8,100 +8,14 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
-from support.campaigns import load, minimal, plan, work
+from support.campaigns import load, work
 from support.troubles import step
 
-from srmflow.campaign import batch_units
 from srmflow.errors import SchedulerError, UsageError
-from srmflow.runners import journal, registry, rounds
-from srmflow.runners.batch import lock, slurm, steward, submit_hosts, turn
-from srmflow.runners.batch.queue import BatchJob, SiteLimits, SubmitRefused
-from srmflow.runners.batch.runner import SlurmRunner
+from srmflow.runners.batch import collecting, lock, steward, submit_hosts, turn
 from srmflow.runners.folder import plan_folders
 from srmflow.runners.policy import breaker
-from srmflow.worker.result import AttemptResult, write_results
-
-
-class Site:
-    """Its `jobs` are changed by the test, which also writes what a job would."""
-
-    def __init__(self, project):
-        self.project, self.jobs, self.requests, self.history, self.limit = project, [], [], {}, 10**6
-        site = self
-
-        class Queue(slurm.Slurm):
-            def limits(self, options):
-                return SiteLimits(memory_mb=5000, machines=3)
-
-            def time_limits(self):
-                return []
-
-            def dry_run(self, request):
-                pass
-
-            def submit(self, request):
-                if len(site.jobs) + request.count > site.limit:
-                    raise SubmitRefused("jobs", "too many")
-                site.requests.append(request)
-                name = str(len(site.requests))
-                ids = [f"{name}_{index}" for index in range(request.count)] if request.count > 1 else [name]
-                site.jobs += [
-                    BatchJob(one, name, request.name, index, "idle") for index, one in enumerate(ids)
-                ]
-                return name
-
-            def poll(self):
-                return list(site.jobs)
-
-            def cancel(self, ids):
-                site.jobs = [job for job in site.jobs if job.id not in ids and job.array_id not in ids]
-
-            def endings(self, ids):
-                return site.history
-
-        self.runner = SlurmRunner()
-        self.runner.queue = Queue
-
-    def submit(self, toml="", count=1):
-        minimal(self.project, toml, count=count)
-        self.folder = rounds.submit(self.runner, plan(self.project)).folder
-
-    @property
-    def work(self):
-        return [job for job in self.jobs if job.name[-1].isdecimal()]
-
-    @property
-    def last_array(self):
-        return [request for request in self.requests if request.name[-1].isdecimal()][-1]
-
-    def line(self, job):
-        return (
-            (self.folder / f"arrays/{job.name.rpartition('.')[2]}/jobs").read_text().splitlines()[job.index]
-        )
-
-    def end(self, job, *results, status=None, said="", ending=None):
-        """With an `ending`, the queue still knows the job."""
-        array = self.folder / "arrays" / job.name.rpartition(".")[2]
-        (array / f"{job.index}.start").write_text(f"n1 {time.time():.0f}\n")
-        (array / f"out-{job.index}").write_text(said)
-        write_results(array / f"{job.index}.json", results)
-        if status is not None:
-            (array / f"{job.index}.exit").write_text(f"{status}\n")
-        self.jobs.remove(job)
-        if ending is not None:
-            self.jobs.append(replace(job, state="ended", ending=ending, name=job.name))
-
-    def turn(self):
-        steward.take_turn(self.runner, self.folder, "steward")
-        self.jobs = [job for job in self.jobs if job.state != "ended"]
-        return [one.cause or one.status for one in journal.read_journal(self.folder)]
-
-
-@pytest.fixture
-def site(project, monkeypatch):
-    made = Site(project)
-    monkeypatch.setattr(registry, "in_use", lambda campaign: [made.runner])
-    return made
+from srmflow.worker.result import AttemptResult
 
 
 @pytest.mark.parametrize(
@@ -128,16 +42,6 @@ def test_the_history_tells_of_a_job_that_the_queue_has_forgotten(site):
     site.history = {site.work[0].id: "time"}
     site.end(site.work[0], AttemptResult("events/0"))
     assert site.turn() == ["time"]
-
-
-def test_memory_grows_no_further_than_the_largest_node(site):
-    site.submit()
-    asked = []
-    for _ in range(3):
-        site.end(site.work[0], ending="memory")
-        site.turn()
-        asked.append(site.last_array.size.memory_mb)
-    assert asked == [4096, 5000, 5000]
 
 
 def test_preemption_costs_no_retry(site):
@@ -190,21 +94,6 @@ def test_a_cancel_that_gets_no_answer_is_made_up_for(site, monkeypatch):
     assert (site.turn(), site.jobs) == (["held"], [])
 
 
-def test_a_large_plan_is_fed_to_a_small_queue_in_few_calls(site):
-    site.limit = 60
-    site.submit(count=600)
-    turns = 0
-    while site.work:
-        assert {job.name.rpartition(".")[2] for job in site.jobs} >= {"next", "timer"}
-        for job in [job for job in site.work if job.name == site.work[0].name]:
-            site.end(job, AttemptResult(site.line(job).split()[-1], status="done"), status=0)
-        site.jobs = [job for job in site.jobs if not job.name.endswith(".next")]
-        outcomes, turns = site.turn(), turns + 1
-    assert outcomes == ["done"] * 600
-    assert turns < 60
-    assert site.jobs == []
-
-
 def test_a_run_that_no_host_can_go_on_with_says_so_and_gives_way_to_the_next(site):
     site.submit()
     first, campaign = site.folder, load(site.project)
@@ -219,17 +108,6 @@ def test_a_run_that_no_host_can_go_on_with_says_so_and_gives_way_to_the_next(sit
     site.jobs = []
     site.submit()
     assert not site.runner.may_live(first)
-
-
-def test_short_tasks_are_packed_within_the_partitions_time_limit(site, monkeypatch):
-    minimal(site.project, count=3)
-    site.project("run")
-    [folder] = plan_folders(load(site.project))
-    journal.append(folder, [replace(one, ended=one.started + 10) for one in journal.read_journal(folder)])
-    monkeypatch.setattr(site.runner.queue, "limits", lambda *_: SiteLimits(seconds=120))
-    site.submit("max_jobs = 2", count=1000)
-    assert site.line(site.work[0]).count(" events/") == 6
-    assert site.last_array.size.seconds == 120
 
 
 def test_a_first_run_packs_what_has_not_started_once_its_scouts_were_short(site):
@@ -286,22 +164,13 @@ def test_a_step_that_was_added_to_a_live_run_outlasts_a_further_submit(site):
 
 def test_five_turns_that_crash_end_the_run(site, monkeypatch):
     site.submit()
-    monkeypatch.setattr(turn.Turn, "collect", lambda self: 1 / 0)
+    monkeypatch.setattr(collecting, "collect", lambda turn: 1 / 0)
     for _ in range(5):
         with pytest.raises(ZeroDivisionError):
             site.turn()
     site.turn()
     assert "5 stewards in a row crashed" in site.runner.cut_short(site.folder)
     assert (site.jobs, site.runner.observe(load(site.project)).rounds) == ([], [])
-
-
-def test_slurm_gets_one_call_for_the_elements_of_an_array(monkeypatch):
-    calls = []
-    monkeypatch.setattr(
-        slurm.Slurm, "run", lambda _, *words: calls.append(words) or subprocess.CompletedProcess(words, 0)
-    )
-    slurm.Slurm().cancel(["7_10", "5", "8_0", *(f"7_{index}" for index in (1, 3, 4, 5, 11))])
-    assert calls == [("scancel", "--quiet", "5", "7_[1,3-5,10-11]", "8_[0]")]
 
 
 @pytest.mark.parametrize(("later", "trips"), [(0, True), (1, False)])
@@ -323,30 +192,12 @@ def test_the_breaker_counts_memory_kills_one_by_one_and_in_their_order(site, lat
 def test_turns_that_crash_within_the_memory_of_a_job_do_not_end_the_run(site, monkeypatch):
     site.submit()
     with monkeypatch.context() as patch:
-        patch.setattr(turn.Turn, "collect", lambda self: 1 / 0)
+        patch.setattr(collecting, "collect", lambda turn: 1 / 0)
         for _ in range(5):
             with pytest.raises(ZeroDivisionError):
                 steward.take_turn(site.runner, site.folder, "job")
     site.turn()
     assert site.work
-
-
-def test_a_submit_to_a_full_queue_is_an_error(site):
-    site.limit = 0
-    with pytest.raises(SchedulerError, match="no room"):
-        site.submit()
-    site.limit = 5
-    site.submit()
-    assert len(site.work) == 1
-    assert list(site.project.folder.glob(".srmflow/*/*/batch.env")) == [site.folder / "batch.env"]
-
-
-def test_a_steward_that_finds_no_room_for_its_successor_tries_again(site, monkeypatch):
-    site.submit()
-    site.jobs, site.limit = site.work, 1
-    monkeypatch.setattr(steward.time, "sleep", lambda _: setattr(site, "limit", 5))
-    steward._on_a_node(site.runner, site.folder, "steward")
-    assert len(site.jobs) == 4
 
 
 def test_a_later_round_has_the_partition_and_the_scratch_folder_of_the_shell(site, monkeypatch):
@@ -360,59 +211,6 @@ def test_a_later_round_has_the_partition_and_the_scratch_folder_of_the_shell(sit
     site.turn()
     assert site.last_array.options == {"partition": "long"}
     assert "${FAST:-/fast}" in (plan_folders(load(site.project))[-1] / "batch.env").read_text()
-
-
-def test_each_attempt_has_the_limits_of_its_own_partition(site, monkeypatch):
-    limits = {"short": SiteLimits(seconds=120, memory_mb=2048), "long": SiteLimits(memory_mb=9000)}
-    monkeypatch.setattr(site.runner.queue, "limits", lambda _, options: limits[options["partition"]])
-    site.submit('slurm = { partition = ["short", "long"], time = ["5", "60"] }', count=2)
-    assert site.last_array.size.seconds == 120
-    site.jobs = [replace(job, reason="QOSMaxWallDurationPerJobLimit") for job in site.jobs]
-    monkeypatch.setattr(site.runner.queue, "time_limits", lambda _: [60])
-    site.turn()
-    assert site.last_array.size.seconds == 60
-    for job, ending in zip(site.work, ("time", "memory"), strict=True):
-        site.end(job, ending=ending)
-    site.turn()
-    retries = [one.size for one in site.requests if one.options["partition"] == "long"]
-    assert [(size.seconds, size.memory_mb) for size in retries] == [(3600, 2048), (3600, 4096)]
-    assert journal.read_journal(site.folder)[0].message.endswith("the retry gets 3600 s")
-
-
-@pytest.mark.parametrize(
-    ("partitions", "enforced", "seconds"),
-    [("short,long", "NO", 86400), ("short,endless", "ANY", 0), ("short,long,endless", "ALL", 120)],
-)
-def test_a_job_for_several_partitions_must_fit_only_one(monkeypatch, partitions, enforced, seconds):
-    said = {
-        "scontrol": f"EnforcePartLimits       = {enforced}",
-        "sinfo": "short*|2:00|9|0|1|all\nlong|1-00:00:00|9|0|1|all\nendless|infinite|9|0|1|all",
-    }
-    monkeypatch.setattr(
-        slurm.Slurm, "run", lambda _, *words: subprocess.CompletedProcess(words, 0, said[words[0]])
-    )
-    assert slurm.Slurm().limits({"partition": partitions}).seconds == seconds
-
-
-def test_a_job_that_is_too_long_for_one_of_its_partitions_keeps_its_time(site):
-    site.submit('slurm = { partition = "long,short" }')
-    site.jobs = waiting = [replace(job, reason="PartitionTimeLimit") for job in site.jobs]
-    site.turn()
-    assert site.jobs == waiting
-
-
-@pytest.mark.parametrize(("allowed", "seconds"), [(1200, 1200), (86400, 1800)])
-def test_a_steward_asks_for_less_time_only_if_its_own_qos_demands_that(site, monkeypatch, allowed, seconds):
-    def poll(queue):
-        reasons = ("Priority", "QOSMaxWallDurationPerJobLimit")
-        asked = {str(number): one.size.seconds for number, one in enumerate(site.requests, 1)}
-        return [replace(job, reason=reasons[asked[job.array_id] > allowed]) for job in site.jobs]
-
-    monkeypatch.setattr(site.runner.queue, "poll", poll)
-    monkeypatch.setattr(site.runner.queue, "time_limits", lambda _: [60, 1200, 86400])
-    site.submit()
-    stewards = [site.requests[int(job.id) - 1] for job in site.jobs if job not in site.work]
-    assert [one.size.seconds for one in stewards] == [seconds] * 3
 
 
 def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeypatch):
@@ -437,21 +235,3 @@ def test_one_has_the_turn_at_a_time_and_a_dead_holder_loses_it(tmp_path, monkeyp
         take()
         with pytest.raises(lock.Busy):
             confirm()
-
-
-def test_times_and_sizes_are_read_as_each_scheduler_reads_them():
-    times = ["5", "5:30", "1:00:00", "2-3", "1-0:30", "1-00:00:01", "infinite"]
-    assert [batch_units.slurm_seconds(text) for text in times] == [300, 330, 3600, 183600, 88200, 86401, 0]
-    assert [batch_units.pbs_seconds(text) for text in ("5", "5:30", "100:00:00")] == [5, 330, 360000]
-    assert [batch_units.slurm_megabytes(text) for text in ("500", "4G", "4gb", "1T")] == [
-        500,
-        4096,
-        4096,
-        2**20,
-    ]
-    assert [batch_units.pbs_megabytes(text) for text in ("1048576", "4gb", "4g", "2048kb")] == [
-        1,
-        4096,
-        4096,
-        2,
-    ]
