@@ -27,6 +27,19 @@ def test_the_limits_on_arrays_jobs_and_time_are_found(folder):
 
 
 @scenario
+def test_a_run_ends_where_no_job_may_take_as_long_as_a_steward_asks_for(folder):
+    """Slurm takes such a job, and never starts it. The jobs fit the longer of their two partitions."""
+    with Slurm(folder / "cluster", accounting=True) as cluster:
+        cluster.run("sacctmgr", "-i", "modify", "qos", "normal", "set", "MaxWall=20")
+        toml = f'count = 2\nretries = 0\nslurm.partition = "short,all"\n{MERGE}'
+        cases = '*) squeue -h -j $SLURM_JOB_ID -o %l | head -1 >> "$here/limits";;'
+        campaign = BatchCampaign(cluster, folder / "c", toml, cases)
+        campaign("submit")
+        assert campaign.end()["outcome"] == "done"
+    assert campaign.lines("limits") == ["20:00", "20:00"]
+
+
+@scenario
 def test_a_first_run_packs_its_short_events(folder):
     with Slurm(folder / "cluster") as cluster:
         short_events_share_jobs(cluster, folder / "c")
