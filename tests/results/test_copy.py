@@ -177,6 +177,36 @@ def test_what_was_dropped_stays_dropped_but_a_copy_keeps_what_it_has(project, lo
     assert [one.path for one in there.outputs("0-1")] == ["out/0.b", "out/1.a", "out/1.b"]
 
 
+def test_a_copy_keeps_what_was_dropped_also_of_a_task_that_was_excluded_meanwhile(project, tmp_path):
+    campaign = srmflow.load_campaign(minimal(project))
+    work(project)
+    campaign.copy(tmp_path / "copy")
+    campaign.drop("events/0", yes=True)
+    campaign.exclude("events/0", reason="it looks odd")
+    assert [campaign.copy(tmp_path / "copy").changed for _ in range(2)] == [1, 0]
+    there = srmflow.open_storage(tmp_path / "copy")
+    assert there.plan().excluded == ("events/0",)
+    campaign.exclude("events/0", undo=True)
+    assert campaign.copy(tmp_path / "copy").spared == ("events/0",)
+    assert [one.path for one in there.outputs("events/0")] == ["ev0.out"]
+
+
+def test_a_copy_gives_up_a_dropped_file_whose_path_another_task_has_since(project, tmp_path):
+    step = (
+        '[steps.NAME]\nafter = ["events"]\ncommand = ["sh", "-c", "echo NAME > o"]\noutputs = { o = "sum" }'
+    )
+    campaign = srmflow.load_campaign(minimal(project, step.replace("NAME", "old")))
+    work(project)
+    campaign.copy(tmp_path / "copy")
+    campaign.drop("old", yes=True)
+    minimal(project, step.replace("NAME", "new"))
+    work(project)
+    minimal(project, step.replace("NAME", "old"))
+    assert campaign.copy(tmp_path / "copy").spared == ()
+    assert (tmp_path / "copy/sum").read_text() == "new\n"
+    assert not list(srmflow.open_storage(tmp_path / "copy").outputs("old"))
+
+
 def test_damage_at_the_source_is_reported_and_the_rest_is_copied(project, local, tmp_path):
     produce(project, local)
     (local.folder / "out/0.a").unlink()

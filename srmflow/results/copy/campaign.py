@@ -4,7 +4,7 @@ At no instant does the copy call a task done with other bytes than its record na
 """
 
 import posixpath
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -15,12 +15,12 @@ from srmflow.errors import UsageError
 from srmflow.manifest import names
 from srmflow.manifest.done import Problem
 from srmflow.manifest.formats import format_of
-from srmflow.manifest.history import DROPPED, refuse_newer
+from srmflow.manifest.history import refuse_newer
 from srmflow.manifest.listing import list_starting, list_task_folders
 from srmflow.planning.access import Progress, silent
 from srmflow.planning.tracking import tracked
 from srmflow.planning.until import at_full_count
-from srmflow.results.copy import aliases
+from srmflow.results.copy import aliases, dropped
 from srmflow.results.copy.file_copier import FileCopier
 from srmflow.results.copy.task import DAMAGE, Original, Pair, copy_entry, copy_marker, copy_task, result_of
 from srmflow.storage import transfer, urls
@@ -104,15 +104,17 @@ def copy_campaign(
     if workflow and not all(format_of(name).knows_contents for name in records):
         format_1.OldBasis(source, workflow).carry_over(target)
     done = survey(target, workflow).done if workflow and copied else {}
+    results = _results(source, [pair for pair in pairs if pair.new_records])
+    spared = dropped.spared_tasks(target, pairs, done, _paths(results.values()))
+    pairs = [dropped.without_new_drops(pair) if pair.task in spared else pair for pair in pairs]
     todo = [pair for pair in pairs if pair.task not in done or pair.new_records or pair.new_markers]
-    spared = [pair.task for pair in todo if pair.task in done and _only_drops(pair)]
-    todo = [pair for pair in todo if not (pair.task in done and _only_drops(pair))]
-    results = source.map(lambda pair: _result(source, pair), todo)
-    wanted = {file.path for result in results if isinstance(result, Original) for file in result.files}
+    results |= _results(source, [pair for pair in todo if pair.task not in results])
+    wanted = _paths(results.values())
     aliases.refuse_same_folders(source, target, set(map(posixpath.dirname, wanted)) - folders)
     _copy_markers(copier, todo)
-    work = list(zip(todo, results, strict=True))
-    problems = tracked(target, lambda each: _copy_until_settled(copier, *each, wanted), work, progress)
+    problems = tracked(
+        target, lambda pair: _copy_until_settled(copier, pair, results[pair.task], wanted), todo, progress
+    )
     for pair, some in zip(todo, problems, strict=True):
         failures += [CopyFailure(task=pair.task, **problem._asdict()) for problem in some]
     _start_recall(source, [one.url for one in failures if one.kind == "tape"])
@@ -124,7 +126,7 @@ def copy_campaign(
         third_party=len(copier.by_servers),
         failures=tuple(failures),
         set_aside=tuple(sorted(copier.set_aside)),
-        spared=tuple(spared),
+        spared=tuple(pair.task for pair in pairs if pair.task in spared),
         outside=tuple(sorted({path for path in inputs if path.startswith(f"{source.root}/")})),
     )
 
@@ -197,8 +199,12 @@ def _diverged(target: Store, what: str) -> UsageError:
     )
 
 
-def _only_drops(pair: Pair) -> bool:
-    return not pair.new_records and all(name.split("~")[2] == DROPPED for name in pair.new_markers)
+def _results(source: Store, pairs: Sequence[Pair]) -> dict[str, Original | Problem | None]:
+    return dict(source.map(lambda pair: (pair.task, _result(source, pair)), pairs))
+
+
+def _paths(results: Iterable[Original | Problem | None]) -> set[str]:
+    return {file.path for result in results if isinstance(result, Original) for file in result.files}
 
 
 def _result(source: Store, pair: Pair) -> Original | Problem | None:
