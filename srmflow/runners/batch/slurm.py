@@ -23,6 +23,7 @@ from srmflow.runners.batch.queue import (
     error_text,
     submit_error,
 )
+from srmflow.tasks.acceptances import spans_of
 
 _OBJECTIONS: Mapping[Objection, str] = {
     "time": r"MaxWallDuration|time limit is invalid",
@@ -141,9 +142,7 @@ def _by_array(ids: Sequence[str]) -> Iterator[str]:
         else:
             yield job
     for array, indices in arrays.items():
-        firsts = sorted(index for index in indices if index - 1 not in indices)
-        lasts = sorted(index for index in indices if index + 1 not in indices)
-        ranges = (f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
+        ranges = (f"{a}-{b}" if a < b else str(a) for a, b in spans_of(indices))
         yield f"{array}_[{','.join(ranges)}]"
 
 
