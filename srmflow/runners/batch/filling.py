@@ -83,7 +83,7 @@ class Filling:
 
     def _kind(self, node: int) -> Kind:
         attempt, rules = self._state.attempt(self._turn.order.nodes, node), self._turn.rules(node)
-        options = rules.options_of(attempt.number)
+        options = self._turn.options_index(node)
         return Kind(
             self._turn.order.nodes[node].group, options, judging.size_of(attempt, rules), attempt.number > 0
         )
@@ -91,12 +91,12 @@ class Filling:
     def _next_count(self, kind: Kind, waiting: int) -> int:
         """The size of the next array, or 0 if there is no room for one that is worth a call."""
         rules, state = self._turn.order.rules[kind.group], self._state
-        count = min(waiting, state.array_size or rules.site.array_size)
+        count = min(waiting, state.array_size or rules.sites[0].array_size)
         if rules.max_jobs:
             count = min(count, rules.max_jobs - self._of_family[rules.family], math.ceil(rules.max_jobs / 2))
         if self._probe is not None:
             return min(count, self._probe) if self._probe * _PARTS**2 >= self._in_queue else 0
-        room = rules.site.queued_jobs - self._of_family.total()
+        room = rules.sites[0].queued_jobs - self._of_family.total()
         if state.capacity and self._of_family.total():  # with none of ours queued, nothing would make room
             usable = state.capacity - _FOR_STEWARDS
             count, room = min(count, max(1, usable // _PARTS)), min(room, usable - self._in_queue)
@@ -149,7 +149,7 @@ class Filling:
         """The machines that have failed these jobs, or else the latest ones, while others remain."""
         failed = [self._state.attempts[node].avoid for node in nodes if node in self._state.attempts]
         for hosts in ({host for some in failed for host in some}, {some[-1] for some in failed if some}):
-            if len(hosts) < self._turn.order.rules[kind.group].site_of(kind.options).machines:
+            if len(hosts) < self._turn.order.rules[kind.group].sites[kind.options].machines:
                 return sorted(hosts)
         return []
 

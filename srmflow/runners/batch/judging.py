@@ -118,7 +118,7 @@ def shorter(seconds: int, known_limits: Sequence[int]) -> int:
 
 
 def size_of(attempt: NodeAttempt, rules: GroupRules) -> Size:
-    size = rules.sizes[min(attempt.number, len(rules.sizes) - 1)]
+    size = rules.sizes[rules.index_of(attempt.number)]
     seconds = (
         size.seconds
         if _varies_by_attempt(rules, "seconds")

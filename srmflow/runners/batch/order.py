@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -44,18 +44,17 @@ class GroupRules:
     requeue_after: float | None
     """None without checkpoints, and 0 if the job's time limit decides."""
     options: list[dict[str, SubmitValue]]
-    """For each attempt, as is `sizes`. The last one repeats."""
+    """For each attempt, as are `sizes` and `sites`. The last one repeats."""
     sizes: list[Size]
-    site: SiteLimits
-    retry_sites: list[SiteLimits] = field(default_factory=list)
-    """For each of the `options` after the first, which may name another partition."""
+    sites: list[SiteLimits]
+    """A retry may name another partition."""
 
-    def options_of(self, attempt: int) -> int:
-        """The index of an attempt's `options`."""
+    def index_of(self, attempt: int) -> int:
+        """Where an attempt stands in `options`, `sizes` and `sites`."""
         return min(attempt, len(self.options) - 1)
 
     def site_of(self, attempt: int) -> SiteLimits:
-        return [self.site, *self.retry_sites[:attempt]][-1]
+        return self.sites[self.index_of(attempt)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +109,7 @@ def make_order(plan: Plan, queue: Queue, folder: Path, *, trial: bool) -> Order:
         elif key == "ncpus":
             options[key] = 1
     options = merge_options(queue.name, "submit.steward", options, campaign.submit.steward)
-    site = queue.limits(options) if campaign.submit.steward else plainest.site
+    site = queue.limits(options) if campaign.submit.steward else plainest.sites[0]
     usual = Size(
         memory_mb=min(_STEWARD.memory_mb, site.memory_mb or _STEWARD.memory_mb),
         seconds=min(_STEWARD.seconds, site.seconds or _STEWARD.seconds),
@@ -155,8 +154,7 @@ def rules_of(campaign: Campaign, queue: Queue, groups: Collection[str]) -> dict[
             sizes=[
                 _size(queue, one, _usual_size(policy, site)) for one, site in zip(options, own, strict=True)
             ],
-            site=own[0],
-            retry_sites=own[1:],
+            sites=own,
         )
     return rules
 

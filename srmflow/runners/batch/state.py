@@ -65,7 +65,7 @@ class BatchState:
     array_size: int = 0
     """The largest array to try, once the site has refused one."""
     longest: dict[str, int] = field(default_factory=dict)
-    """The most seconds to ask for, by group, once the site has refused more."""
+    """The most seconds to ask for, by `Turn.limit_of`, once the site has refused more."""
 
     followed: list[int] = field(default_factory=list)
     """The arrays that the next steward waits for."""

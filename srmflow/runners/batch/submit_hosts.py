@@ -38,7 +38,7 @@ def note(plan_folder: Path, said: str) -> None:
 def may_be_refused(plan_folder: Path, order: Order) -> bool:
     said = refusal(plan_folder)
     if said is None:
-        return not all(rules.site.nodes_may_submit for rules in order.rules.values())
+        return not all(rules.sites[0].nodes_may_submit for rules in order.rules.values())
     return bool(said)
 
 

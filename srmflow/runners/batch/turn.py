@@ -62,14 +62,15 @@ class Turn:
     def rules(self, node: int) -> GroupRules:
         return self.order.rules[self.order.nodes[node].group]
 
+    def options_index(self, node: int) -> int:
+        return self.rules(node).index_of(self.state.attempt(self.order.nodes, node).number)
+
     def options(self, node: int) -> Options:
-        rules = self.rules(node)
-        return rules.options[rules.options_of(self.state.attempt(self.order.nodes, node).number)]
+        return self.rules(node).options[self.options_index(node)]
 
     def limit_of(self, node: int) -> str:
         """The node's key in `BatchState.longest`. A retry with other options may have another qos."""
-        options = self.rules(node).options_of(self.state.attempt(self.order.nodes, node).number)
-        return self.order.nodes[node].group + (f" {options}" if options else "")
+        return f"{self.order.nodes[node].group} {self.options_index(node)}"
 
     def elements(self) -> list[Element]:
         return elements(self.order.prefix, self.state, self.jobs)
