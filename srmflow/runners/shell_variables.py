@@ -14,6 +14,8 @@ from srmflow.storage.atomic_write import atomic_write
 from srmflow.worker.scratch import delivery_file
 
 _FILE = "variables.json"
+IN_A_PATH = re.compile(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
+"""A variable in `scratch`, as `${NAME}` or `$NAME`."""
 
 
 def save(campaign: Campaign, folder: Path) -> None:
@@ -38,7 +40,7 @@ def files_in(folder: Path) -> list[Path]:
 
 def _taken(campaign: Campaign) -> dict[str, str]:
     """The variables that `getenv`, `$ENV()` or `scratch` names, and those that give `sbatch` its options."""
-    in_scratch = re.findall(r"\$\{?(\w+)", campaign.submit.scratch)
+    in_scratch = {found[1] or found[2] for found in IN_A_PATH.finditer(campaign.submit.scratch)}
     taken = {
         name: value for name, value in os.environ.items() if name in in_scratch or name.startswith("SBATCH_")
     }

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from srmflow.campaign.model import Campaign
 from srmflow.campaign.variable_kinds import WHERE_SOFTWARE_IS
+from srmflow.runners import shell_variables
 from srmflow.runners.job_credentials import JobCredentials
 from srmflow.storage.atomic_write import atomic_write
 from srmflow.storage.credentials import OWN_ONLY
@@ -26,7 +27,6 @@ _WHERE_THE_SCHEDULER_IS = (
     "PBS_DEFAULT",
 )
 _HOW_TO_REACH_HOSTS = re.compile(r"SSL_CERT_(FILE|DIR)|(?i:(https?|no|all)_proxy)")
-_VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
 _NO_STEWARD = CheckResult(
     "scheduler",
     "failure",
@@ -81,7 +81,7 @@ def _assignments(values: Mapping[str, str], prefix: str = "") -> Iterator[str]:
 def _expanded_on_the_node(path: str) -> str:
     """The path as a shell word. A variable that the job lacks has the value that it has here."""
     word, end = "", 0
-    for found in _VARIABLE.finditer(path):
+    for found in shell_variables.IN_A_PATH.finditer(path):
         name = found[1] or found[2]
         here = os.environ.get(name) or f"{os.devnull}/{name} is not set"  # which no job can make
         word += f"{shlex.quote(path[end : found.start()])}${{{name}:-{shlex.quote(here)}}}"
