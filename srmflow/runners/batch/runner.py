@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from srmflow.campaign.model import Campaign, Policy
-from srmflow.errors import SchedulerError
+from srmflow.errors import SchedulerError, SrmflowError
 from srmflow.planning.access import Progress
 from srmflow.planning.plan import Plan
 from srmflow.runners.base import Observation, QueuedJob, Round, Tail
@@ -72,21 +72,23 @@ class BatchRunner(steward.QueueRunner):
     def start(self, campaign: Campaign, folder: Path) -> Round:
         order = Order.load(folder)
         queue = self.queue(order.wrapper)
-        checks.dry_run(folder, order, queue)
-        checks.fit_the_steward(folder, order, queue)
-        self._end_orphaned_rounds(campaign)
+        try:
+            checks.dry_run(folder, order, queue)
+            checks.fit_the_steward(folder, order, queue)
+            self._end_orphaned_rounds(campaign)
+        except SrmflowError:
+            _end_unstarted(folder)
+            raise
         BatchState(outcomes=bytearray(len(order.nodes))).save(folder)
         try:
             steward.take_turn(self, folder, "submit")
         except SubmitRefused as refusal:
-            (folder / STATE).unlink()
-            steward.end(folder, "")
+            _end_unstarted(folder)
             queue.cancel(sorted({job.array_id for job in queue.poll() if job.name.startswith(order.prefix)}))
             raise checks.refused(queue, refusal) from refusal
         except SchedulerError as error:
             if not any(job.name.startswith(order.prefix) for job in queue.poll()):
-                (folder / STATE).unlink()
-                steward.end(folder, "")
+                _end_unstarted(folder)
                 raise
             _log.warning("warning: %s. The steward will submit what is missing.", error.message.rstrip("."))
         if submit_hosts.may_be_refused(folder, order) and not order.trial:
@@ -203,6 +205,12 @@ class BatchRunner(steward.QueueRunner):
                     held_by_user=job.held_by_user,
                     scheduler=self.name,
                 )
+
+
+def _end_unstarted(folder: Path) -> None:
+    """End a round that has not begun, which also deletes its settings."""
+    (folder / STATE).unlink(missing_ok=True)
+    steward.end(folder, "")
 
 
 class SlurmRunner(BatchRunner):

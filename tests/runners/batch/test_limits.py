@@ -7,10 +7,10 @@ import pytest
 from support.campaigns import load, minimal
 
 from srmflow.campaign import batch_units
-from srmflow.errors import SchedulerError
+from srmflow.errors import SchedulerError, SrmflowError
 from srmflow.runners import journal
 from srmflow.runners.batch import slurm, steward
-from srmflow.runners.batch.queue import SiteLimits
+from srmflow.runners.batch.queue import SiteLimits, SubmitRefused
 from srmflow.runners.folder import plan_folders
 from srmflow.worker.result import AttemptResult
 
@@ -68,6 +68,19 @@ def test_a_submit_to_a_full_queue_is_an_error(site):
     site.submit()
     assert len(site.work) == 1
     assert list(site.project.folder.glob(".srmflow/*/*/batch.env")) == [site.folder / "batch.env"]
+
+
+@pytest.mark.parametrize("call", ["dry_run", "submit"])
+def test_a_refused_run_leaves_no_password_of_a_proxy(site, monkeypatch, call):
+    def refuse(queue, request):
+        raise SubmitRefused("request", "no such account")
+
+    monkeypatch.setenv("https_proxy", "http://me:hunter2@proxy.example.org")
+    monkeypatch.setattr(site.runner.queue, call, refuse)
+    with pytest.raises(SrmflowError, match="no such account"):
+        site.submit()
+    files = [path for path in site.project.folder.rglob("*") if path.is_file()]
+    assert [path.name for path in files if b"hunter2" in path.read_bytes()] == []
 
 
 def test_a_steward_that_finds_no_room_for_its_successor_tries_again(site, monkeypatch):
